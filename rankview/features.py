@@ -1,0 +1,368 @@
+"""What a ranking record holds, declared once. Imports no TensorFlow."""
+
+import dataclasses
+import math
+import numbers
+import os
+import re
+import runpy
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from rankview import _files
+from rankview.errors import ConfigError, suggest
+
+__all__ = ["Feature", "FeatureConfig"]
+
+FORMAT_VERSION = 1
+MAX_LENGTH = 2**26
+MAX_FILE_SIZE = 16 * 2**20
+MISSING_LABEL = -1.0
+
+_DTYPES = ("string", "int64", "float32")
+_ROLES = {
+    "string": ("categorical", "text", "id"),
+    "int64": ("numeric", "categorical", "text", "weight", "id"),
+    "float32": ("numeric", "weight", "id"),
+}
+_ELEMENT_TYPES = {
+    "string": (),
+    "int64": ("int8", "int16", "int32", "int64", "uint8", "uint16"),
+    "float32": ("float16", "float32", "float64"),
+}
+_FLOAT32_MAX = 3.4028235e38
+
+
+@dataclasses.dataclass(frozen=True)
+class Feature:
+    """One named list of values in a query's context or in each of its documents.
+
+    Args:
+      name: The key in the record. Any text.
+      dtype: `tf.string`, `tf.int64`, `tf.float32` or its name. Kept as the name.
+      default_value: Fills the feature up to `length` where values are missing.
+      length: The number of values. Without it they stay as stored.
+      truncate: Cut values past `length` instead of failing.
+      role: `numeric`, `categorical`, `text`, `weight` or `id`. By default numbers are numeric and
+        strings are categorical.
+      bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
+      columns: The table columns that are packed into this vector, in order.
+    """
+
+    name: str
+    dtype: Any
+    default_value: Any = None
+    length: int | None = None
+    _: dataclasses.KW_ONLY
+    truncate: bool = False
+    role: str | None = None
+    bytes_of: str | None = None
+    columns: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ConfigError(
+                f"A feature's name must be non-empty text, got {self.name!r}. Put it in quotes."
+            )
+        # In this order, because each check relies on those before it.
+        for field in ("dtype", "length", "default_value", "role", "bytes_of", "columns"):
+            object.__setattr__(self, field, getattr(self, f"_checked_{field}")())
+        if not isinstance(self.truncate, bool):
+            raise self._error(f"truncate must be true or false, got {self.truncate!r}.")
+        if self.truncate and self.length is None:
+            raise self._error("truncate needs a length to cut to. Add a length.")
+
+    @property
+    def _stored_dtype(self) -> str:
+        return "string" if self.bytes_of else self.dtype
+
+    def _error(self, problem: str) -> ConfigError:
+        return ConfigError(f"feature {self.name!r}: {problem}")
+
+    def _checked_dtype(self) -> str:
+        name = _type_name(self.dtype)
+        if name not in _DTYPES:
+            raise self._error(
+                f"dtype {name!r} is not one that records can hold. Use string, int64 or float32."
+            )
+        return name
+
+    def _checked_length(self) -> int | None:
+        if self.length is None:
+            return None
+        if not _is(self.length, numbers.Integral) or not 1 <= self.length <= MAX_LENGTH:
+            raise self._error(
+                f"length must be a whole number from 1 to {MAX_LENGTH:,}, got {self.length!r}."
+            )
+        return int(self.length)
+
+    def _checked_default_value(self) -> Any:
+        value = self.default_value
+        if value is None:
+            return None
+        if self.length is None:
+            raise self._error("a default_value needs a length to fill up to. Add length: 1.")
+        if self.dtype == "string" and isinstance(value, str | bytes):
+            try:
+                return value.decode() if isinstance(value, bytes) else str(value)
+            except UnicodeDecodeError:
+                return value
+        if self.dtype == "int64" and _is(value, numbers.Integral) and -(2**63) <= value < 2**63:
+            return int(value)
+        if self.dtype == "float32" and _is(value, numbers.Real):
+            if value != value:
+                return math.nan  # Always this one object, so that equal features compare equal.
+            if abs(value) <= _FLOAT32_MAX or abs(value) == math.inf:
+                return float(value)
+        example = {"string": '"none"', "int64": "0", "float32": "0.0"}[self.dtype]
+        raise self._error(
+            f"default_value {value!r} does not fit {self.dtype}. Give one value, such as {example}."
+        )
+
+    def _checked_role(self) -> str:
+        roles = _ROLES[self.dtype]
+        if self.role is not None and self.role not in roles:
+            raise self._error(
+                f"role {self.role!r} does not go with {self.dtype}. {suggest(str(self.role), roles)}"
+            )
+        if self.role == "weight" and self.length != 1:
+            raise self._error("a weight is one number. Add length: 1.")
+        return self.role or roles[0]
+
+    def _checked_bytes_of(self) -> str | None:
+        if self.bytes_of is None:
+            return None
+        name = _type_name(self.bytes_of)
+        if name not in _ELEMENT_TYPES[self.dtype]:
+            choices = "; ".join(
+                f"{', '.join(names)} with dtype {dtype}"
+                for dtype, names in _ELEMENT_TYPES.items()
+                if names
+            )
+            raise self._error(f"bytes_of {name!r} does not go with {self.dtype}. Use {choices}.")
+        return name
+
+    def _checked_columns(self) -> tuple[str, ...] | None:
+        columns = self.columns
+        if columns is None:
+            return None
+        if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
+            raise self._error("columns must be a list of names. Put numbers in quotes.")
+        if self.dtype != "float32" or self.length != len(columns):
+            raise self._error(f"its columns need dtype float32 and length {len(columns)}.")
+        return tuple(columns)
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureConfig:
+    """The features of a query's context and of its documents, the label and the list size."""
+
+    context: Sequence[Feature] = ()
+    examples: Sequence[Feature] = ()
+    label: Feature | None = None
+    list_size: str | None = "example_list_size"
+
+    def __post_init__(self) -> None:
+        for place in ("context", "examples"):
+            features = getattr(self, place)
+            if not isinstance(features, list | tuple) or not all(
+                isinstance(feature, Feature) for feature in features
+            ):
+                raise ConfigError(f"{place} must be a list of rankview.Feature, got {features!r}.")
+            if sum(feature.role == "weight" for feature in features) > 1:
+                raise ConfigError(f"{place} has several weights. Keep one.")
+            object.__setattr__(self, place, tuple(features))
+        if self.list_size is not None and not (isinstance(self.list_size, str) and self.list_size):
+            raise ConfigError(f"list_size must be a name, got {self.list_size!r}.")
+        self._check_label()
+        names = Counter([feature.name for feature, _ in self._placed()] + [self.list_size])
+        name, uses = names.most_common(1)[0]
+        if uses > 1:
+            raise ConfigError(
+                f"the name {name!r} is used twice. Context, examples, label and list size share "
+                "one set of names: remove or rename one."
+            )
+
+    def _check_label(self) -> None:
+        label = self.label
+        if label is None:
+            return
+        if not isinstance(label, Feature):
+            raise ConfigError(f"label must be a rankview.Feature, got {label!r}.")
+        if label.dtype == "string" or label.length not in (None, 1) or label.truncate:
+            raise ConfigError(
+                f"label {label.name!r} must be one int64 or float32 value. Change its dtype, or "
+                "remove its length and truncate."
+            )
+
+    def _placed(self) -> Iterator[tuple[Feature, bool]]:
+        """Every feature as it is decoded, and whether it is in the context."""
+        yield from ((feature, True) for feature in self.context)
+        yield from ((feature, False) for feature in self.examples)
+        if self.label:
+            fill = self.label.default_value
+            fill = int(MISSING_LABEL) if fill is None else fill
+            yield dataclasses.replace(self.label, length=1, default_value=fill), False
+
+    @property
+    def query_id(self) -> Feature | None:
+        """The first context feature with the role `id`."""
+        return next((feature for feature in self.context if feature.role == "id"), None)
+
+    @property
+    def document_id(self) -> Feature | None:
+        """The first example feature with the role `id`."""
+        return next((feature for feature in self.examples if feature.role == "id"), None)
+
+    @classmethod
+    def load(cls, path: _files.Path) -> "FeatureConfig":
+        """Reads a YAML file, or runs a Python module that has `get_features()`."""
+        path = os.fspath(path)
+        try:
+            if _files.size(path) > MAX_FILE_SIZE:
+                raise ConfigError("the file is over 16 MiB, so it is not a feature config.")
+            if path.endswith(".py"):
+                return _from_module(path)
+            return from_yaml(_files.read_bytes(path))
+        except OSError as error:
+            raise ConfigError(f"{path}: {error.strerror}. Check the path.") from None
+        except (yaml.YAMLError, RecursionError) as error:
+            mark = getattr(error, "problem_mark", None)
+            place = f"{path}, line {mark.line + 1}" if mark else path
+            problem = getattr(error, "problem", None) or getattr(error, "reason", "nested too deep")
+            raise ConfigError(f"{place}: {problem}. Correct the YAML.") from None
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None
+
+    def save(self, path: _files.Path, *, overwrite: bool = False) -> None:
+        """Writes YAML. A file that holds something else is replaced only with `overwrite`."""
+        path, text = os.fspath(path), to_yaml(self)
+        if not _files.exists(path) or _files.read_bytes(path) != text.encode():
+            _files.write_text(path, text, overwrite=overwrite)
+
+
+def as_config(features: "FeatureConfig | _files.Path") -> FeatureConfig:
+    return features if isinstance(features, FeatureConfig) else FeatureConfig.load(features)
+
+
+def to_yaml(config: FeatureConfig) -> str:
+    """One line a feature, without the settings that it would get anyway."""
+
+    def entry(feature: Feature) -> _Line:
+        plain = Feature(feature.name, feature.dtype)
+        settings = ("length", "default_value", "truncate", "role", "bytes_of", "columns")
+        changed = [key for key in settings if getattr(feature, key) != getattr(plain, key)]
+        return _Line({key: getattr(feature, key) for key in ("name", "dtype", *changed)})
+
+    document = {
+        "version": FORMAT_VERSION,
+        "context": [entry(feature) for feature in config.context],
+        "examples": [entry(feature) for feature in config.examples],
+        "label": config.label and entry(config.label),
+        "list_size": config.list_size,
+    }
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+
+
+def from_yaml(text: str | bytes) -> FeatureConfig:
+    return _from_mapping(yaml.load(text, _Loader))
+
+
+def _is(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _type_name(dtype: Any) -> str:
+    return str(getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype))
+
+
+def _from_module(path: str) -> FeatureConfig:
+    try:
+        module = runpy.run_path(path)
+        if "get_features" not in module:
+            raise ConfigError("it has no get_features(). Define one.")
+        features = module["get_features"]()
+    except ConfigError:
+        raise
+    except Exception as error:
+        raise ConfigError(f"running it raised {error!r}. Correct the module.") from error
+    if not isinstance(features, list | tuple) or len(features) != 3:
+        raise ConfigError("get_features() must return (context_features, example_features, label).")
+    context, examples, label = features
+    list_size = module.get("LIST_SIZE_FEATURE_NAME", FeatureConfig.list_size)
+    return FeatureConfig(context, examples, label, list_size)
+
+
+def _from_mapping(document: Any) -> FeatureConfig:
+    _check_keys(document, "the file", ["version", "context", "examples", "label", "list_size"])
+    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise ConfigError(
+            f"it has version {document['version']!r}, and this Rankview reads version "
+            f"{FORMAT_VERSION}. Upgrade Rankview, or correct the version."
+        )
+
+    def feature(entry: Any, place: str) -> Feature:
+        _check_keys(entry, place, [field.name for field in dataclasses.fields(Feature)])
+        if "name" not in entry or "dtype" not in entry:
+            raise ConfigError(f"{place} needs both a name and a dtype.")
+        return Feature(**entry)
+
+    def features(place: str) -> list[Feature]:
+        entries = document.get(place) or []
+        if not isinstance(entries, list):
+            raise ConfigError(f"{place} must be a list. Start each feature with '- '.")
+        return [feature(entry, f"entry {n} of {place}") for n, entry in enumerate(entries, 1)]
+
+    label = document.get("label")
+    return FeatureConfig(
+        features("context"),
+        features("examples"),
+        None if label is None else feature(label, "the label"),
+        document.get("list_size", FeatureConfig.list_size),
+    )
+
+
+def _check_keys(mapping: Any, place: str, known: list[str]) -> None:
+    if not isinstance(mapping, Mapping):
+        raise ConfigError(f"{place} must be a mapping with keys such as {', '.join(known[:3])}.")
+    for key in mapping:
+        if key not in known:
+            raise ConfigError(f"{place} has the unknown key {key!r}. {suggest(str(key), known)}")
+
+
+class _Line(dict[str, Any]):
+    """A mapping that is written on one line."""
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would keep the last, and aliases, which can explode."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(None, None, "aliases are not supported", self.get_mark())
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Dumper.add_representer(
+    _Line, lambda dumper, line: dumper.represent_mapping("tag:yaml.org,2002:map", line, True)
+)
+for _side in (_Loader, _Dumper):  # YAML 1.1 would take 1e-3 for text.
+    _side.add_implicit_resolver(
+        "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+    )
