@@ -1,0 +1,1 @@
+"""TFRecord files: write, read, scan and verify. The public names are in `rankview`."""

@@ -1,0 +1,160 @@
+"""A batch of lists as flat columns.
+
+lists                                  document_splits  [0, 2, 3]
+  q1: {tags: [a, b]}, {tags: []}  ->   tags.values      [a, b, c]
+  q2: {tags: [c]}                      tags.row_splits  [0, 2, 2, 3]
+"""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rankview.errors import UsageError, suggest
+from rankview.features import FeatureConfig
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+VALUE_TYPES = {"string": 1, "float32": 2, "int64": 3}  # The field numbers of tf.train.Feature.
+
+
+def splits_of(lengths: Any) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """The values of one feature for many rows."""
+
+    values: np.ndarray  # For strings, their bytes end to end.
+    row_splits: np.ndarray | None = None  # None where every row has `width` values.
+    text_ends: np.ndarray | None = None
+    width: int = 1
+
+    @classmethod
+    def of_strings(cls, strings: Sequence[bytes], row_splits: np.ndarray | None = None) -> "Column":
+        text = np.frombuffer(b"".join(strings), np.uint8)
+        return cls(text, row_splits, splits_of([len(string) for string in strings]))
+
+    @property
+    def dtype(self) -> str:
+        return self.values.dtype.name if self.text_ends is None else "string"
+
+    def splits(self) -> np.ndarray:
+        if self.row_splits is not None:
+            return self.row_splits
+        count = len(self.values) if self.text_ends is None else len(self.text_ends) - 1
+        return np.arange(0, count + 1, self.width, dtype=np.int64)
+
+    def flat_arrow(self) -> "pa.Array":
+        import pyarrow as pa
+
+        if self.text_ends is None:
+            return pa.array(self.values)
+        buffers = [None, pa.py_buffer(self.text_ends), pa.py_buffer(self.values)]
+        return pa.Array.from_buffers(pa.large_binary(), len(self.text_ends) - 1, buffers)
+
+    def flat(self) -> np.ndarray:
+        if self.text_ends is None:
+            return self.values
+        return self.flat_arrow().to_numpy(zero_copy_only=False)
+
+
+class ListBatch:
+    """Decoded lists as NumPy arrays.
+
+    The rows of a context feature are the lists. The rows of an example feature or the label are
+    the documents of all lists, end to end; `list_sizes` says how many each list has.
+    """
+
+    def __init__(
+        self,
+        config: FeatureConfig,
+        document_splits: np.ndarray,
+        blocks: dict[str, np.ndarray],
+        others: dict[str, Column],
+    ) -> None:
+        self._config = config
+        self._document_splits = document_splits
+        # Numbers of fixed length lie in one block a type, feature after feature.
+        self._blocks = blocks
+        self._others = others
+
+    def __len__(self) -> int:
+        return len(self._document_splits) - 1
+
+    @property
+    def list_sizes(self) -> np.ndarray:
+        """`[lists]`: what LightGBM calls `group`."""
+        return np.diff(self._document_splits)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """`[documents]` as float32, with -1 (or the label's default) where there is none."""
+        if self._config.label is None:
+            raise UsageError("The feature config declares no label. Add one.")
+        return self.values(self._config.label.name).astype(np.float32, copy=False)
+
+    def values(self, name: str) -> np.ndarray:
+        """A feature's values for all rows, flat. Strings are `bytes` objects."""
+        return self._column(name).flat()
+
+    def row_splits(self, name: str) -> np.ndarray:
+        """`[rows + 1]`: row i has `values[row_splits[i]:row_splits[i + 1]]`."""
+        return self._column(name).splits()
+
+    def dense(self, name: str) -> np.ndarray:
+        """`[rows, length]` for a feature that is declared with a length."""
+        column = self._column(name)
+        if column.row_splits is not None:
+            raise UsageError(f"Feature {name!r} has no length. Use values() and row_splits().")
+        return column.flat().reshape(-1, column.width)
+
+    def matrix(self) -> np.ndarray:
+        """`[documents, values]` as float32: the numeric features of fixed length, context first."""
+        parts = [part for _, part in self._numeric_parts()]
+        empty = np.empty((self._document_splits[-1], 0))
+        return np.concatenate([empty, *parts], axis=1, dtype=np.float32)
+
+    def to_arrow(self) -> "pa.Table":
+        """One row a document, with the context repeated. Features of length 1 are scalars."""
+        import pyarrow as pa
+
+        owners = np.repeat(np.arange(len(self)), self.list_sizes)
+        arrays = {}
+        for feature, in_context in self._config._placed():
+            column = self._column(feature.name)
+            array = column.flat_arrow()
+            if feature.length != 1:
+                array = pa.LargeListArray.from_arrays(column.splits(), array)
+            arrays[feature.name] = array.take(owners) if in_context else array
+        return pa.table(arrays)
+
+    def _numeric_parts(self) -> Iterator[tuple[Any, np.ndarray]]:
+        for place in (self._config.context, self._config.examples):
+            for feature in place:
+                if feature.role == "numeric" and feature.length:
+                    part = self.dense(feature.name)
+                    in_context = place is self._config.context
+                    yield feature, part.repeat(self.list_sizes, axis=0) if in_context else part
+
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            raise UsageError(f"There is no feature {name!r}. {suggest(name, self._columns)}")
+        return self._columns[name]
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, Column]:
+        columns = dict(self._others)
+        starts = dict.fromkeys(self._blocks, 0)
+        for feature, in_context in self._config._placed():
+            if feature.name not in columns and feature.length:
+                start = starts[feature.dtype]
+                rows = len(self) if in_context else self._document_splits[-1]
+                starts[feature.dtype] = end = start + rows * feature.length
+                values = self._blocks[feature.dtype][start:end]
+                columns[feature.name] = Column(values, width=feature.length)
+        return columns

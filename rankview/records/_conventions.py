@@ -1,0 +1,65 @@
+"""What names and values suggest about a feature, where the user has not said."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+
+from rankview.errors import UsageError
+
+QUERY_NAMES = ("qid", "query_id", "queryid", "query_key", "search_id", "srch_id")
+LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked")
+DOCUMENT_NAMES = ("doc_id", "docid", "document_id", "docno")
+DEFAULT_SPLIT = {"train": 0.8, "eval": 0.2}
+
+
+def first_present(wanted: Iterable[str], names: Iterable[str]) -> str | None:
+    by_folded = {name.casefold(): name for name in names}
+    return next((by_folded[name] for name in wanted if name in by_folded), None)
+
+
+def looks_like_id(name: str) -> bool:
+    return bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$", name)) or (
+        name.casefold() in QUERY_NAMES + DOCUMENT_NAMES
+    )
+
+
+def looks_like_text(name: str, share_with_spaces: float) -> bool:
+    words = re.split(r"[\W_]+", name.casefold())
+    return share_with_spaces > 0.5 or words[-1] in ("query", "title", "text", "tokens", "terms")
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    names = set(taken)
+    while name in names:
+        name += "_"
+    return name
+
+
+def missing_value(dtype: str, lowest: float | None) -> float | int | str:
+    """A default that no stored value equals, so that missing stays distinct from 0."""
+    if dtype == "int64":
+        return max(min(int(lowest or 0), 0) - 1, -(2**63))
+    return "" if dtype == "string" else float("nan")
+
+
+def check_shares(shares: Mapping[str, float]) -> None:
+    if not shares or not all(0 < share < float("inf") for share in shares.values()):
+        raise UsageError(f"Every split needs a share above 0, got {dict(shares)}.")
+    for name in shares:
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name):
+            raise UsageError(f"{name!r} cannot name a split. Use letters, digits, - and _.")
+
+
+def split_of(query: bytes, shares: Mapping[str, float]) -> str:
+    """A query's split. It depends on the id alone, so it holds across files, runs and machines."""
+    digest = hashlib.blake2b(query, digest_size=8).digest()
+    point = int.from_bytes(digest, "big") / 2**64 * sum(shares.values())
+    for name, share in shares.items():
+        point -= share
+        if point < 0:
+            return name
+    return name
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

@@ -1,0 +1,201 @@
+"""TFRecord files as a stream of checked records, whatever their compression."""
+
+import contextlib
+import struct
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, NamedTuple
+
+from rankview import _files
+from rankview.errors import DataError
+from rankview.records import _native
+
+Buffer = bytes | memoryview
+OnRead = Callable[[int], object]
+
+_BLOCK_SIZE = 2**21
+_HEADER_SIZE, _FRAME_OVERHEAD = 12, 16
+_SOUND, _BAD_PAYLOAD, _BAD_LENGTH, _TOO_LONG = range(4)
+_RESTORE = "Copy the file again from its source, or keep the rest with `rankview verify --salvage`."
+_DAMAGE = {
+    _BAD_PAYLOAD: ("bad_checksum", "the record does not match its checksum"),
+    _BAD_LENGTH: ("bad_checksum", "the record's length does not match its checksum"),
+    _TOO_LONG: ("too_long", "the record claims to be over the limit of 1 GiB"),
+}
+
+
+def place(path: str, number: int, offset: int) -> str:
+    return f"{path}, record {number:,} (byte {offset:,})"
+
+
+class Record(NamedTuple):
+    data: Buffer
+    path: str
+    number: int  # From 1.
+    offset: int  # In the uncompressed stream.
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{place(self.path, self.number, self.offset)}: {problem}")
+
+
+class Damage(NamedTuple):
+    code: str
+    cause: str
+    number: int
+    offset: int
+    remedy: str = _RESTORE
+
+
+def compression_of(head: bytes) -> str:
+    """`none`, `gzip` or `zlib`, from a file's first 12 bytes."""
+    # A plain file can start like either by chance, but then its checksum holds.
+    if len(head) < 2 or _native.starts_with_header(head):
+        return "none"
+    if head.startswith(b"\x1f\x8b"):
+        return "gzip"
+    is_zlib = head[0] & 0x8F == 0x08 and int.from_bytes(head[:2], "big") % 31 == 0
+    # Bytes 4 to 7 of a length are zero: such a file is plain, with a damaged first header.
+    return "zlib" if is_zlib and head[4:8] != bytes(4) else "none"
+
+
+def file_compression(path: str) -> str:
+    with _files.open_read(path) as file:
+        return compression_of(file.read(_HEADER_SIZE))
+
+
+def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
+    """The uncompressed bytes, in blocks. Raises zlib.error, or EOFError if the stream is cut."""
+
+    def blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
+        while block := file.read(size):
+            if on_read:
+                on_read(len(block))
+            yield block
+
+    is_plain = file_compression(path) == "none"
+    with _files.open_read(path) as file:
+        yield from blocks(file, _BLOCK_SIZE) if is_plain else _inflate(blocks(file, 2**18))
+
+
+def _inflate(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    either_header = zlib.MAX_WBITS | 32
+    inflater = zlib.decompressobj(either_header)
+    for block in blocks:
+        while block:
+            if inflater.eof:  # Concatenated gzip files are one file.
+                inflater = zlib.decompressobj(either_header)
+            before = inflater.copy()
+            try:
+                yield inflater.decompress(block, _BLOCK_SIZE)
+            except zlib.error:
+                # zlib drops a failed call's output, which may hold sound records.
+                yield from (before.decompress(block[at : at + 1]) for at in range(len(block)))
+                raise
+            block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    yield inflater.flush()
+    if not inflater.eof:
+        raise EOFError
+
+
+def is_record_file(path: str) -> bool:
+    head = b""
+    with contextlib.suppress(zlib.error, EOFError):
+        for block in content(path):
+            head += block[:_HEADER_SIZE]
+            if len(head) >= _HEADER_SIZE:
+                break
+    return _native.starts_with_header(head)
+
+
+def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Record | Damage]:
+    """Every sound record and every damaged spot, in order. Reading goes on after damage."""
+    pending: list[bytes] = []
+    held, needed = 0, _HEADER_SIZE
+    number, base, lost = 1, 0, False
+    headless: Damage | None = None  # Kept back until a header shows that this is a TFRecord file.
+    stream_fault: tuple[str, str] | None = None
+    try:
+        for piece in content(path, on_read):
+            pending.append(piece)
+            held += len(piece)
+            if held < needed:
+                continue
+            block = b"".join(pending)
+            view = memoryview(block)
+            frames, consumed, lost = _native.split_block(block, lost)
+            for start, size, state in frames:
+                if headless:
+                    yield headless
+                    headless = None
+                if state == _SOUND:
+                    payload = view[start + _HEADER_SIZE : start + _HEADER_SIZE + size]
+                    yield Record(payload, path, number, base + start)
+                elif state == _BAD_LENGTH and number == 1:
+                    headless = Damage(*_DAMAGE[state], number, 0)
+                else:
+                    yield Damage(*_DAMAGE[state], number, base + start)
+                number += 1
+            base += consumed
+            pending, held, needed = [block[consumed:]], held - consumed, _HEADER_SIZE
+            if held >= _HEADER_SIZE:  # Memory follows the bytes that arrive, not this claim.
+                needed = struct.unpack_from("<Q", block, consumed)[0] + _FRAME_OVERHEAD
+    except EOFError:
+        stream_fault = ("cut_file", "the compressed file is cut off")
+    except zlib.error as error:
+        stream_fault = ("broken_compression", f"the compression is broken ({error})")
+    if headless:
+        remedy = "Check the path; a table needs `rankview convert` first."
+        yield Damage("not_tfrecord", "this is not a TFRecord file", 1, 0, remedy)
+    if stream_fault:
+        yield Damage(*stream_fault, number, base)
+    elif held and not lost:
+        yield Damage("cut_file", "the file is cut off inside this record", number, base)
+
+
+def read_records(path: str, on_read: OnRead | None = None) -> Iterator[Record]:
+    """Every record of a file. The first damage is an error."""
+    for item in records_and_damage(path, on_read):
+        if isinstance(item, Damage):
+            raise DataError(f"{place(path, item.number, item.offset)}: {item.cause}. {item.remedy}")
+        yield item
+
+
+class RecordWriter:
+    """Frames records into a new file. The same records always give the same bytes."""
+
+    def __init__(self, path: str, compression: str = "none") -> None:
+        window = {"none": 0, "gzip": zlib.MAX_WBITS | 16, "zlib": zlib.MAX_WBITS}[compression]
+        # Level 1 is several times faster than the default, and little larger on feature values.
+        self._deflater = zlib.compressobj(1, wbits=window) if window else None
+        self._file = _files.open_write(path)
+        self._is_remote = _files.is_remote(path)
+        self._pending: list[Buffer] = []
+        self._pending_size = 0
+        self.count = 0
+
+    def write(self, records: Iterable[Buffer]) -> None:
+        for record in records:
+            self._pending.append(record)
+            self._pending_size += len(record) + _FRAME_OVERHEAD
+            self.count += 1
+            if self._pending_size >= _BLOCK_SIZE:
+                self._flush()
+
+    def _flush(self) -> None:
+        try:
+            framed: Buffer = _native.frame_records(self._pending).data
+        except _native.Fault as fault:
+            raise DataError(fault.args[0]) from None
+        self._pending, self._pending_size = [], 0
+        framed = self._deflater.compress(framed) if self._deflater else framed
+        self._file.write(bytes(framed) if self._is_remote else framed)
+
+    def __enter__(self) -> "RecordWriter":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with self._file:
+            if not failure:
+                self._flush()
+                if self._deflater:
+                    self._file.write(self._deflater.flush())

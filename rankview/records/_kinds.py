@@ -1,0 +1,89 @@
+"""Tells the three kinds of record apart, and presents them all as ELWC."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from rankview.errors import UsageError, suggest
+from rankview.features import FeatureConfig
+from rankview.records import _native
+from rankview.records._framing import Buffer, OnRead, Record, read_records, records_and_damage
+
+ELWC, SEQUENCE_EXAMPLE, EXAMPLE = KINDS = ("elwc", "sequence_example", "example")
+TITLES = {ELWC: "ELWC", SEQUENCE_EXAMPLE: "SequenceExample", EXAMPLE: "Example"}
+TRANSPOSED_HINT = (
+    "If each feature list is one Feature with the values of all documents, pass --transposed "
+    "(transposed=True)."
+)
+UNEVEN_REMEDY = (
+    "Write an empty Feature for a step without a value, or declare only the lists that align."
+)
+SAMPLE_SIZE = 32
+
+
+def kind_number(kind: str) -> int:
+    if kind not in KINDS:
+        raise UsageError(f"There is no record kind {kind!r}. {suggest(kind, KINDS)}")
+    return KINDS.index(kind)
+
+
+def likely_kinds(records: Iterable[Buffer]) -> list[str]:
+    """The kinds that most of the records fit. More than one means that they are ambiguous."""
+    masks = [_native.likely_kinds(record) for record in records]
+    votes = {kind: sum(mask >> bit & 1 for mask in masks) for bit, kind in enumerate(KINDS)}
+    # An Example is also a SequenceExample without steps, so it is the better guess of the two.
+    return [
+        kind for kind in (ELWC, EXAMPLE, SEQUENCE_EXAMPLE) if votes[kind] == max(votes.values())
+    ]
+
+
+def sample(path: str) -> list[Buffer]:
+    """The first sound records of a file."""
+    items = itertools.islice(records_and_damage(path), SAMPLE_SIZE)
+    return [item.data for item in items if isinstance(item, Record)]
+
+
+def file_kind(path: str) -> str:
+    return likely_kinds(sample(path))[0]
+
+
+def widths_of(config: FeatureConfig | None) -> dict[str, int] | None:
+    """The feature lists that a config reads, and how many stored values a document has in each."""
+    if config is None:
+        return None
+    return {
+        feature.name: 1 if feature.bytes_of else feature.length or 1
+        for feature, in_context in config._placed()
+        if not in_context
+    }
+
+
+def to_elwc(
+    record: Record, kind: str, widths: dict[str, int] | None, transposed: bool
+) -> tuple[Record, str]:
+    """The record as ELWC, and which of its feature lists differ in length, if any do."""
+    if kind == ELWC:
+        return record, ""
+    try:
+        data, uneven = _native.to_elwc(record.data, kind_number(kind), widths, transposed)
+    except _native.Fault as fault:
+        raise record.error(fault.args[0]) from None
+    return record._replace(data=data), uneven
+
+
+def read_as_elwc(
+    files: Iterable[str],
+    config: FeatureConfig | None,
+    transposed: bool = False,
+    on_read: OnRead | None = None,
+) -> Iterator[Record]:
+    """The records of files of any kind, as ELWC. A flat Example is a list of one document."""
+    widths = widths_of(config)
+    for path in files:
+        records = read_records(path, on_read)
+        first = list(itertools.islice(records, SAMPLE_SIZE))
+        kind = likely_kinds(record.data for record in first)[0]
+        for stored in itertools.chain(first, records):
+            record, uneven = to_elwc(stored, kind, widths, transposed)
+            if uneven:
+                raise record.error(f"{uneven}. {UNEVEN_REMEDY}")
+            yield record

@@ -1,0 +1,49 @@
+"""Keeps the cores busy on work that releases the GIL."""
+
+import collections
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+def core_count() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, 8)  # One reading thread cannot feed more.
+
+
+def ordered_map(
+    work: Callable[[In], Out], items: Iterable[In], threads: int | None = None
+) -> Iterator[Out]:
+    """`map` on threads, at most a few items ahead of the consumer."""
+    threads = threads or core_count()
+    if threads == 1:
+        yield from map(work, items)
+        return
+    running: collections.deque[Future[Out]] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def batched(items: Iterable[In], size: int) -> Iterator[list[In]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
+
+
+def prefetched(items: Iterator[In]) -> Iterator[In]:
+    """Makes the next item on a thread while the consumer works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, itertools.islice(items, 1))
+        while ready := coming.result():
+            coming = pool.submit(list, itertools.islice(items, 1))
+            yield ready[0]

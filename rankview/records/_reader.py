@@ -1,0 +1,169 @@
+"""Record files to NumPy values, through the native parser."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from rankview import _files
+from rankview._progress import log
+from rankview.errors import UsageError
+from rankview.features import FeatureConfig, as_config
+from rankview.records import _kinds, _native
+from rankview.records._batch import VALUE_TYPES, Column, ListBatch
+from rankview.records._framing import Buffer, Record, read_records
+from rankview.records._parallel import batched, ordered_map
+
+
+class BatchDecoder:
+    """Decodes ELWC records by a config. One instance serves many threads."""
+
+    def __init__(self, config: FeatureConfig) -> None:
+        self._config = config
+        placed = list(config._placed())
+        self._widths = {feature.name: feature.length or 1 for feature, _ in placed}
+        self._native = _native.Decoder(
+            [
+                {
+                    "name": feature.name,
+                    "in_context": in_context,
+                    "is_label": config.label is not None and feature.name == config.label.name,
+                    "stored": VALUE_TYPES[feature._stored_dtype],
+                    "type": VALUE_TYPES[feature.dtype],
+                    "length": feature.length or 0,
+                    "truncate": feature.truncate,
+                    "default": feature.default_value,
+                    "element_kind": np.dtype(feature.bytes_of).kind,
+                    "element_size": np.dtype(feature.bytes_of).itemsize,
+                }
+                for feature, in_context in placed
+            ]
+        )
+
+    def decode(self, records: Sequence[Record]) -> ListBatch:
+        try:
+            return self.decode_bytes([record.data for record in records])
+        except _native.Fault as fault:
+            problem, index = fault.args
+            raise records[index].error(problem + _layout_hint(records[index])) from None
+
+    def decode_bytes(self, records: Iterable[Buffer]) -> ListBatch:
+        splits, floats, ints, others = self._native.decode(records)
+        columns = {name: Column(*arrays, self._widths[name]) for name, arrays in others.items()}
+        return ListBatch(self._config, splits, {"float32": floats, "int64": ints}, columns)
+
+
+def _layout_hint(record: Record) -> str:
+    """Suggests the transposed layout for a SequenceExample that came out as one document."""
+    sizes = _native.scan([record.data], 0, None, False, None, None, None, {})["sizes"]
+    was_sequence = _files.exists(record.path) and (
+        _kinds.file_kind(record.path) == _kinds.SEQUENCE_EXAMPLE
+    )
+    return f" {_kinds.TRANSPOSED_HINT}" if sizes[0] == 1 and was_sequence else ""
+
+
+def read_batches(
+    paths: _files.Paths,
+    config: FeatureConfig | _files.Path,
+    *,
+    batch_size: int,
+    shuffle_seed: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    transposed: bool = False,
+    threads: int | None = None,
+) -> Iterator[ListBatch]:
+    """Reads record files as batches of NumPy arrays, without TensorFlow.
+
+    Args:
+      paths: Files, folders or globs of ELWC or SequenceExample records.
+      config: What to decode. Other features are skipped.
+      batch_size: Lists in a batch.
+      shuffle_seed: Shuffles the files, and the lists within a window of 256 MiB. Without it the
+        order is that of the files.
+      shard: `(index, count)`: read one of `count` disjoint parts.
+      transposed: SequenceExample feature lists are one Feature with all documents' values.
+      threads: Decoding threads. By default one a core, up to 8.
+    """
+    config = as_config(config)
+    if batch_size < 1:
+        raise UsageError(f"batch_size must be 1 or more, got {batch_size}.")
+    records = select_records(_files.expand(paths), config, shuffle_seed, shard, transposed)
+    return ordered_map(BatchDecoder(config).decode, batched(records, batch_size), threads)
+
+
+def select_records(
+    files: list[str],
+    config: FeatureConfig,
+    shuffle_seed: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    transposed: bool = False,
+) -> Iterator[Record]:
+    index, count = shard
+    if not 0 <= index < count:
+        raise UsageError(f"shard must be (index, count) with 0 <= index < count, got {shard}.")
+    # With few files, whole files would give the workers very unequal parts.
+    by_file = len(files) >= 4 * count
+    files = files[index::count] if by_file else list(files)
+    generator = random.Random(shuffle_seed)
+    numbered = list(enumerate(files))
+    if shuffle_seed is not None:
+        generator.shuffle(numbered)
+    records = (
+        record
+        for position, path in numbered
+        for record in _kinds.read_as_elwc([path], config, transposed)
+        if by_file or (position + record.number - 1) % count == index
+    )
+    return records if shuffle_seed is None else _shuffled(records, generator)
+
+
+def sized_batches(records: Iterable[Record], size: int = 2**22) -> Iterator[list[Record]]:
+    """Batches of about `size` bytes, so that memory does not depend on how long lists are."""
+    batch: list[Record] = []
+    room = size
+    for record in records:
+        batch.append(record)
+        room -= len(record.data) + 256
+        if room <= 0:
+            yield batch
+            batch, room = [], size
+    if batch:
+        yield batch
+
+
+def _shuffled(records: Iterable[Record], generator: random.Random) -> Iterator[Record]:
+    window: list[Record] = []
+    room = 2**28
+    for record in records:
+        window.append(record._replace(data=bytes(record.data)))  # A view would pin its block.
+        room -= len(record.data) + 256
+        while room < 0:
+            at = generator.randrange(len(window))
+            window[at], window[-1] = window[-1], window[at]
+            room += len(window[-1].data) + 256
+            yield window.pop()
+    generator.shuffle(window)
+    yield from window
+
+
+def read_lists(paths: _files.Paths, *, transposed: bool = False) -> Iterator[dict[str, Any]]:
+    """Yields each record as stored: `{"context": {name: array}, "examples": [{name: array}]}`.
+
+    Needs no config. A SequenceExample's steps are its examples; a flat Example is one example.
+    """
+    for path in _files.expand(paths):
+        kind, warned = _kinds.file_kind(path), False
+        for stored in read_records(path):
+            record, uneven = _kinds.to_elwc(stored, kind, None, transposed)
+            if uneven and not warned:
+                log.warning("%s, so later examples lack the shorter one.", record.error(uneven))
+                warned = True
+            yield to_python(record)
+
+
+def to_python(record: Record) -> dict[str, Any]:
+    try:
+        return _native.to_python(record.data)
+    except _native.Fault as fault:
+        raise record.error(fault.args[0]) from None

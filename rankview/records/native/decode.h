@@ -1,0 +1,244 @@
+// ELWC records to columns, in one pass over the values and with default filling.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "example.h"
+#include "names.h"
+
+namespace rankview {
+
+// Filling can turn a small batch into a huge one; past this it is refused before allocating.
+constexpr double kMaxFilledValues = double(uint64_t{1} << 31);
+
+struct ColumnSpec {
+  std::string name;
+  bool in_context = false;
+  bool is_label = false;
+  ValueType stored = kNoType;  // in the record
+  ValueType type = kNoType;    // in the result
+  int64_t length = 0;          // 0: as stored
+  bool truncate = false;
+  bool has_default = false;
+  float default_float = 0;
+  int64_t default_int = 0;
+  std::string default_string;
+  char element_kind = 0;  // For bytes that hold an array: NumPy's 'f', 'i' or 'u'.
+  size_t element_size = 0;
+
+  bool in_block() const { return length > 0 && type != kString; }
+};
+
+struct Column {
+  size_t block_start = 0;  // Numbers of fixed length lie in a block that all such columns share.
+  std::vector<float> floats;
+  std::vector<int64_t> ints;
+  std::string text;
+  std::vector<int64_t> text_ends{0};
+  std::vector<int64_t> row_splits{0};
+};
+
+struct Decoded {
+  std::vector<int64_t> document_splits{0};
+  std::unique_ptr<float[]> float_block;
+  std::unique_ptr<int64_t[]> int_block;
+  size_t float_count = 0, int_count = 0;
+  std::vector<Column> columns;
+};
+
+struct RecordFault {
+  size_t record;
+  std::string message;
+};
+
+inline float half_to_float(uint16_t half) {
+  const int exponent = half >> 10 & 31, fraction = half & 1023;
+  const float size = exponent == 0    ? std::ldexp(float(fraction), -24)
+                     : exponent == 31 ? (fraction ? NAN : INFINITY)
+                                      : std::ldexp(float(fraction + 1024), exponent - 25);
+  return half >> 15 ? -size : size;
+}
+
+class Decoder {
+ public:
+  explicit Decoder(std::vector<ColumnSpec> specs) : specs_(std::move(specs)) {
+    for (size_t column = 0; column < specs_.size(); ++column) {
+      Place& place = specs_[column].in_context ? context_ : documents_;
+      place.names.add(specs_[column].name);
+      place.columns.push_back(column);
+    }
+  }
+
+  const std::vector<ColumnSpec>& specs() const { return specs_; }
+
+  // Safe to call from several threads at once. Throws RecordFault.
+  Decoded decode(const std::vector<Bytes>& records) const {
+    Pass pass{*this};
+    size_t record = 0;
+    try {
+      for (; record < records.size(); ++record) pass.count(records[record]);
+      record = 0;
+      pass.allocate();
+      for (; record < records.size(); ++record) pass.decode(records[record], record);
+    } catch (const Fault& fault) {
+      throw RecordFault{record, fault.what()};
+    }
+    return std::move(pass.out);
+  }
+
+ private:
+  struct Place {
+    NameTable names;
+    std::vector<size_t> columns;
+  };
+
+  struct Pass {
+    const Decoder& decoder;
+    Decoded out{};
+    Walker walker{};
+    std::vector<Bytes> found{};
+
+    void count(Bytes record) {
+      int64_t end = out.document_splits.back();
+      walker.fields(record, [&](Bytes) { ++end; }, [](Bytes) {});
+      out.document_splits.push_back(end);
+    }
+
+    void allocate() {
+      const size_t lists = out.document_splits.size() - 1, documents = out.document_splits.back();
+      double filled = 0;
+      for (const ColumnSpec& spec : decoder.specs_) {
+        const size_t rows = spec.in_context ? lists : documents;
+        filled += double(rows) * std::max<int64_t>(spec.length, 1);
+        if (filled > kMaxFilledValues) {
+          throw Fault("the batch that starts here decodes to over 2^31 values. "
+                      "Use a smaller batch size, or check the declared lengths.");
+        }
+        Column& column = out.columns.emplace_back();
+        if (!spec.in_block()) continue;
+        size_t& count = spec.type == kFloat ? out.float_count : out.int_count;
+        column.block_start = count;
+        count += rows * spec.length;
+      }
+      out.float_block.reset(new float[out.float_count]);
+      out.int_block.reset(new int64_t[out.int_count]);
+    }
+
+    void decode(Bytes record, size_t list) {
+      walker.reset();
+      size_t document = out.document_splits[list];
+      const Bytes context =
+          walker.documents(record, [&](Bytes example) { row(decoder.documents_, example, document++); });
+      row(decoder.context_, context, list);
+    }
+
+    void row(const Place& place, Bytes example, size_t row) {
+      found.assign(place.columns.size(), Bytes());
+      walker.features(example, [&](Bytes name, Bytes feature) {
+        const int index = place.names.find(name);
+        if (index != NameTable::kAbsent) found[index] = feature;
+      });
+      for (size_t index = 0; index < found.size(); ++index) {
+        const ColumnSpec& spec = decoder.specs_[place.columns[index]];
+        Column& column = out.columns[place.columns[index]];
+        if (spec.length == 1 && spec.stored == kFloat && is_one_float(found[index])) {
+          out.float_block[column.block_start + row] = load<float>(found[index].data() + 4);
+        } else {
+          cell(spec, column, found[index], row);
+        }
+      }
+    }
+
+    void cell(const ColumnSpec& spec, Column& column, Bytes feature, size_t row) {
+      const ValueList list = walker.value_list(feature);
+      if (list.type != kNoType && list.type != spec.stored) {
+        throw Fault("feature '" + spec.name + "' is declared " + type_name(spec.stored) +
+                    " but holds " + type_name(list.type) + " values. Declare it as " +
+                    type_name(list.type) + " in the feature config, or rewrite the data.");
+      }
+      const size_t start = column.block_start + row * spec.length;
+      if (spec.type == kString) {
+        strings(spec, column, list.body);
+      } else if (spec.type == kFloat) {
+        numbers(spec, list.body, column.floats, column, out.float_block.get() + start, spec.default_float);
+      } else {
+        numbers(spec, list.body, column.ints, column, out.int_block.get() + start, spec.default_int);
+      }
+    }
+
+    void strings(const ColumnSpec& spec, Column& column, Bytes body) {
+      const auto add = [&](Bytes value) { column.text_ends.push_back(column.text.append(value).size()); };
+      int64_t count = 0;
+      walker.items(body, [&](Bytes value) {
+        if (++count <= spec.length || !spec.length) add(value);
+      });
+      if (!spec.length) return column.row_splits.push_back(column.text_ends.size() - 1);
+      check_length(spec, count);
+      for (; count < spec.length; ++count) add(spec.default_string);
+    }
+
+    template <typename T>
+    void numbers(const ColumnSpec& spec, Bytes body, std::vector<T>& grown, Column& column, T* fixed,
+                 T fill) {
+      int64_t count = 0;
+      const auto add = [&](auto value) {
+        if (!spec.length) grown.push_back(static_cast<T>(value));
+        else if (count < spec.length) fixed[count] = static_cast<T>(value);
+        ++count;
+      };
+      const auto add_run = [&](Bytes run) {
+        const int64_t size = run.size() / sizeof(T);
+        if (!spec.length) grown.resize(grown.size() + size);
+        const int64_t kept = spec.length ? std::min(size, spec.length - count) : size;
+        if (kept > 0) {
+          std::memcpy(spec.length ? fixed + count : &grown[grown.size() - size], run.data(), kept * sizeof(T));
+        }
+        count += size;
+      };
+      if (spec.stored == kFloat) walker.floats(body, add_run);
+      else if (spec.stored == kInt) walker.ints(body, add);
+      else walker.items(body, [&](Bytes array) { elements(spec, array, add); });
+      if (!spec.length) return column.row_splits.push_back(grown.size());
+      check_length(spec, count);
+      if (count < spec.length) std::fill(fixed + count, fixed + spec.length, fill);
+    }
+
+    template <typename Add>
+    static void elements(const ColumnSpec& spec, Bytes array, Add&& add) {
+      const size_t size = spec.element_size;
+      if (array.size() % size) {
+        throw Fault("feature '" + spec.name + "' holds " + std::to_string(array.size()) +
+                    " bytes, which do not divide into elements of " + std::to_string(size) +
+                    ". Check its bytes_of.");
+      }
+      for (const char* at = array.data(); at != array.data() + array.size(); at += size) {
+        if (spec.element_kind == 'f') {
+          add(size == 2 ? half_to_float(load<uint16_t>(at)) : size == 4 ? load<float>(at) : load<double>(at));
+        } else if (spec.element_kind == 'u') {
+          add(size == 1 ? load<uint8_t>(at) : load<uint16_t>(at));
+        } else {
+          add(size == 1 ? load<int8_t>(at) : size == 2 ? load<int16_t>(at)
+                        : size == 4 ? load<int32_t>(at) : load<int64_t>(at));
+        }
+      }
+    }
+
+    static void check_length(const ColumnSpec& spec, int64_t count) {
+      const bool too_many = count > spec.length && !spec.truncate;
+      if (!too_many && (count >= spec.length || spec.has_default)) return;
+      const std::string holds = "' holds " + std::to_string(count) + " values";
+      if (spec.is_label) throw Fault("label '" + spec.name + holds + " in one document. Keep one.");
+      throw Fault("feature '" + spec.name + holds + " but is declared with length " +
+                  std::to_string(spec.length) +
+                  (too_many ? ". Raise the length, or set truncate." : ". Give it a default_value, or no length."));
+    }
+  };
+
+  std::vector<ColumnSpec> specs_;
+  Place context_, documents_;
+};
+
+}  // namespace rankview

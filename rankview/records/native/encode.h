@@ -1,0 +1,136 @@
+// Columns to ELWC, SequenceExample or Example records, with the same bytes on every run.
+#pragma once
+
+#include <vector>
+
+#include "example.h"
+
+namespace rankview {
+
+enum RecordKind { kElwc = 0, kSequenceExample = 1, kExample = 2 };
+
+// Borrowed arrays. The binding checks their sizes against each other.
+struct SourceColumn {
+  std::string name;
+  ValueType type = kNoType;
+  const char* values = nullptr;
+  const int64_t* text_ends = nullptr;
+  const int64_t* row_splits = nullptr;  // Null where every row has `width` values.
+  int64_t width = 0;
+
+  int64_t start(int64_t row) const { return row_splits ? row_splits[row] : row * width; }
+};
+
+// Writes the rows of one column as Features.
+class ColumnEncoder {
+ public:
+  explicit ColumnEncoder(const SourceColumn& source) : source_(source) {}
+
+  const std::string& name() const { return source_.name; }
+
+  // A row without values is left out of the map.
+  void put_entry(std::string& map, int64_t row) {
+    const Bytes values = payload(row);
+    if (values.empty()) return;
+    if (values.size() != prefix_is_for_) {
+      prefix_is_for_ = values.size();
+      prefix_.clear();
+      const size_t feature = field_size(list_size(values));
+      put_header(prefix_, 1, field_size(name().size()) + field_size(feature));
+      put_field(prefix_, 1, name());
+      put_header(prefix_, 2, feature);
+      put_list_header(prefix_, values);
+    }
+    map.append(prefix_).append(values);
+  }
+
+  // A row without values keeps its step, so that later steps stay in place.
+  void put_step(std::string& feature_list, int64_t row) {
+    const Bytes values = payload(row);
+    put_header(feature_list, 1, field_size(list_size(values)));
+    put_list_header(feature_list, values);
+    feature_list.append(values);
+  }
+
+ private:
+  bool packs(Bytes values) const { return source_.type != kString && !values.empty(); }
+
+  size_t list_size(Bytes values) const { return packs(values) ? field_size(values.size()) : values.size(); }
+
+  void put_list_header(std::string& out, Bytes values) const {
+    put_header(out, source_.type, list_size(values));
+    if (packs(values)) put_header(out, 1, values.size());
+  }
+
+  Bytes payload(int64_t row) {
+    const int64_t begin = source_.start(row), end = source_.start(row + 1);
+    if (source_.type == kFloat) return Bytes(source_.values + 4 * begin, 4 * (end - begin));
+    scratch_.clear();
+    for (int64_t at = begin; at < end; ++at) {
+      if (source_.type == kInt) {
+        put_varint(scratch_, load<uint64_t>(source_.values + 8 * at));
+      } else {
+        const int64_t* ends = source_.text_ends + at;
+        put_field(scratch_, 1, Bytes(source_.values + ends[0], ends[1] - ends[0]));
+      }
+    }
+    return scratch_;
+  }
+
+  const SourceColumn& source_;
+  std::string prefix_, scratch_;
+  size_t prefix_is_for_ = 0;
+};
+
+// Appends a Features map as an Example in the given field.
+inline void put_example(std::string& out, int field, Bytes map) {
+  put_header(out, field, field_size(map.size()));
+  put_field(out, 1, map);
+}
+
+class Encoder {
+ public:
+  Encoder(const std::vector<SourceColumn>& context, const std::vector<SourceColumn>& documents)
+      : context_(context.begin(), context.end()), documents_(documents.begin(), documents.end()) {}
+
+  // Appends one list, whose documents are the rows [begin, end). An Example has one document.
+  void put_record(std::string& out, RecordKind kind, int64_t list, int64_t begin, int64_t end) {
+    if (kind == kElwc) {
+      for (int64_t row = begin; row < end; ++row) put_example(out, 1, map_of(documents_, row));
+      if (!map_of(context_, list).empty()) put_example(out, 2, map_);
+    } else if (kind == kSequenceExample) {
+      put_field(out, 1, map_of(context_, list));
+      put_field(out, 2, feature_lists(begin, end));
+    } else {
+      map_of(context_, list);
+      for (int64_t row = begin; row < end; ++row) {
+        for (ColumnEncoder& column : documents_) column.put_entry(map_, row);
+      }
+      put_field(out, 1, map_);
+    }
+  }
+
+ private:
+  Bytes map_of(std::vector<ColumnEncoder>& columns, int64_t row) {
+    map_.clear();
+    for (ColumnEncoder& column : columns) column.put_entry(map_, row);
+    return map_;
+  }
+
+  Bytes feature_lists(int64_t begin, int64_t end) {
+    map_.clear();
+    for (ColumnEncoder& column : documents_) {
+      steps_.clear();
+      for (int64_t row = begin; row < end; ++row) column.put_step(steps_, row);
+      put_header(map_, 1, field_size(column.name().size()) + field_size(steps_.size()));
+      put_field(map_, 1, column.name());
+      put_field(map_, 2, steps_);
+    }
+    return map_;
+  }
+
+  std::vector<ColumnEncoder> context_, documents_;
+  std::string map_, steps_;
+};
+
+}  // namespace rankview

@@ -1,0 +1,189 @@
+// Walks tf.train.Example and ELWC messages by protobuf's rules: a repeated message field is
+// merged, the last map entry and the last oneof member win, and unknown fields are skipped.
+//
+//   ELWC     { repeated Example examples = 1; Example context = 2; }
+//   Example  { Features features = 1; }
+//   Features { map<string, Feature> feature = 1; }
+//   Feature  { oneof { BytesList = 1; FloatList = 2; Int64List = 3; } }, each { repeated value = 1; }
+#pragma once
+
+#include <list>
+
+#include "wire.h"
+
+namespace rankview {
+
+enum ValueType { kNoType = 0, kString = 1, kFloat = 2, kInt = 3 };  // Feature's field numbers
+
+inline const char* type_name(ValueType type) {
+  return type == kString ? "string" : type == kFloat ? "float32" : "int64";
+}
+
+struct ValueList {
+  ValueType type = kNoType;
+  Bytes body;
+};
+
+// What standard writers make of one float: Feature{FloatList{packed, 4 bytes}}.
+inline bool is_one_float(Bytes feature) {
+  return feature.size() == 8 && load<uint32_t>(feature.data()) == 0x040a0612;
+}
+
+class Walker {
+ public:
+  // Fields that the message type does not have; they hint at another kind of record.
+  int64_t strays = 0;
+  // Set by a valid encoding that TensorFlow's parse_example misreads or refuses.
+  bool unusual = false;
+
+  // Ends the life of merged messages.
+  void reset() {
+    merged_.clear();
+    strays = 0;
+    unusual = false;
+  }
+
+  // Calls on_first for each field 1 and on_second for each field 2.
+  template <typename OnFirst, typename OnSecond>
+  void fields(Bytes message, OnFirst&& on_first, OnSecond&& on_second) {
+    for (Reader reader(message); reader.more();) {
+      const uint32_t tag = reader.tag();
+      if (tag == tag_of(1)) on_first(reader.sized());
+      else if (tag == tag_of(2)) on_second(reader.sized());
+      else reader.skip(tag), ++strays;
+    }
+  }
+
+  // Calls on_item for each field 1, in a message that has no other field.
+  template <typename OnItem>
+  void items(Bytes message, OnItem&& on_item) {
+    for (Reader reader(message); reader.more();) {
+      const uint32_t tag = reader.tag();
+      if (tag == tag_of(1)) on_item(reader.sized());
+      else skip_unusual(reader, tag);
+    }
+  }
+
+  // Calls on_entry(key, serialized value) for each entry of a map, repeated keys included.
+  template <typename OnEntry>
+  void entries(Bytes map, OnEntry&& on_entry) {
+    items(map, [&](Bytes entry) {
+      // Nearly every entry is a short key, then a short value, and nothing else.
+      const auto* at = reinterpret_cast<const uint8_t*>(entry.data());
+      const size_t size = entry.size();
+      Bytes key, value;
+      if (size >= 4 && size < 128 && at[0] == tag_of(1) && at[1] + 4u <= size &&
+          at[at[1] + 2] == tag_of(2) && at[at[1] + 3] + at[1] + 4u == size) {
+        key = Bytes(entry.data() + 2, at[1]);
+        value = Bytes(entry.data() + at[1] + 4, size - at[1] - 4);
+      } else {
+        split_entry(entry, key, value);
+      }
+      on_entry(key, value);
+    });
+  }
+
+  template <typename OnEntry>
+  void features(Bytes example, OnEntry&& on_entry) {
+    fields(example, [&](Bytes map) { entries(map, on_entry); }, [&](Bytes) { ++strays; });
+  }
+
+  // Calls on_document for each serialized Example of an ELWC and returns its context.
+  template <typename OnDocument>
+  Bytes documents(Bytes record, OnDocument&& on_document) {
+    Merge context;
+    fields(record, on_document, [&](Bytes part) { merge(context, part); });
+    return context.message;
+  }
+
+  ValueList value_list(Bytes feature) {
+    ValueType type = kNoType;
+    Merge body;
+    for (Reader reader(feature); reader.more();) {
+      const uint32_t tag = reader.tag();
+      if (tag != tag_of(kString) && tag != tag_of(kFloat) && tag != tag_of(kInt)) {
+        skip_unusual(reader, tag);
+        continue;
+      }
+      if (type != kNoType) unusual = true;
+      if (type != static_cast<ValueType>(tag >> 3)) body = Merge();
+      type = static_cast<ValueType>(tag >> 3);
+      merge(body, reader.sized());
+    }
+    return {type, body.message};
+  }
+
+  // Calls on_run with runs of little-endian floats.
+  template <typename OnRun>
+  void floats(Bytes body, OnRun&& on_run) {
+    numbers(body, kFixed32, [&](Reader& reader) { on_run(reader.take(4)); }, [&](Bytes packed) {
+      if (packed.size() % 4) malformed("a list of floats is cut off");
+      on_run(packed);
+    });
+  }
+
+  template <typename OnValue>
+  void ints(Bytes body, OnValue&& on_value) {
+    const auto one = [&](Reader& reader) { on_value(static_cast<int64_t>(reader.varint())); };
+    numbers(body, kVarint, one, [&](Bytes packed) {
+      for (Reader reader(packed); reader.more();) one(reader);
+    });
+  }
+
+ private:
+  struct Merge {
+    Bytes message;
+    int parts = 0;
+    std::string* joined = nullptr;
+  };
+
+  // Concatenating serialized messages merges them, provided that each is whole.
+  void merge(Merge& into, Bytes part) {
+    if (into.parts++ == 0) into.message = part;
+    else join(into, part);
+  }
+
+  __attribute__((noinline)) void join(Merge& into, Bytes part) {
+    if (!into.joined) into.joined = &merged_.emplace_back(whole(into.message));
+    into.message = into.joined->append(whole(part));
+  }
+
+  static Bytes whole(Bytes message) {
+    for (Reader reader(message); reader.more();) reader.skip(reader.tag());
+    return message;
+  }
+
+  __attribute__((noinline)) void split_entry(Bytes entry, Bytes& key, Bytes& value) {
+    const int64_t strays_before = strays;
+    int keys = 0;
+    Merge merged;
+    fields(
+        entry, [&](Bytes text) { key = text, ++keys; },
+        [&](Bytes part) { merge(merged, part); });
+    if (keys == 0 || merged.parts == 0) strays += 100;  // A far stronger hint than one new field.
+    unusual |= keys > 1 || merged.parts > 1 || strays > strays_before;
+    value = merged.message;
+  }
+
+  template <typename OnSingle, typename OnPacked>
+  void numbers(Bytes body, WireType single, OnSingle&& on_single, OnPacked&& on_packed) {
+    int chunks = 0, singles = 0;
+    for (Reader reader(body); reader.more();) {
+      const uint32_t tag = reader.tag();
+      if (tag == tag_of(1)) on_packed(reader.sized()), ++chunks;
+      else if (tag == tag_of(1, single)) on_single(reader), ++singles;
+      else skip_unusual(reader, tag);
+    }
+    unusual |= chunks > 1 || (chunks && singles);
+  }
+
+  void skip_unusual(Reader& reader, uint32_t tag) {
+    reader.skip(tag);
+    ++strays;
+    unusual = true;
+  }
+
+  std::list<std::string> merged_;
+};
+
+}  // namespace rankview

@@ -1,0 +1,278 @@
+// Counts what a batch of records holds, without knowing its features beforehand.
+#pragma once
+
+#include <cmath>
+#include <utility>
+
+#include "kinds.h"
+
+namespace rankview {
+
+constexpr int kMaxFeatureNames = 100000;
+
+// How often something was seen, and in which record first.
+struct Tally {
+  int64_t count = 0, first = 0;
+
+  void add(int64_t record) {
+    if (count++ == 0) first = record;
+  }
+};
+
+struct Range {
+  double low = INFINITY, high = -INFINITY;
+  int64_t count = 0;
+
+  void add(double value) { low = std::min(low, value), high = std::max(high, value), ++count; }
+};
+
+struct FeatureCounts {
+  std::string name;
+  bool in_context = false;
+  size_t element_size = 0;  // For bytes declared to hold an array.
+  Tally types[4], not_finite, unusual, indivisible;
+  Tally single;                      // Rows with one value: the common case skips the map.
+  std::map<int64_t, Tally> lengths;  // Other rows that have values.
+  int64_t leading_rows = 0;          // Rows before the first one without values.
+  Range range;
+  int64_t low_int = INT64_MAX, high_int = INT64_MIN;
+  int64_t with_spaces = 0;
+  std::optional<uint64_t> fingerprint;  // Of the first row's values.
+  bool varies = false;
+  // Lists in which this feature alone puts all relevant documents above, or below, the others.
+  int64_t lists_above = 0, lists_below = 0;
+  Range relevant, irrelevant;  // Within the current list.
+  size_t last_cell = 0;
+};
+
+struct ScanOptions {
+  RecordKind kind = kElwc;
+  SequenceLayout layout;
+  std::optional<std::string> label, query, document_id;
+  std::map<std::string, size_t, std::less<>> element_sizes;
+};
+
+enum RecordFlag { kRepeatsDocument = 1, kUnusual = 2, kOtherKind = 4, kUnparsed = 8, kUneven = 16 };
+
+struct Scan {
+  std::vector<FeatureCounts> features;
+  // One a record. A record that cannot be read has no documents.
+  std::vector<int64_t> sizes, flags;
+  std::vector<std::optional<std::string>> queries;
+  std::map<size_t, std::string> faults;
+  // One a document.
+  std::vector<float> labels;
+  std::vector<int64_t> label_counts;
+  int64_t lists_with_both = 0;  // Relevant and irrelevant documents.
+};
+
+class Scanner {
+ public:
+  explicit Scanner(const ScanOptions& options) : options_(options) {}
+
+  Scan scan(const std::vector<Bytes>& records) {
+    for (const Bytes record : records) {
+      out_.flags.push_back(0), out_.sizes.push_back(0), out_.queries.emplace_back();
+      if (parse(record)) count();
+      ++record_;
+    }
+    return std::move(out_);
+  }
+
+ private:
+  // One feature of one row, boiled down. Nothing is counted until its whole record has parsed.
+  struct Cell {
+    int feature = 0;
+    ValueType type = kNoType;
+    int64_t length = 0;
+    uint64_t fingerprint = 0;
+    double low = INFINITY, high = -INFINITY, first = 0;
+    int64_t low_int = INT64_MAX, high_int = INT64_MIN;
+    bool not_finite = false, unusual = false, indivisible = false, has_space = false;
+    Bytes text;
+  };
+
+  bool parse(Bytes record) {
+    std::string fault;
+    int flag = kUnparsed;
+    try {
+      Bytes elwc = record;
+      if (options_.kind != kElwc) {
+        rewritten_ = to_elwc(record, options_.kind, options_.layout);
+        elwc = rewritten_.record;
+      }
+      walker_.reset(), cells_.clear(), row_ends_.assign(1, 0);
+      const Bytes context = walker_.documents(elwc, [&](Bytes example) { parse_row(example, false); });
+      parse_row(context, true);
+    } catch (const Fault& error) {
+      fault = error.what();
+    }
+    if (!fault.empty() || walker_.strays) {
+      const int kinds = likely_kinds(record);
+      if (kinds && !(kinds >> options_.kind & 1)) {
+        fault = kinds >> kElwc & 1 ? "ELWC" : kinds >> kExample & 1 ? "Example" : "SequenceExample";
+        flag = kOtherKind;
+      }
+    }
+    if (fault.empty() && !rewritten_.uneven.empty()) fault = rewritten_.uneven, flag = kUneven;
+    if (fault.empty()) return true;
+    out_.faults[record_] = fault;
+    out_.flags.back() = flag;
+    return flag == kUneven;
+  }
+
+  void parse_row(Bytes example, bool in_context) {
+    const size_t row_start = cells_.size();
+    walker_.unusual = false;
+    walker_.features(example, [&](Bytes name, Bytes feature) {
+      const int index = feature_index(name, in_context);
+      size_t& slot = out_.features[index].last_cell;
+      if (slot < row_start || slot >= cells_.size() || cells_[slot].feature != index) {
+        slot = cells_.size();
+        cells_.emplace_back();
+      } else {
+        cells_[slot] = Cell();
+      }
+      Cell& cell = cells_[slot];
+      cell.feature = index;
+      summarize(feature, cell);
+      cell.unusual = std::exchange(walker_.unusual, false);
+    });
+    if (walker_.unusual && cells_.size() > row_start) cells_.back().unusual = true;
+    row_ends_.push_back(cells_.size());
+  }
+
+  int feature_index(Bytes name, bool in_context) {
+    const int known = names_[in_context].find(name);
+    if (known != NameTable::kAbsent) return indices_[in_context][known];
+    require_utf8(name);
+    if (out_.features.size() == kMaxFeatureNames) {
+      throw Fault("there are over 100,000 feature names. Store sparse features as lists of ids.");
+    }
+    const int index = static_cast<int>(out_.features.size());
+    names_[in_context].add(name), indices_[in_context].push_back(index);
+    FeatureCounts& feature = out_.features.emplace_back();
+    feature.name = name, feature.in_context = in_context;
+    const auto size = options_.element_sizes.find(name);
+    if (size != options_.element_sizes.end()) feature.element_size = size->second;
+    if (!in_context && options_.label == name) label_ = index;
+    if (!in_context && options_.document_id == name) document_id_ = index;
+    if (in_context && options_.query == name) query_ = index;
+    return index;
+  }
+
+  void summarize(Bytes feature, Cell& cell) {
+    const auto add = [&](double number, uint64_t word) {
+      if (cell.length++ == 0) cell.first = number;
+      cell.fingerprint = mix(cell.fingerprint + 1, word);
+    };
+    const auto add_floats = [&](Bytes run) {
+      for (size_t at = 0; at < run.size(); at += 4) {
+        const double value = load<float>(&run[at]);
+        add(value, load<uint32_t>(&run[at]));
+        if (!std::isfinite(value)) cell.not_finite = true;
+        else cell.low = std::min(cell.low, value), cell.high = std::max(cell.high, value);
+      }
+    };
+    if (is_one_float(feature)) return cell.type = kFloat, add_floats(feature.substr(4));
+    const ValueList list = walker_.value_list(feature);
+    cell.type = list.type;
+    if (list.type == kFloat) return walker_.floats(list.body, add_floats);
+    if (list.type == kInt) {
+      return walker_.ints(list.body, [&](int64_t value) {
+        add(static_cast<double>(value), value);
+        cell.low_int = std::min(cell.low_int, value), cell.high_int = std::max(cell.high_int, value);
+      });
+    }
+    const size_t element_size = out_.features[cell.feature].element_size;
+    int64_t elements = 0;
+    walker_.items(list.body, [&](Bytes value) {
+      if (cell.length == 0) cell.text = value, cell.has_space = value.find(' ') != Bytes::npos;
+      const uint64_t hash = hash_of(value);
+      add(static_cast<double>(hash), hash);
+      if (element_size) elements += value.size() / element_size, cell.indivisible |= value.size() % element_size;
+    });
+    if (element_size) cell.length = elements;
+  }
+
+  void count() {
+    const size_t documents = row_ends_.size() - 2;
+    out_.sizes.back() = documents;
+    ids_.clear(), touched_.clear();
+    int64_t relevant = 0, irrelevant = 0;
+    for (size_t row = 0; row < documents; ++row) {
+      const Cell *begin = cells_.data() + row_ends_[row], *end = cells_.data() + row_ends_[row + 1];
+      const Cell* label = std::find_if(begin, end, [&](const Cell& cell) { return cell.feature == label_; });
+      const bool labelled = label != end && label->length > 0 && label->type != kString;
+      const double grade = labelled ? label->first : -1;
+      relevant += grade > 0, irrelevant += grade == 0;
+      for (const Cell* cell = begin; cell != end; ++cell) {
+        FeatureCounts& feature = count_cell(*cell, out_.labels.size());
+        if (cell->feature == document_id_ && cell->length) ids_.push_back(cell->fingerprint);
+        if (cell->length != 1 || !(grade >= 0) || cell->not_finite) continue;
+        if (feature.relevant.count + feature.irrelevant.count == 0) touched_.push_back(cell->feature);
+        (grade > 0 ? feature.relevant : feature.irrelevant).add(cell->first);
+      }
+      out_.labels.push_back(static_cast<float>(grade));
+      out_.label_counts.push_back(labelled ? label->length : 0);
+    }
+    for (size_t at = row_ends_[documents]; at < cells_.size(); ++at) {
+      const Cell& cell = cells_[at];
+      count_cell(cell, lists_);
+      if (cell.feature != query_ || cell.length == 0) continue;
+      out_.queries.back() = cell.type == kString ? std::string(cell.text)
+                            : cell.type == kInt  ? std::to_string(cell.low_int)
+                                                 : std::to_string(cell.first);
+    }
+    ++lists_;
+    std::sort(ids_.begin(), ids_.end());
+    if (std::adjacent_find(ids_.begin(), ids_.end()) != ids_.end()) out_.flags.back() |= kRepeatsDocument;
+    count_separations(relevant, irrelevant);
+  }
+
+  FeatureCounts& count_cell(const Cell& cell, int64_t row) {
+    FeatureCounts& feature = out_.features[cell.feature];
+    feature.types[cell.type].add(record_);
+    if (cell.unusual) feature.unusual.add(record_), out_.flags.back() |= kUnusual;
+    if (cell.indivisible) feature.indivisible.add(record_);
+    if (cell.length == 0) return feature;
+    (cell.length == 1 ? feature.single : feature.lengths[cell.length]).add(record_);
+    if (feature.leading_rows == row) ++feature.leading_rows;
+    if (cell.not_finite) feature.not_finite.add(record_);
+    feature.range.low = std::min(feature.range.low, cell.low);
+    feature.range.high = std::max(feature.range.high, cell.high);
+    feature.low_int = std::min(feature.low_int, cell.low_int);
+    feature.high_int = std::max(feature.high_int, cell.high_int);
+    feature.with_spaces += cell.has_space;
+    if (!feature.fingerprint) feature.fingerprint = cell.fingerprint;
+    feature.varies |= *feature.fingerprint != cell.fingerprint;
+    return feature;
+  }
+
+  void count_separations(int64_t relevant, int64_t irrelevant) {
+    const bool has_both = relevant && irrelevant;
+    out_.lists_with_both += has_both;
+    for (const int index : touched_) {
+      FeatureCounts& feature = out_.features[index];
+      const Range good = std::exchange(feature.relevant, {}), bad = std::exchange(feature.irrelevant, {});
+      // A feature that only relevant documents have, such as dwell time, counts as above.
+      if (!has_both || good.count != relevant) continue;
+      if (good.low > bad.high) ++feature.lists_above;
+      else if (good.high < bad.low) ++feature.lists_below;
+    }
+  }
+
+  const ScanOptions& options_;
+  Scan out_;
+  Walker walker_;
+  Rewritten rewritten_;
+  NameTable names_[2];
+  std::vector<int> indices_[2], touched_;
+  std::vector<Cell> cells_;
+  std::vector<size_t> row_ends_;
+  std::vector<uint64_t> ids_;
+  int label_ = -1, query_ = -1, document_id_ = -1;
+  int64_t record_ = 0, lists_ = 0;
+};
+
+}  // namespace rankview

@@ -1,0 +1,105 @@
+// The protobuf wire format, with every read checked against the end of its message.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as little-endian");
+
+namespace rankview {
+
+using Bytes = std::string_view;
+
+// A record that cannot be used. The message is written for the user.
+struct Fault : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+[[noreturn]] __attribute__((noinline, cold)) inline void malformed(const char* cause) {
+  throw Fault(std::string("the record does not parse: ") + cause +
+              ". Write it again with a protobuf library.");
+}
+
+template <typename T>
+inline T load(const char* at) {
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kGroup = 3, kGroupEnd = 4, kFixed32 = 5 };
+
+constexpr uint32_t tag_of(int field, WireType type = kSized) { return field << 3 | type; }
+
+class Reader {
+ public:
+  explicit Reader(Bytes message) : at_(message.data()), end_(at_ + message.size()) {}
+
+  bool more() const { return at_ != end_; }
+
+  uint64_t varint(int max_bytes = 10) {
+    if (more() && static_cast<int8_t>(*at_) >= 0) return *at_++;
+    uint64_t value = 0;
+    for (int i = 0; i < max_bytes && more(); ++i) {
+      const uint8_t byte = *at_++;
+      value |= uint64_t{byte & 0x7fu} << (7 * i);
+      if (byte < 0x80) return value;
+    }
+    malformed("a number is cut off or too long");
+  }
+
+  uint32_t tag() { return static_cast<uint32_t>(varint(5)); }
+
+  Bytes take(uint64_t size) {
+    if (size > static_cast<uint64_t>(end_ - at_)) malformed("a field runs past its message");
+    at_ += size;
+    return Bytes(at_ - size, size);
+  }
+
+  Bytes sized() { return take(varint(5)); }
+
+  void skip(uint32_t tag, int depth = 0) {
+    if (tag >> 3 == 0) malformed("a field has the number 0");
+    switch (tag & 7) {
+      case kVarint: varint(); return;
+      case kFixed64: take(8); return;
+      case kSized: sized(); return;
+      case kFixed32: take(4); return;
+      case kGroup:
+        if (depth == kMaxGroupDepth) malformed("groups are nested over 100 deep");
+        for (uint32_t inner; (inner = this->tag()) != tag + 1;) skip(inner, depth + 1);
+        return;
+      default: malformed("a field has an unknown wire type");
+    }
+  }
+
+ private:
+  static constexpr int kMaxGroupDepth = 100;  // protobuf's own recursion limit
+  const char* at_;
+  const char* end_;
+};
+
+inline size_t varint_size(uint64_t value) { return (63 - __builtin_clzll(value | 1)) / 7 + 1; }
+
+// The size of a length-delimited field that holds `payload` bytes.
+inline size_t field_size(size_t payload) { return 1 + varint_size(payload) + payload; }
+
+inline void put_varint(std::string& out, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
+  out.push_back(static_cast<char>(value));
+}
+
+inline void put_header(std::string& out, int field, size_t payload) {
+  out.push_back(static_cast<char>(tag_of(field)));
+  put_varint(out, payload);
+}
+
+inline void put_field(std::string& out, int field, Bytes payload) {
+  put_header(out, field, payload.size());
+  out.append(payload);
+}
+
+}  // namespace rankview
