@@ -231,7 +231,11 @@ def _feature_warnings(
         found = [(scan, scan.features[key].tallies) for scan in scans if key in scan.features]
         return [(scan, tallies[what]) for scan, tallies in found if what in tallies]
 
-    inputs = {key: found for key, found in features.items() if key != (options.label, False)}
+    inputs = {
+        key: found
+        for key, found in features.items()
+        if key[0] not in (options.label, options.document_id, options.query)
+    }
     if options.config:
         used = {f.name for f, _ in options.config._placed() if f.role not in ("id", "weight")}
         inputs = {key: found for key, found in inputs.items() if key[0] in used}

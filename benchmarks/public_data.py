@@ -1,0 +1,37 @@
+"""The folds of the two public data sets that the quality benchmark uses."""
+
+import json
+from pathlib import Path
+from urllib.parse import unquote
+
+import pandas as pd
+
+SPLITS = ("train", "eval", "test")
+
+
+def mq2008_fold(data: Path, fold: int) -> dict[str, list[Path]]:
+    """LETOR's own folds, numbered from 0."""
+    parts = [data / "mq2008" / f"S{(fold + offset) % 5 + 1}.txt" for offset in range(5)]
+    return {"train": parts[:3], "eval": parts[3:4], "test": parts[4:]}
+
+
+def dbpedia_table(data: Path) -> pd.DataFrame:
+    """The judgments joined to their queries. A document's only text is the title in its id."""
+    folder = data / "dbpedia_entity_v2"
+    options = {"sep": "\t", "quoting": 3, "keep_default_na": False}
+    queries = pd.read_csv(folder / "queries-v2.txt", names=["qid", "query"], **options)
+    rows = pd.read_csv(folder / "qrels-v2.txt", names=["qid", "q0", "doc_id", "label"], **options)
+    rows["title"] = [unquote(name[len("<dbpedia:") : -1]).replace("_", " ") for name in rows.doc_id]
+    return rows.merge(queries, on="qid")[["qid", "query", "doc_id", "title", "label"]]
+
+
+def dbpedia_fold(data: Path, fold: int, out: Path) -> dict[str, list[Path]]:
+    """The official folds have no validation part, so the next fold's test queries serve as one."""
+    folds = json.loads((data / "dbpedia_entity_v2" / "folds_all_queries.json").read_text())
+    table = dbpedia_table(data)
+    is_test = table.qid.isin(folds[str(fold)]["testing"])
+    is_eval = table.qid.isin(folds[str((fold + 1) % 5)]["testing"])
+    out.mkdir(parents=True, exist_ok=True)
+    for split, rows in zip(SPLITS, (~is_test & ~is_eval, is_eval, is_test)):
+        table[rows].to_csv(out / f"{split}.csv", index=False)
+    return {split: [out / f"{split}.csv"] for split in SPLITS}

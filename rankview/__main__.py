@@ -1,0 +1,5 @@
+import sys
+
+from rankview.cli import main
+
+sys.exit(main())

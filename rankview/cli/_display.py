@@ -1,0 +1,147 @@
+"""Results as text for a terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from rankview._progress import log
+from rankview.errors import plural, some
+from rankview.features import FeatureConfig
+from rankview.records._findings import describe, where
+from rankview.records._kinds import TITLES
+
+_SHOWN_FILES = 8
+
+
+def warn(message: str) -> None:
+    log.warning("%s", message)
+
+
+def table(rows: Sequence[Sequence[Any]], numeric_from: int = 99) -> str:
+    """Aligned columns. Control characters in users' names are shown, not sent to the terminal."""
+    cells = [
+        [text if (text := str(cell)).isprintable() else repr(text) for cell in row] for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join(
+        "  ".join(
+            cell.rjust(width) if at >= numeric_from else cell.ljust(width)
+            for at, (cell, width) in enumerate(zip(row, widths))
+        ).rstrip()
+        for row in cells
+    )
+
+
+def config_table(config: FeatureConfig) -> str:
+    """Features with the same declaration share a line."""
+    groups = defaultdict(list)
+    places = {"context": config.context, "examples": config.examples, "label": [config.label]}
+    for place, features in places.items():
+        for f in filter(None, features):
+            default = "" if f.default_value is None else repr(f.default_value)
+            details = ("", "") if place == "label" else (f.role, f.length or "any")
+            groups[(place, f.dtype, *details, default)].append(f.name)
+    header = ("place", "type", "role", "length", "default", "names")
+    return table([header, *((*key, some(names, 8)) for key, names in groups.items())])
+
+
+def _number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
+def _span(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return ""
+    return _number(low) if low == high else f"{_number(low)} to {_number(high)}"
+
+
+def inspection(result: dict[str, Any]) -> str:
+    files = result["files"]
+    compressions = Counter(file["compression"] for file in files)
+    overview = [
+        ("Files", f"{len(files):,}, {sum(file['bytes'] for file in files) / 1e6:,.2f} MB"),
+        *(("", file["path"]) for file in files[:_SHOWN_FILES]),
+        *([("", f"and {len(files) - _SHOWN_FILES:,} more")] if len(files) > _SHOWN_FILES else []),
+        ("Kind", TITLES.get(result["kind"], result["kind"] or "unknown")),
+        ("Compression", ", ".join(compressions)),
+        ("Records", f"{result['records']:,}"),
+        ("Documents", f"{result['documents']:,}"),
+    ]
+    if sizes := result["list_sizes"]:
+        overview.append(
+            ("List sizes", ", ".join(f"{name} {_number(size)}" for name, size in sizes.items()))
+        )
+    labels = [f"{label}: {count:,}" for label, count in result["labels"].items()]
+    overview.append(
+        (
+            "Label",
+            f"{result['label']} ({some(labels)})"
+            if result["label"]
+            else "none found; name it with --label",
+        )
+    )
+    features = [
+        (
+            f["name"][:60],
+            f["place"],
+            f["dtype"] or "empty",
+            _span(f["min_length"], f["max_length"]),
+            "<0.1%" if 0 < f["missing"] < 0.001 else f"{f['missing']:.1%}",
+            _span(f["min"], f["max"]),
+        )
+        for f in result["features"]
+    ]
+    notes = [f"note: {note}" for note in result["notes"][:_SHOWN_FILES]]
+    notes += [f"error: {describe(error)}" for error in result["errors"][:_SHOWN_FILES]]
+    header = ("feature", "place", "type", "length", "missing", "range")
+    return "\n\n".join(
+        filter(None, [table(overview), features and table([header, *features]), "\n".join(notes)])
+    )
+
+
+def verification(result: dict[str, Any]) -> str:
+    groups = defaultdict(list)
+    for finding in result["findings"]:
+        groups[finding["severity"], finding["message"]].append(finding)
+    lines = []
+    for (severity, _), (first, *others) in groups.items():
+        lines.append(f"{severity}: {describe(first)}")
+        lines += [f"  also in {where(other)}, {plural(other['count'], 'time')}" for other in others]
+    severities = Counter(finding["severity"] for finding in result["findings"])
+    checked = ", ".join(plural(result[f"{noun}s"], noun) for noun in ("file", "record", "document"))
+    lines.append(
+        f"{checked}: {plural(severities['error'], 'error')}, {plural(severities['warning'], 'warning')}"
+    )
+    if salvage := result.get("salvage"):
+        kept, left = plural(salvage["kept"], "sound record"), f"{salvage['left_behind']:,}"
+        lines.append(
+            f"Copied {kept} to {salvage['folder']}, and left {left} behind (a damaged stretch counts as one)."
+        )
+    return "\n".join(lines)
+
+
+def metrics(result: dict[str, Any]) -> str:
+    names = list(dict.fromkeys([result["metric"], "ndcg@5", "mrr", "map"]))
+    titles = {
+        "random": "random order",
+        "best_feature": f"best feature: {result['best_feature']}",
+        "previous_model": "last blessed model",
+    }
+    rows, notes = [["", "", *names]], []
+    for split, counts in result["counts"].items():
+        scorers = {"model": result[split]} | {
+            titles[key]: v for key, v in result["baselines"][split].items()
+        }
+        for title, values in scorers.items():
+            rows.append(
+                [
+                    split if title == "model" else "",
+                    title,
+                    *(f"{values[name]:.4f}" for name in names),
+                ]
+            )
+        notes.append(f"{counts['lists_without_relevant']:,} of {counts['lists']:,} in {split}")
+    rule = {"zero": "count as 0", "one": "count as 1", "skip": "are skipped"}[
+        result["conventions"]["no_relevant"]
+    ]
+    return f"{table(rows, 2)}\nLists with nothing relevant {rule}: {', '.join(notes)}."

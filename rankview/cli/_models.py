@@ -1,0 +1,173 @@
+"""demo, run, score, request and compile."""
+
+import argparse
+import json
+import os
+
+import traceback
+from typing import Any
+
+from rankview import _progress
+from rankview.cli import _display, _options
+from rankview.cli._options import KEYS, ROLES, Arguments, picked
+from rankview.errors import RankviewError, plural
+
+
+def add_demo(commands: Any) -> None:
+    parser = _options.command(commands, _demo)
+    parser.add_argument(
+        "--out",
+        default="rankview-demo",
+        metavar="DIR",
+        help="the run's folder (default: %(default)s)",
+    )
+    _options.add_settings(parser)
+    parser.set_defaults(slices=["device"])
+
+
+def _demo(arguments: Arguments) -> int:
+    """Train a ranker on a synthetic product search."""
+    from rankview.pipeline._stack import require_full_stack
+    from rankview.tables._synthetic import write_product_search
+
+    require_full_stack()
+    settings = _options.settings(arguments)
+    files = write_product_search(os.path.join(arguments.out, "data"))
+    _progress.log.info("A synthetic product search is in %s.", os.path.dirname(files["train"]))
+    return _run_and_show(arguments.out, **files, **settings)
+
+
+def add_run(commands: Any) -> None:
+    parser = _options.command(commands, _run)
+    _options.add_pipeline(parser)
+    parser.add_argument(
+        "--out",
+        required=True,
+        metavar="DIR",
+        help="the run's folder; finished steps in it are reused",
+    )
+    _options.add_features(parser)
+    _options.add_columns(parser)
+    _options.add_settings(parser)
+
+
+def _run(arguments: Arguments) -> int:
+    """Check the data, train, evaluate and push a model."""
+    names = ("train", "eval", "test", "features", "spans", "beam_args", "transposed", *KEYS, *ROLES)
+    return _run_and_show(arguments.out, **picked(arguments, *names), **_options.settings(arguments))
+
+
+def _run_and_show(out: str, **options: Any) -> int:
+    from rankview.pipeline import run
+    from rankview.pipeline._folder import LOG_FILE, REPORT_FILE
+
+    try:
+        result = run(out=out, **options)
+    except (RankviewError, OSError):
+        raise
+    except Exception as error:  # From deep inside a framework: the details belong in the log.
+        log = os.path.join(out, LOG_FILE)
+        with open(log, "a", encoding="utf-8") as file:
+            traceback.print_exc(file=file)
+        cause = (str(error).strip().splitlines() or [""])[-1][:300]
+        raise RankviewError(
+            f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
+        ) from None
+    print(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
+    print(f"Model:  {result.model or 'not pushed; whatever was served stays in place'}")
+    print(f"Report: {os.path.join(out, REPORT_FILE)}")
+    return 0 if result.model else 1
+
+
+def _add_model_input(parser: Any) -> None:
+    _options.add_paths(parser)
+    parser.add_argument(
+        "--model", required=True, metavar="DIR", help="a run's folder or a SavedModel"
+    )
+    _options.add_columns(parser, roles=False)
+    # Accepted so that one set of table options serves every command; the model's config decides.
+    for name in ("--context", "--text"):
+        parser.add_argument(name, help=argparse.SUPPRESS)
+
+
+def _quietly() -> Any:
+    """These commands have no folder for a log, and framework noise tells a user nothing."""
+    return _progress.noise_to(os.devnull)
+
+
+def add_score(commands: Any) -> None:
+    parser = _options.command(commands, _score)
+    _add_model_input(parser)
+    parser.add_argument("--out", required=True, metavar="FILE", help="a new file")
+    parser.add_argument("--format", choices=["csv", "trec"], default="csv", help="(default: csv)")
+    _options.add_overwrite(parser)
+
+
+def _score(arguments: Arguments) -> None:
+    """Score lists with a trained model."""
+    from rankview.training._scoring import scored_lists, write_scores
+
+    with _quietly():
+        scored = scored_lists(
+            arguments.paths, arguments.model, **picked(arguments, "query", "doc_id", "transposed")
+        )
+        lists, documents = write_scores(
+            scored, arguments.out, trec=arguments.format == "trec", overwrite=arguments.overwrite
+        )
+    print(
+        f"Wrote scores for {plural(documents, 'document')} in {plural(lists, 'list')} to {arguments.out}"
+    )
+
+
+def add_request(commands: Any) -> None:
+    parser = _options.command(commands, _request)
+    _add_model_input(parser)
+    parser.add_argument(
+        "--head", type=_options.count, default=1, metavar="N", help="the first N lists (default: 1)"
+    )
+
+
+def _request(arguments: Arguments) -> None:
+    """Print a TF Serving REST body for your own lists."""
+    from rankview.training._scoring import rest_body
+
+    options = picked(arguments, "query", "doc_id", "transposed")
+    print(json.dumps(rest_body(arguments.paths, arguments.model, arguments.head, **options)))
+
+
+def add_compile(commands: Any) -> None:
+    parser = _options.command(commands, _compile)
+    _options.add_pipeline(parser)
+    _options.add_features(parser, required=True)
+    parser.add_argument("--image", required=True, help="the container image of every step")
+    parser.add_argument(
+        "--pipeline-root", required=True, metavar="URI", help="where steps keep their outputs"
+    )
+    parser.add_argument("--target", required=True, choices=["vertex", "kfp-v1"])
+    parser.add_argument(
+        "--out", required=True, metavar="FILE", help="the package: JSON for vertex, YAML for kfp-v1"
+    )
+    parser.add_argument(
+        "--serving-dir", metavar="URI", help="where blessed models go (default: ROOT/serving)"
+    )
+    parser.add_argument(
+        "--name", default="rankview", help="the pipeline's name (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--volume", metavar="CLAIM:/PATH", help="for kfp-v1, a volume claim to mount in every step"
+    )
+    _options.add_overwrite(parser)
+    _options.add_columns(parser, roles=False)
+    _options.add_settings(parser)
+
+
+def _compile(arguments: Arguments) -> None:
+    """Write the pipeline as a package for Vertex AI or Kubeflow Pipelines."""
+    names = ("train", "eval", "test", "features", "spans", "beam_args", "image", "pipeline_root")
+    names += ("target", "out", "serving_dir", "name", "volume", "overwrite")
+    options = picked(arguments, *names) | _options.settings(arguments)
+    with _quietly():
+        from rankview.pipeline import compile_pipeline
+
+        compile_pipeline(**options, import_options=picked(arguments, *KEYS, "transposed"))
+    print(f"Wrote {arguments.out}")

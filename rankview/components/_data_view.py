@@ -1,0 +1,126 @@
+"""Saves a decoder and binds it to Examples, in one step that also compiles for Kubeflow."""
+
+import itertools
+import time
+from typing import Any, ClassVar
+
+import tensorflow as tf
+from tfx import types
+from tfx.components.util import examples_utils
+from tfx.dsl.components.base import base_component, base_executor, executor_spec
+from tfx.proto import example_gen_pb2
+from tfx.types import standard_artifacts
+from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
+
+from rankview import _files
+from rankview.components._common import SETTINGS, Artifacts, pack, split_files, unpack
+from rankview.decoders import make_decoder
+from rankview.errors import DataError
+from rankview.features import FeatureConfig, as_config, to_yaml
+from rankview.records import _kinds
+from rankview.records._framing import read_records
+from rankview.records._reader import BatchDecoder, sized_batches
+
+_SAMPLE_FILES, _SAMPLE_BYTES = 8, 2**20
+
+
+class DataView(types.Artifact):
+    """A saved decoder."""
+
+    # Kubeflow v2 imports an artifact's class by this name, and allows it no declared properties.
+    TYPE_NAME = "rankview.components.DataView"
+
+
+DataView.__module__ = "rankview.components"
+
+
+class _Spec(ComponentSpec):
+    PARAMETERS: ClassVar = {SETTINGS: ExecutionParameter(type=str)}
+    INPUTS: ClassVar = {"input_examples": ChannelParameter(type=standard_artifacts.Examples)}
+    OUTPUTS: ClassVar = {
+        "examples": ChannelParameter(type=standard_artifacts.Examples),
+        "data_view": ChannelParameter(type=DataView),
+    }
+
+
+class Executor(base_executor.BaseExecutor):
+    def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
+        settings = unpack(properties[SETTINGS])
+        (source,), (bound,), (view,) = (
+            inputs["input_examples"],
+            outputs["examples"],
+            outputs["data_view"],
+        )
+        payload = examples_utils.get_payload_format(source)
+        if payload != example_gen_pb2.FORMAT_PROTO:
+            raise DataError(
+                f"The examples have the payload format {example_gen_pb2.PayloadFormat.Name(payload)}, "
+                "for which TFX ignores a DataView. Pass payload_format=FORMAT_PROTO to ImportExampleGen."
+            )
+        config, options = settings["config"], settings["decoder"]
+        decoder = make_decoder(config, **options)
+        for files in split_files([source]).values():
+            for path in files[:: max(1, len(files) // _SAMPLE_FILES)]:
+                _try_on(path, decoder, config, options)
+        decoder.save(view.uri)
+        _files.write_text(f"{view.uri}/assets.extra/features.yaml", to_yaml(config))
+
+        bound.copy_from(source)
+        bound.set_string_custom_property("data_view_uri", view.uri)
+        # Across spans the newest view wins, and under Kubeflow v2 an artifact's own time is 0.
+        bound.set_string_custom_property(
+            "data_view_create_time_since_epoch", str(time.time_ns() // 10**6)
+        )
+
+
+def _try_on(path: str, decoder: Any, config: FeatureConfig, options: dict[str, Any]) -> None:
+    sample = next(sized_batches(read_records(path), _SAMPLE_BYTES), [])
+    kinds = _kinds.likely_kinds(record.data for record in sample)
+    if options["kind"] not in kinds:
+        remedy = (
+            "Convert them to lists" if kinds[0] == _kinds.EXAMPLE else f"Pass kind={kinds[0]!r}"
+        )
+        raise DataError(
+            f"{path}: the records are {_kinds.TITLES[kinds[0]]}, not "
+            f"{_kinds.TITLES[options['kind']]}. {remedy}."
+        )
+    # The native parser goes first, because its errors name the record.
+    as_lists = _kinds.read_as_elwc([path], config, options["transposed"])
+    BatchDecoder(config).decode(list(itertools.islice(as_lists, len(sample))))
+    try:
+        decoder.decode_record([bytes(record.data) for record in sample])
+    except tf.errors.InvalidArgumentError:
+        raise DataError(
+            f"{path}: TensorFlow cannot parse these records. Run `rankview verify`."
+        ) from None
+
+
+class RankingDataView(base_component.BaseComponent):
+    """Makes ELWC or SequenceExample records readable as ragged tensors by standard components.
+
+    Give `outputs["examples"]` to StatisticsGen, Transform, Trainer and Evaluator.
+    `outputs["data_view"]` is the saved decoder. The keyword options are those of `make_decoder`.
+    """
+
+    SPEC_CLASS = _Spec
+    EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
+
+    def __init__(
+        self,
+        examples: types.BaseChannel,
+        features: FeatureConfig | _files.Path,
+        *,
+        kind: str = _kinds.ELWC,
+        transposed: bool = False,
+        stock_ops: bool = False,
+    ) -> None:
+        config = as_config(features)
+        options: dict[str, Any] = {"kind": kind, "transposed": transposed, "stock_ops": stock_ops}
+        make_decoder(config, **options)  # Refuses bad options while the pipeline is being built.
+        spec = _Spec(
+            input_examples=examples,
+            examples=types.Channel(type=standard_artifacts.Examples),
+            data_view=types.Channel(type=DataView),
+            settings=pack(config=config, decoder=options),
+        )
+        super().__init__(spec=spec)

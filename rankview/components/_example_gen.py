@@ -1,0 +1,154 @@
+"""ExampleGen for ranking data: tables or records in, ELWC split by query out."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import apache_beam as beam
+from google.protobuf import any_pb2, wrappers_pb2
+from tfx.components.example_gen.component import FileBasedExampleGen
+from tfx.components.util import examples_utils
+from tfx.dsl.components.base import base_beam_executor, executor_spec
+from tfx.dsl.io import fileio
+from tfx.proto import example_gen_pb2, range_config_pb2
+from tfx.types import artifact_utils
+from tfx.utils import proto_utils
+
+from rankview import _files
+from rankview.components import _importing
+from rankview.components._common import Artifacts, pack, plain_errors, split_files, unpack
+from rankview.errors import DataError, UsageError
+from rankview.features import FeatureConfig, as_config
+from rankview.records import _conventions
+from rankview.tables import _formats
+
+
+class Executor(base_beam_executor.BaseBeamExecutor):
+    def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
+        custom, text = example_gen_pb2.CustomConfig(), wrappers_pb2.StringValue()
+        proto_utils.json_to_proto(properties["custom_config"], custom).custom_config.Unpack(text)
+        settings = unpack(text.value)
+        groups = _input_files(properties)
+        shares = dict(settings["shares"] or ())
+        splits = list(dict.fromkeys([*shares, *groups]))
+        (examples,) = outputs["examples"]
+        examples.split_names = artifact_utils.encode_split_names(splits)
+        examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_PROTO)
+        examples.span = int(properties.get("span") or 0)
+        folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
+        job = _importing.Job(folders, shares, settings)
+        are_tables = _formats.are_tables([path for files in groups.values() for path in files])
+        with plain_errors(), self._make_beam_pipeline() as pipeline:
+            files = [
+                (group, n, path) for group, paths in groups.items() for n, path in enumerate(paths)
+            ]
+            sources = pipeline | "Files" >> beam.Create(files)
+            if are_tables:
+                _importing.group_rows(sources, job, sum(_files.size(path) for *_, path in files))
+            else:
+                _ = sources | "CopyLists" >> beam.Map(_importing.copy_lists, job)
+        for split, written in split_files([examples]).items():
+            if not written:
+                raise DataError(
+                    f"No query fell in the split {split!r}. Add data, or name its files."
+                )
+
+
+def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
+    """TFX's driver has already put the span's number into the patterns."""
+    groups: dict[str, list[str]] = {}
+    for part in proto_utils.json_to_proto(
+        properties["input_config"], example_gen_pb2.Input()
+    ).splits:
+        pattern = os.path.join(properties["input_base"], part.pattern)
+        found = [path for path in sorted(fileio.glob(pattern)) if not _files.is_folder(path)]
+        found = [path for path in found if "*" not in pattern or not _files.is_companion(path)]
+        if not found:
+            raise DataError(f"{pattern}: no file matches. Check the path.")
+        groups.setdefault(part.name.rpartition("_")[0], []).extend(found)
+    return groups
+
+
+def as_pattern(path: str) -> str:
+    """Without touching the data: a name with no suffix and no wildcard is taken for a folder."""
+    name = os.path.basename(path)
+    return path if re.search(r"[.*?\[\\]", name) else os.path.join(path, "*")
+
+
+def _common_folder(patterns: list[str]) -> str:
+    fixed = re.split(r"[*?\[{\\]", os.path.commonprefix(patterns))[0]
+    folder = fixed[: fixed.rfind("/") + 1]
+    if not folder:
+        raise UsageError("The inputs are on different file systems. Put them on one.")
+    return folder
+
+
+class RankingExampleGen(FileBasedExampleGen):
+    """Imports ranking data as ELWC Examples, on Beam, with no query on two sides of a split.
+
+    Rows of CSV, Parquet and the other table formats are grouped by query. Record files are
+    checked and copied.
+
+    Args:
+      train, eval, test: Files, globs, or folders. A path may hold `{SPAN}`.
+      features: The config. Tables follow it exactly; records need only its query id.
+      split: Shares into which `train` is divided when there is no `eval`. By default 80 and 20.
+      query, label, doc_id: Table columns whose names differ from the config's.
+      transposed: SequenceExample feature lists are one Feature with all documents' values.
+      span: The span to import. By default the latest.
+      revision: Any text. Changing it makes the step run again, for changes that TFX cannot see:
+        it goes by file count, size and whole seconds.
+    """
+
+    def __init__(
+        self,
+        train: _files.Paths,
+        features: FeatureConfig | _files.Path,
+        *,
+        eval: _files.Paths = (),
+        test: _files.Paths = (),
+        split: Mapping[str, float] | None = None,
+        query: str | None = None,
+        label: str | None = None,
+        doc_id: str | None = None,
+        transposed: bool = False,
+        span: int | None = None,
+        revision: str = "",
+    ) -> None:
+        groups = {"train": train, "eval": eval, "test": test}
+        patterns = {
+            f"{group}_{number}": as_pattern(_files.absolute(path))
+            for group, paths in groups.items()
+            for number, path in enumerate(_files.as_list(paths))
+        }
+        if "train_0" not in patterns:
+            raise UsageError("There is no training data. Name at least one path.")
+        if split and "eval_0" in patterns:
+            raise UsageError("Give either eval files or shares to split by, not both.")
+        shares = None if "eval_0" in patterns else dict(split or _conventions.DEFAULT_SPLIT)
+        if shares:
+            _conventions.check_shares(shares)
+        base = _common_folder(list(patterns.values()))
+        parts = [{"name": name, "pattern": path[len(base) :]} for name, path in patterns.items()]
+        settings = pack(
+            config=as_config(features),
+            shares=shares and list(shares.items()),  # A list, since their order decides the split.
+            columns={"query": query, "label": label, "doc_id": doc_id},
+            transposed=transposed,
+            revision=revision,
+        )
+        carrier = any_pb2.Any()
+        carrier.Pack(wrappers_pb2.StringValue(value=settings))
+        one_span = {"start_span_number": span, "end_span_number": span}
+        super().__init__(
+            input_base=base,
+            input_config=example_gen_pb2.Input(splits=parts),
+            output_config=example_gen_pb2.Output(),
+            custom_config=example_gen_pb2.CustomConfig(custom_config=carrier),
+            range_config=None
+            if span is None
+            else range_config_pb2.RangeConfig(static_range=one_span),
+            output_data_format=example_gen_pb2.FORMAT_PROTO,
+            custom_executor_spec=executor_spec.BeamExecutorSpec(Executor),
+        )

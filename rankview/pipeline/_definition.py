@@ -1,0 +1,191 @@
+"""The pipeline's steps and how they connect."""
+
+import hashlib
+import importlib.util
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow_data_validation as tfdv
+from tfx import components as stock
+from tfx import types
+from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
+from tfx.dsl.components.common.resolver import Resolver
+from tfx.dsl.input_resolution.strategies.latest_blessed_model_strategy import (
+    LatestBlessedModelStrategy,
+)
+from tfx.dsl.input_resolution.strategies.span_range_strategy import SpanRangeStrategy
+from tfx.orchestration import metadata
+from tfx.orchestration.pipeline import Pipeline
+from tfx.proto import pusher_pb2, range_config_pb2
+from tfx.types import standard_artifacts
+
+from rankview import _files
+from rankview.components import RankingDataView, RankingExampleGen, RankingVerifier
+from rankview.components._common import SETTINGS, pack
+from rankview.errors import UsageError
+from rankview.features import FeatureConfig, as_config
+from rankview.pipeline import _executors, _tfma
+from rankview.pipeline._reporter import Reporter
+from rankview.pipeline._trainable import trainable
+from rankview.training._losses import get_loss
+from rankview.training._settings import Evaluation, Training
+
+# With any Beam option, TFX would otherwise build a source package of itself in every step.
+_PACKAGE_OPTIONS = (
+    "--extra_package",
+    "--setup_file",
+    "--requirements_file",
+    "--sdk_container_image",
+    "--worker_harness_container_image",
+)
+
+
+def create_pipeline(
+    train: _files.Paths,
+    features: FeatureConfig | _files.Path,
+    *,
+    pipeline_root: _files.Path,
+    eval: _files.Paths = (),
+    test: _files.Paths = (),
+    serving_dir: _files.Path | None = None,
+    metadata_path: _files.Path | None = None,
+    name: str = "rankview",
+    training: Training | None = None,
+    evaluation: Evaluation | None = None,
+    spans: int = 1,
+    beam_args: Sequence[str] = (),
+    import_options: Mapping[str, Any] | None = None,
+) -> Pipeline:
+    """The pipeline from data to a pushed model, for any TFX runner. Reads no data.
+
+    Args:
+      train, eval, test: Files, globs or folders of tables or records. A path may hold `{SPAN}`.
+        Without `eval`, a fifth of the queries in `train` are held out.
+      features: The feature config.
+      pipeline_root: Where the steps keep their outputs.
+      serving_dir: Where blessed models go. By default `serving` under the pipeline root.
+      metadata_path: An SQLite file for local runners. Kubeflow brings its own store.
+      spans: How many of the latest spans to train on, among those that runs have imported.
+      beam_args: Options for every Beam step.
+      import_options: More arguments for `RankingExampleGen`.
+    """
+    training, evaluation = training or Training(), evaluation or Evaluation()
+    config = trainable(as_config(features), evaluation)
+    get_loss(training.loss)
+    if spans < 1 or (spans > 1 and not all("{SPAN" in path for path in _files.as_list(train))):
+        raise UsageError(
+            "To train on several spans, put {SPAN} in every path, as in data/day-{SPAN}."
+        )
+    root = _files.absolute(pipeline_root)
+
+    example_gen = RankingExampleGen(train, config, eval=eval, test=test, **(import_options or {}))
+    example_gen.with_id("ExampleGen")
+    view = RankingDataView(example_gen.outputs["examples"], config)
+    steps, examples = [example_gen, view], view.outputs["examples"]
+    if spans > 1:
+        window = range_config_pb2.RangeConfig(rolling_range={"num_spans": spans})
+        steps.append(
+            _resolver("LatestSpans", SpanRangeStrategy, {"range_config": window}, examples=examples)
+        )
+        examples = steps[-1].outputs["examples"]
+    verifier = RankingVerifier(examples, config)
+    statistics = stock.StatisticsGen(view.outputs["examples"], stats_options=_stats_options(config))
+    statistics.add_upstream_node(verifier)
+    schema = stock.SchemaGen(statistics.outputs["statistics"], infer_feature_shape=False)
+    validator = stock.ExampleValidator(statistics.outputs["statistics"], schema.outputs["schema"])
+    transform = stock.Transform(
+        examples,
+        schema.outputs["schema"],
+        preprocessing_fn="rankview.pipeline._transform_module.preprocessing_fn",
+        custom_config={SETTINGS: pack(config=config)},
+        materialize=False,  # It would write tf.Example, not lists.
+        disable_analyzer_cache=True,
+        disable_statistics=True,
+    )
+    # Only what steers early stopping, so that a new gate or slice does not train again.
+    stopping = Evaluation(metric=evaluation.metric, no_relevant=evaluation.no_relevant)
+    settings = pack(
+        config=config, training=training, evaluation=stopping, scorer=_scorer_digest(training)
+    )
+    trainer = stock.Trainer(
+        examples=examples,
+        transform_graph=transform.outputs["transform_graph"],
+        run_fn="rankview.training._train.train",
+        custom_config={SETTINGS: settings},
+        custom_executor_spec=ExecutorClassSpec(_executors.Trainer),
+    )
+    last_blessed = _resolver(
+        "LastBlessedModel",
+        LatestBlessedModelStrategy,
+        None,
+        model=types.Channel(type=standard_artifacts.Model),
+        model_blessing=types.Channel(type=standard_artifacts.ModelBlessing),
+    )
+    models = {"model": trainer.outputs["model"], "baseline_model": last_blessed.outputs["model"]}
+    evaluator = stock.Evaluator(
+        examples,
+        **models,
+        eval_config=_tfma.eval_config(config, evaluation),
+        module_path="rankview.pipeline._evaluator_module",
+    )
+    destination = {"base_directory": _files.absolute(serving_dir or os.path.join(root, "serving"))}
+    pusher = stock.Pusher(
+        trainer.outputs["model"],
+        evaluator.outputs["blessing"],
+        push_destination=pusher_pb2.PushDestination(filesystem=destination),
+        custom_executor_spec=ExecutorClassSpec(_executors.Pusher),
+    )
+    reporter = Reporter(
+        pack(evaluation=evaluation),
+        examples=examples,
+        **models,
+        model_run=trainer.outputs["model_run"],
+        blessing=evaluator.outputs["blessing"],
+        findings=verifier.outputs["findings"],
+        anomalies=validator.outputs["anomalies"],
+    )
+    steps += [
+        verifier,
+        statistics,
+        schema,
+        validator,
+        transform,
+        trainer,
+        last_blessed,
+        evaluator,
+        pusher,
+        reporter,
+    ]
+    store = metadata_path and metadata.sqlite_metadata_connection_config(
+        _files.absolute(metadata_path)
+    )
+    if needs_package_option(beam_args):
+        beam_args = [*beam_args, "--sdk_container_image=unused"]
+    return Pipeline(name, root, store, steps, enable_cache=True, beam_pipeline_args=list(beam_args))
+
+
+def _resolver(
+    name: str, strategy: type, config: dict[str, Any] | None, **channels: Any
+) -> Resolver:
+    return Resolver(strategy_class=strategy, config=config, **channels).with_id(name)
+
+
+def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
+    """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
+    names = [feature.name for feature, _ in config._placed() if feature.role not in ("id", "text")]
+    return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size])
+
+
+def _scorer_digest(training: Training) -> str | None:
+    """Makes an edit to a user's scorer part of the cache key, where its source is at hand."""
+    source = (training.scorer or "").rpartition(":")[0]
+    try:
+        spec = None if not source or source.endswith(".py") else importlib.util.find_spec(source)
+        return hashlib.sha256(_files.read_bytes(spec and spec.origin or source)).hexdigest()
+    except (OSError, ImportError):
+        return None
+
+
+def needs_package_option(beam_args: Sequence[str]) -> bool:
+    return bool(beam_args) and not any(option.startswith(_PACKAGE_OPTIONS) for option in beam_args)

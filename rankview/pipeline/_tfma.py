@@ -1,0 +1,139 @@
+"""Ranking metrics inside TFMA, whose own NDCG has another convention and ignores padding.
+
+The extractor calls the exported model with serialized records and hands on one extract a list,
+with that list's metrics worked out. TFMA slices, averages and applies the thresholds.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import tensorflow_model_analysis as tfma
+from tensorflow_model_analysis.metrics import metric_types
+
+from rankview.components._common import untyped
+from rankview.features import FeatureConfig
+from rankview.records._reader import BatchDecoder
+from rankview.training import _metrics
+from rankview.training._saved import SavedRanker
+from rankview.training._settings import Evaluation
+from rankview.training._slices import slice_values
+
+_CANDIDATE, _BASELINE = "candidate", "baseline"
+_ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
+
+
+def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfig:
+    gate = tfma.MetricThreshold(
+        value_threshold={"lower_bound": {"value": evaluation.floor}},
+        change_threshold={
+            "direction": tfma.MetricDirection.HIGHER_IS_BETTER,
+            "absolute": {"value": -evaluation.tolerance - _ROUNDING},
+        },
+    )
+    metrics = [
+        tfma.MetricConfig(
+            class_name=ListMetric.__name__,
+            module=__name__,
+            config=json.dumps({"name": name, "no_relevant": evaluation.no_relevant}),
+            # Only the whole set decides: a small slice is mostly noise.
+            per_slice_thresholds=[{"slicing_specs": [{}], "threshold": gate}]
+            if name == evaluation.metric
+            else [],
+        )
+        for name in _metrics.METRICS
+    ]
+    slices = dict.fromkeys([config.list_size, *evaluation.slices])
+    return tfma.EvalConfig(
+        model_specs=[
+            tfma.ModelSpec(name=_CANDIDATE, model_type=tfma.TF_GENERIC),
+            tfma.ModelSpec(name=_BASELINE, model_type=tfma.TF_GENERIC, is_baseline=True),
+        ],
+        metrics_specs=[tfma.MetricsSpec(metrics=metrics)],
+        slicing_specs=[
+            tfma.SlicingSpec(),
+            *(tfma.SlicingSpec(feature_keys=[name]) for name in slices),
+        ],
+    )
+
+
+def list_extractor(models: list[Any], config: tfma.EvalConfig) -> Any:
+    folders = {
+        model.model_name: model.model_path for model in sorted(models, key=lambda m: m.is_baseline)
+    }
+    no_relevant = json.loads(config.metrics_specs[0].metrics[0].config)["no_relevant"]
+    slices = [key for spec in config.slicing_specs for key in spec.feature_keys]
+    return tfma.extractors.Extractor(
+        "ScoreLists", beam.ParDo(_ScoreLists(folders, slices, no_relevant))
+    )
+
+
+class _ScoreLists(beam.DoFn):
+    def __init__(self, folders: dict[str, str], slices: list[str], no_relevant: str) -> None:
+        self._folders, self._slices, self._no_relevant = folders, slices, no_relevant
+
+    def setup(self) -> None:
+        self._rankers = {name: SavedRanker(folder) for name, folder in self._folders.items()}
+        self._decoder = BatchDecoder(next(iter(self._rankers.values())).config)
+
+    @untyped
+    def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        arrow = extracts[tfma.ARROW_RECORD_BATCH_KEY]
+        records = arrow.column(tfma.ARROW_INPUT_COLUMN).flatten().to_pylist()
+        batch = self._decoder.decode_bytes(records)
+        values = {
+            name: _metrics.per_list(
+                batch.labels, ranker.scores(records), batch.list_sizes, self._no_relevant
+            )
+            for name, ranker in self._rankers.items()
+        }
+        slices = slice_values(batch, self._slices)
+        for row in range(len(batch)):
+            yield {
+                tfma.FEATURES_KEY: {
+                    name: np.array([texts[row]], object) for name, texts in slices.items()
+                },
+                tfma.LABELS_KEY: None,  # TFMA insists on the key.
+                tfma.PREDICTIONS_KEY: {
+                    model: {metric: float(per_list[row]) for metric, per_list in metrics.items()}
+                    for model, metrics in values.items()
+                },
+            }
+
+
+class ListMetric(tfma.metrics.Metric):
+    """The mean of one metric over the lists that count."""
+
+    def __init__(self, name: str, no_relevant: str) -> None:
+        super().__init__(_computations, name=name, no_relevant=no_relevant)
+
+
+def _computations(name: str, no_relevant: str, model_names: list[str] | None = None) -> list[Any]:
+    keys = [metric_types.MetricKey(name, model) for model in model_names or [""]]
+    return [metric_types.MetricComputation([key], None, _Mean(key)) for key in keys]
+
+
+class _Mean(beam.CombineFn):
+    def __init__(self, key: Any) -> None:
+        self._key = key
+
+    @untyped
+    def create_accumulator(self) -> tuple[float, int]:
+        return 0.0, 0
+
+    @untyped
+    def add_input(self, so_far: tuple[float, int], element: Any) -> tuple[float, int]:
+        by_model = element[tfma.PREDICTIONS_KEY]
+        value = by_model.get(self._key.model_name or next(iter(by_model)))[self._key.name]
+        return so_far if np.isnan(value) else (so_far[0] + value, so_far[1] + 1)
+
+    @untyped
+    def merge_accumulators(self, parts: Iterable[tuple[float, int]]) -> tuple[float, int]:
+        totals, counts = zip(*parts)
+        return sum(totals), sum(counts)
+
+    @untyped
+    def extract_output(self, so_far: tuple[float, int]) -> dict[Any, float]:
+        return {self._key: so_far[0] / max(so_far[1], 1)}

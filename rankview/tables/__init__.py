@@ -1,0 +1,1 @@
+"""CSV, Parquet, LibSVM and DataFrames to lists. The public names are in `rankview`."""

@@ -1,0 +1,219 @@
+"""Scores for a user's lists, in any input format."""
+
+import base64
+import contextlib
+import csv
+import dataclasses
+import io
+import itertools
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+
+from rankview import _files, _progress
+from rankview.errors import UsageError
+from rankview.features import Feature, FeatureConfig
+from rankview.records import _conventions, _kinds
+from rankview.records._batch import ListBatch
+from rankview.records._framing import Record
+from rankview.records._reader import BatchDecoder, sized_batches
+from rankview.records._scan import ScanOptions
+from rankview.tables import _formats
+from rankview.tables._columnar import is_in_memory
+from rankview.tables._convert import convert_groups, sources_of
+from rankview.tables._reading import TableOptions
+from rankview.training._saved import SavedRanker, config_of, find_model
+
+COLUMNS = ("query_id", "doc_id", "score")
+
+
+class ScoredList(NamedTuple):
+    query: str
+    documents: list[str]
+    scores: np.ndarray
+
+
+def score(
+    data: Any,
+    model: _files.Path,
+    *,
+    query: Any = None,
+    doc_id: Any = None,
+    transposed: bool = False,
+) -> Any:
+    """Returns a DataFrame of `query_id`, `doc_id` and `score`, with a row for each document.
+
+    `data` is whatever `convert` takes, or record files; it needs no labels. `model` is a run's
+    folder or a SavedModel. For data in memory the rows, and a DataFrame's index, are those of the
+    input. For files they come list by list, in input order.
+    """
+    import pandas as pd
+
+    list_of_row: list[np.ndarray] = []
+    keys = {"query": query, "doc_id": doc_id}
+    scored = scored_lists(data, model, transposed=transposed, on_rows=list_of_row.append, **keys)
+    rows = [(one.query, *pair) for one in scored for pair in zip(one.documents, one.scores)]
+    frame = pd.DataFrame(rows, columns=COLUMNS)
+    if is_in_memory(data):
+        frame.index = np.argsort(np.concatenate(list_of_row), kind="stable")
+        frame = frame.sort_index()
+        frame.index = getattr(data, "index", frame.index)
+    return frame
+
+
+def scored_lists(
+    data: Any, model: _files.Path, ranker: SavedRanker | None = None, **options: Any
+) -> Iterator[ScoredList]:
+    folder = find_model(model)
+    with requests(data, config_of(folder), **options) as (records, config):
+        decoder, first = BatchDecoder(config), 1
+        with _progress.bar("Scoring", unit=" lists") as bar:
+            for batch in sized_batches(records):
+                decoded = decoder.decode(batch)  # Its errors name the file and the record.
+                ranker = ranker or SavedRanker(folder)
+                yield from name_scores(
+                    decoded, ranker.scores([record.data for record in batch]), first
+                )
+                first += len(batch)
+                bar.update(len(batch))
+
+
+@contextlib.contextmanager
+def requests(
+    data: Any,
+    trained: FeatureConfig,
+    *,
+    query: Any = None,
+    doc_id: Any = None,
+    transposed: bool = False,
+    on_rows: Callable[[np.ndarray], object] | None = None,
+) -> Iterator[tuple[Iterator[Record], FeatureConfig]]:
+    """The input as ELWC records, and a config that reads the model's features and any ids."""
+    files = [] if is_in_memory(data) else _files.expand(data)
+    if files and not _formats.are_tables(files):
+        names = ScanOptions(trained, None, query, doc_id, transposed).completed(files)
+        config = _with_ids(trained, *_stored_ids(files[0], names))
+        yield _kinds.read_as_elwc(files, config, transposed), config
+        return
+    sources, options = sources_of(files or data, TableOptions(), query=query, doc_id=doc_id)
+    taken = [feature.name for feature, _ in trained._placed() if feature.role != "id"]
+    query_id = trained.query_id.name if trained.query_id else _conventions.unused_name("qid", taken)
+    document_id = (
+        trained.document_id.name
+        if trained.document_id
+        else _conventions.unused_name("doc_id", taken)
+    )
+    config = _with_ids(trained, (query_id, "string"), (document_id, "string"))
+    options = dataclasses.replace(options, config=config, reports_extra_columns=False)
+    with tempfile.TemporaryDirectory() as folder:
+        converted = convert_groups(
+            {"": sources}, os.path.join(folder, "lists"), options, on_rows=on_rows
+        )
+        yield _kinds.read_as_elwc(converted.files, config), config
+
+
+def _stored_ids(path: str, names: ScanOptions) -> list[tuple[str, str] | None]:
+    """The name and stored type of the query id and of the document id, where there is one."""
+    found = names.scan(_kinds.sample(path), _kinds.file_kind(path))["features"]
+    dtypes = {
+        (feature["name"], feature["in_context"]): dtype
+        for feature in found
+        for dtype in ("string", "int64", "float32")
+        if dtype in feature["tallies"]
+    }
+    keys = [(names.query, True), (names.document_id, False)]
+    return [(str(key[0]), dtypes[key]) if key in dtypes else None for key in keys]
+
+
+def _with_ids(trained: FeatureConfig, *ids: tuple[str, str] | None) -> FeatureConfig:
+    """The model's features, led by ids that may be missing."""
+    places = []
+    for features, key in zip((trained.context, trained.examples), ids):
+        kept = [feature for feature in features if feature.role not in ("id", "weight")]
+        if key and key[0] in (feature.name for feature in kept):
+            raise UsageError(f"{key[0]!r} is one of the model's features, so it cannot be the id.")
+        places.append([Feature(*key, role="id"), *kept] if key else kept)
+    return FeatureConfig(*places, None, None)
+
+
+def name_scores(batch: ListBatch, scores: np.ndarray, first_number: int) -> Iterator[ScoredList]:
+    """Without ids, lists are numbered from `first_number` and documents from 1 in each list."""
+    queries, documents = (
+        first_texts(batch, f) for f in (batch._config.query_id, batch._config.document_id)
+    )
+    splits = batch._document_splits
+    for index, (start, end) in enumerate(zip(splits, splits[1:])):
+        names = [documents.get(row, str(row - start + 1)) for row in range(start, end)]
+        yield ScoredList(queries.get(index, str(first_number + index)), names, scores[start:end])
+
+
+def first_texts(batch: ListBatch, feature: Feature | None) -> dict[int, str]:
+    """The first value of each row that has one, as text."""
+    if feature is None:
+        return {}
+    values, splits = batch.values(feature.name), batch.row_splits(feature.name)
+    rows = np.flatnonzero(np.diff(splits))
+    return {int(row): as_text(value) for row, value in zip(rows, values[splits[rows]])}
+
+
+def as_text(value: Any) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Puts ' before what a spreadsheet would run, and before ' itself so that it can be undone."""
+    is_formula = re.match(r"\s*[=+\-@]|[\t\r\n']", text) and not re.fullmatch(r"-\d+", text)
+    return f"'{text}" if is_formula else text
+
+
+def csv_text(lists: Iterable[ScoredList], header: bool = False) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerows([COLUMNS] if header else [])
+    for one in lists:
+        query = itertools.repeat(spreadsheet_safe(one.query))
+        writer.writerows(zip(query, map(spreadsheet_safe, one.documents), map(str, one.scores)))
+    return text.getvalue()
+
+
+def trec_text(one: ScoredList) -> str:
+    """TREC's fields end at white space, so any inside an id is percent-encoded."""
+
+    def field(text: str) -> str:
+        return re.sub(r"\s", lambda space: quote(space[0]), text) or "-"
+
+    ranked = enumerate(np.argsort(-one.scores, kind="stable"), 1)
+    return "".join(
+        f"{field(one.query)} Q0 {field(one.documents[at])} {rank} {one.scores[at]!s} rankview\n"
+        for rank, at in ranked
+    )
+
+
+def write_scores(
+    lists: Iterable[ScoredList], path: str, *, trec: bool, overwrite: bool
+) -> tuple[int, int]:
+    """Returns how many lists and documents were written."""
+    count = documents = 0
+    with (
+        _files.staged(path, overwrite=overwrite) as temporary,
+        _files.open_write(temporary) as file,
+    ):
+        file.write(csv_text([], header=not trec).encode())
+        for one in lists:
+            file.write((trec_text(one) if trec else csv_text([one])).encode())
+            count, documents = count + 1, documents + len(one.documents)
+    return count, documents
+
+
+def rest_body(data: Any, model: _files.Path, count: int, **options: Any) -> dict[str, Any]:
+    """A body for TF Serving's `:predict`, in its columnar form, for the first `count` lists."""
+    with requests(data, config_of(find_model(model)), **options) as (records, config):
+        chosen = list(itertools.islice(records, count))
+        BatchDecoder(config).decode(chosen)
+    examples = [{"b64": base64.b64encode(record.data).decode()} for record in chosen]
+    return {"signature_name": "serving_default", "inputs": {"examples": examples}}
