@@ -60,6 +60,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "components._artifacts": "DataView Findings Report",  # Kubeflow looks for them here.
     "decoders": "ELWCDecoder SequenceExampleDecoder make_decoder read_dataset",
     "records._batch": "ListBatch",
     "records._inspect": "inspect",

@@ -57,7 +57,7 @@ def noise_to(path: str) -> Iterator[None]:
             sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
             yield
         finally:
-            sys.stdout.flush()
+            print(end="", flush=True)
             sys.stdout, sys.stderr = streams
             _terminal = outer
             stack.close()

@@ -126,7 +126,8 @@ class Feature:
         roles = _ROLES[self.dtype]
         if self.role is not None and self.role not in roles:
             raise self._error(
-                f"role {self.role!r} does not go with {self.dtype}. {suggest(str(self.role), roles)}"
+                f"role {self.role!r} does not go with {self.dtype}. "
+                f"{suggest(str(self.role), roles)}"
             )
         if self.role == "weight" and self.length != 1:
             raise self._error("a weight is one number. Add length: 1.")

@@ -17,7 +17,12 @@ import rankview
 from rankview import DataError, Feature, FeatureConfig
 from rankview.tables import _grouping
 
-CLEAN = "qid,doc_id,city,price,label\n1,007,Köln,1.5,2\n2,008,Oslo,,0\n1,009,Köln,0.25,1\n2,010,Oslo,3,1\n"
+CLEAN = """qid,doc_id,city,price,label
+1,007,Köln,1.5,2
+2,008,Oslo,,0
+1,009,Köln,0.25,1
+2,010,Oslo,3,1
+"""
 CLEAN_LISTS = [
     {
         "context": {"qid": ["1"], "city": ["Köln"]},
@@ -232,7 +237,10 @@ def test_given_config_is_followed_exactly(convert, caplog):
 
 
 def test_libsvm_in_its_many_forms(convert, caplog):
-    text = "# note\r\n2 qid:a 10:1.5 2:3 #docid = D1 inc = 1\r\n0 qid:b 2:1  \r\n\r\n1 qid:a 2:5 2:6 #docid = D3\r\n"
+    text = (
+        "# note\r\n2 qid:a 10:1.5 2:3 #docid = D1 inc = 1\r\n0 qid:b 2:1  \r\n\r\n1 qid:a "
+        "2:5 2:6 #docid = D3\r\n"
+    )
     lists = convert(text, "data.txt")
     assert lists[0]["examples"] == [
         {"doc_id": ["D1"], "2": [3], "10": [1.5], "label": [2]},

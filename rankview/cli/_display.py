@@ -39,8 +39,8 @@ def config_table(config: FeatureConfig) -> str:
     for place, features in places.items():
         for f in filter(None, features):
             default = "" if f.default_value is None else repr(f.default_value)
-            details = ("", "") if place == "label" else (f.role, f.length or "any")
-            groups[(place, f.dtype, *details, default)].append(f.name)
+            role, length = ("", "") if place == "label" else (f.role, f.length or "any")
+            groups[place, f.dtype, role, length, default].append(f.name)
     header = ("place", "type", "role", "length", "default", "names")
     return table([header, *((*key, some(names, 8)) for key, names in groups.items())])
 
@@ -95,7 +95,10 @@ def inspection(result: dict[str, Any]) -> str:
     notes += [f"error: {describe(error)}" for error in result["errors"][:_SHOWN_FILES]]
     header = ("feature", "place", "type", "length", "missing", "range")
     return "\n\n".join(
-        filter(None, [table(overview), features and table([header, *features]), "\n".join(notes)])
+        filter(
+            None,
+            [table(overview), table([header, *features]) if features else "", "\n".join(notes)],
+        )
     )
 
 
@@ -110,12 +113,14 @@ def verification(result: dict[str, Any]) -> str:
     severities = Counter(finding["severity"] for finding in result["findings"])
     checked = ", ".join(plural(result[f"{noun}s"], noun) for noun in ("file", "record", "document"))
     lines.append(
-        f"{checked}: {plural(severities['error'], 'error')}, {plural(severities['warning'], 'warning')}"
+        f"{checked}: {plural(severities['error'], 'error')}, "
+        f"{plural(severities['warning'], 'warning')}"
     )
     if salvage := result.get("salvage"):
         kept, left = plural(salvage["kept"], "sound record"), f"{salvage['left_behind']:,}"
         lines.append(
-            f"Copied {kept} to {salvage['folder']}, and left {left} behind (a damaged stretch counts as one)."
+            f"Copied {kept} to {salvage['folder']}, and left {left} behind (a damaged "
+            "stretch counts as one)."
         )
     return "\n".join(lines)
 

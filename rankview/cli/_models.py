@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-
 import traceback
 from typing import Any
 
@@ -115,7 +114,8 @@ def _score(arguments: Arguments) -> None:
             scored, arguments.out, trec=arguments.format == "trec", overwrite=arguments.overwrite
         )
     print(
-        f"Wrote scores for {plural(documents, 'document')} in {plural(lists, 'list')} to {arguments.out}"
+        f"Wrote scores for {plural(documents, 'document')} in {plural(lists, 'list')} to "
+        f"{arguments.out}"
     )
 
 
@@ -163,7 +163,7 @@ def add_compile(commands: Any) -> None:
 
 def _compile(arguments: Arguments) -> None:
     """Write the pipeline as a package for Vertex AI or Kubeflow Pipelines."""
-    names = ("train", "eval", "test", "features", "spans", "beam_args", "image", "pipeline_root")
+    names = ["train", "eval", "test", "features", "spans", "beam_args", "image", "pipeline_root"]
     names += ("target", "out", "serving_dir", "name", "volume", "overwrite")
     options = picked(arguments, *names) | _options.settings(arguments)
     with _quietly():

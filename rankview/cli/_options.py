@@ -89,7 +89,7 @@ def add_columns(parser: argparse.ArgumentParser, roles: bool = True, records: bo
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:
-    data = {"nargs": "+", "action": "extend", "default": [], "metavar": "PATH"}
+    data: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "PATH"}
     parser.add_argument("--train", required=True, help="training data; may hold {SPAN}", **data)
     parser.add_argument(
         "--eval", help="data for early stopping and blessing (default: 20%% of the queries)", **data

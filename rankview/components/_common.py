@@ -36,8 +36,7 @@ def pack(**settings: Any) -> str:
             else dataclasses.asdict(value)
         )
 
-    text = json.dumps({"version": __version__, **settings}, sort_keys=True, default=plain)
-    return text.replace("{{", r"{\u007b")  # Kubeflow would take these for a placeholder.
+    return json.dumps({"version": __version__, **settings}, sort_keys=True, default=plain)
 
 
 def unpack(text: str) -> dict[str, Any]:

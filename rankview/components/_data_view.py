@@ -13,6 +13,7 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
 from rankview import _files
+from rankview.components._artifacts import DataView
 from rankview.components._common import SETTINGS, Artifacts, pack, split_files, unpack
 from rankview.decoders import make_decoder
 from rankview.errors import DataError
@@ -22,16 +23,6 @@ from rankview.records._framing import read_records
 from rankview.records._reader import BatchDecoder, sized_batches
 
 _SAMPLE_FILES, _SAMPLE_BYTES = 8, 2**20
-
-
-class DataView(types.Artifact):
-    """A saved decoder."""
-
-    # Kubeflow v2 imports an artifact's class by this name, and allows it no declared properties.
-    TYPE_NAME = "rankview.components.DataView"
-
-
-DataView.__module__ = "rankview.components"
 
 
 class _Spec(ComponentSpec):
@@ -54,8 +45,10 @@ class Executor(base_executor.BaseExecutor):
         payload = examples_utils.get_payload_format(source)
         if payload != example_gen_pb2.FORMAT_PROTO:
             raise DataError(
-                f"The examples have the payload format {example_gen_pb2.PayloadFormat.Name(payload)}, "
-                "for which TFX ignores a DataView. Pass payload_format=FORMAT_PROTO to ImportExampleGen."
+                "The examples have the payload format "
+                f"{example_gen_pb2.PayloadFormat.Name(payload)}, "
+                "for which TFX ignores a DataView. Pass payload_format=FORMAT_PROTO to "
+                "ImportExampleGen."
             )
         config, options = settings["config"], settings["decoder"]
         decoder = make_decoder(config, **options)

@@ -38,14 +38,17 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         examples.span = int(properties.get("span") or 0)
         folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
         job = _importing.Job(folders, shares, settings)
-        are_tables = _formats.are_tables([path for files in groups.values() for path in files])
+        paths = [path for files in groups.values() for path in files]
+        are_tables = _formats.are_tables(paths)
+        if settings["elwc_only"] and not _formats.are_elwc(paths):
+            raise DataError(f"{paths[0]}: these files are not all ELWC. Leave elwc_only out.")
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             files = [
                 (group, n, path) for group, paths in groups.items() for n, path in enumerate(paths)
             ]
             sources = pipeline | "Files" >> beam.Create(files)
             if are_tables:
-                _importing.group_rows(sources, job, sum(_files.size(path) for *_, path in files))
+                _importing.group_rows(sources, job, sum(map(_files.size, paths)))
             else:
                 _ = sources | "CopyLists" >> beam.Map(_importing.copy_lists, job)
         for split, written in split_files([examples]).items():
@@ -77,7 +80,7 @@ def as_pattern(path: str) -> str:
 
 
 def _common_folder(patterns: list[str]) -> str:
-    fixed = re.split(r"[*?\[{\\]", os.path.commonprefix(patterns))[0]
+    fixed = re.split(r"[*?\[{\\]", os.path.commonprefix(patterns))[0]  # noqa: RUF071
     folder = fixed[: fixed.rfind("/") + 1]
     if not folder:
         raise UsageError("The inputs are on different file systems. Put them on one.")
@@ -92,10 +95,11 @@ class RankingExampleGen(FileBasedExampleGen):
 
     Args:
       train, eval, test: Files, globs, or folders. A path may hold `{SPAN}`.
-      features: The config. Tables follow it exactly; records need only its query id.
+      features: The config. Tables follow it exactly; records are split by its query id.
       split: Shares into which `train` is divided when there is no `eval`. By default 80 and 20.
       query, label, doc_id: Table columns whose names differ from the config's.
       transposed: SequenceExample feature lists are one Feature with all documents' values.
+      elwc_only: The files are ELWC, so a change to the config need not import them again.
       span: The span to import. By default the latest.
       revision: Any text. Changing it makes the step run again, for changes that TFX cannot see:
         it goes by file count, size and whole seconds.
@@ -113,6 +117,7 @@ class RankingExampleGen(FileBasedExampleGen):
         label: str | None = None,
         doc_id: str | None = None,
         transposed: bool = False,
+        elwc_only: bool = False,
         span: int | None = None,
         revision: str = "",
     ) -> None:
@@ -129,13 +134,17 @@ class RankingExampleGen(FileBasedExampleGen):
         shares = None if "eval_0" in patterns else dict(split or _conventions.DEFAULT_SPLIT)
         if shares:
             _conventions.check_shares(shares)
+        config = as_config(features)
+        if elwc_only:  # Then a new feature does not make the step copy old spans again.
+            config = FeatureConfig(_importing.query_features(config))
         base = _common_folder(list(patterns.values()))
         parts = [{"name": name, "pattern": path[len(base) :]} for name, path in patterns.items()]
         settings = pack(
-            config=as_config(features),
+            config=config,
             shares=shares and list(shares.items()),  # A list, since their order decides the split.
             columns={"query": query, "label": label, "doc_id": doc_id},
             transposed=transposed,
+            elwc_only=elwc_only,
             revision=revision,
         )
         carrier = any_pb2.Any()

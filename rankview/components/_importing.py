@@ -62,7 +62,6 @@ class Job(NamedTuple):
 def copy_lists(file: File, job: Job) -> None:
     group, number, path = file
     config = job.settings["config"]
-    # Later configs may want other feature lists, but then this step runs again with them.
     records = _kinds.read_as_elwc([path], config, job.settings["transposed"])
     is_divided = job.shares and group == "train"
     keyed = _with_queries(records, config) if is_divided else ((b"", record) for record in records)
@@ -70,11 +69,15 @@ def copy_lists(file: File, job: Job) -> None:
     job.write(f"{group}-{number:05}-{name}", ((job.split_of(group, q), r.data) for q, r in keyed))
 
 
+def query_features(config: FeatureConfig) -> list[Feature]:
+    """A query is known by its id, or else by its text, or else each record is its own."""
+    return [config.query_id] if config.query_id else [f for f in config.context if f.role == "text"]
+
+
 def _with_queries(
     records: Iterable[Record], config: FeatureConfig
 ) -> Iterator[tuple[bytes, Record]]:
-    """A query is known by its id, or else by its text, or else each record is its own."""
-    keys = [config.query_id] if config.query_id else [f for f in config.context if f.role == "text"]
+    keys = query_features(config)
     decoder = BatchDecoder(FeatureConfig([Feature(f.name, f.dtype) for f in keys], list_size=None))
     for batch in sized_batches(records):
         decoded = decoder.decode(batch)
@@ -103,7 +106,7 @@ def group_rows(files: beam.PCollection, job: Job, input_bytes: int) -> None:
         files
         | "ReadRows" >> beam.FlatMap(_pieces, job, shards).with_output_types(_KEYED)
         | "GroupByQuery" >> beam.GroupByKey()
-        | "WriteLists" >> beam.MapTuple(_write_shard, job)
+        | "WriteLists" >> beam.Map(_write_shard, job)
     )
 
 
@@ -150,8 +153,8 @@ def _encode(
 
 
 @untyped
-def _write_shard(key: tuple[str, int], pieces: Iterable[Any], job: Job) -> None:
-    group, shard = key
+def _write_shard(grouped: tuple[tuple[str, int], Iterable[Any]], job: Job) -> None:
+    (group, shard), pieces = grouped
     lists: dict[bytes, list[_Piece]] = {}
     for piece in sorted(map(_Piece._make, pieces), key=lambda piece: piece.order):
         lists.setdefault(piece.query, []).append(piece)

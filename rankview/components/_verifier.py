@@ -11,6 +11,7 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
 from rankview import _files
+from rankview.components._artifacts import Findings
 from rankview.components._common import (
     SETTINGS,
     Artifacts,
@@ -31,7 +32,7 @@ FINDINGS_FILE = "findings.json"
 class _Spec(ComponentSpec):
     PARAMETERS: ClassVar = {SETTINGS: ExecutionParameter(type=str)}
     INPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
-    OUTPUTS: ClassVar = {"findings": ChannelParameter(type=standard_artifacts.ExternalArtifact)}
+    OUTPUTS: ClassVar = {"findings": ChannelParameter(type=Findings)}
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
@@ -92,6 +93,6 @@ class RankingVerifier(base_beam_component.BaseBeamComponent):
         *,
         transposed: bool = False,
     ) -> None:
-        findings = types.Channel(type=standard_artifacts.ExternalArtifact)
+        findings = types.Channel(type=Findings)
         settings = pack(config=as_config(features), transposed=transposed)
         super().__init__(spec=_Spec(examples=examples, findings=findings, settings=settings))

@@ -58,7 +58,7 @@ def dataset_of(
 
     def arrays() -> Iterator[tuple[Any, ...]]:
         for batch in batches():
-            others = []
+            others: list[tuple[np.ndarray, ...]] = []
             for feature in apart:
                 column = batch._others[feature.name]
                 if column.text_ends is None:

@@ -53,7 +53,7 @@ def create_pipeline(
     name: str = "rankview",
     training: Training | None = None,
     evaluation: Evaluation | None = None,
-    spans: int = 1,
+    spans: int | range = 1,
     beam_args: Sequence[str] = (),
     import_options: Mapping[str, Any] | None = None,
 ) -> Pipeline:
@@ -66,14 +66,15 @@ def create_pipeline(
       pipeline_root: Where the steps keep their outputs.
       serving_dir: Where blessed models go. By default `serving` under the pipeline root.
       metadata_path: An SQLite file for local runners. Kubeflow brings its own store.
-      spans: How many of the latest spans to train on, among those that runs have imported.
+      spans: How many of the latest spans to train on, or a range of them, among those that runs
+        have imported.
       beam_args: Options for every Beam step.
       import_options: More arguments for `RankingExampleGen`.
     """
     training, evaluation = training or Training(), evaluation or Evaluation()
     config = trainable(as_config(features), evaluation)
     get_loss(training.loss)
-    if spans < 1 or (spans > 1 and not all("{SPAN" in path for path in _files.as_list(train))):
+    if spans != 1 and not (spans and all("{SPAN" in path for path in _files.as_list(train))):
         raise UsageError(
             "To train on several spans, put {SPAN} in every path, as in data/day-{SPAN}."
         )
@@ -82,12 +83,10 @@ def create_pipeline(
     example_gen = RankingExampleGen(train, config, eval=eval, test=test, **(import_options or {}))
     example_gen.with_id("ExampleGen")
     view = RankingDataView(example_gen.outputs["examples"], config)
-    steps, examples = [example_gen, view], view.outputs["examples"]
-    if spans > 1:
-        window = range_config_pb2.RangeConfig(rolling_range={"num_spans": spans})
-        steps.append(
-            _resolver("LatestSpans", SpanRangeStrategy, {"range_config": window}, examples=examples)
-        )
+    steps: list[Any] = [example_gen, view]
+    examples = view.outputs["examples"]
+    if spans != 1:
+        steps.append(_span_window(view, spans))
         examples = steps[-1].outputs["examples"]
     verifier = RankingVerifier(examples, config)
     statistics = stock.StatisticsGen(view.outputs["examples"], stats_options=_stats_options(config))
@@ -171,6 +170,23 @@ def _resolver(
     return Resolver(strategy_class=strategy, config=config, **channels).with_id(name)
 
 
+def _span_window(view: RankingDataView, spans: int | range) -> Resolver:
+    if isinstance(spans, range):
+        bounds = {"start_span_number": spans.start, "end_span_number": spans.stop - 1}
+        window = range_config_pb2.RangeConfig(static_range=bounds)
+    else:
+        window = range_config_pb2.RangeConfig(rolling_range={"num_spans": spans})
+    # The component's own output channel would offer only this run's span.
+    all_runs = types.Channel(
+        type=standard_artifacts.Examples, producer_component_id=view.id, output_key="examples"
+    )
+    resolver = _resolver(
+        "LatestSpans", SpanRangeStrategy, {"range_config": window}, examples=all_runs
+    )
+    resolver.add_upstream_node(view)
+    return resolver
+
+
 def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
     """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
     names = [feature.name for feature, _ in config._placed() if feature.role not in ("id", "text")]
@@ -182,7 +198,7 @@ def _scorer_digest(training: Training) -> str | None:
     source = (training.scorer or "").rpartition(":")[0]
     try:
         spec = None if not source or source.endswith(".py") else importlib.util.find_spec(source)
-        return hashlib.sha256(_files.read_bytes(spec and spec.origin or source)).hexdigest()
+        return hashlib.sha256(_files.read_bytes((spec and spec.origin) or source)).hexdigest()
     except (OSError, ImportError):
         return None
 

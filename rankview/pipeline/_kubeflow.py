@@ -12,7 +12,7 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
 from rankview import _files
 from rankview.errors import UsageError
-from rankview.features import FeatureConfig
+from rankview.features import FeatureConfig, as_config, to_yaml
 from rankview.pipeline._definition import create_pipeline, needs_package_option
 
 TARGETS = ("vertex", "kfp-v1")
@@ -40,6 +40,8 @@ def compile_pipeline(
       volume: For `kfp-v1`, `CLAIM:/mount/path`: a persistent volume claim to mount in every step.
     """
     _check(target, volume, options)
+    if "{{" in to_yaml(features := as_config(features)):
+        raise UsageError("Kubeflow would take the {{ in the config for a placeholder. Remove it.")
     data = [
         path
         for paths in (train, options.get("eval", ()), options.get("test", ()))
@@ -48,7 +50,8 @@ def compile_pipeline(
     for path in map(os.fspath, filter(None, [*data, pipeline_root, options.get("serving_dir")])):
         if not _files.is_remote(path) and not os.path.isabs(path):
             raise UsageError(
-                f"{path} is relative, and a cluster has no such folder. Give a URI or a mounted path."
+                f"{path} is relative, and a cluster has no such folder. Give a URI or a "
+                "mounted path."
             )
     if needs_package_option(beam_args):
         beam_args = [*beam_args, f"--sdk_container_image={image}"]
@@ -88,7 +91,7 @@ def _check(target: str, volume: str | None, options: dict[str, Any]) -> None:
         )
     if volume and (target == "vertex" or not re.fullmatch(r"[a-z0-9.-]+:/.*", volume)):
         raise UsageError("A volume is for kfp-v1, and is written CLAIM:/mount/path.")
-    if target == "vertex" and options.get("spans", 1) > 1:
+    if target == "vertex" and options.get("spans", 1) != 1:
         raise UsageError(
             "TFX cannot resolve a range of spans on Vertex AI. Use one span, or kfp-v1."
         )

@@ -19,6 +19,7 @@ from rankview import _files, _progress
 from rankview._progress import log
 from rankview.components._common import Artifacts, plain_errors
 from rankview.components._verifier import read_findings
+from rankview.features import to_yaml
 from rankview.pipeline._definition import create_pipeline
 from rankview.pipeline._folder import METRICS_FILE, REPORT_FILE, RunFolder
 from rankview.pipeline._reporter import read_anomalies
@@ -36,6 +37,13 @@ def run_locally(folder: RunFolder, imports: list[dict[str, Any]], **arguments: A
     store = os.path.join(folder.work, "metadata.sqlite")
     _follow_move(store, folder.work)
     outputs: dict[str, Artifacts] = {}
+    # The serving folder may have changed behind the cache's back. And among spans the newest view
+    # wins, so going back to an earlier config must make a new one.
+    config_marker, config = os.path.join(folder.work, "viewed-with"), to_yaml(arguments["features"])
+    is_new = (
+        not os.path.exists(config_marker) or _files.read_bytes(config_marker) != config.encode()
+    )
+    uncached = ("Pusher", "RankingDataView") if is_new else ("Pusher",)
     for options in imports:
         pipeline = create_pipeline(
             pipeline_root=folder.work,
@@ -45,7 +53,12 @@ def run_locally(folder: RunFolder, imports: list[dict[str, Any]], **arguments: A
             **arguments,
         )
         suffix = f" (span {options['span']})" if "span" in options else ""
-        outputs = _run_steps(pipeline, None if options is imports[-1] else _IMPORT_STEPS, suffix)
+        for name, made in _run_steps(pipeline, uncached, suffix):
+            outputs[name] = made
+            if name == "RankingDataView":
+                if options is not imports[-1]:
+                    break
+                _files.write_text(config_marker, config)
     for name in (METRICS_FILE, REPORT_FILE):
         content = _files.read_bytes(os.path.join(outputs["Reporter"]["report"][0].uri, name))
         _files.write_text(folder.file(name), content.decode())
@@ -57,19 +70,18 @@ def run_locally(folder: RunFolder, imports: list[dict[str, Any]], **arguments: A
     return os.path.join(folder.file("serving"), version) if version else None
 
 
-def _run_steps(pipeline: Any, only: tuple[str, ...] | None, suffix: str) -> dict[str, Artifacts]:
+def _run_steps(
+    pipeline: Any, uncached: tuple[str, ...], suffix: str
+) -> Iterator[tuple[str, Artifacts]]:
     """What LocalDagRunner does, but it tells nothing of progress or outputs."""
     plan = compiler.Compiler().compile(pipeline)
     run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
     runtime_parameter_utils.substitute_runtime_parameter(plan, run_id)
     deployment = runner_utils.extract_local_deployment_config(plan)
     store = pipeline.metadata_connection_config
-    outputs = {}
     for node in (entry.pipeline_node for entry in plan.nodes):
         name = node.node_info.id
-        if only and name not in only:
-            continue
-        if name == "Pusher":  # The serving folder may have changed behind the cache's back.
+        if name in uncached:
             node.execution_options.caching_options.enable_cache = False
         step = launcher.Launcher(
             node,
@@ -87,13 +99,13 @@ def _run_steps(pipeline: Any, only: tuple[str, ...] | None, suffix: str) -> dict
             execution_id = step.launch().execution_id
         with metadata.Metadata(store) as connection:
             (execution,) = connection.store.get_executions_by_id([execution_id])
-            outputs[name] = execution_lib.get_output_artifacts(connection, execution_id)
+            outputs = execution_lib.get_output_artifacts(connection, execution_id)
         is_reused = execution.last_known_state == metadata_store_pb2.Execution.CACHED
         log.info(
             "  %-28s%s", title, "reused" if is_reused else f"{time.monotonic() - start:4.0f} s"
         )
-        _show_findings(outputs[name])
-    return outputs
+        _show_findings(outputs)
+        yield name, outputs
 
 
 def _show_findings(outputs: Artifacts) -> None:

@@ -12,6 +12,7 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from tfx.utils import path_utils
 
 from rankview import _files
+from rankview.components._artifacts import Findings, Report
 from rankview.components._common import SETTINGS, Artifacts, split_files, unpack
 from rankview.components._verifier import read_findings
 from rankview.pipeline._folder import METRICS_FILE, REPORT_FILE
@@ -30,10 +31,10 @@ class _Spec(ComponentSpec):
         "model_run": ChannelParameter(type=standard_artifacts.ModelRun),
         "baseline_model": ChannelParameter(type=standard_artifacts.Model, optional=True),
         "blessing": ChannelParameter(type=standard_artifacts.ModelBlessing),
-        "findings": ChannelParameter(type=standard_artifacts.ExternalArtifact),
+        "findings": ChannelParameter(type=Findings),
         "anomalies": ChannelParameter(type=standard_artifacts.ExampleAnomalies),
     }
-    OUTPUTS: ClassVar = {"report": ChannelParameter(type=standard_artifacts.ExternalArtifact)}
+    OUTPUTS: ClassVar = {"report": ChannelParameter(type=Report)}
 
 
 class Executor(base_executor.BaseExecutor):
@@ -69,7 +70,10 @@ def _verdict(blessed: bool, result: dict[str, Any], evaluation: Evaluation) -> s
         return f"Blessed: {measured}."
     if value < evaluation.floor:
         return f"Not blessed: {measured}, which is under the floor of {evaluation.floor:g}."
-    return f"Not blessed: {measured}, which is worse by more than the tolerance of {evaluation.tolerance:g}."
+    return (
+        f"Not blessed: {measured}, which is worse by more than the tolerance of "
+        f"{evaluation.tolerance:g}."
+    )
 
 
 def read_anomalies(artifact: types.Artifact) -> list[dict[str, str]]:
@@ -89,5 +93,5 @@ class Reporter(base_component.BaseComponent):
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 
     def __init__(self, settings: str, **inputs: types.BaseChannel) -> None:
-        report = types.Channel(type=standard_artifacts.ExternalArtifact)
+        report = types.Channel(type=Report)
         super().__init__(spec=_Spec(settings=settings, report=report, **inputs))

@@ -10,11 +10,13 @@ from typing import Any
 
 from rankview import _files, _progress
 from rankview._progress import log
+from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.pipeline import _staging
 from rankview.pipeline._folder import LOG_FILE, METRICS_FILE, RunFolder
 from rankview.pipeline._stack import require_full_stack
 from rankview.pipeline._trainable import trainable
+from rankview.tables import _formats
 from rankview.tables._convert import config_beside
 from rankview.tables._reading import TableOptions
 from rankview.training._settings import Evaluation, Training
@@ -82,23 +84,29 @@ def run(
         log.info("Features: %s.", _summary(config))
         columns = {"query": query, "label": label, "doc_id": doc_id}
         imports = [
-            {"span": span, "revision": _staging.fingerprint(files["train"]), **columns}
+            {
+                "span": span,
+                "revision": _staging.fingerprint([p for found in files.values() for p in found]),
+                **columns,
+            }
             if span is not None
             else {"revision": staged.revision}
             for span, files in window.items()
         ]
+        elwc_only = _formats.are_elwc([path for files in inputs.values() for path in files])
+        numbers = [span for span in window if span is not None]
         patterns = staged.patterns if None in window else paths
         with _progress.noise_to(folder.file(LOG_FILE)), _rare_collections():
             from rankview.pipeline._local import run_locally
 
             model = run_locally(
                 folder,
-                [{"transposed": transposed, **one} for one in imports],
+                [{"transposed": transposed, "elwc_only": elwc_only, **one} for one in imports],
                 **patterns,
                 features=config,
                 training=training,
                 evaluation=evaluation,
-                spans=spans,
+                spans=range(numbers[0], numbers[-1] + 1) if len(numbers) > 1 else 1,
                 beam_args=beam_args,
             )
     return Run(model, json.loads(_files.read_bytes(folder.file(METRICS_FILE))), config)
@@ -117,6 +125,10 @@ def _rare_collections() -> Iterator[None]:
 
 def _window(paths: _staging.Groups, spans: int) -> dict[int | None, _staging.Groups]:
     """The files of the latest spans, or all files under None if the paths have no spans."""
+    if spans < 1 or (spans > 1 and not _staging.has_spans(paths)):
+        raise UsageError(
+            "--spans must be 1 or more, and needs {SPAN} in every path: data/day-{SPAN}."
+        )
     if not _staging.has_spans(paths):
         return {
             None: {group: _files.expand(found) if found else [] for group, found in paths.items()}

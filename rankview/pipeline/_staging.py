@@ -50,8 +50,10 @@ def stage(paths: Groups, options: TableOptions, transposed: bool, work: str) -> 
 def _checked_config(files: Groups, options: TableOptions, transposed: bool) -> FeatureConfig:
     if options.context or options.pack or options.weight or options.categorical or options.ignore:
         raise UsageError(
-            "--context, --categorical, --ignore, --weight and --pack are for tables. For records, edit "
-            "the features.yaml that `rankview inspect --write-features` writes, and pass --features."
+            "--context, --categorical, --ignore, --weight and --pack are for tables. For "
+            "records, edit "
+            "the features.yaml that `rankview inspect --write-features` writes, and pass "
+            "--features."
         )
     config = options.config
     if config and options.label and options.label != getattr(config.label, "name", None):

@@ -24,7 +24,8 @@ def trainable(config: FeatureConfig, evaluation: Evaluation) -> FeatureConfig:
     width = sum(f.length or 1 for f, _ in config._placed() if f.role == "numeric")
     if width > _MAX_INPUTS:
         raise ConfigError(
-            f"The model takes up to {_MAX_INPUTS:,} numbers a document, not {width:,}. Leave some out."
+            f"The model takes up to {_MAX_INPUTS:,} numbers a document, not {width:,}. "
+            "Leave some out."
         )
     check_slices(config, evaluation.slices)
     names = [feature.name for feature, _ in config._placed()]

@@ -264,7 +264,10 @@ def _feature_warnings(
         separated = max(found.lists_above, found.lists_below)
         if judged >= _LEAK_MIN_LISTS and separated >= _LEAK_SHARE * judged:
             scan, tally = seen(key, 1)[0]
-            message = f"feature {key[0]!r} alone separates the relevant documents, so it may give the label away"
+            message = (
+                f"feature {key[0]!r} alone separates the relevant documents, so it may give "
+                "the label away"
+            )
             remedy = "Remove it unless it is known before ranking."
             yield _at("warning", "label_leak", scan, Tally(separated, tally.first), message, remedy)
 
@@ -281,12 +284,12 @@ def _query_warnings(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Findin
                 spot = Spot(*scan.query_spots[2 * index : 2 * index + 2])
                 found.setdefault((homes[query], split), (scan, Tally(0, spot, query)))[1].count += 1
     for (home, split), (scan, tally) in found.items():
-        query = f"query {tally.detail.decode(errors='backslashreplace')!r:.80}"
+        subject = f"query {tally.detail.decode(errors='backslashreplace')!r:.80}"
         if home == split:
-            message, remedy = f"{query} is in several records", "Each counts as its own list."
+            message, remedy = f"{subject} is in several records", "Each counts as its own list."
             yield _at("warning", "repeated_query", scan, tally, message, remedy)
         else:
-            message = f"{query} is in both {home} and {split}"
+            message = f"{subject} is in both {home} and {split}"
             remedy = "That flatters the metrics: split by query."
             yield _at("warning", "query_overlap", scan, tally, message, remedy)
 

@@ -92,7 +92,7 @@ class ScanOptions:
         """Takes the names that were not given from the config, or else from the first records."""
         if self.config:
             known = (self.config.label, self.config.query_id, self.config.document_id)
-            label, query, document_id = (feature and feature.name for feature in known)
+            label, query, document_id = (f.name if f else None for f in known)
         else:
             keys = self._first_keys(files)
             per_document = [name for name, in_context in keys if not in_context]

@@ -90,7 +90,7 @@ def raise_errors(findings: Iterable[Mapping[str, Any]], limit: int = 10) -> None
 def _salvage(scans: list[FileScan], options: ScanOptions, folder: _files.Path) -> dict[str, Any]:
     # Inferred lengths would be those of the faulty records too.
     config = options.config or without_lengths(infer_config(scans, options))
-    written = []
+    written: list[dict[str, Any]] = []
     total = sum(_files.size(scan.path) for scan in scans)
     with _files.staged(folder) as temporary, _progress.bar("Salvaging", total) as bar:
         _files.make_folder(temporary)

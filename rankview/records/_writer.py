@@ -1,5 +1,6 @@
 """Python values and columns to serialized records, and records to files."""
 
+import itertools
 import numbers
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,7 +44,7 @@ def encode_columns(
         threads=1 if lists <= step else None,
     )
     for data, ends in pieces:
-        yield from (data.data[start:end] for start, end in zip(ends, ends[1:]))
+        yield from (data.data[start:end] for start, end in itertools.pairwise(ends))
 
 
 def serialize_elwc(

@@ -85,7 +85,8 @@ def sources_of(data: Any, options: TableOptions, **keys: Any) -> tuple[list[Sour
     """Opens `data`. A key is a column's name or, for data in memory, an array to add as one."""
     usual = {"query": "qid", "label": "label", "doc_id": "doc_id"}
     arrays = {key: value for key, value in keys.items() if not isinstance(value, str | None)}
-    options = dataclasses.replace(options, **(keys | {key: usual[key] for key in arrays}))
+    keys |= {key: usual[key] for key in arrays}
+    options = dataclasses.replace(options, **keys)
     if is_in_memory(data):
         return [InMemory(data, {usual[key]: array for key, array in arrays.items()})], options
     if arrays:

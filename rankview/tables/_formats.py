@@ -41,6 +41,10 @@ def are_tables(files: Sequence[str], *, with_examples: bool = True) -> bool:
     return bool(files) and not any(format_of(path) in records for path in files)
 
 
+def are_elwc(files: Sequence[str]) -> bool:
+    return all(format_of(path) == LISTS and _kinds.file_kind(path) == _kinds.ELWC for path in files)
+
+
 def group_files(path: str) -> list[str]:
     """Where LightGBM's side file with the group sizes of a LibSVM file may be."""
     plain = path.removesuffix(".gz")

@@ -34,7 +34,8 @@ def infer_config(
         names.sort(key=lambda name: (name.isdigit(), _conventions.natural_order(name)))
     query_id = _conventions.unused_name("qid", names) if query in options.text else query
     context = [Feature(query_id, "string", length=1, role="id")]
-    examples, label = [], None
+    examples: list[Feature] = []
+    label = None
     for name in names:
         if name == reader.label:
             label = Feature(name, reader.typers[name].dtype)
@@ -55,8 +56,8 @@ def _is_context(name: str, reader: TableReader, grouper: Grouper) -> bool:
     if values is None or grouper.rows == len(values):
         return False
     # A column that never changes at all says nothing about where it belongs.
-    return (
-        len(values) == 1 or _values.differs(values, values.take(np.zeros(len(values), int))).any()
+    return len(values) == 1 or bool(
+        _values.differs(values, values.take(np.zeros(len(values), int))).any()
     )
 
 

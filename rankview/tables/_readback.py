@@ -42,7 +42,7 @@ def read_dataframe(
     if not tables:
         raise DataError(f"{files[0]}: there are no records. Check the path.")
     table = pa.concat_tables(tables)
-    columns = {}
+    columns: dict[str, Any] = {}
     for feature, _ in config._placed():
         array = table[feature.name].combine_chunks()
         if feature.columns:

@@ -113,8 +113,8 @@ class TableReader:
         self.declared = declared_columns(options.config) if options.config else {}
         config = options.config or FeatureConfig()
         self.query: str | None = None
-        self.label = options.label or (config.label and config.label.name)
-        self.doc_id = options.doc_id or (config.document_id and config.document_id.name)
+        self.label = options.label or (config.label.name if config.label else None)
+        self.doc_id = options.doc_id or (config.document_id.name if config.document_id else None)
         # Headers match without regard to case; the spelling asked for, or first seen, is kept.
         self._spellings = {name.casefold(): name for name in [*self.declared, *options.named]}
 

@@ -67,7 +67,7 @@ class ColumnTyper:
         if source.parses_strings == "all" and array.type == pa.string():
             if self._strings_are_lists is None:
                 head = array.drop_null()[:_SAMPLE]
-                self._strings_are_lists = mask(pc.match_substring_regex(head, _LIST_LIKE)).all()
+                self._strings_are_lists = all(mask(pc.match_substring_regex(head, _LIST_LIKE)))
             array = _values.parse_lists(array) if self._strings_are_lists else array
         if not _values.is_list(array.type):
             result = self._scalars(array, source)

@@ -14,7 +14,8 @@ from rankview.records._batch import Column, splits_of
 ARROW_TYPES = {"string": pa.large_binary(), "int64": pa.int64(), "float32": pa.float32()}
 EXACT_IN_FLOAT32 = 2**24
 
-DATE = r"^\d{1,4}([-/.]\d{1,2}[-/.]|[- ][A-Za-z]{3,9}[- ])\d{2,4}([Tt ]\d.*)?$|^[A-Za-z]{3,9} \d{1,2}, \d{4}$"
+DATE = r"^\d{1,4}([-/.]\d{1,2}[-/.]|[- ][A-Za-z]{3,9}[- ])\d{2,4}([Tt ]\d.*)?$"
+DATE += r"|^[A-Za-z]{3,9} \d{1,2}, \d{4}$"
 _DAY_FORMATS = [
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
     *(f"%d{mark}%m{mark}{year}" for mark in "-/." for year in ("%Y", "%y")),
@@ -117,7 +118,7 @@ def differs(left: pa.Array, right: pa.Array) -> np.ndarray:
 
 
 def to_text(array: pa.Array) -> pa.Array:
-    """Ids and categories. 7.0 becomes "7", as it was before pandas made room for a missing value."""
+    """Ids and categories. 7.0 becomes "7": pandas makes floats of integers with gaps."""
     if pa.types.is_floating(array.type):
         numbers = array.cast(pa.float64()).fill_null(0).to_numpy()
         problem = "{} is too large to be exact as a floating-point number. Store it as text."
@@ -186,7 +187,7 @@ def _parse(text: str, layout: str) -> int | None:
 
 
 def parse_lists(strings: pa.Array) -> pa.Array:
-    """Cells such as `[1, 2]`, or `[1. 2.]` and `['a', 'b']` as pandas writes them, as text lists."""
+    """Cells such as `[1, 2]`, or pandas' `[1. 2.]` and `['a', 'b']`, as lists of text."""
 
     def items(row: int, text: str) -> list[str]:
         if not (text.startswith("[") and text.endswith("]")):

@@ -44,7 +44,7 @@ def assess(
     evaluation: Evaluation,
     previous: SavedRanker | None,
 ) -> dict[str, Any]:
-    """Reads each split once. The best single feature is chosen on `train`, never on what it scores."""
+    """Reads each split once. The best single feature is chosen on `train` alone."""
     config = ranker.config
     signal = _best_signal(_sample(files["train"], config), evaluation)
     result: dict[str, Any] = {

@@ -52,12 +52,12 @@ def export(network: Network, transform: Any, config: FeatureConfig, folder: str)
 
 
 def raw_names(config: FeatureConfig) -> dict[str, str]:
-    """Input names for the raw signature. TensorFlow allows only identifiers there."""
+    """Input names for the raw signature. TensorFlow allows only lower-case identifiers."""
     names = [feature.name for feature in (*config.context, *config.examples)]
-    given = {name: name for name in names if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)}
+    given = {name: name for name in names if re.fullmatch(r"[a-z][a-z0-9_]*", name)}
     for name in names:
         if name not in given:
-            safe = re.sub(r"^(?![A-Za-z])", "f_", re.sub(r"\W", "_", name, flags=re.ASCII))
+            safe = re.sub(r"^(?![a-z])", "f_", re.sub(r"\W", "_", name.lower(), flags=re.ASCII))
             given[name] = unused_name(safe, given.values())
     for feature in filter(_needs_lengths, config.examples):
         given[_lengths_key(feature)] = unused_name(f"{given[feature.name]}_lengths", given.values())

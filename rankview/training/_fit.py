@@ -42,7 +42,7 @@ def fit(
         optimizer.build(network.weights(trainable_only=True))
     averaged = make_network()
     step = _train_step(network, averaged, optimizer, training, strategy)
-    score = tf.function(averaged.score, reduce_retracing=True, autograph=False)
+    score = tf.function(averaged.score, input_signature=averaged.input_specs, autograph=False)
 
     def summed(*values: float) -> np.ndarray:
         """Over all workers, so that they take the same steps and stop together."""
@@ -148,14 +148,6 @@ def _train_step(
             mean.assign_add(rate * (weight - mean))
         return strategy.experimental_local_results(loss)[0]
 
-    def specs(*batch: np.ndarray) -> list[tf.TensorSpec]:
-        return [tf.TensorSpec([None, *array.shape[1:]], array.dtype) for array in batch]
-
-    traced = []
-
-    def run(*batch: np.ndarray) -> float:
-        if not traced:
-            traced.append(tf.function(step, input_signature=specs(*batch), autograph=False))
-        return float(traced[0](*batch))
-
-    return run
+    floats = tf.TensorSpec([None], tf.float32)
+    specs = [*network.input_specs, floats, floats, tf.TensorSpec([None], tf.int64)]
+    return tf.function(step, input_signature=specs, autograph=False)

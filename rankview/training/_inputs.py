@@ -1,5 +1,6 @@
 """Preprocessed lists for training: decoded and transformed once, then shuffled for each epoch."""
 
+import itertools
 import os
 import pickle
 import tempfile
@@ -98,5 +99,5 @@ class ListStore:
         dataset = dataset_of(batches, config).map(tf.autograph.experimental.do_not_convert(prepare))
         for *arrays, sizes in dataset.prefetch(1).as_numpy_iterator():
             splits = splits_of(sizes)
-            for start, end in zip(splits, splits[1:]):
+            for start, end in itertools.pairwise(splits):
                 yield Documents(*(array[start:end] for array in arrays))

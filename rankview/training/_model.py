@@ -12,7 +12,7 @@ from rankview.training._settings import Training
 
 _MEMBERS = 8
 _DROPOUT = 0.2
-_INPUT_DROPOUT = 0.1
+_INPUT_DROPOUT = 0.25
 _TOKEN_DROPOUT = 0.3
 _EMBEDDING_SIZE = 8
 
@@ -53,6 +53,10 @@ class Network(tf.Module):
     ) -> None:
         super().__init__()
         self._slots = tuple(slots)
+        self.input_specs = (
+            tf.TensorSpec([None, numbers], tf.float32),
+            tf.TensorSpec([None, sum(slots) or 1], tf.int32),
+        )
         self._embeddings = tf.Variable(
             tf.random.normal([vocabulary_size + 1, _EMBEDDING_SIZE], stddev=0.05)
         )
@@ -63,7 +67,8 @@ class Network(tf.Module):
         shape = getattr(self._scorer(tf.zeros([2, width]), training=False), "shape", None)
         if training.scorer and shape not in ([2], [2, 1]):
             raise UsageError(
-                f"The scorer {training.scorer} must give [documents, 1], but for 2 documents it gave "
+                f"The scorer {training.scorer} must give [documents, 1], but for 2 "
+                "documents it gave "
                 f"the shape {shape}. End it with Dense(1)."
             )
 

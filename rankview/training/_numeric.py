@@ -11,12 +11,12 @@ from rankview.training._lists import Lists
 
 Inputs = Mapping[str, tf.RaggedTensor]
 
-_EMBEDDING_LENGTH = 256  # From here a vector's elements are not measurements in their own right.
+_EMBEDDING_LENGTH = 256  # From here on, a vector's elements are not measurements.
 _CLIP = 6.0
 
 
 def numeric_inputs(config: FeatureConfig, inputs: Inputs, lists: Lists) -> list[tf.Tensor]:
-    """`[documents, n]` float64 blocks: z-scores overall, z-scores in the list, and what is missing."""
+    """`[documents, n]` float64 blocks: z-scores overall and in the list, and what is missing."""
     shared = [feature for feature in config.context if feature.role == "numeric"]
     own = [feature for feature in config.examples if feature.role == "numeric"]
     embeddings = [f for f in own if (f.length or 0) >= _EMBEDDING_LENGTH and not f.columns]

@@ -138,7 +138,7 @@ def _with_ids(trained: FeatureConfig, *ids: tuple[str, str] | None) -> FeatureCo
         if key and key[0] in (feature.name for feature in kept):
             raise UsageError(f"{key[0]!r} is one of the model's features, so it cannot be the id.")
         places.append([Feature(*key, role="id"), *kept] if key else kept)
-    return FeatureConfig(*places, None, None)
+    return FeatureConfig(places[0], places[1], list_size=None)
 
 
 def name_scores(batch: ListBatch, scores: np.ndarray, first_number: int) -> Iterator[ScoredList]:
@@ -147,7 +147,7 @@ def name_scores(batch: ListBatch, scores: np.ndarray, first_number: int) -> Iter
         first_texts(batch, f) for f in (batch._config.query_id, batch._config.document_id)
     )
     splits = batch._document_splits
-    for index, (start, end) in enumerate(zip(splits, splits[1:])):
+    for index, (start, end) in enumerate(itertools.pairwise(splits)):
         names = [documents.get(row, str(row - start + 1)) for row in range(start, end)]
         yield ScoredList(queries.get(index, str(first_number + index)), names, scores[start:end])
 

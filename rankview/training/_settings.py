@@ -35,7 +35,7 @@ class Training:
     hidden: Sequence[int] = (64, 32)
     epochs: int = 100
     patience: int = 15
-    learning_rate: float = 0.002
+    learning_rate: float = 0.003
     batch_size: int = 32
     max_list_size: int = 200
     seed: int = 0

@@ -18,7 +18,8 @@ def check_slices(config: FeatureConfig, names: Sequence[str]) -> None:
     for name in names:
         if name in (feature.name for feature in config.examples):
             raise UsageError(
-                f"Cannot slice by {name!r}: it belongs to documents, and a metric belongs to a whole "
+                f"Cannot slice by {name!r}: it belongs to documents, and a metric belongs "
+                "to a whole "
                 "list. Slice by a context feature."
             )
         if name not in (*shared, config.list_size):

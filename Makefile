@@ -1,0 +1,84 @@
+BIN := .venv/bin
+CURRENT := .venv-current
+NATIVE := $(wildcard rankview/records/native/*)
+OUT ?= out
+DATA ?= ../shared/data
+FUZZ_SECONDS ?= 600
+
+.PHONY: setup demo test lint replay test-scale test-install test-current fuzz lock \
+	bench bench-convert bench-verify bench-quality bench-pipeline
+
+setup: .venv/.built
+
+.venv/.pinned: constraints/full-stack.txt constraints/development.txt
+	scripts/make-venv.sh .venv 3.10 $^
+	touch $@
+
+$(CURRENT)/.pinned: constraints/current-stack.txt
+	scripts/make-venv.sh $(CURRENT) 3.13 $^
+	touch $@
+
+%/.built: %/.pinned setup.py pyproject.toml $(NATIVE)
+	build/uv/bin/uv pip install --quiet --python $* --no-deps --no-build-isolation --reinstall --editable .
+	touch $@
+
+demo: setup
+	$(BIN)/rankview demo --out $(OUT)/demo
+
+test: lint
+	$(BIN)/pytest -q
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The checks below are too slow for every change.
+
+replay: setup
+	scripts/make-venv.sh build/installed 3.10 constraints/full-stack.txt
+	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
+	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
+	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/test_kubeflow.py
+
+test-scale: setup
+	$(BIN)/pytest -q -m slow tests/test_scale.py
+
+test-install: setup
+	$(BIN)/pytest -q -m slow --durations=3 tests/test_install.py
+
+test-current: setup $(CURRENT)/.built
+	RANKVIEW_FULL_PYTHON=$(CURDIR)/$(BIN)/python $(CURRENT)/bin/pytest -q -rs -m "" \
+		$(patsubst %,tests/test_%.py,features decoders records tables verify metrics components current_stack)
+
+build/fuzz: tests/fuzz/fuzz.cc $(NATIVE)
+	mkdir -p build
+	clang++ -std=c++17 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+		-I rankview/records/native $< -o $@
+
+fuzz: setup build/fuzz
+	$(BIN)/python tests/fuzz/seeds.py build/corpus
+	build/fuzz build/corpus -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -artifact_prefix=build/
+
+bench: setup
+	$(BIN)/python -m benchmarks.reading $(DATA)
+
+bench-convert: setup
+	$(BIN)/python -m benchmarks.converting
+
+bench-verify: setup
+	$(BIN)/python -m benchmarks.verifying
+
+bench-quality: setup
+	$(BIN)/python -m benchmarks.quality $(DATA)
+
+bench-pipeline: setup
+	$(BIN)/python -m benchmarks.pipeline
+
+LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
+	--python-platform x86_64-manylinux_2_39
+lock: setup
+	$(LOCK) --python-version 3.10 data-tools.in full-stack.in -o full-stack.txt
+	$(LOCK) --python-version 3.10 development.in -c full-stack.txt -o development.txt
+	$(LOCK) --python-version 3.13 data-tools.in current-stack.in current-development.in -o current-stack.txt

@@ -1,0 +1,98 @@
+"""`convert` on rows of 136 floats, beside a plain Python loop over the protobuf API."""
+
+import csv
+import itertools
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow.csv
+import pyarrow.parquet as pq
+import tensorflow as tf
+from tensorflow_serving.apis import input_pb2
+
+from benchmarks import workloads
+from benchmarks.measuring import against, in_new_process, show, show_machine
+
+MILLION = 1_000_000
+LOOP_ROWS = 100_000  # The loop's time is linear, so it reads a tenth and is scaled up.
+
+
+def python_loop(rows, out):
+    """The usual recipe. It is given rows that are already grouped."""
+    with tf.io.TFRecordWriter(str(out)) as writer:
+        for query, group in itertools.groupby(
+            itertools.islice(rows, LOOP_ROWS), lambda row: row.pop("qid")
+        ):
+            record = input_pb2.ExampleListWithContext()
+            record.context.features.feature["qid"].bytes_list.value.append(str(query).encode())
+            for row in group:
+                features = record.examples.add().features.feature
+                features["label"].int64_list.value.append(int(row.pop("label")))
+                for name, value in row.items():
+                    features[name].float_list.value.append(float(value))
+            writer.write(record.SerializeToString())
+
+
+def rows_of(path):
+    if path.suffix == ".csv":
+        with path.open() as file:
+            yield from csv.DictReader(file)
+    else:
+        for batch in pq.ParquetFile(path).iter_batches(10_000):
+            names, columns = (
+                batch.schema.names,
+                [column.to_numpy().tolist() for column in batch.columns],
+            )
+            yield from (dict(zip(names, values)) for values in zip(*columns))
+
+
+def write(path, rows, shuffled):
+    schema = workloads.wide(100).schema
+    writer = (
+        pyarrow.csv.CSVWriter(path, schema)
+        if path.suffix == ".csv"
+        else pq.ParquetWriter(path, schema, use_dictionary=False)
+    )
+    with writer:
+        for part in range(rows // 100_000):
+            table = workloads.wide(100_000, seed=part)
+            if shuffled:
+                table = table.set_column(
+                    0, "qid", [np.random.default_rng(part).integers(0, rows // 120, len(table))]
+                )
+            writer.write_table(table)
+
+
+def main():
+    show_machine()
+    show("Input", "Python loop", "convert", "Gain", "Peak memory (target 2,000 MB)")
+    for name, rows, shuffled in (
+        ("a.parquet", MILLION, False),
+        ("a.csv", MILLION, False),
+        ("a.parquet", 3 * MILLION, True),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, name)
+            write(path, rows, shuffled)
+            start = time.perf_counter()
+            if not shuffled:
+                python_loop(rows_of(path), Path(folder, "loop"))
+            loop = (time.perf_counter() - start) * rows / LOOP_ROWS
+            seconds, peak = in_new_process(
+                "import rankview", f"rankview.convert('{path}', '{folder}/out')"
+            )
+            shutil.rmtree(Path(folder, "out"))
+        title = f"{rows:,} rows, {path.suffix[1:]}{', queries shuffled' if shuffled else ''}"
+        compared = (
+            ("", f"{seconds:.1f} s", "")
+            if shuffled
+            else (f"{loop:.0f} s", f"{seconds:.1f} s", against(loop / seconds, 10))
+        )
+        show(title, *compared, f"{peak:,.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Timing and memory, the same way for every contender."""
+
+import json
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+# ru_maxrss is inherited from the parent across exec; VmHWM is not.
+_MEASURED = """
+import json, re, time
+{setup}
+start = time.perf_counter()
+{code}
+seconds = time.perf_counter() - start
+peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
+print(json.dumps([seconds, peak / 1024]))
+"""
+
+
+def interleaved(contenders: dict[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
+    """Median seconds. Taking turns spreads a noisy neighbour over all of them."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            start = time.perf_counter()
+            work()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def in_new_process(setup: str, code: str) -> tuple[float, float]:
+    """The seconds that `code` takes, and the process's peak memory in MB."""
+    script = _MEASURED.format(setup=setup, code=code)
+    output = subprocess.run(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, check=True
+    ).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def show_machine() -> None:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{len(names)} cores of {names[0]}, Python {platform.python_version()}\n")
+
+
+def show(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def against(ratio: float, target: float) -> str:
+    return f"{ratio:.1f}x (target {target:g}x, {'met' if ratio >= target else 'MISSED'})"

@@ -1,0 +1,73 @@
+// Feeds one input to every reader of untrusted bytes, and checks that decoding and encoding agree.
+#include <cstdlib>
+
+#include "decode.h"
+#include "scan.h"
+
+using namespace rankview;
+
+namespace {
+
+std::vector<ColumnSpec> specs() {
+  std::vector<ColumnSpec> all;
+  const auto add = [&](const char* name, bool in_context, ValueType stored, ValueType type, int64_t length,
+                       char element_kind = 0, size_t element_size = 0) {
+    ColumnSpec& spec = all.emplace_back();
+    spec.name = name, spec.in_context = in_context, spec.stored = stored, spec.type = type;
+    spec.length = length, spec.has_default = length > 0, spec.truncate = length > 1;
+    spec.element_kind = element_kind, spec.element_size = element_size;
+  };
+  add("i", false, kInt, kInt, 0);  // First, for the round trip.
+  add("f", false, kFloat, kFloat, 0);
+  add("s", false, kString, kString, 2);
+  add("y", false, kFloat, kFloat, 1);
+  add("v", false, kFloat, kFloat, 3);
+  add("h", false, kString, kFloat, 2, 'f', 2);
+  add("b", false, kString, kInt, 0, 'i', 4);
+  add("q", true, kString, kString, 0);
+  add("c", true, kInt, kInt, 2);
+  return all;
+}
+
+void decode_and_encode(Bytes record) {
+  static const Decoder decoder(specs());
+  Decoded first;
+  try {
+    first = decoder.decode({record, record});
+  } catch (const RecordFault&) {
+    return;
+  }
+  const Column& column = first.columns[0];
+  const std::vector<SourceColumn> none, sources{
+      {"i", kInt, reinterpret_cast<const char*>(column.ints.data()), nullptr, column.row_splits.data(), 0}};
+  std::string lists[2];
+  for (int list = 0; list < 2; ++list) {
+    Encoder(none, sources).put_record(lists[list], kElwc, list, first.document_splits[list],
+                                      first.document_splits[list + 1]);
+  }
+  const Decoded second = decoder.decode({lists[0], lists[1]});
+  if (second.columns[0].ints != column.ints || second.columns[0].row_splits != column.row_splits) std::abort();
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const Bytes input(reinterpret_cast<const char*>(data), size);
+  for (const Frame& frame : split_frames(input, false).frames) {
+    if (frame.state == kSound) decode_and_encode(input.substr(frame.start + kHeaderSize, frame.payload_size));
+  }
+  decode_and_encode(input);
+  likely_kinds(input);
+  const SequenceLayout layouts[] = {{}, {{{{"f", 2}, {"i", 1}, {"s", 1}}}, true}};
+  for (const SequenceLayout& layout : layouts) {
+    try {
+      decode_and_encode(sequence_to_elwc(input, layout).record);
+    } catch (const Fault&) {
+    }
+  }
+  for (const RecordKind kind : {kElwc, kSequenceExample, kExample}) {
+    const ScanOptions options{kind, layouts[size % 2], "y", "q", "s", {{"b", 4}}};
+    Scanner(options).scan({input, input.substr(0, size / 2), input});
+  }
+  return 0;
+}
