@@ -7,6 +7,9 @@ import os
 import pytest
 import tensorflow as tf
 import wire
+
+pytest.importorskip("tfx")
+
 from conftest import ROOT, python
 from synthetic import plain_table
 from tfx.components import ImportExampleGen

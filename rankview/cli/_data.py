@@ -75,7 +75,7 @@ def _as_records(
     if not _formats.are_tables([*itertools.chain(*files.values())], with_examples=False):
         yield groups, None
         return
-    from rankview.tables._convert import CONFIG_FILE, convert_groups
+    from rankview.tables._convert import convert_groups
     from rankview.tables._reading import TableOptions, open_sources
 
     features = getattr(arguments, "features", None)
@@ -92,19 +92,20 @@ def _as_records(
         convert_groups(sources, folder, options)
         yield (
             {g: [os.path.join(folder, g)] if g in sources else [] for g in groups},
-            os.path.join(folder, CONFIG_FILE),
+            os.path.join(folder, _formats.CONFIG_FILE),
         )
 
 
-def _names_for(arguments: Arguments, config_path: str | None) -> dict[str, Any]:
+def _names_for(arguments: Arguments, converted: str | None) -> dict[str, Any]:
     """The key features' names: as the user gave them, or as a conversion stored them."""
-    if config_path is None:
-        return picked(arguments, *KEYS, "transposed")
-    config = rankview.FeatureConfig.load(config_path)
-    return {
-        key: f and f.name
-        for key, f in zip(KEYS, (config.query_id, config.label, config.document_id))
-    }
+    given = (
+        {} if converted else {k: v for k, v in picked(arguments, *KEYS, "transposed").items() if v}
+    )
+    has_config = getattr(arguments, "features", None)
+    path = converted or (None if has_config else _formats.config_beside(arguments.paths))
+    config = rankview.FeatureConfig.load(path) if path else rankview.FeatureConfig()
+    stored = (config.query_id, config.label, config.document_id)
+    return {key: feature.name for key, feature in zip(KEYS, stored) if feature} | given
 
 
 def add_cat(commands: Any) -> None:

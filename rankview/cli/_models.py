@@ -1,9 +1,13 @@
 """demo, run, score, request and compile."""
 
 import argparse
+import contextlib
 import json
 import os
+import sys
+import tempfile
 import traceback
+from collections.abc import Iterator
 from typing import Any
 
 from rankview import _progress
@@ -60,18 +64,8 @@ def _run_and_show(out: str, **options: Any) -> int:
     from rankview.pipeline import run
     from rankview.pipeline._folder import LOG_FILE, REPORT_FILE
 
-    try:
+    with _failures_to(os.path.join(out, LOG_FILE)):
         result = run(out=out, **options)
-    except (RankviewError, OSError):
-        raise
-    except Exception as error:  # From deep inside a framework: the details belong in the log.
-        log = os.path.join(out, LOG_FILE)
-        with open(log, "a", encoding="utf-8") as file:
-            traceback.print_exc(file=file)
-        cause = (str(error).strip().splitlines() or [""])[-1][:300]
-        raise RankviewError(
-            f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
-        ) from None
     print(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
     print(f"Model:  {result.model or 'not pushed; whatever was served stays in place'}")
     print(f"Report: {os.path.join(out, REPORT_FILE)}")
@@ -89,9 +83,37 @@ def _add_model_input(parser: Any) -> None:
         parser.add_argument(name, help=argparse.SUPPRESS)
 
 
-def _quietly() -> Any:
-    """These commands have no folder for a log, and framework noise tells a user nothing."""
-    return _progress.noise_to(os.devnull)
+@contextlib.contextmanager
+def _failures_to(log: str) -> Iterator[None]:
+    """The details of an error from deep inside a framework belong in the log."""
+    try:
+        yield
+    except (RankviewError, OSError):
+        raise
+    except Exception as error:
+        os.makedirs(os.path.dirname(log) or ".", exist_ok=True)
+        with open(log, "a", encoding="utf-8") as file:
+            traceback.print_exc(file=file)
+        cause = (str(error).strip().splitlines() or [""])[-1][:300]
+        message = f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
+        raise _Unexpected(message) from None
+
+
+class _Unexpected(RankviewError):
+    """A failure whose log is worth keeping."""
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """For commands that have no folder: the log is a temporary file, kept only if it is needed."""
+    descriptor, log = tempfile.mkstemp(".log", "rankview-")
+    os.close(descriptor)
+    try:
+        with _failures_to(log), _progress.noise_to(log):
+            yield
+    finally:
+        if not isinstance(sys.exc_info()[1], _Unexpected):
+            os.remove(log)
 
 
 def add_score(commands: Any) -> None:

@@ -14,10 +14,9 @@ from tfx.dsl.components.common.resolver import Resolver
 from tfx.dsl.input_resolution.strategies.latest_blessed_model_strategy import (
     LatestBlessedModelStrategy,
 )
-from tfx.dsl.input_resolution.strategies.span_range_strategy import SpanRangeStrategy
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
-from tfx.proto import pusher_pb2, range_config_pb2
+from tfx.proto import pusher_pb2
 from tfx.types import standard_artifacts
 
 from rankview import _files
@@ -27,6 +26,7 @@ from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.pipeline import _executors, _tfma
 from rankview.pipeline._reporter import Reporter
+from rankview.pipeline._spans import NewestOfEachSpan
 from rankview.pipeline._trainable import trainable
 from rankview.training._losses import get_loss
 from rankview.training._settings import Evaluation, Training
@@ -53,7 +53,7 @@ def create_pipeline(
     name: str = "rankview",
     training: Training | None = None,
     evaluation: Evaluation | None = None,
-    spans: int | range = 1,
+    spans: int | Sequence[int] = 1,
     beam_args: Sequence[str] = (),
     import_options: Mapping[str, Any] | None = None,
 ) -> Pipeline:
@@ -66,7 +66,7 @@ def create_pipeline(
       pipeline_root: Where the steps keep their outputs.
       serving_dir: Where blessed models go. By default `serving` under the pipeline root.
       metadata_path: An SQLite file for local runners. Kubeflow brings its own store.
-      spans: How many of the latest spans to train on, or a range of them, among those that runs
+      spans: How many of the latest spans to train on, or their numbers, among those that runs
         have imported.
       beam_args: Options for every Beam step.
       import_options: More arguments for `RankingExampleGen`.
@@ -170,19 +170,15 @@ def _resolver(
     return Resolver(strategy_class=strategy, config=config, **channels).with_id(name)
 
 
-def _span_window(view: RankingDataView, spans: int | range) -> Resolver:
-    if isinstance(spans, range):
-        bounds = {"start_span_number": spans.start, "end_span_number": spans.stop - 1}
-        window = range_config_pb2.RangeConfig(static_range=bounds)
-    else:
-        window = range_config_pb2.RangeConfig(rolling_range={"num_spans": spans})
+def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
+    window = (
+        {"count": spans} if isinstance(spans, int) else {"count": len(spans), "numbers": [*spans]}
+    )
     # The component's own output channel would offer only this run's span.
     all_runs = types.Channel(
         type=standard_artifacts.Examples, producer_component_id=view.id, output_key="examples"
     )
-    resolver = _resolver(
-        "LatestSpans", SpanRangeStrategy, {"range_config": window}, examples=all_runs
-    )
+    resolver = _resolver("LatestSpans", NewestOfEachSpan, window, examples=all_runs)
     resolver.add_upstream_node(view)
     return resolver
 

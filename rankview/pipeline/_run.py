@@ -17,7 +17,6 @@ from rankview.pipeline._folder import LOG_FILE, METRICS_FILE, RunFolder
 from rankview.pipeline._stack import require_full_stack
 from rankview.pipeline._trainable import trainable
 from rankview.tables import _formats
-from rankview.tables._convert import config_beside
 from rankview.tables._reading import TableOptions
 from rankview.training._settings import Evaluation, Training
 
@@ -67,7 +66,9 @@ def run(
     folder, evaluation = RunFolder(out), evaluation or Evaluation()
     window = _window(paths, spans)
     inputs = {group: [path for span in window.values() for path in span[group]] for group in paths}
-    if not features and (features := folder.edited_config() or config_beside(inputs["train"])):
+    if not features and (
+        features := folder.edited_config() or _formats.config_beside(inputs["train"])
+    ):
         log.info("Using %s.", features)
         context, text, categorical, weight, pack = (), (), (), None, False  # It already says these.
     given = as_config(features) if features else None
@@ -106,7 +107,7 @@ def run(
                 features=config,
                 training=training,
                 evaluation=evaluation,
-                spans=range(numbers[0], numbers[-1] + 1) if len(numbers) > 1 else 1,
+                spans=numbers if len(numbers) > 1 else 1,
                 beam_args=beam_args,
             )
     return Run(model, json.loads(_files.read_bytes(folder.file(METRICS_FILE))), config)

@@ -15,7 +15,7 @@ from rankview.records._inspect import infer_config
 from rankview.records._scan import ScanOptions, scan_files
 from rankview.records._verify import raise_errors
 from rankview.tables import _formats
-from rankview.tables._convert import CONFIG_FILE, convert_groups
+from rankview.tables._convert import convert_groups
 from rankview.tables._reading import TableOptions, open_sources
 
 Groups = dict[str, list[str]]
@@ -42,7 +42,9 @@ def stage(paths: Groups, options: TableOptions, transposed: bool, work: str) -> 
             sources = {group: open_sources(found, options) for group, found in files.items()}
             convert_groups(sources, folder, options)
         patterns = {group: [_literal(os.path.join(folder, group)) + "/*"] for group in files}
-        return Staged(patterns, FeatureConfig.load(os.path.join(folder, CONFIG_FILE)), revision)
+        return Staged(
+            patterns, FeatureConfig.load(os.path.join(folder, _formats.CONFIG_FILE)), revision
+        )
     patterns = {group: [_literal(path) for path in found] for group, found in files.items()}
     return Staged(patterns, _checked_config(files, options, transposed), revision)
 

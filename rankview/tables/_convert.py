@@ -19,12 +19,11 @@ from rankview.records._framing import RecordWriter
 from rankview.records._writer import encode_columns
 from rankview.tables._columnar import InMemory, is_in_memory
 from rankview.tables._encoding import feature_columns
+from rankview.tables._formats import CONFIG_FILE
 from rankview.tables._grouping import Grouper
 from rankview.tables._inference import context_candidates, infer_config
 from rankview.tables._reading import TableOptions, TableReader, open_sources
 from rankview.tables._source import Source
-
-CONFIG_FILE = "features.yaml"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -204,16 +203,3 @@ def _write(
                     documents[home] += size
                     bar.update()
     return names, documents
-
-
-def config_beside(paths: _files.Paths) -> str | None:
-    """The `features.yaml` of the conversion that wrote these shards, if one did."""
-    first = next(
-        (file for path in _files.as_list(paths) for file in _files.matches(path, recursive=True)),
-        "",
-    )
-    if not os.path.basename(first).startswith("lists-"):
-        return None
-    folder = os.path.dirname(first)
-    places = (os.path.join(place, CONFIG_FILE) for place in (folder, os.path.dirname(folder)))
-    return next(filter(_files.exists, places), None)

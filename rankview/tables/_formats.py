@@ -6,9 +6,11 @@ import re
 import zlib
 from collections.abc import Sequence
 
+from rankview import _files
 from rankview.records import _kinds
 from rankview.records._framing import content, is_record_file
 
+CONFIG_FILE = "features.yaml"
 LISTS, EXAMPLES, PARQUET, JSON_LINES, LIBSVM, DELIMITED = range(6)
 _LIBSVM_LINE = re.compile(rb"[^\s,;]+\s+(qid:[^\s,;]+|\d+:[^\s,;]+)(\s|#|$)")
 _TEXT_SUFFIX = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|xlsx?)(\.gz)?$", re.I)
@@ -49,3 +51,16 @@ def group_files(path: str) -> list[str]:
     """Where LightGBM's side file with the group sizes of a LibSVM file may be."""
     plain = path.removesuffix(".gz")
     return [f"{stem}.query" for stem in (path, plain, os.path.splitext(plain)[0])]
+
+
+def config_beside(paths: _files.Paths) -> str | None:
+    """The `features.yaml` of the conversion that wrote these shards, if one did."""
+    first = next(
+        (file for path in _files.as_list(paths) for file in _files.matches(path, recursive=True)),
+        "",
+    )
+    if not os.path.basename(first).startswith("lists-"):
+        return None
+    folder = os.path.dirname(first)
+    places = (os.path.join(place, CONFIG_FILE) for place in (folder, os.path.dirname(folder)))
+    return next(filter(_files.exists, places), None)

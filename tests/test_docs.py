@@ -1,0 +1,67 @@
+"""Runs the manual's examples, page by page, in a folder with the files that they name."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from conftest import ROOT
+
+import rankview
+from rankview.cli import _parser, main
+from rankview.tables._synthetic import write_product_search
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def commands(script):
+    lines = script.replace("\\\n", " ").splitlines()
+    words = (shlex.split(line.removeprefix(".venv/bin/"), comments=True) for line in lines)
+    return [arguments for program, *arguments in words if program == "rankview"]
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    """The README's own `run`, shortened, gives the model that the other pages use."""
+    folder = tmp_path_factory.mktemp("manual")
+    files = write_product_search(str(folder / "source"))
+    shutil.copy(files["eval"], folder / "clicks.csv")
+    shutil.copy(files["test"], folder / "new.csv")
+    (arguments,) = (c for _, code in blocks(PAGES[0]) for c in commands(code) if c[0] == "run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert main([*arguments, "--epochs", "10"]) == 0
+    return folder
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
+def test_examples_run(workspace, monkeypatch, page):
+    monkeypatch.chdir(workspace)
+    names = {}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            (workspace / "shown.yaml").write_text(code)
+            assert rankview.FeatureConfig.load("shown.yaml").label
+        for arguments in commands(code) if language == "sh" else ():
+            if arguments[0] in ("run", "demo"):  # A minute each, so only their options are checked.
+                assert _parser().parse_args(arguments).out
+            else:
+                assert main(arguments) == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists()
+        assert (
+            not anchor
+            or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
+        )
