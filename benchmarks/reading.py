@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tensorflow_ranking as tfr
+from tensorflow_serving.apis import input_pb2
 from tfx.examples.ranking import struct2tensor_parsing_utils as tfx_example
 from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
 
@@ -38,16 +39,37 @@ def prepare(folder, data):
         ]
         return result.files, dataclasses.replace(result.config, context=(), examples=examples)
 
-    loads = {"wide": converted("wide", workloads.wide(200_000))}
+    loads = {"wide": converted("wide", workloads.wide(100_000))}
     files, config = loads["wide"]
     loads["projection"] = files, dataclasses.replace(config, examples=config.examples[::28])
+    loads["wide, random key order"] = (
+        [with_random_key_order(files[0], folder / "unordered")],
+        config,
+    )
     loads["text"] = converted("text", workloads.text(8000))
     loads["embedding"] = converted("embedding", workloads.embedding(3000))
     if (data / "mq2008").is_dir():
-        files, config = converted("mq2008", data / "mq2008")
-        (folder / "repeated").write_bytes(Path(files[0]).read_bytes() * 20)
-        loads["MQ2008 x 20"] = [str(folder / "repeated")], config
+        loads["MQ2008"] = converted("mq2008", data / "mq2008")
     return loads
+
+
+def with_random_key_order(source, target):
+    """As the protobuf library writes by default. It defeats our shortcut for a repeated layout."""
+    records = tf.data.TFRecordDataset(source).take(400).as_numpy_iterator()
+    rankview.write_records(
+        target,
+        (input_pb2.ExampleListWithContext.FromString(r).SerializeToString() for r in records),
+    )
+    return str(target)
+
+
+def repeated(files, size):
+    """Links to the files, up to about `size` bytes, so that starting a pass does not dominate it."""
+    copies = max(1, round(size / sum(map(os.path.getsize, files))))
+    folder = Path(tempfile.mkdtemp(dir=Path(files[0]).parent))
+    for number, path in enumerate(files * copies):
+        (folder / f"{number:04}").symlink_to(path)
+    return sorted(map(str, folder.iterdir()))
 
 
 def tf_ranking(files, config):
@@ -92,7 +114,7 @@ def require_equal(ours, theirs, config):
 def in_graph(dataset):
     """Consumes the batches inside a graph, as `Model.fit` does."""
     count = tf.function(lambda: dataset.reduce(0, lambda total, _: total + 1))
-    count()
+    count.get_concrete_function()
     return count
 
 
@@ -108,6 +130,7 @@ def only_bytes(files):
 
 
 def compare_readers(name, files, config):
+    files = repeated(files, 4e8 if name in ("text", "MQ2008") else 1.4e9)
     options = {"batch_size": BATCH, "threads": THREADS}
     ours, theirs = rankview.read_dataset(files, config, **options), tf_ranking(files, config)
     for pair in zip(ours.take(3), theirs):
@@ -120,7 +143,8 @@ def compare_readers(name, files, config):
             "ours, Python": in_python(lambda: ours),
             "NumPy": in_python(lambda: rankview.read_batches(files, config, **options)),
             "bytes": lambda: only_bytes(files),
-        }
+        },
+        rounds=3,
     )
     ratio = seconds["TF-Ranking"] / seconds["ours"]
     show(
@@ -163,17 +187,8 @@ def growth(folder, files, config):
     config.save(folder / "wide.yaml")
     results = []
     for copies in (1, 10):
-        links = [
-            folder / f"times{copies}" / f"{copy}-{number}"
-            for copy in range(copies)
-            for number in range(len(files))
-        ]
-        links[0].parent.mkdir()
-        for link, path in zip(links, files * copies):
-            link.symlink_to(path)
-        dataset = (
-            f"rankview.read_dataset('{links[0].parent}', '{folder}/wide.yaml', batch_size={BATCH})"
-        )
+        links = Path(repeated(files, copies * 1.4e9)[0]).parent
+        dataset = f"rankview.read_dataset('{links}', '{folder}/wide.yaml', batch_size={BATCH})"
         results.append(
             in_new_process(f"import rankview; d = {dataset}; next(iter(d))", "for _ in d: pass")
         )
@@ -211,7 +226,8 @@ def main():
             "Gain",
         )
         for name, load in loads.items():
-            compare_decoders(name, *load)
+            if "random" not in name:
+                compare_decoders(name, *load)
         growth(Path(folder), *loads["wide"])
 
 

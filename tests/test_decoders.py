@@ -283,6 +283,13 @@ def test_verify_reports_exactly_the_encodings_that_stock_ops_get_wrong(case, tmp
     assert ("unusual_encoding" in codes) == (decoded != wire.expected([record], MIXED))
 
 
+def test_documents_of_one_size_but_different_layouts_keep_their_values(decode):
+    a, b = entry("f", floats(1.0)), entry("i", ints(1, 2, 3, 4))
+    rows = [(a, b)] * 3 + [(b, a), (a, a), (b, b), (a, entry("j", ints(1, 2, 3, 4))), (a, b)]
+    records = [b"".join(document(*row) for row in rows)]
+    assert decode(records, MIXED) == wire.expected(records, MIXED)
+
+
 def test_cut_record_is_an_error(decode):
     for cut in (1, 3, 8, 16):
         with pytest.raises(FAILURE):

@@ -107,15 +107,21 @@ def test_value_that_does_not_fit_is_named(values, message):
 
 @pytest.mark.parametrize("compression", ["none", "gzip", "zlib"])
 def test_files_pass_both_ways_between_us_and_tensorflow(tmp_path, compression):
-    records, option = numbered(20), compression.upper().replace("NONE", "")
-    assert rankview.write_records(tmp_path / "ours", records, compression=compression) == 20
+    long = rankview.serialize_elwc(
+        CONFIG, [{"n": 20, "tags": random.Random(0).randbytes(5_000_000)}], context={"qid": "q"}
+    )
+    records, option = (
+        [*numbered(20), long, *numbered(1, 21)],
+        compression.upper().replace("NONE", ""),
+    )
+    assert rankview.write_records(tmp_path / "ours", records, compression=compression) == 22
     assert (
         list(tf.data.TFRecordDataset(str(tmp_path / "ours"), option).as_numpy_iterator()) == records
     )
     with tf.io.TFRecordWriter(str(tmp_path / "theirs"), option) as writer:
         for record in records:
             writer.write(record)
-    assert numbers(tmp_path / "theirs") == list(range(20))
+    assert numbers(tmp_path / "theirs") == list(range(22))
 
 
 def test_concatenated_gzip_files_are_one_file(tmp_path):

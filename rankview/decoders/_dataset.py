@@ -10,7 +10,8 @@ import tensorflow as tf
 from rankview import _files
 from rankview.decoders._decoders import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
-from rankview.features import FeatureConfig, as_config
+from rankview.errors import DataError
+from rankview.features import Feature, FeatureConfig, as_config
 from rankview.records._batch import ListBatch
 from rankview.records._reader import read_batches
 
@@ -64,8 +65,15 @@ def dataset_of(
                 if column.text_ends is None:
                     others.append((column.values, column.splits()))
                 else:
-                    text = np.array(column.values.tobytes(), object)
-                    others.append((text, column.splits(), column.text_ends))
+                    if len(column.values) >= 2**31:
+                        raise DataError(
+                            f"A batch has over 2 GiB of {feature.name!r}. Use a smaller batch size."
+                        )
+                    text, ends = (
+                        np.array(column.values.tobytes(), object),
+                        column.text_ends.astype(np.int32),
+                    )
+                    others.append((text, column.splits(), ends[:-1], np.diff(ends)))
             yield batch._document_splits, batch._blocks, tuple(others)
 
     def to_tensors(splits: tf.Tensor, blocks: dict[str, tf.Tensor], others: Any) -> Tensors:
@@ -73,31 +81,29 @@ def dataset_of(
         rows = {}
         for feature, (values, row_splits, *text) in zip(apart, others):
             if text:
-                values = tf.strings.substr(values, text[0][:-1], text[0][1:] - text[0][:-1])
+                values = tf.strings.substr(values, *text)
             rows[feature.name] = Rows(tf.ensure_shape(values, [None]), row_splits)
         for dtype, block in blocks.items():
             members = [(f, place) for f, place in placed if f.dtype == dtype and f.length]
-            shapes = [(place, int(feature.length or 0)) for feature, place in members]
-            sizes = {shape: counts[shape[0]] * shape[1] for shape in dict.fromkeys(shapes)}
+            kinds = [(place, int(feature.length or 0)) for feature, place in members]
+            sizes = {shape: counts[shape[0]] * shape[1] for shape in dict.fromkeys(kinds)}
             even = {shape: even_splits(counts[shape[0]], shape[1]) for shape in sizes}
-            parts = tf.split(block, [sizes[shape] for shape in shapes]) if shapes else []
-            for (feature, _), shape, part in zip(members, shapes, parts):
+            parts = tf.split(block, [sizes[shape] for shape in kinds]) if kinds else []
+            for (feature, _), shape, part in zip(members, kinds, parts):
                 rows[feature.name] = Rows(part, even[shape])
         return assemble(config, rows, splits)
 
-    def vector(dtype: Any) -> tf.TensorSpec:
-        return tf.TensorSpec([None], dtype)
+    def layout(feature: Feature) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+        if feature.dtype == "string":
+            return ("string", "int64", "int32", "int32"), ([], [None], [None], [None])
+        return (feature.dtype, "int64"), ([None], [None])
 
-    ints = vector(tf.int64)
-    signature = (
-        ints,
-        {"float32": vector(tf.float32), "int64": ints},
-        tuple(
-            (tf.TensorSpec([], tf.string), ints, ints)
-            if f.dtype == "string"
-            else (vector(f.dtype), ints)
-            for f in apart
-        ),
+    # With these older arguments the arrays are not copied, as they are with output_signature.
+    types, shapes = (tuple(layout(feature)[part] for feature in apart) for part in (0, 1))
+    source = tf.data.Dataset.from_generator(
+        arrays,
+        ("int64", {"float32": "float32", "int64": "int64"}, types),
+        ([None], {"float32": [None], "int64": [None]}, shapes),
     )
-    source = tf.data.Dataset.from_generator(arrays, output_signature=signature)
-    return source.map(tf.autograph.experimental.do_not_convert(to_tensors)).prefetch(2)
+    convert = tf.autograph.experimental.do_not_convert(to_tensors)
+    return source.map(convert, num_parallel_calls=2).prefetch(1)

@@ -4,7 +4,7 @@ import contextlib
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 from rankview import _files
 from rankview.errors import DataError
@@ -65,19 +65,22 @@ def file_compression(path: str) -> str:
 
 def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
     """The uncompressed bytes, in blocks. Raises zlib.error, or EOFError if the stream is cut."""
+    return map(bytes, _blocks(path, on_read))
 
-    def blocks(file: IO[bytes], size: int) -> Iterator[bytes]:
-        while block := file.read(size):
+
+def _blocks(path: str, on_read: OnRead | None) -> Iterator[Buffer]:
+    def read(file: Any, size: int) -> Iterator[memoryview]:
+        while count := file.readinto(block := _native.new_block(size).data):
             if on_read:
-                on_read(len(block))
-            yield block
+                on_read(count)
+            yield block[:count]
 
     is_plain = file_compression(path) == "none"
     with _files.open_read(path) as file:
-        yield from blocks(file, _BLOCK_SIZE) if is_plain else _inflate(blocks(file, 2**18))
+        yield from read(file, _BLOCK_SIZE) if is_plain else _inflate(read(file, 2**18))
 
 
-def _inflate(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def _inflate(blocks: Iterator[Buffer]) -> Iterator[bytes]:
     either_header = zlib.MAX_WBITS | 32
     inflater = zlib.decompressobj(either_header)
     for block in blocks:
@@ -109,18 +112,27 @@ def is_record_file(path: str) -> bool:
 
 def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Record | Damage]:
     """Every sound record and every damaged spot, in order. Reading goes on after damage."""
-    pending: list[bytes] = []
+    pending: list[Buffer] = []
     held, needed = 0, _HEADER_SIZE
     number, base, lost = 1, 0, False
     headless: Damage | None = None  # Kept back until a header shows that this is a TFRecord file.
     stream_fault: tuple[str, str] | None = None
+
+    def pieces() -> Iterator[memoryview]:
+        """Blocks, cut so that only a record which lies across two of them is copied."""
+        for rest in map(memoryview, _blocks(path, on_read)):
+            while rest:
+                size = needed - held if held and not lost else len(rest)
+                yield rest[:size]
+                rest = rest[size:]
+
     try:
-        for piece in content(path, on_read):
+        for piece in pieces():
             pending.append(piece)
             held += len(piece)
             if held < needed:
                 continue
-            block = b"".join(pending)
+            block = b"".join(pending) if len(pending) > 1 else piece
             view = memoryview(block)
             frames, consumed, lost = _native.split_block(block, lost)
             for start, size, state in frames:
@@ -136,7 +148,8 @@ def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Rec
                     yield Damage(*_DAMAGE[state], number, base + start)
                 number += 1
             base += consumed
-            pending, held, needed = [block[consumed:]], held - consumed, _HEADER_SIZE
+            held, needed = held - consumed, _HEADER_SIZE
+            pending = [view[consumed:]] if held else []
             if held >= _HEADER_SIZE:  # Memory follows the bytes that arrive, not this claim.
                 needed = struct.unpack_from("<Q", block, consumed)[0] + _FRAME_OVERHEAD
     except EOFError:

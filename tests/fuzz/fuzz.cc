@@ -29,6 +29,10 @@ std::vector<ColumnSpec> specs() {
   return all;
 }
 
+bool equal(const Buffer<int64_t>& a, const Buffer<int64_t>& b) {
+  return std::equal(a.data(), a.data() + a.size(), b.data(), b.data() + b.size());
+}
+
 void decode_and_encode(Bytes record) {
   static const Decoder decoder(specs());
   Decoded first;
@@ -46,7 +50,8 @@ void decode_and_encode(Bytes record) {
                                       first.document_splits[list + 1]);
   }
   const Decoded second = decoder.decode({lists[0], lists[1]});
-  if (second.columns[0].ints != column.ints || second.columns[0].row_splits != column.row_splits) std::abort();
+  const Column& again = second.columns[0];
+  if (!equal(again.ints, column.ints) || !equal(again.row_splits, column.row_splits)) std::abort();
 }
 
 }  // namespace

@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
+#include <utility>
 #include <vector>
 
 #include "example.h"
-#include "names.h"
+#include "layout.h"
+#include "memory.h"
 
 namespace rankview {
 
@@ -34,18 +35,15 @@ struct ColumnSpec {
 
 struct Column {
   size_t block_start = 0;  // Numbers of fixed length lie in a block that all such columns share.
-  std::vector<float> floats;
-  std::vector<int64_t> ints;
-  std::string text;
-  std::vector<int64_t> text_ends{0};
-  std::vector<int64_t> row_splits{0};
+  Buffer<float> floats;
+  Buffer<int64_t> ints, text_ends, row_splits;
+  Buffer<char> text;
 };
 
 struct Decoded {
   std::vector<int64_t> document_splits{0};
-  std::unique_ptr<float[]> float_block;
-  std::unique_ptr<int64_t[]> int_block;
-  size_t float_count = 0, int_count = 0;
+  Buffer<float> float_block;
+  Buffer<int64_t> int_block;
   std::vector<Column> columns;
 };
 
@@ -95,11 +93,17 @@ class Decoder {
     std::vector<size_t> columns;
   };
 
+  struct Slot {
+    Bytes feature;   // In the current row.
+    float* scalars;  // Where its values go, if it is one float a row.
+  };
+
   struct Pass {
     const Decoder& decoder;
     Decoded out{};
     Walker walker{};
-    std::vector<Bytes> found{};
+    Layout layout{};  // Of documents.
+    std::vector<Slot> slots[2] = {};  // Of the documents, and of the context.
 
     void count(Bytes record) {
       int64_t end = out.document_splits.back();
@@ -110,6 +114,7 @@ class Decoder {
     void allocate() {
       const size_t lists = out.document_splits.size() - 1, documents = out.document_splits.back();
       double filled = 0;
+      size_t float_count = 0, int_count = 0;
       for (const ColumnSpec& spec : decoder.specs_) {
         const size_t rows = spec.in_context ? lists : documents;
         filled += double(rows) * std::max<int64_t>(spec.length, 1);
@@ -118,70 +123,109 @@ class Decoder {
                       "Use a smaller batch size, or check the declared lengths.");
         }
         Column& column = out.columns.emplace_back();
+        if (!spec.length) column.row_splits.push_back(0);
+        if (spec.type == kString) column.text_ends.push_back(0);
         if (!spec.in_block()) continue;
-        size_t& count = spec.type == kFloat ? out.float_count : out.int_count;
+        size_t& count = spec.type == kFloat ? float_count : int_count;
         column.block_start = count;
         count += rows * spec.length;
       }
-      out.float_block.reset(new float[out.float_count]);
-      out.int_block.reset(new int64_t[out.int_count]);
+      out.float_block.room(float_count), out.float_block.commit(float_count);
+      out.int_block.room(int_count), out.int_block.commit(int_count);
+      for (size_t index = 0; index < out.columns.size(); ++index) {
+        const ColumnSpec& spec = decoder.specs_[index];
+        const bool is_scalar = spec.length == 1 && spec.stored == kFloat;
+        float* start = out.float_block.data() + (is_scalar ? out.columns[index].block_start : 0);
+        slots[spec.in_context].push_back({Bytes(), is_scalar ? start : nullptr});
+      }
     }
 
     void decode(Bytes record, size_t list) {
       walker.reset();
       size_t document = out.document_splits[list];
       const Bytes context =
-          walker.documents(record, [&](Bytes example) { row(decoder.documents_, example, document++); });
-      row(decoder.context_, context, list);
+          walker.documents(record, [&](Bytes example) { row(false, example, document++); });
+      row(true, context, list);
     }
 
-    void row(const Place& place, Bytes example, size_t row) {
-      found.assign(place.columns.size(), Bytes());
-      walker.features(example, [&](Bytes name, Bytes feature) {
-        const int index = place.names.find(name);
-        if (index != NameTable::kAbsent) found[index] = feature;
-      });
-      for (size_t index = 0; index < found.size(); ++index) {
-        const ColumnSpec& spec = decoder.specs_[place.columns[index]];
-        Column& column = out.columns[place.columns[index]];
-        if (spec.length == 1 && spec.stored == kFloat && is_one_float(found[index])) {
-          out.float_block[column.block_start + row] = load<float>(found[index].data() + 4);
+    void row(bool in_context, Bytes example, size_t row) {
+      const Place& place = in_context ? decoder.context_ : decoder.documents_;
+      Slot* const found = slots[in_context].data();
+      if (!in_context && layout.fits(example)) {
+        for (const Layout::Value& value : layout.values()) {
+          found[value.column].feature = Bytes(example.data() + value.offset, value.size);
+        }
+      } else {
+        walker.features(example, [&place, found](const Name& name, Bytes feature) {
+          const int index = place.names.find(name);
+          if (index != NameTable::kAbsent) found[index].feature = feature;
+        });
+        if (!in_context && layout.should_learn()) learn(example);
+      }
+      for (size_t index = 0, count = place.columns.size(); index < count; ++index) {
+        const Bytes feature = std::exchange(found[index].feature, Bytes());
+        if (found[index].scalars && is_one_float(feature)) {
+          found[index].scalars[row] = load<float>(feature.data() + 4);
         } else {
-          cell(spec, column, found[index], row);
+          cell(decoder.specs_[place.columns[index]], out.columns[place.columns[index]], feature, row);
         }
       }
     }
 
-    void cell(const ColumnSpec& spec, Column& column, Bytes feature, size_t row) {
+    __attribute__((noinline)) void learn(Bytes example) {
+      size_t entries = 0;
+      layout.begin(example);
+      walker.features(example, [&](const Name& name, Bytes feature) {
+        layout.add(decoder.documents_.names.find(name), feature), ++entries;
+      });
+      layout.end(entries);
+    }
+
+    __attribute__((noinline)) void cell(const ColumnSpec& spec, Column& column, Bytes feature, size_t row) {
       const ValueList list = walker.value_list(feature);
       if (list.type != kNoType && list.type != spec.stored) {
         throw Fault("feature '" + spec.name + "' is declared " + type_name(spec.stored) +
                     " but holds " + type_name(list.type) + " values. Declare it as " +
                     type_name(list.type) + " in the feature config, or rewrite the data.");
       }
-      const size_t start = column.block_start + row * spec.length;
+      const size_t start = spec.in_block() ? column.block_start + row * spec.length : 0;
       if (spec.type == kString) {
         strings(spec, column, list.body);
       } else if (spec.type == kFloat) {
-        numbers(spec, list.body, column.floats, column, out.float_block.get() + start, spec.default_float);
+        numbers(spec, list.body, column.floats, column, out.float_block.data() + start, spec.default_float);
       } else {
-        numbers(spec, list.body, column.ints, column, out.int_block.get() + start, spec.default_int);
+        numbers(spec, list.body, column.ints, column, out.int_block.data() + start, spec.default_int);
       }
     }
 
     void strings(const ColumnSpec& spec, Column& column, Bytes body) {
-      const auto add = [&](Bytes value) { column.text_ends.push_back(column.text.append(value).size()); };
+      // A value takes two bytes or more. Copying 16 at a time is faster than copying exactly.
+      char* const text = column.text.room(body.size() + 16);
+      int64_t* const ends = column.text_ends.room(body.size() / 2);
+      const size_t before = column.text.size();
+      const int64_t limit = spec.length ? spec.length : INT64_MAX;
+      size_t size = 0;
       int64_t count = 0;
       walker.items(body, [&](Bytes value) {
-        if (++count <= spec.length || !spec.length) add(value);
+        if (count++ >= limit) return;
+        if (value.size() <= 16 && body.data() + body.size() - value.data() >= 16) {
+          std::memcpy(text + size, value.data(), 16);
+        } else {
+          value.copy(text + size, value.size());
+        }
+        ends[count - 1] = before + (size += value.size());
       });
+      column.text.commit(size), column.text_ends.commit(std::min(count, limit));
       if (!spec.length) return column.row_splits.push_back(column.text_ends.size() - 1);
       check_length(spec, count);
-      for (; count < spec.length; ++count) add(spec.default_string);
+      for (const Bytes fill = spec.default_string; count < spec.length; ++count) {
+        column.text.commit(fill.copy(column.text.room(fill.size()), fill.size()));
+        column.text_ends.push_back(column.text.size());
+      }
     }
 
     template <typename T>
-    void numbers(const ColumnSpec& spec, Bytes body, std::vector<T>& grown, Column& column, T* fixed,
+    void numbers(const ColumnSpec& spec, Bytes body, Buffer<T>& grown, Column& column, T* fixed,
                  T fill) {
       int64_t count = 0;
       const auto add = [&](auto value) {
@@ -191,11 +235,9 @@ class Decoder {
       };
       const auto add_run = [&](Bytes run) {
         const int64_t size = run.size() / sizeof(T);
-        if (!spec.length) grown.resize(grown.size() + size);
         const int64_t kept = spec.length ? std::min(size, spec.length - count) : size;
-        if (kept > 0) {
-          std::memcpy(spec.length ? fixed + count : &grown[grown.size() - size], run.data(), kept * sizeof(T));
-        }
+        if (kept > 0) std::memcpy(spec.length ? fixed + count : grown.room(size), run.data(), kept * sizeof(T));
+        if (!spec.length) grown.commit(size);
         count += size;
       };
       if (spec.stored == kFloat) walker.floats(body, add_run);

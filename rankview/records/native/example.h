@@ -9,7 +9,7 @@
 
 #include <list>
 
-#include "wire.h"
+#include "names.h"
 
 namespace rankview {
 
@@ -56,7 +56,7 @@ class Walker {
 
   // Calls on_item for each field 1, in a message that has no other field.
   template <typename OnItem>
-  void items(Bytes message, OnItem&& on_item) {
+  __attribute__((always_inline)) void items(Bytes message, OnItem&& on_item) {
     for (Reader reader(message); reader.more();) {
       const uint32_t tag = reader.tag();
       if (tag == tag_of(1)) on_item(reader.sized());
@@ -66,21 +66,27 @@ class Walker {
 
   // Calls on_entry(key, serialized value) for each entry of a map, repeated keys included.
   template <typename OnEntry>
-  void entries(Bytes map, OnEntry&& on_entry) {
-    items(map, [&](Bytes entry) {
-      // Nearly every entry is a short key, then a short value, and nothing else.
-      const auto* at = reinterpret_cast<const uint8_t*>(entry.data());
-      const size_t size = entry.size();
-      Bytes key, value;
-      if (size >= 4 && size < 128 && at[0] == tag_of(1) && at[1] + 4u <= size &&
-          at[at[1] + 2] == tag_of(2) && at[at[1] + 3] + at[1] + 4u == size) {
-        key = Bytes(entry.data() + 2, at[1]);
-        value = Bytes(entry.data() + at[1] + 4, size - at[1] - 4);
-      } else {
-        split_entry(entry, key, value);
+  __attribute__((always_inline)) void entries(Bytes map, OnEntry&& on_entry) {
+    const char *at = map.data(), *const end = at + map.size();
+    while (at != end) {
+      // Nearly every entry is under 128 bytes, and is a key and then a value:
+      //   0A size  0A key_size key  12 value_size value
+      if (end - at >= 20 && (load<uint32_t>(at) & 0x80ff80ff) == 0x000a000a) {
+        const size_t size = uint8_t(at[1]), key_size = uint8_t(at[3]);
+        const size_t value_size = size - key_size - 4;
+        if (key_size + 4 <= size && size + 2 <= size_t(end - at) &&
+            load<uint16_t>(at + 4 + key_size) == (value_size << 8 | tag_of(2))) {
+          on_entry(Name(at + 4, key_size), Bytes(at + 6 + key_size, value_size));
+          at += size + 2;
+          continue;
+        }
       }
-      on_entry(key, value);
-    });
+      Bytes key, value;
+      Reader reader(Bytes(at, end - at));
+      const bool is_entry = next_entry(reader, key, value);
+      at = end - reader.left();
+      if (is_entry) on_entry(Name(key), value);
+    }
   }
 
   template <typename OnEntry>
@@ -153,16 +159,19 @@ class Walker {
     return message;
   }
 
-  __attribute__((noinline)) void split_entry(Bytes entry, Bytes& key, Bytes& value) {
+  __attribute__((noinline)) bool next_entry(Reader& map, Bytes& key, Bytes& value) {
+    const uint32_t tag = map.tag();
+    if (tag != tag_of(1)) return skip_unusual(map, tag), false;
     const int64_t strays_before = strays;
     int keys = 0;
     Merge merged;
     fields(
-        entry, [&](Bytes text) { key = text, ++keys; },
+        map.sized(), [&](Bytes text) { key = text, ++keys; },
         [&](Bytes part) { merge(merged, part); });
     if (keys == 0 || merged.parts == 0) strays += 100;  // A far stronger hint than one new field.
     unusual |= keys > 1 || merged.parts > 1 || strays > strays_before;
     value = merged.message;
+    return true;
   }
 
   template <typename OnSingle, typename OnPacked>
@@ -177,7 +186,7 @@ class Walker {
     unusual |= chunks > 1 || (chunks && singles);
   }
 
-  void skip_unusual(Reader& reader, uint32_t tag) {
+  __attribute__((always_inline)) void skip_unusual(Reader& reader, uint32_t tag) {
     reader.skip(tag);
     ++strays;
     unusual = true;

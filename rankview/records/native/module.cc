@@ -44,7 +44,7 @@ auto without_gil(Work&& work) {
   return work();
 }
 
-// These hand memory to NumPy without copying it.
+// Hands memory to NumPy without copying it.
 template <typename T, typename Container>
 py::array adopt(Container&& values) {
   auto* owner = new Container(std::move(values));
@@ -52,10 +52,10 @@ py::array adopt(Container&& values) {
   return py::array_t<T>(owner->size(), reinterpret_cast<const T*>(owner->data()), free);
 }
 
-template <typename T>
-py::array adopt_block(std::unique_ptr<T[]> block, size_t size) {
-  T* values = block.release();
-  return py::array_t<T>(size, values, py::capsule(values, [](void* held) { delete[] static_cast<T*>(held); }));
+py::array new_block(size_t size) {
+  Buffer<uint8_t> block;
+  block.room(size), block.commit(size);
+  return adopt<uint8_t>(std::move(block));
 }
 
 py::tuple split_block(const py::buffer& block, bool lost) {
@@ -127,8 +127,8 @@ py::tuple decode(const Decoder& decoder, const py::iterable& records) {
     others[py::str(spec.name)] = py::make_tuple(values, splits, text_ends);
   }
   return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)),
-                        adopt_block(std::move(out.float_block), out.float_count),
-                        adopt_block(std::move(out.int_block), out.int_count), others);
+                        adopt<float>(std::move(out.float_block)),
+                        adopt<int64_t>(std::move(out.int_block)), others);
 }
 
 // Returns splits[first..last], having checked that they rise from 0 or more to at most `limit`.
@@ -276,6 +276,7 @@ PYBIND11_MODULE(_native, module) {
   });
   module.def("starts_with_header", [](const py::buffer& data) { return starts_with_header(Borrowed().add(data)); });
   module.def("likely_kinds", [](const py::buffer& record) { return likely_kinds(Borrowed().add(record)); });
+  module.def("new_block", new_block);
   module.def("split_block", split_block);
   module.def("frame_records", frame_records);
   module.def("encode", encode);

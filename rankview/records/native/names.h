@@ -1,6 +1,7 @@
 // Feature names: a hash table for the inner loop, and protobuf's UTF-8 rule.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "wire.h"
@@ -12,75 +13,78 @@ inline uint64_t mix(uint64_t hash, uint64_t word) {
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 
-// With the size, these two words tell apart any two texts of up to 16 bytes.
-struct Ends {
+// A text with its first 16 bytes as two words, so that short names compare without a loop.
+struct Name : Bytes {
   uint64_t head = 0, tail = 0;
 
-  explicit Ends(Bytes text) {
-    const char* at = text.data();
-    const size_t size = text.size();
-    if (size >= 8) {
-      head = load<uint64_t>(at), tail = load<uint64_t>(at + size - 8);
-    } else if (size >= 4) {
-      head = load<uint32_t>(at), tail = load<uint32_t>(at + size - 4);
-    } else if (size > 0) {
-      head = uint8_t(at[0]) | uint8_t(at[size / 2]) << 8 | uint8_t(at[size - 1]) << 16;
+  explicit Name(Bytes text) : Bytes(text) {
+    char padded[16] = {};
+    text.copy(padded, 16);
+    head = load<uint64_t>(padded), tail = load<uint64_t>(padded + 8);
+  }
+
+  // For a text from whose start 16 bytes can be read. It has no branches to mispredict.
+  Name(const char* text, size_t size) : Bytes(text, size) {
+    static constexpr char kMask[32] = {'\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff',
+                                       '\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff'};
+    const char* mask = kMask + 16 - std::min<size_t>(size, 16);
+    head = load<uint64_t>(text) & load<uint64_t>(mask);
+    tail = load<uint64_t>(text + 8) & load<uint64_t>(mask + 8);
+  }
+
+  uint64_t hash() const {
+    uint64_t hash = mix(mix(size(), head), tail);
+    for (size_t at = 16; at < size(); at += 8) {
+      hash = mix(hash, load<uint64_t>(data() + std::min(at, size() - 8)));
     }
+    return hash;
   }
 };
-
-inline uint64_t hash_of(Bytes text, const Ends& ends) {
-  uint64_t hash = mix(text.size() << 56, ends.head);
-  for (size_t at = 8; at + 8 < text.size(); at += 8) hash = mix(hash, load<uint64_t>(&text[at]));
-  return mix(hash, ends.tail);
-}
-
-inline uint64_t hash_of(Bytes text) { return hash_of(text, Ends(text)); }
 
 // Numbers names in the order they were added.
 class NameTable {
  public:
   static constexpr int kAbsent = -1;
 
-  int find(Bytes name) const {
-    const Ends ends(name);
-    for (size_t at = hash_of(name, ends);; ++at) {
-      const Slot& slot = slots_[at & (slots_.size() - 1)];
-      if (slot.index == kAbsent) return kAbsent;
-      if (slot.ends.head == ends.head && slot.ends.tail == ends.tail && slot.size == name.size() &&
-          (name.size() <= 16 || names_[slot.index] == name)) {
-        return slot.index;
+  __attribute__((always_inline)) int find(const Name& name) const {
+    for (size_t at = name.hash();; ++at) {
+      const int index = slots_[at & mask_];
+      if (index == kAbsent) return kAbsent;
+      const Known& known = known_[index];
+      if (((known.head ^ name.head) | (known.tail ^ name.tail) | (known.size ^ name.size())) == 0 &&
+          (name.size() <= 16 || names_[index] == name)) {
+        return index;
       }
     }
   }
 
-  int add(Bytes name) {
-    names_.emplace_back(name);
-    if (names_.size() * 4 > slots_.size()) {
-      slots_.assign(slots_.size() * 4, Slot());
-      for (int index = 0; index + 1 < size(); ++index) place(index);
+  void add(Bytes text) {
+    const Name name(names_.emplace_back(text));
+    known_.push_back({name.head, name.tail, name.size()});
+    if (names_.size() * kSparseness > slots_.size()) {
+      slots_.assign(slots_.size() * 2, kAbsent);
+      mask_ = slots_.size() - 1;
+      for (size_t index = 0; index + 1 < names_.size(); ++index) place(index);
     }
-    place(size() - 1);
-    return size() - 1;
+    place(names_.size() - 1);
   }
-
-  int size() const { return static_cast<int>(names_.size()); }
 
  private:
-  struct Slot {
-    Ends ends{Bytes()};
-    uint32_t size = 0;
-    int index = kAbsent;
+  static constexpr size_t kSparseness = 16;  // A collision is a mispredicted branch.
+
+  struct Known {
+    uint64_t head, tail, size;
   };
 
-  void place(int index) {
-    const Bytes name = names_[index];
-    size_t at = hash_of(name);
-    while (slots_[at & (slots_.size() - 1)].index != kAbsent) ++at;
-    slots_[at & (slots_.size() - 1)] = {Ends(name), static_cast<uint32_t>(name.size()), index};
+  void place(size_t index) {
+    size_t at = Name(names_[index]).hash();
+    while (slots_[at & mask_] != kAbsent) ++at;
+    slots_[at & mask_] = static_cast<int>(index);
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(64);
+  std::vector<int> slots_ = std::vector<int>(1024, kAbsent);
+  size_t mask_ = 1023;
+  std::vector<Known> known_;
   std::vector<std::string> names_;
 };
 

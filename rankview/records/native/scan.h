@@ -124,7 +124,7 @@ class Scanner {
   void parse_row(Bytes example, bool in_context) {
     const size_t row_start = cells_.size();
     walker_.unusual = false;
-    walker_.features(example, [&](Bytes name, Bytes feature) {
+    walker_.features(example, [&](const Name& name, Bytes feature) {
       const int index = feature_index(name, in_context);
       size_t& slot = out_.features[index].last_cell;
       if (slot < row_start || slot >= cells_.size() || cells_[slot].feature != index) {
@@ -142,9 +142,12 @@ class Scanner {
     row_ends_.push_back(cells_.size());
   }
 
-  int feature_index(Bytes name, bool in_context) {
+  int feature_index(const Name& name, bool in_context) {
     const int known = names_[in_context].find(name);
-    if (known != NameTable::kAbsent) return indices_[in_context][known];
+    return known == NameTable::kAbsent ? add_feature(name, in_context) : indices_[in_context][known];
+  }
+
+  __attribute__((noinline)) int add_feature(Bytes name, bool in_context) {
     require_utf8(name);
     if (out_.features.size() == kMaxFeatureNames) {
       throw Fault("there are over 100,000 feature names. Store sparse features as lists of ids.");
@@ -188,7 +191,7 @@ class Scanner {
     int64_t elements = 0;
     walker_.items(list.body, [&](Bytes value) {
       if (cell.length == 0) cell.text = value, cell.has_space = value.find(' ') != Bytes::npos;
-      const uint64_t hash = hash_of(value);
+      const uint64_t hash = Name(value).hash();
       add(static_cast<double>(hash), hash);
       if (element_size) elements += value.size() / element_size, cell.indivisible |= value.size() % element_size;
     });

@@ -39,9 +39,10 @@ class Reader {
   explicit Reader(Bytes message) : at_(message.data()), end_(at_ + message.size()) {}
 
   bool more() const { return at_ != end_; }
+  size_t left() const { return end_ - at_; }
 
-  uint64_t varint(int max_bytes = 10) {
-    if (more() && static_cast<int8_t>(*at_) >= 0) return *at_++;
+  __attribute__((always_inline)) uint64_t varint(int max_bytes = 10) {
+    if (__builtin_expect(more() && static_cast<int8_t>(*at_) >= 0, 1)) return *at_++;
     uint64_t value = 0;
     for (int i = 0; i < max_bytes && more(); ++i) {
       const uint8_t byte = *at_++;
@@ -54,14 +55,22 @@ class Reader {
   uint32_t tag() { return static_cast<uint32_t>(varint(5)); }
 
   Bytes take(uint64_t size) {
-    if (size > static_cast<uint64_t>(end_ - at_)) malformed("a field runs past its message");
+    if (size > left()) malformed("a field runs past its message");
     at_ += size;
     return Bytes(at_ - size, size);
   }
 
   Bytes sized() { return take(varint(5)); }
 
-  void skip(uint32_t tag, int depth = 0) {
+  // By way of a copy, so that the compiler can keep a reader in registers.
+  void skip(uint32_t tag) {
+    Reader copy = *this;
+    copy.skip(tag, 0);
+    at_ = copy.at_;
+  }
+
+ private:
+  void skip(uint32_t tag, int depth) {
     if (tag >> 3 == 0) malformed("a field has the number 0");
     switch (tag & 7) {
       case kVarint: varint(); return;
@@ -76,7 +85,6 @@ class Reader {
     }
   }
 
- private:
   static constexpr int kMaxGroupDepth = 100;  // protobuf's own recursion limit
   const char* at_;
   const char* end_;
