@@ -299,7 +299,7 @@ def _from_module(path: str) -> FeatureConfig:
 
 def _from_mapping(document: Any) -> FeatureConfig:
     _check_keys(document, "the file", ["version", "context", "examples", "label", "list_size"])
-    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if str(document.get("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise ConfigError(
             f"it has version {document['version']!r}, and this Rankview reads version "
             f"{FORMAT_VERSION}. Upgrade Rankview, or correct the version."

@@ -89,6 +89,7 @@ SAVED_AS = {
     "padded": CLEAN.replace(",", ", "),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "upper-case keys": CLEAN.replace("qid", "QID").replace("label", "Label"),
+    "spaced keys": CLEAN.replace("doc_id", "Doc Id"),
     "n/a": CLEAN.replace("Oslo,,", "Oslo,N/A,"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
@@ -96,7 +97,7 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_file_as_people_save_it_gives_the_clean_result(convert, form):
-    assert convert(SAVED_AS[form], query="qid", label="label") == CLEAN_LISTS
+    assert convert(SAVED_AS[form], query="qid", label="label", doc_id="doc_id") == CLEAN_LISTS
 
 
 def test_every_format_gives_the_same_bytes(tmp_path):
@@ -208,6 +209,13 @@ def test_bad_table_is_refused_with_its_place(convert, tmp_path, content, options
 def test_bad_json_line_is_refused_with_its_place(convert, line, message):
     with pytest.raises(DataError, match=message):
         convert('{"qid": 1, "x": 1}\n\n{"qid": 1, "x": 2}\n' + line, "data.jsonl")
+
+
+def test_totals_and_quoted_numbers_are_pointed_out(convert, caplog):
+    convert(CLEAN + "Total,,,4.75,4\n")
+    assert "line 6, column 'qid': this looks like a row of totals" in caplog.text
+    assert column(convert('{"qid": 1, "n": "3"}', "data.jsonl"), "n") == [["3"]]
+    assert "in quotes, so they are categories" in caplog.text
 
 
 def test_json_ids_stay_as_written(convert):

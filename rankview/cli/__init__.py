@@ -1,6 +1,7 @@
 """The `rankview` command."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -42,6 +43,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     notes = _progress.Notes()
     _progress.log.addHandler(notes)
     _progress.log.setLevel(logging.INFO)

@@ -69,8 +69,9 @@ def run(
     if not features and (
         features := folder.edited_config() or _formats.config_beside(inputs["train"])
     ):
-        log.info("Using %s.", features)
-        context, text, categorical, weight, pack = (), (), (), None, False  # It already says these.
+        has_roles = context or text or categorical or weight or pack
+        log.info("Using %s%s.", features, ", in place of the column options" if has_roles else "")
+        context, text, categorical, weight, pack = (), (), (), None, False
     given = as_config(features) if features else None
     options = TableOptions(
         given, query, label, doc_id, context, text, categorical, ignore, weight, pack

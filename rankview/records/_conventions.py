@@ -6,20 +6,27 @@ from collections.abc import Iterable, Mapping
 
 from rankview.errors import UsageError
 
-QUERY_NAMES = ("qid", "query_id", "queryid", "query_key", "search_id", "srch_id")
+QUERY_NAMES = ("qid", "query_id", "query_key", "search_id", "srch_id")
 LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked")
-DOCUMENT_NAMES = ("doc_id", "docid", "document_id", "docno")
+DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
 DEFAULT_SPLIT = {"train": 0.8, "eval": 0.2}
 
 
+def folded(name: str) -> str:
+    """The same for `query_id`, `Query Id` and `QueryID`."""
+    return re.sub(r"(?<=\D)[\s_-]+(?=\D)", "", name.casefold())
+
+
 def first_present(wanted: Iterable[str], names: Iterable[str]) -> str | None:
-    by_folded = {name.casefold(): name for name in names}
-    return next((by_folded[name] for name in wanted if name in by_folded), None)
+    names = list(names)
+    by_folded = {folded(name): name for name in names}
+    found = (name if name in names else by_folded.get(folded(name)) for name in wanted)
+    return next(filter(None, found), None)
 
 
 def looks_like_id(name: str) -> bool:
     return bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$", name)) or (
-        name.casefold() in QUERY_NAMES + DOCUMENT_NAMES
+        first_present(QUERY_NAMES + DOCUMENT_NAMES, [name]) is not None
     )
 
 

@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator
 from rankview.errors import UsageError, suggest
 from rankview.features import FeatureConfig
 from rankview.records import _native
-from rankview.records._framing import Buffer, OnRead, Record, read_records, records_and_damage
+from rankview.records._framing import (
+    Buffer,
+    Damage,
+    OnRead,
+    Record,
+    read_records,
+    records_and_damage,
+)
 
 ELWC, SEQUENCE_EXAMPLE, EXAMPLE = KINDS = ("elwc", "sequence_example", "example")
 TITLES = {ELWC: "ELWC", SEQUENCE_EXAMPLE: "SequenceExample", EXAMPLE: "Example"}
@@ -17,7 +24,7 @@ TRANSPOSED_HINT = (
 UNEVEN_REMEDY = (
     "Write an empty Feature for a step without a value, or declare only the lists that align."
 )
-SAMPLE_SIZE = 32
+_SAMPLE_RECORDS, _SAMPLE_BYTES = 32, 2**18
 
 
 def kind_number(kind: str) -> int:
@@ -38,8 +45,17 @@ def likely_kinds(records: Iterable[Buffer]) -> list[str]:
 
 def sample(path: str) -> list[Buffer]:
     """The first sound records of a file."""
-    items = itertools.islice(records_and_damage(path), SAMPLE_SIZE)
-    return [item.data for item in items if isinstance(item, Record)]
+    return [record.data for record in _first(records_and_damage(path))]
+
+
+def _first(items: Iterator[Record | Damage]) -> list[Record]:
+    """Enough records for a vote on their kind that one odd record cannot win."""
+    records: list[Record] = []
+    for item in itertools.islice(items, _SAMPLE_RECORDS):
+        records += [item] if isinstance(item, Record) else []
+        if len(records) >= 3 and item.offset > _SAMPLE_BYTES:
+            break
+    return records
 
 
 def file_kind(path: str) -> str:
@@ -80,7 +96,7 @@ def read_as_elwc(
     widths = widths_of(config)
     for path in files:
         records = read_records(path, on_read)
-        first = list(itertools.islice(records, SAMPLE_SIZE))
+        first = _first(records)
         kind = likely_kinds(record.data for record in first)[0]
         for stored in itertools.chain(first, records):
             record, uneven = to_elwc(stored, kind, widths, transposed)

@@ -167,6 +167,12 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
             log.info(
                 "%s such as N/A in %r read as missing.", plural(typer.spelled_missing, "cell"), name
             )
+        if typer.has_quoted_integers:
+            log.warning(
+                "The numbers in %r are in quotes, so they are categories. If they are "
+                "quantities, declare the feature as int64.",
+                name,
+            )
         if typer.is_date:
             log.info("The dates in %r are stored as seconds since 1970, UTC.", name)
     return config

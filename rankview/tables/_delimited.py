@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from rankview._progress import log
 from rankview.errors import DataError, plural
+from rankview.records._conventions import folded
 from rankview.records._framing import OnRead
 from rankview.tables._source import MAX_LINE, Rows, TextSource
 
@@ -145,11 +146,11 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _find_header(head: list[str], key_names: Sequence[str]) -> tuple[int, str]:
     """The line that names a key column or, to report on, the first that is as wide as any."""
-    keys = {name.casefold() for name in key_names}
+    keys = set(map(folded, key_names))
     candidates = []
     for number, line in enumerate(head):
         for separator in _SEPARATORS:
-            cells = [cell.strip().casefold() for cell in _cells(line, separator) if cell.strip()]
+            cells = [folded(cell.strip()) for cell in _cells(line, separator) if cell.strip()]
             candidates.append(
                 (len(cells) > 1 and bool(keys & set(cells)), len(cells), -number, separator)
             )

@@ -32,6 +32,10 @@ class JsonLines(TextSource):
         """Finds the line that Arrow refused, or turns a column of mixed types into text."""
         rows = []
         for number, line in lines.items():
+            if line.lstrip().startswith(b"["):
+                raise self.error(
+                    number, None, "this starts a JSON array. Write one object on each line."
+                )
             try:
                 row = json.loads(line, object_pairs_hook=_without_repeats)
             except (ValueError, RecursionError) as error:

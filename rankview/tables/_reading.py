@@ -14,6 +14,7 @@ from rankview._progress import log
 from rankview.errors import DataError, UsageError, plural, some, suggest
 from rankview.features import Feature, FeatureConfig
 from rankview.records import _conventions
+from rankview.records._conventions import folded
 from rankview.records._framing import OnRead
 from rankview.records._parallel import prefetched
 from rankview.records._writer import length_problem
@@ -115,8 +116,8 @@ class TableReader:
         self.query: str | None = None
         self.label = options.label or (config.label.name if config.label else None)
         self.doc_id = options.doc_id or (config.document_id.name if config.document_id else None)
-        # Headers match without regard to case; the spelling asked for, or first seen, is kept.
-        self._spellings = {name.casefold(): name for name in [*self.declared, *options.named]}
+        # Case and spacing do not count in headers; the spelling asked for, or first seen, is kept.
+        self._spellings = {folded(name): name for name in [*self.declared, *options.named]}
 
     def read(self, source: Source, on_read: OnRead) -> Iterator[TypedBatch]:
         seen: dict[str, None] = {}
@@ -132,23 +133,30 @@ class TableReader:
                 self._find_keys(source, list(columns))
             if len(rows.positions):
                 rows_read += len(rows.positions)
-                yield self._typed(source, rows.positions, columns)
+                batch = self._typed(source, rows.positions, columns)
+                yield batch
         if not rows_read:
             raise DataError(f"{source.name}: it has no rows. Check the file.")
         self._require(source, self.options.named, list(seen))
         self._report_unmatched(source, list(seen))
+        query, position = batch.queries[-1].as_py(), batch.positions[-1]
+        if query.lower() in (b"total", b"totals", b"grand total", b"sum"):
+            problem = (
+                "this looks like a row of totals. It was read as a list; remove it if it is none."
+            )
+            log.warning("%s", source.error(position, self.query, problem))
 
     def _columns(self, rows: Rows, source: Source) -> dict[str, pa.Array]:
         names = rows.table.column_names
-        folded = Counter(name.casefold() for name in names)
+        uses = Counter(map(folded, names))
         columns = {}
         for name, column in zip(names, rows.table.columns):
             if not name.strip():
                 if column.null_count < len(column) and not rows.positions[0]:
                     log.warning("%s: a column without a name was left out.", source.header())
                 continue
-            if folded[name.casefold()] == 1 and name not in self.declared:
-                name = self._spellings.setdefault(name.casefold(), name)
+            if uses[folded(name)] == 1 and name not in self.declared:
+                name = self._spellings.setdefault(folded(name), name)
             if name in columns:
                 raise DataError(f"{source.header()}: column {name!r} appears twice. Rename one.")
             columns[name] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -158,7 +166,7 @@ class TableReader:
         if not isinstance(source, JsonLines | LibSvm):  # Their columns can first appear late.
             self._require(source, self.options.named, names)
         wanted = [self.query] if self.query else self.options.query_names
-        query = _conventions.first_present(map(str.casefold, wanted), names)
+        query = _conventions.first_present(wanted, names)
         if query is None:
             self._require(source, wanted if len(wanted) == 1 else [], names)
             raise DataError(

@@ -41,6 +41,7 @@ class ColumnTyper:
         self.with_spaces = 0
         self.spelled_missing = 0  # Cells such as N/A.
         self.size = 0
+        self.has_quoted_integers = False
 
     @property
     def dtype(self) -> str:
@@ -160,9 +161,9 @@ class ColumnTyper:
         if self._is_numeric:
             return "number"
         is_number = share(_NUMBER_LIKE) >= 0.5 and not share(_ID_LIKE)
-        return (
-            "number" if is_number and (source.parses_strings == "all" or share(r"\.")) else "text"
-        )
+        # In JSON, quotes around a whole number may well be meant.
+        self.has_quoted_integers = is_number and source.parses_strings != "all" and not share(r"\.")
+        return "number" if is_number and not self.has_quoted_integers else "text"
 
     def _parse(self, strings: pa.Array, source: Source) -> pa.Array:
         if self._reading == "number" and not source.decimal_comma:

@@ -86,7 +86,13 @@ class Scanner {
     ValueType type = kNoType;
     int64_t length = 0;
     uint64_t fingerprint = 0;
-    double low = INFINITY, high = -INFINITY, first = 0;
+    double first = 0;
+    bool is_plain = false;  // One finite float, as most are. Other cells have details.
+    int details = 0;
+  };
+
+  struct Details {
+    double low = INFINITY, high = -INFINITY;
     int64_t low_int = INT64_MAX, high_int = INT64_MIN;
     bool not_finite = false, unusual = false, indivisible = false, has_space = false;
     Bytes text;
@@ -101,7 +107,7 @@ class Scanner {
         rewritten_ = to_elwc(record, options_.kind, options_.layout);
         elwc = rewritten_.record;
       }
-      walker_.reset(), cells_.clear(), row_ends_.assign(1, 0);
+      walker_.reset(), cells_.clear(), details_.clear(), row_ends_.assign(1, 0);
       const Bytes context = walker_.documents(elwc, [&](Bytes example) { parse_row(example, false); });
       parse_row(context, true);
     } catch (const Fault& error) {
@@ -135,10 +141,20 @@ class Scanner {
       }
       Cell& cell = cells_[slot];
       cell.feature = index;
-      summarize(feature, cell);
-      cell.unusual = std::exchange(walker_.unusual, false);
+      const float value = is_one_float(feature) ? load<float>(feature.data() + 4) : NAN;
+      cell.is_plain = std::isfinite(value) && !walker_.unusual;
+      if (cell.is_plain) {
+        cell.type = kFloat, cell.length = 1, cell.first = value;
+        cell.fingerprint = mix(1, load<uint32_t>(feature.data() + 4));
+      } else {
+        summarize(feature, cell);
+        cell.details = static_cast<int>(details_.size()) - 1;
+        details_.back().unusual = std::exchange(walker_.unusual, false);
+      }
     });
-    if (walker_.unusual && cells_.size() > row_start) cells_.back().unusual = true;
+    if (walker_.unusual && cells_.size() > row_start) {  // After the last entry: blame that one.
+      out_.features[cells_.back().feature].unusual.add(record_), out_.flags.back() |= kUnusual;
+    }
     row_ends_.push_back(cells_.size());
   }
 
@@ -164,7 +180,8 @@ class Scanner {
     return index;
   }
 
-  void summarize(Bytes feature, Cell& cell) {
+  __attribute__((noinline)) void summarize(Bytes feature, Cell& cell) {
+    Details& details = details_.emplace_back();
     const auto add = [&](double number, uint64_t word) {
       if (cell.length++ == 0) cell.first = number;
       cell.fingerprint = mix(cell.fingerprint + 1, word);
@@ -173,27 +190,26 @@ class Scanner {
       for (size_t at = 0; at < run.size(); at += 4) {
         const double value = load<float>(&run[at]);
         add(value, load<uint32_t>(&run[at]));
-        if (!std::isfinite(value)) cell.not_finite = true;
-        else cell.low = std::min(cell.low, value), cell.high = std::max(cell.high, value);
+        if (!std::isfinite(value)) details.not_finite = true;
+        else details.low = std::min(details.low, value), details.high = std::max(details.high, value);
       }
     };
-    if (is_one_float(feature)) return cell.type = kFloat, add_floats(feature.substr(4));
     const ValueList list = walker_.value_list(feature);
     cell.type = list.type;
     if (list.type == kFloat) return walker_.floats(list.body, add_floats);
     if (list.type == kInt) {
       return walker_.ints(list.body, [&](int64_t value) {
         add(static_cast<double>(value), value);
-        cell.low_int = std::min(cell.low_int, value), cell.high_int = std::max(cell.high_int, value);
+        details.low_int = std::min(details.low_int, value), details.high_int = std::max(details.high_int, value);
       });
     }
     const size_t element_size = out_.features[cell.feature].element_size;
     int64_t elements = 0;
     walker_.items(list.body, [&](Bytes value) {
-      if (cell.length == 0) cell.text = value, cell.has_space = value.find(' ') != Bytes::npos;
+      if (cell.length == 0) details.text = value, details.has_space = value.find(' ') != Bytes::npos;
       const uint64_t hash = Name(value).hash();
       add(static_cast<double>(hash), hash);
-      if (element_size) elements += value.size() / element_size, cell.indivisible |= value.size() % element_size;
+      if (element_size) elements += value.size() / element_size, details.indivisible |= value.size() % element_size;
     });
     if (element_size) cell.length = elements;
   }
@@ -212,7 +228,7 @@ class Scanner {
       for (const Cell* cell = begin; cell != end; ++cell) {
         FeatureCounts& feature = count_cell(*cell, out_.labels.size());
         if (cell->feature == document_id_ && cell->length) ids_.push_back(cell->fingerprint);
-        if (cell->length != 1 || !(grade >= 0) || cell->not_finite) continue;
+        if (cell->length != 1 || !(grade >= 0) || !std::isfinite(cell->first)) continue;
         if (feature.relevant.count + feature.irrelevant.count == 0) touched_.push_back(cell->feature);
         (grade > 0 ? feature.relevant : feature.irrelevant).add(cell->first);
       }
@@ -223,8 +239,8 @@ class Scanner {
       const Cell& cell = cells_[at];
       count_cell(cell, lists_);
       if (cell.feature != query_ || cell.length == 0) continue;
-      out_.queries.back() = cell.type == kString ? std::string(cell.text)
-                            : cell.type == kInt  ? std::to_string(cell.low_int)
+      out_.queries.back() = cell.type == kString ? std::string(details_[cell.details].text)
+                            : cell.type == kInt  ? std::to_string(details_[cell.details].low_int)
                                                  : std::to_string(cell.first);
     }
     ++lists_;
@@ -233,23 +249,28 @@ class Scanner {
     count_separations(relevant, irrelevant);
   }
 
-  FeatureCounts& count_cell(const Cell& cell, int64_t row) {
+  __attribute__((always_inline)) FeatureCounts& count_cell(const Cell& cell, int64_t row) {
     FeatureCounts& feature = out_.features[cell.feature];
     feature.types[cell.type].add(record_);
-    if (cell.unusual) feature.unusual.add(record_), out_.flags.back() |= kUnusual;
-    if (cell.indivisible) feature.indivisible.add(record_);
+    if (cell.is_plain) feature.range.add(cell.first);
+    else count_details(feature, details_[cell.details]);
     if (cell.length == 0) return feature;
     (cell.length == 1 ? feature.single : feature.lengths[cell.length]).add(record_);
-    if (feature.leading_rows == row) ++feature.leading_rows;
-    if (cell.not_finite) feature.not_finite.add(record_);
-    feature.range.low = std::min(feature.range.low, cell.low);
-    feature.range.high = std::max(feature.range.high, cell.high);
-    feature.low_int = std::min(feature.low_int, cell.low_int);
-    feature.high_int = std::max(feature.high_int, cell.high_int);
-    feature.with_spaces += cell.has_space;
+    feature.leading_rows += feature.leading_rows == row;
     if (!feature.fingerprint) feature.fingerprint = cell.fingerprint;
     feature.varies |= *feature.fingerprint != cell.fingerprint;
     return feature;
+  }
+
+  void count_details(FeatureCounts& feature, const Details& details) {
+    if (details.unusual) feature.unusual.add(record_), out_.flags.back() |= kUnusual;
+    if (details.indivisible) feature.indivisible.add(record_);
+    if (details.not_finite) feature.not_finite.add(record_);
+    feature.range.low = std::min(feature.range.low, details.low);
+    feature.range.high = std::max(feature.range.high, details.high);
+    feature.low_int = std::min(feature.low_int, details.low_int);
+    feature.high_int = std::max(feature.high_int, details.high_int);
+    feature.with_spaces += details.has_space;
   }
 
   void count_separations(int64_t relevant, int64_t irrelevant) {
@@ -272,6 +293,7 @@ class Scanner {
   NameTable names_[2];
   std::vector<int> indices_[2], touched_;
   std::vector<Cell> cells_;
+  std::vector<Details> details_;
   std::vector<size_t> row_ends_;
   std::vector<uint64_t> ids_;
   int label_ = -1, query_ = -1, document_id_ = -1;
