@@ -64,7 +64,7 @@ def with_random_key_order(source, target):
 
 
 def repeated(files, size):
-    """Links to the files, up to about `size` bytes, so that starting a pass does not dominate it."""
+    """Links to the files, up to about `size` bytes, so that a pass's start-up is a small part."""
     copies = max(1, round(size / sum(map(os.path.getsize, files))))
     folder = Path(tempfile.mkdtemp(dir=Path(files[0]).parent))
     for number, path in enumerate(files * copies):

@@ -36,7 +36,7 @@ _ELEMENT_TYPES = {
 _FLOAT32_MAX = 3.4028235e38
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Feature:
     """One named list of values in a query's context or in each of its documents.
 
@@ -74,6 +74,20 @@ class Feature:
             raise self._error(f"truncate must be true or false, got {self.truncate!r}.")
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
+
+    def _identity(self) -> tuple[Any, ...]:
+        """The fields, with the default as text because NaN equals nothing."""
+        return tuple({**vars(self), "default_value": repr(self.default_value)}.values())
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Feature)
+            and self.name == other.name
+            and self._identity() == other._identity()
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
 
     @property
     def _stored_dtype(self) -> str:
@@ -113,9 +127,7 @@ class Feature:
         if self.dtype == "int64" and _is(value, numbers.Integral) and -(2**63) <= value < 2**63:
             return int(value)
         if self.dtype == "float32" and _is(value, numbers.Real):
-            if value != value:
-                return math.nan  # Always this one object, so that equal features compare equal.
-            if abs(value) <= _FLOAT32_MAX or abs(value) == math.inf:
+            if not _FLOAT32_MAX < abs(value) < math.inf:
                 return float(value)
         example = {"string": '"none"', "int64": "0", "float32": "0.0"}[self.dtype]
         raise self._error(

@@ -6,7 +6,7 @@ import pytest
 from reference import list_metrics
 
 import rankview
-from rankview.training import _assessment, _inputs, _metrics, _scoring
+from rankview.training import _assessment, _metrics, _scoring
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -66,6 +66,9 @@ def test_interval_covers_the_true_lead_about_95_times_in_100():
 
 
 def test_sampling_a_long_list_keeps_its_relevant_documents():
+    pytest.importorskip("tensorflow_transform")
+    from rankview.training import _inputs
+
     labels = np.zeros(1000)
     labels[[3, 500, 999]] = 1
     documents = _inputs.Documents(np.arange(1000), labels, labels, labels)

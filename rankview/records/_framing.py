@@ -120,7 +120,8 @@ def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Rec
 
     def pieces() -> Iterator[memoryview]:
         """Blocks, cut so that only a record which lies across two of them is copied."""
-        for rest in map(memoryview, _blocks(path, on_read)):
+        for block in _blocks(path, on_read):
+            rest = memoryview(block)
             while rest:
                 size = needed - held if held and not lost else len(rest)
                 yield rest[:size]

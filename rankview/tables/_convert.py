@@ -138,7 +138,7 @@ def convert_groups(
                 f"Of {plural(len(homes), 'query')}, none fell in {some(empty)}. Give it a larger "
                 "share, or use more queries."
             )
-        names, documents = _write(grouper, config, np.array(homes), temporary, gzip)
+        names, documents = _write(grouper, config, homes, temporary, gzip)
         config.save(os.path.join(temporary, CONFIG_FILE))
     order = list(split or groups)
     files = [os.path.join(out, name) for name in sorted(names)]
@@ -179,7 +179,7 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
 
 
 def _write(
-    grouper: Grouper, config: FeatureConfig, homes: np.ndarray, folder: str, gzip: bool
+    grouper: Grouper, config: FeatureConfig, homes: list[str], folder: str, gzip: bool
 ) -> tuple[list[str], Counter[str]]:
     names: list[str] = []
     documents: Counter[str] = Counter()
@@ -194,9 +194,7 @@ def _write(
             )
             with contextlib.ExitStack() as stack:
                 writers: dict[str, RecordWriter] = {}
-                for record, home, size in zip(
-                    records, homes[shard.first_list :].flat, sizes.tolist()
-                ):
+                for record, home, size in zip(records, homes[shard.first_list :], sizes.tolist()):
                     if home not in writers:
                         names.append(
                             os.path.join(home, f"lists-{number:05}.tfrecord{'.gz' * gzip}")

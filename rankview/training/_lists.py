@@ -18,6 +18,15 @@ class Lists:
     def total(self, values: tf.Tensor) -> tf.Tensor:
         return self.spread(tf.math.unsorted_segment_sum(values, self.owners, self.count))
 
+    def rank(self, values: tf.Tensor) -> tf.Tensor:
+        """`[documents, n]` within ±8 as ranks in each list, of about unit variance. Ties share one."""
+        # One sort serves all lists, on whole-number keys so that a list's place cannot matter.
+        keys = tf.cast(tf.round(tf.transpose(values) * 2**24), tf.int64) + self.owners * 2**29
+        ordered = tf.sort(keys)
+        below, up_to = (tf.searchsorted(ordered, keys, side) for side in ("left", "right"))
+        ranks = tf.transpose(tf.cast(below + up_to, tf.float64)) / 2
+        return (ranks - self.total(ranks) / self.sizes[:, None]) / self.sizes[:, None] * 3.4
+
     def standardize(self, values: tf.Tensor) -> tf.Tensor:
         """`[documents, n]` as z-scores within each list. What is level in a list becomes 0."""
         centred = values - self.total(values) / self.sizes[:, None]

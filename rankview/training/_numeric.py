@@ -16,7 +16,7 @@ _CLIP = 6.0
 
 
 def numeric_inputs(config: FeatureConfig, inputs: Inputs, lists: Lists) -> list[tf.Tensor]:
-    """`[documents, n]` float64 blocks: z-scores overall and in the list, and what is missing."""
+    """`[documents, n]` float64 blocks: z-scores, in-list z-scores and ranks, and gaps."""
     shared = [feature for feature in config.context if feature.role == "numeric"]
     own = [feature for feature in config.examples if feature.role == "numeric"]
     embeddings = [f for f in own if (f.length or 0) >= _EMBEDDING_LENGTH and not f.columns]
@@ -47,7 +47,8 @@ def numeric_inputs(config: FeatureConfig, inputs: Inputs, lists: Lists) -> list[
     ever_missing = analyzed(tft.max, 1 - present)
     scores = tf.clip_by_value((values - mean) * scale, -_CLIP, _CLIP) * present
     missing = (1 - present) * tf.maximum(ever_missing, 0)
-    blocks = [scores, lists.standardize(scores[:, :width]), missing[:, :width]]
+    in_list = [lists.standardize(scores[:, :width]), lists.rank(scores[:, :width])] if width else []
+    blocks = [scores, *in_list, missing[:, :width]]
     for matrix in others:
         is_embedding = matrix.shape[1] >= _EMBEDDING_LENGTH
         blocks.append(missing[:, width : width + (1 if is_embedding else matrix.shape[1])])
