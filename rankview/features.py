@@ -126,9 +126,9 @@ class Feature:
                 return value
         if self.dtype == "int64" and _is(value, numbers.Integral) and -(2**63) <= value < 2**63:
             return int(value)
-        if self.dtype == "float32" and _is(value, numbers.Real):
-            if not _FLOAT32_MAX < abs(value) < math.inf:
-                return float(value)
+        fits_float = _is(value, numbers.Real) and not _FLOAT32_MAX < abs(value) < math.inf
+        if self.dtype == "float32" and fits_float:
+            return float(value)
         example = {"string": '"none"', "int64": "0", "float32": "0.0"}[self.dtype]
         raise self._error(
             f"default_value {value!r} does not fit {self.dtype}. Give one value, such as {example}."

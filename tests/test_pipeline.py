@@ -367,3 +367,23 @@ def test_new_feature_with_a_default_reads_old_spans_as_they_are(tmp_path, cli):
     assert "previous_model" in second["baselines"]["eval"]
     assert len(list(tmp_path.glob("run/serving/*"))) == 2
     assert {path: path.read_bytes() for path in old_bytes} == old_bytes
+
+
+def test_editing_the_config_keeps_the_comparison_fair_or_refuses(tmp_path, cli):
+    plain_table().assign(c=lambda table: table.index % 3).to_csv(tmp_path / "a.csv", index=False)
+    arguments = ["run", "--train", tmp_path / "a.csv", "--out", tmp_path / "run", "--epochs", 3]
+    config = tmp_path / "run/features.yaml"
+
+    def run_with(old, new):
+        config.write_text(config.read_text().replace(old, new))
+        result = cli(*arguments)
+        assert result.returncode == 1, result.stdout + result.stderr
+        return result.stdout, json.loads((tmp_path / "run/metrics.json").read_text())
+
+    assert cli(*arguments).returncode == 0
+    first = json.loads((tmp_path / "run/metrics.json").read_text())["eval"]["map"]
+    _, without_b = run_with("- {name: b,", "# {name: b,")
+    assert without_b["baselines"]["eval"]["previous_model"]["map"] == pytest.approx(first)
+    verdict, _ = run_with("{name: c, dtype: int64", "{name: c, dtype: string")
+    assert "cannot read this data" in verdict
+    assert len(list(tmp_path.glob("run/serving/*"))) == 1

@@ -75,7 +75,9 @@ def make_pipeline(out: Path) -> Pipeline:
     )
     store = metadata.sqlite_metadata_connection_config(str(out / "metadata.sqlite"))
     steps = [example_gen, view, statistics, schema, transform, trainer, evaluator]
-    return Pipeline("custom", str(out), store, steps, enable_cache=True)
+    # Newer Beam would download its Prism runner. Naming an image spares TFX a package build.
+    beam = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
+    return Pipeline("custom", str(out), store, steps, enable_cache=True, beam_pipeline_args=beam)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from rankview.errors import plural, some
 from rankview.features import FeatureConfig
 from rankview.records._findings import describe, where
 from rankview.records._kinds import TITLES
+from rankview.training._metrics import BASELINE_TITLES, NO_RELEVANT_WORDS
 
 _SHOWN_FILES = 8
 
@@ -127,11 +128,8 @@ def verification(result: dict[str, Any]) -> str:
 
 def metrics(result: dict[str, Any]) -> str:
     names = list(dict.fromkeys([result["metric"], "ndcg@5", "mrr", "map"]))
-    titles = {
-        "random": "random order",
-        "best_feature": f"best feature: {result['best_feature']}",
-        "previous_model": "last blessed model",
-    }
+    titles = {key: title.lower() for key, title in BASELINE_TITLES.items()}
+    titles["best_feature"] += f": {result['best_feature']}"
     rows, notes = [["", "", *names]], []
     for split, counts in result["counts"].items():
         scorers = {"model": result[split]} | {
@@ -146,7 +144,5 @@ def metrics(result: dict[str, Any]) -> str:
                 ]
             )
         notes.append(f"{counts['lists_without_relevant']:,} of {counts['lists']:,} in {split}")
-    rule = {"zero": "count as 0", "one": "count as 1", "skip": "are skipped"}[
-        result["conventions"]["no_relevant"]
-    ]
+    rule = NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]]
     return f"{table(rows, 2)}\nLists with nothing relevant {rule}: {', '.join(notes)}."

@@ -68,7 +68,7 @@ def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
         found = [path for path in sorted(fileio.glob(pattern)) if not _files.is_folder(path)]
         found = [path for path in found if "*" not in pattern or not _files.is_companion(path)]
         if not found:
-            raise DataError(f"{pattern}: no file matches. Check the path.")
+            raise DataError(f"{pattern}: no file matches. Check the path; end a folder with /*.")
         groups.setdefault(part.name.rpartition("_")[0], []).extend(found)
     return groups
 

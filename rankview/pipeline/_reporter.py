@@ -48,7 +48,7 @@ class Executor(base_executor.BaseExecutor):
         blessed = _files.exists(os.path.join(inputs["blessing"][0].uri, "BLESSED"))
         result |= {
             "blessed": blessed,
-            "verdict": _verdict(blessed, result, evaluation),
+            "verdict": _verdict(blessed, bool(previous), result, evaluation),
             "history": json.loads(
                 _files.read_bytes(os.path.join(inputs["model_run"][0].uri, HISTORY_FILE))
             ),
@@ -60,16 +60,22 @@ class Executor(base_executor.BaseExecutor):
         _files.write_text(os.path.join(folder, REPORT_FILE), render(result))
 
 
-def _verdict(blessed: bool, result: dict[str, Any], evaluation: Evaluation) -> str:
+def _verdict(
+    blessed: bool, had_baseline: bool, result: dict[str, Any], evaluation: Evaluation
+) -> str:
     """Explains the Evaluator's decision."""
     value = result["eval"][evaluation.metric]
     measured = f"eval {evaluation.metric} is {value:.4f}"
     if previous := result["baselines"]["eval"].get("previous_model"):
         measured += f", against {previous[evaluation.metric]:.4f} for the last blessed model"
+    elif had_baseline:
+        measured += ", and the last blessed model cannot read this data to be compared"
     if blessed:
         return f"Blessed: {measured}."
     if value < evaluation.floor:
         return f"Not blessed: {measured}, which is under the floor of {evaluation.floor:g}."
+    if not previous:
+        return f"Not blessed: {measured}. To replace it all the same, pass --tolerance 1."
     return (
         f"Not blessed: {measured}, which is worse by more than the tolerance of "
         f"{evaluation.tolerance:g}."

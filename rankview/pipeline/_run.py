@@ -18,6 +18,7 @@ from rankview.pipeline._stack import require_full_stack
 from rankview.pipeline._trainable import trainable
 from rankview.tables import _formats
 from rankview.tables._reading import TableOptions
+from rankview.training._saved import config_of, versions
 from rankview.training._settings import Evaluation, Training
 
 
@@ -77,7 +78,8 @@ def run(
         given, query, label, doc_id, context, text, categorical, ignore, weight, pack
     )
     with folder.claimed():
-        staged = _staging.stage(inputs, options, transposed, folder.work)
+        served = next(map(config_of, versions(folder.file("serving"))[-1:]), None)
+        staged = _staging.stage(inputs, options, transposed, folder.work, served)
         folder.save_config(
             staged.config,
             None if isinstance(features, FeatureConfig | None) else os.fspath(features),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rankview import _files
 from rankview._version import __version__
 from rankview.errors import DataError, UsageError
-from rankview.features import FeatureConfig
+from rankview.features import Feature, FeatureConfig
 from rankview.records._findings import findings_of
 from rankview.records._inspect import infer_config
 from rankview.records._scan import ScanOptions, scan_files
@@ -28,11 +28,16 @@ class Staged(NamedTuple):
     revision: str
 
 
-def stage(paths: Groups, options: TableOptions, transposed: bool, work: str) -> Staged:
+def stage(
+    paths: Groups, options: TableOptions, transposed: bool, work: str, served: FeatureConfig | None
+) -> Staged:
     files = {group: _files.expand(found) for group, found in paths.items() if found}
     everything = [path for found in files.values() for path in found]
     revision = fingerprint(everything)
     if _formats.are_tables(everything):
+        given = options.config
+        if given and served:
+            options = dataclasses.replace(options, config=_with_dropped(given, served))
         key = hashlib.sha256(repr((revision, files, options, __version__)).encode()).hexdigest()[
             :16
         ]
@@ -43,10 +48,30 @@ def stage(paths: Groups, options: TableOptions, transposed: bool, work: str) -> 
             convert_groups(sources, folder, options)
         patterns = {group: [_literal(os.path.join(folder, group)) + "/*"] for group in files}
         return Staged(
-            patterns, FeatureConfig.load(os.path.join(folder, _formats.CONFIG_FILE)), revision
+            patterns,
+            given or FeatureConfig.load(os.path.join(folder, _formats.CONFIG_FILE)),
+            revision,
         )
     patterns = {group: [_literal(path) for path in found] for group, found in files.items()}
     return Staged(patterns, _checked_config(files, options, transposed), revision)
+
+
+def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
+    """Keeps the columns that only the served model reads, so that it can be compared fairly."""
+    taken = {name for f, _ in config._placed() for name in (f.name, *(f.columns or ()))}
+    context, examples = (
+        [
+            Feature(f.name, f.dtype, bytes_of=f.bytes_of)
+            for f in place
+            if f.name not in (*taken, config.list_size)
+            and f.role not in ("id", "weight")
+            and not f.columns
+        ]
+        for place in (served.context, served.examples)
+    )
+    return dataclasses.replace(
+        config, context=[*config.context, *context], examples=[*config.examples, *examples]
+    )
 
 
 def _checked_config(files: Groups, options: TableOptions, transposed: bool) -> FeatureConfig:

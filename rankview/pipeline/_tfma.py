@@ -14,7 +14,9 @@ import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.metrics import metric_types
 
 from rankview.components._common import untyped
+from rankview.errors import DataError
 from rankview.features import FeatureConfig
+from rankview.records._batch import ListBatch
 from rankview.records._reader import BatchDecoder
 from rankview.training import _metrics
 from rankview.training._saved import SavedRanker
@@ -83,12 +85,7 @@ class _ScoreLists(beam.DoFn):
         arrow = extracts[tfma.ARROW_RECORD_BATCH_KEY]
         records = arrow.column(tfma.ARROW_INPUT_COLUMN).flatten().to_pylist()
         batch = self._decoder.decode_bytes(records)
-        values = {
-            name: _metrics.per_list(
-                batch.labels, ranker.scores(records), batch.list_sizes, self._no_relevant
-            )
-            for name, ranker in self._rankers.items()
-        }
+        values = {name: self._measure(name, records, batch) for name in self._rankers}
         slices = slice_values(batch, self._slices)
         for row in range(len(batch)):
             yield {
@@ -101,6 +98,16 @@ class _ScoreLists(beam.DoFn):
                     for model, metrics in values.items()
                 },
             }
+
+    def _measure(self, model: str, records: list[bytes], batch: ListBatch) -> dict[str, np.ndarray]:
+        try:
+            scores = self._rankers[model].scores(records)
+        except DataError:
+            if model != _BASELINE:
+                raise
+            # What cannot be compared counts as perfect, so that replacing it is the user's choice.
+            return dict.fromkeys(_metrics.METRICS, np.ones(len(batch)))
+        return _metrics.per_list(batch.labels, scores, batch.list_sizes, self._no_relevant)
 
 
 class ListMetric(tfma.metrics.Metric):

@@ -7,12 +7,7 @@ import jinja2
 
 from rankview.records._findings import describe
 from rankview.report import _plots
-
-BASELINE_TITLES = {
-    "random": "Random order",
-    "best_feature": "Best single feature",
-    "previous_model": "Last blessed model",
-}
+from rankview.training._metrics import BASELINE_TITLES, NO_RELEVANT_WORDS
 
 
 def render(result: dict[str, Any]) -> str:
@@ -27,6 +22,7 @@ def render(result: dict[str, Any]) -> str:
         metric=result["metric"],
         splits=splits,
         titles=BASELINE_TITLES,
+        rule=NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]],
         findings=list(map(describe, result["findings"])),
         plots={
             "curves": _plots.learning_curves(result["history"], result["metric"]),

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records._batch import ListBatch
+from rankview.records._conventions import natural_order
 from rankview.records._framing import Record
 from rankview.records._reader import BatchDecoder, select_records, sized_batches
 from rankview.training import _metrics
@@ -136,7 +138,11 @@ class _Collector:
         if self.signal:
             scores["best_feature"] = self.signal.scores(batch.matrix())
         if self.previous:
-            scores["previous_model"] = self.previous.scores(data)
+            try:
+                scores["previous_model"] = self.previous.scores(data)
+            except DataError:  # The verdict says so.
+                self.previous = None
+                self._values.pop("previous_model", None)
         for scorer, values in scores.items():
             self._values[scorer].append(
                 _metrics.per_list(labels, values, sizes, self.evaluation.no_relevant)
@@ -221,7 +227,10 @@ class _Collector:
                     "lists": count,
                     **_metrics.means({m: values[keys == key] for m, values in model.items()}),
                 }
-                for key, count in Counter(texts).most_common(_SHOWN_SLICES)
+                for key, count in sorted(
+                    Counter(texts).most_common(_SHOWN_SLICES),
+                    key=lambda item: natural_order(item[0]),
+                )
             }
         counts = {
             "lists": self._sizes.total(),

@@ -19,7 +19,7 @@ class Lists:
         return self.spread(tf.math.unsorted_segment_sum(values, self.owners, self.count))
 
     def rank(self, values: tf.Tensor) -> tf.Tensor:
-        """`[documents, n]` within ±8 as ranks in each list, of about unit variance. Ties share one."""
+        """`[documents, n]` within ±8 as ranks in each list, of about unit variance."""
         # One sort serves all lists, on whole-number keys so that a list's place cannot matter.
         keys = tf.cast(tf.round(tf.transpose(values) * 2**24), tf.int64) + self.owners * 2**29
         ordered = tf.sort(keys)

@@ -17,6 +17,12 @@ METRICS = (
     *(f"precision@{k}" for k in (1, 5, 10)),
 )
 _NO_RELEVANT = {"zero": 0.0, "one": 1.0, "skip": np.nan}
+NO_RELEVANT_WORDS = {"zero": "count as 0", "one": "count as 1", "skip": "are skipped"}
+BASELINE_TITLES = {
+    "random": "Random order",
+    "best_feature": "Best single feature",
+    "previous_model": "Last blessed model",
+}
 
 
 def check_no_relevant(rule: str) -> None:
