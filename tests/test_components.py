@@ -26,7 +26,10 @@ from rankview.components import RankingDataView, RankingExampleGen, RankingVerif
 CONFIG = FeatureConfig([], [Feature("x", "float32", 0, 1)], Feature("label", "int64"))
 LISTS = [wire.elwc([{"x": [float(n)], "label": [1]}, {"label": [0]}]) for n in range(20)]
 # Newer Beam would download its Prism runner; with no image named, TFX builds a package each step.
-BEAM = ("--runner=FnApiRunner", "--sdk_container_image=unused")
+BEAM = (
+    "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner",
+    "--sdk_container_image=unused",
+)
 
 
 def run(folder, *steps, beam_args=BEAM):

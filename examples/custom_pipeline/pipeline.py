@@ -76,7 +76,10 @@ def make_pipeline(out: Path) -> Pipeline:
     store = metadata.sqlite_metadata_connection_config(str(out / "metadata.sqlite"))
     steps = [example_gen, view, statistics, schema, transform, trainer, evaluator]
     # Newer Beam would download its Prism runner. Naming an image spares TFX a package build.
-    beam = ["--runner=FnApiRunner", "--sdk_container_image=unused"]
+    beam = [
+        "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner",
+        "--sdk_container_image=unused",
+    ]
     return Pipeline("custom", str(out), store, steps, enable_cache=True, beam_pipeline_args=beam)
 
 

@@ -52,7 +52,7 @@ def run_locally(folder: RunFolder, imports: list[dict[str, Any]], **arguments: A
             import_options=options,
             **arguments,
         )
-        suffix = f" (span {options['span']})" if "span" in options else ""
+        suffix = f" (span {options['span']})" if options["span"] is not None else ""
         for name, made in _run_steps(pipeline, uncached, suffix):
             outputs[name] = made
             if name == "RankingDataView":

@@ -86,26 +86,20 @@ def run(
         )
         config = trainable(staged.config, evaluation)
         log.info("Features: %s.", _summary(config))
-        columns = {"query": query, "label": label, "doc_id": doc_id}
-        imports = [
-            {
-                "span": span,
-                "revision": _staging.fingerprint([p for found in files.values() for p in found]),
-                **columns,
-            }
-            if span is not None
-            else {"revision": staged.revision}
-            for span, files in window.items()
-        ]
-        elwc_only = _formats.are_elwc([path for files in inputs.values() for path in files])
         numbers = [span for span in window if span is not None]
-        patterns = staged.patterns if None in window else paths
+        # Spans are imported from where they lie, so that each is imported once.
+        patterns = paths if numbers else staged.patterns
+        columns = {"query": query, "label": label, "doc_id": doc_id} if numbers else {}
+        imports = [
+            _import_options(span, groups, transposed=transposed, **columns)
+            for span, groups in window.items()
+        ]
         with _progress.noise_to(folder.file(LOG_FILE)), _rare_collections():
             from rankview.pipeline._local import run_locally
 
             model = run_locally(
                 folder,
-                [{"transposed": transposed, "elwc_only": elwc_only, **one} for one in imports],
+                imports,
                 **patterns,
                 features=config,
                 training=training,
@@ -114,6 +108,12 @@ def run(
                 beam_args=beam_args,
             )
     return Run(model, json.loads(_files.read_bytes(folder.file(METRICS_FILE))), config)
+
+
+def _import_options(span: int | None, groups: _staging.Groups, **options: Any) -> dict[str, Any]:
+    files = [path for found in groups.values() for path in found]
+    revision, elwc_only = _staging.fingerprint(files), _formats.are_elwc(files)
+    return {"span": span, "revision": revision, "elwc_only": elwc_only, **options}
 
 
 @contextlib.contextmanager

@@ -25,7 +25,6 @@ _SPAN = re.compile(r"\{SPAN(?::\d+)?\}")
 class Staged(NamedTuple):
     patterns: Groups
     config: FeatureConfig
-    revision: str
 
 
 def stage(
@@ -33,14 +32,13 @@ def stage(
 ) -> Staged:
     files = {group: _files.expand(found) for group, found in paths.items() if found}
     everything = [path for found in files.values() for path in found]
-    revision = fingerprint(everything)
     if _formats.are_tables(everything):
         given = options.config
         if given and served:
             options = dataclasses.replace(options, config=_with_dropped(given, served))
-        key = hashlib.sha256(repr((revision, files, options, __version__)).encode()).hexdigest()[
-            :16
-        ]
+        key = hashlib.sha256(
+            repr((fingerprint(everything), files, options, __version__)).encode()
+        ).hexdigest()[:16]
         folder = os.path.join(work, "converted", key)
         if not os.path.exists(folder):
             _files.remove(os.path.dirname(folder))  # Earlier conversions are already imported.
@@ -48,12 +46,10 @@ def stage(
             convert_groups(sources, folder, options)
         patterns = {group: [_literal(os.path.join(folder, group)) + "/*"] for group in files}
         return Staged(
-            patterns,
-            given or FeatureConfig.load(os.path.join(folder, _formats.CONFIG_FILE)),
-            revision,
+            patterns, given or FeatureConfig.load(os.path.join(folder, _formats.CONFIG_FILE))
         )
     patterns = {group: [_literal(path) for path in found] for group, found in files.items()}
-    return Staged(patterns, _checked_config(files, options, transposed), revision)
+    return Staged(patterns, _checked_config(files, options, transposed))
 
 
 def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
@@ -83,10 +79,13 @@ def _checked_config(files: Groups, options: TableOptions, transposed: bool) -> F
             "--features."
         )
     config = options.config
-    if config and options.label and options.label != getattr(config.label, "name", None):
-        raise UsageError(
-            f"--label {options.label} is not the config's label. Leave it out, or edit the config."
-        )
+    keys = [(options.label, config.label), (options.query, config.query_id)] if config else []
+    for name, declared in keys:
+        if name and name != getattr(declared, "name", None):
+            raise UsageError(
+                f"The config does not give {name!r} that role. Leave the option out, or "
+                "edit the config."
+            )
     names = ScanOptions(config, options.label, options.query, options.doc_id, transposed)
     names = names.completed(files["train"])
     scans = {group: scan_files(found, names) for group, found in files.items()}
