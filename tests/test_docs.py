@@ -59,7 +59,7 @@ def test_examples_run(workspace, monkeypatch, page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\(([^)#\s]+)#?([\w-]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         assert (
             not anchor

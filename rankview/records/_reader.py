@@ -152,7 +152,7 @@ def read_lists(paths: _files.Paths, *, transposed: bool = False) -> Iterator[dic
 
     Needs no config. A SequenceExample's steps are its examples; a flat Example is one example.
     """
-    for path in _files.expand(paths):
+    for path in _files.expand(paths, recursive=True):
         kind, warned = _kinds.file_kind(path), False
         for stored in read_records(path):
             record, uneven = _kinds.to_elwc(stored, kind, None, transposed)
