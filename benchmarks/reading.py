@@ -42,8 +42,8 @@ def prepare(folder, data):
     loads = {"wide": converted("wide", workloads.wide(100_000))}
     files, config = loads["wide"]
     loads["projection"] = files, dataclasses.replace(config, examples=config.examples[::28])
-    loads["wide, random key order"] = (
-        [with_random_key_order(files[0], folder / "unordered")],
+    loads["wide, rewritten"] = (
+        [rewritten(files[0], folder / "rewritten")],
         config,
     )
     loads["text"] = converted("text", workloads.text(8000))
@@ -53,8 +53,8 @@ def prepare(folder, data):
     return loads
 
 
-def with_random_key_order(source, target):
-    """As the protobuf library writes by default. It defeats our shortcut for a repeated layout."""
+def rewritten(source, target):
+    """The protobuf library writes keys in an order of its own choosing."""
     records = tf.data.TFRecordDataset(source).take(400).as_numpy_iterator()
     rankview.write_records(
         target,
@@ -226,7 +226,7 @@ def main():
             "Gain",
         )
         for name, load in loads.items():
-            if "random" not in name:
+            if "rewritten" not in name:
                 compare_decoders(name, *load)
         growth(Path(folder), *loads["wide"])
 
