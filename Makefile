@@ -50,7 +50,7 @@ test-install: setup
 
 test-current: setup $(CURRENT)/.built
 	RANKVIEW_FULL_PYTHON=$(CURDIR)/$(BIN)/python $(CURRENT)/bin/pytest -q -rs -m "" \
-		$(patsubst %,tests/test_%.py,features decoders records tables verify metrics components current_stack)
+		$(patsubst %,tests/test_%.py,features decoders dataset records tables verify metrics components current_stack)
 
 build/fuzz: tests/fuzz/fuzz.cc $(NATIVE)
 	mkdir -p build

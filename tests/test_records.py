@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import struct
 import tracemalloc
@@ -294,3 +295,77 @@ def test_transposed_public_sample_reads_as_lists(outside_data):
     frame = rankview.read_dataframe(outside_data / "ml4ir/train.tfrecord", transposed=True)
     assert frame.query_id.nunique() == 1500
     assert (frame.groupby("query_id").clicked.sum() == 1).all()
+
+
+@pytest.fixture
+def large(tmp_path):
+    """Large enough for the decoding threads to read it themselves, and in the page cache."""
+    records = [
+        rankview.serialize_elwc(CONFIG, [{"n": n, "tags": bytes(8000)}], context={"qid": "q"})
+        for n in range(1000, 1600)
+    ]
+    rankview.write_records(tmp_path / "large", records)
+    return tmp_path / "large", len(records[0]) + 16
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle_seed": 3}, {"shard": (1, 3)}, {"threads": 1}])
+def test_large_file_reads_the_same_cached_partly_cached_and_compressed(large, options):
+    path, _ = large
+    compressed = path.with_suffix(".gz")
+    compressed.write_bytes(gzip.compress(path.read_bytes(), 0))
+    expected = numbers(compressed, **options)
+    assert len(expected) in (200, 600)
+    assert numbers(path, **options) == expected
+    with open(path, "rb") as file:
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 2**22, 0, os.POSIX_FADV_DONTNEED)
+    assert numbers(path, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data, at: data[: at + 99] + b"!" + data[at + 100 :], "does not match its checksum"),
+        (lambda data, at: data[:at] + b"!" + data[at + 1 :], "length does not match"),
+        (lambda data, at: data[: at + 99], "cut off"),
+        (lambda data, at: data[: at + 5], "cut off"),
+    ],
+)
+def test_damage_in_a_large_file_is_placed(large, damage, message):
+    path, size = large
+    path.write_bytes(damage(path.read_bytes(), 590 * size))
+    with pytest.raises(DataError, match=rf"record 591 \(byte {590 * size:,}\): .*{message}"):
+        numbers(path)
+
+
+def test_file_that_is_replaced_while_it_is_read_is_never_mixed_with_the_old(large):
+    path, _ = large
+    batches = rankview.read_batches(path, CONFIG, batch_size=100, threads=1)
+    seen = next(batches).values("n").tolist()
+    same_sizes = [
+        rankview.serialize_elwc(CONFIG, [{"n": 5000, "tags": bytes(8000)}], context={"qid": "q"})
+    ] * 600
+    rankview.write_records(path, same_sizes, overwrite=True)
+    try:
+        seen += [number for batch in batches for number in batch.values("n")]
+    except DataError as error:
+        assert "record 101" in str(error)
+        assert "changed while it was being read" in str(error)
+    else:  # A file system that cannot say what is cached is streamed, from the old file.
+        assert seen == list(range(1000, 1600))
+
+
+def test_lists_that_get_ever_denser_outgrow_the_forecast_and_keep_their_values(tmp_path):
+    lists = [[{"n": n, "x": [n, -n]} for n in range(size)] for size in (1, 0, 3, 50, 700, 2, 9000)]
+    lists[0][0]["tags"] = bytes(100_000)
+    records = [rankview.serialize_elwc(CONFIG, rows, context={"qid": "q"}) for rows in lists]
+    rankview.write_records(tmp_path / "a", records)
+    (batch,) = rankview.read_batches(tmp_path, CONFIG, batch_size=7)
+    assert batch.matrix().tolist() == [[*row["x"], row["n"]] for rows in lists for row in rows]
+
+
+def test_batch_that_filling_would_blow_up_is_refused(tmp_path):
+    config = FeatureConfig(examples=[Feature("v", "float32", 0.0, 2**16)])
+    rankview.write_records(tmp_path / "a", [wire.elwc([{}] * 2000, {"q": [1]})] * 20)
+    with pytest.raises(DataError, match=r"record 1 .*over 2\^31 values"):
+        list(rankview.read_batches(tmp_path, config, batch_size=20))

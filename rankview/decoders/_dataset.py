@@ -1,8 +1,8 @@
 """The native parser as a tf.data source."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -10,9 +10,10 @@ import tensorflow as tf
 from rankview import _files
 from rankview.decoders._decoders import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
+from rankview.decoders._unboxed import Unboxed
 from rankview.errors import DataError
-from rankview.features import Feature, FeatureConfig, as_config
-from rankview.records._batch import ListBatch
+from rankview.features import FeatureConfig, as_config
+from rankview.records._batch import Column, ListBatch
 from rankview.records._reader import read_batches
 
 
@@ -53,57 +54,43 @@ def read_dataset(
 def dataset_of(
     batches: Callable[[], Iterable[ListBatch]], config: FeatureConfig
 ) -> tf.data.Dataset:
-    """Each array costs time to cross from Python, so few cross and the graph cuts them up."""
+    """Numbers become tensors without a copy. Strings cross as one, and the graph cuts it up."""
     placed = list(config._placed())
-    apart = [feature for feature, _ in placed if feature.dtype == "string" or not feature.length]
 
-    def arrays() -> Iterator[tuple[Any, ...]]:
+    def arrays() -> Iterator[tuple[np.ndarray, ...]]:
         for batch in batches():
-            others: list[tuple[np.ndarray, ...]] = []
-            for feature in apart:
-                column = batch._others[feature.name]
-                if column.text_ends is None:
-                    others.append((column.values, column.splits()))
-                else:
-                    if len(column.values) >= 2**31:
-                        raise DataError(
-                            f"A batch has over 2 GiB of {feature.name!r}. Use a smaller batch size."
-                        )
-                    text, ends = (
-                        np.array(column.values.tobytes(), object),
-                        column.text_ends.astype(np.int32),
-                    )
-                    others.append((text, column.splits(), ends[:-1], np.diff(ends)))
-            yield batch._document_splits, batch._blocks, tuple(others)
+            flat = [batch._document_splits]
+            for name, column in batch._columns.items():
+                flat += [column.values] if column.text_ends is None else _text(name, column)
+                if column.row_splits is not None:
+                    flat.append(column.row_splits)
+            yield tuple(flat)
 
-    def to_tensors(splits: tf.Tensor, blocks: dict[str, tf.Tensor], others: Any) -> Tensors:
+    def to_tensors(splits: tf.Tensor, *flat: tf.Tensor) -> Tensors:
         counts = {True: tf.size(splits, tf.int64) - 1, False: splits[-1]}
-        rows = {}
-        for feature, (values, row_splits, *text) in zip(apart, others):
-            if text:
-                values = tf.strings.substr(values, *text)
-            rows[feature.name] = Rows(tf.ensure_shape(values, [None]), row_splits)
-        for dtype, block in blocks.items():
-            members = [(f, place) for f, place in placed if f.dtype == dtype and f.length]
-            kinds = [(place, int(feature.length or 0)) for feature, place in members]
-            sizes = {shape: counts[shape[0]] * shape[1] for shape in dict.fromkeys(kinds)}
-            even = {shape: even_splits(counts[shape[0]], shape[1]) for shape in sizes}
-            parts = tf.split(block, [sizes[shape] for shape in kinds]) if kinds else []
-            for (feature, _), shape, part in zip(members, kinds, parts):
-                rows[feature.name] = Rows(part, even[shape])
+        even = functools.cache(lambda in_context, length: even_splits(counts[in_context], length))
+        remaining, rows = iter(flat), {}
+        for feature, in_context in placed:
+            values = next(remaining)
+            if feature.dtype == "string":
+                values = tf.strings.substr(values, next(remaining), next(remaining))
+                values.set_shape([None])
+            row_splits = even(in_context, feature.length) if feature.length else next(remaining)
+            rows[feature.name] = Rows(values, row_splits)
         return assemble(config, rows, splits)
 
-    def layout(feature: Feature) -> tuple[tuple[str, ...], tuple[Any, ...]]:
-        if feature.dtype == "string":
-            return ("string", "int64", "int32", "int32"), ([], [None], [None], [None])
-        return (feature.dtype, "int64"), ([None], [None])
-
+    types = ["int64"]
+    for feature, _ in placed:
+        types += ["string", "int32", "int32"] if feature.dtype == "string" else [feature.dtype]
+        types += [] if feature.length else ["int64"]
+    shapes = tuple([] if dtype == "string" else [None] for dtype in types)
     # With these older arguments the arrays are not copied, as they are with output_signature.
-    types, shapes = (tuple(layout(feature)[part] for feature in apart) for part in (0, 1))
-    source = tf.data.Dataset.from_generator(
-        arrays,
-        ("int64", {"float32": "float32", "int64": "int64"}, types),
-        ([None], {"float32": [None], "int64": [None]}, shapes),
-    )
-    convert = tf.autograph.experimental.do_not_convert(to_tensors)
-    return source.map(convert, num_parallel_calls=2).prefetch(1)
+    return Unboxed.of(tf.data.Dataset.from_generator(arrays, tuple(types), shapes), to_tensors)
+
+
+def _text(name: str, column: Column) -> list[np.ndarray]:
+    """All strings as one, and where each starts and how long it is."""
+    if len(column.values) >= 2**31:
+        raise DataError(f"A batch has over 2 GiB of {name!r}. Use a smaller batch size.")
+    ends = np.asarray(column.text_ends, np.int32)
+    return [np.array(column.values.tobytes(), object), ends[:-1], np.diff(ends)]

@@ -5,10 +5,8 @@ lists                                  document_splits  [0, 2, 3]
   q2: {tags: [c]}                      tags.row_splits  [0, 2, 2, 3]
 """
 
-import dataclasses
-import functools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +23,7 @@ def splits_of(lengths: Any) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-@dataclasses.dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """The values of one feature for many rows."""
 
     values: np.ndarray  # For strings, their bytes end to end.
@@ -74,14 +71,11 @@ class ListBatch:
         self,
         config: FeatureConfig,
         document_splits: np.ndarray,
-        blocks: dict[str, np.ndarray],
-        others: dict[str, Column],
+        columns: dict[str, Column],
     ) -> None:
         self._config = config
         self._document_splits = document_splits
-        # Numbers of fixed length lie in one block a type, feature after feature.
-        self._blocks = blocks
-        self._others = others
+        self._columns = columns
 
     def __len__(self) -> int:
         return len(self._document_splits) - 1
@@ -145,16 +139,3 @@ class ListBatch:
         if name not in self._columns:
             raise UsageError(f"There is no feature {name!r}. {suggest(name, self._columns)}")
         return self._columns[name]
-
-    @functools.cached_property
-    def _columns(self) -> dict[str, Column]:
-        columns = dict(self._others)
-        starts = dict.fromkeys(self._blocks, 0)
-        for feature, in_context in self._config._placed():
-            if feature.name not in columns and feature.length:
-                start = starts[feature.dtype]
-                rows = len(self) if in_context else self._document_splits[-1]
-                starts[feature.dtype] = end = start + rows * feature.length
-                values = self._blocks[feature.dtype][start:end]
-                columns[feature.name] = Column(values, width=feature.length)
-        return columns

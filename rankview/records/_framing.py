@@ -14,7 +14,7 @@ Buffer = bytes | memoryview
 OnRead = Callable[[int], object]
 
 _BLOCK_SIZE = 2**21
-_HEADER_SIZE, _FRAME_OVERHEAD = 12, 16
+_HEADER_SIZE, FRAME_OVERHEAD = 12, 16
 _SOUND, _BAD_PAYLOAD, _BAD_LENGTH, _TOO_LONG = range(4)
 _RESTORE = "Copy the file again from its source, or keep the rest with `rankview verify --salvage`."
 _DAMAGE = {
@@ -33,6 +33,10 @@ class Record(NamedTuple):
     path: str
     number: int  # From 1.
     offset: int  # In the uncompressed stream.
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
 
     def error(self, problem: str) -> DataError:
         return DataError(f"{place(self.path, self.number, self.offset)}: {problem}")
@@ -68,7 +72,7 @@ def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
     return map(bytes, _blocks(path, on_read))
 
 
-def _blocks(path: str, on_read: OnRead | None) -> Iterator[Buffer]:
+def _blocks(path: str, on_read: OnRead | None, offset: int = 0) -> Iterator[Buffer]:
     def read(file: Any, size: int) -> Iterator[memoryview]:
         while count := file.readinto(block := _native.new_block(size).data):
             if on_read:
@@ -77,6 +81,7 @@ def _blocks(path: str, on_read: OnRead | None) -> Iterator[Buffer]:
 
     is_plain = file_compression(path) == "none"
     with _files.open_read(path) as file:
+        file.seek(offset)
         yield from read(file, _BLOCK_SIZE) if is_plain else _inflate(read(file, 2**18))
 
 
@@ -110,17 +115,22 @@ def is_record_file(path: str) -> bool:
     return _native.starts_with_header(head)
 
 
-def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Record | Damage]:
-    """Every sound record and every damaged spot, in order. Reading goes on after damage."""
+def records_and_damage(
+    path: str, on_read: OnRead | None = None, start: tuple[int, int] = (1, 0)
+) -> Iterator[Record | Damage]:
+    """Every sound record and every damaged spot, in order. Reading goes on after damage.
+
+    In a plain file, `start` may be the number and the offset of a later record.
+    """
     pending: list[Buffer] = []
     held, needed = 0, _HEADER_SIZE
-    number, base, lost = 1, 0, False
+    (number, base), lost = start, False
     headless: Damage | None = None  # Kept back until a header shows that this is a TFRecord file.
     stream_fault: tuple[str, str] | None = None
 
     def pieces() -> Iterator[memoryview]:
         """Blocks, cut so that only a record which lies across two of them is copied."""
-        for block in _blocks(path, on_read):
+        for block in _blocks(path, on_read, start[1]):
             rest = memoryview(block)
             while rest:
                 size = needed - held if held and not lost else len(rest)
@@ -136,23 +146,23 @@ def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Rec
             block = b"".join(pending) if len(pending) > 1 else piece
             view = memoryview(block)
             frames, consumed, lost = _native.split_block(block, lost)
-            for start, size, state in frames:
+            for at, size, state in frames:
                 if headless:
                     yield headless
                     headless = None
                 if state == _SOUND:
-                    payload = view[start + _HEADER_SIZE : start + _HEADER_SIZE + size]
-                    yield Record(payload, path, number, base + start)
+                    payload = view[at + _HEADER_SIZE : at + _HEADER_SIZE + size]
+                    yield Record(payload, path, number, base + at)
                 elif state == _BAD_LENGTH and number == 1:
                     headless = Damage(*_DAMAGE[state], number, 0)
                 else:
-                    yield Damage(*_DAMAGE[state], number, base + start)
+                    yield Damage(*_DAMAGE[state], number, base + at)
                 number += 1
             base += consumed
             held, needed = held - consumed, _HEADER_SIZE
             pending = [view[consumed:]] if held else []
             if held >= _HEADER_SIZE:  # Memory follows the bytes that arrive, not this claim.
-                needed = struct.unpack_from("<Q", block, consumed)[0] + _FRAME_OVERHEAD
+                needed = struct.unpack_from("<Q", block, consumed)[0] + FRAME_OVERHEAD
     except EOFError:
         stream_fault = ("cut_file", "the compressed file is cut off")
     except zlib.error as error:
@@ -166,9 +176,11 @@ def records_and_damage(path: str, on_read: OnRead | None = None) -> Iterator[Rec
         yield Damage("cut_file", "the file is cut off inside this record", number, base)
 
 
-def read_records(path: str, on_read: OnRead | None = None) -> Iterator[Record]:
+def read_records(
+    path: str, on_read: OnRead | None = None, start: tuple[int, int] = (1, 0)
+) -> Iterator[Record]:
     """Every record of a file. The first damage is an error."""
-    for item in records_and_damage(path, on_read):
+    for item in records_and_damage(path, on_read, start):
         if isinstance(item, Damage):
             raise DataError(f"{place(path, item.number, item.offset)}: {item.cause}. {item.remedy}")
         yield item
@@ -190,7 +202,7 @@ class RecordWriter:
     def write(self, records: Iterable[Buffer]) -> None:
         for record in records:
             self._pending.append(record)
-            self._pending_size += len(record) + _FRAME_OVERHEAD
+            self._pending_size += len(record) + FRAME_OVERHEAD
             self.count += 1
             if self._pending_size >= _BLOCK_SIZE:
                 self._flush()

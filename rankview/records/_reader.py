@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from rankview.features import FeatureConfig, as_config
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, Column, ListBatch
 from rankview.records._framing import Buffer, Record, read_records
+from rankview.records._located import Located, is_worth_locating, locate_records
 from rankview.records._parallel import batched, ordered_map
+
+Sized = TypeVar("Sized", bound=Record | Located)
 
 
 class BatchDecoder:
@@ -22,7 +25,7 @@ class BatchDecoder:
     def __init__(self, config: FeatureConfig) -> None:
         self._config = config
         placed = list(config._placed())
-        self._widths = {feature.name: feature.length or 1 for feature, _ in placed}
+        self._names = [feature.name for feature, _ in placed]
         self._native = _native.Decoder(
             [
                 {
@@ -41,17 +44,18 @@ class BatchDecoder:
             ]
         )
 
-    def decode(self, records: Sequence[Record]) -> ListBatch:
+    def decode(self, records: Sequence[Record | Located]) -> ListBatch:
         try:
-            return self.decode_bytes([record.data for record in records])
+            return self.decode_bytes([r.data if isinstance(r, Record) else r for r in records])
         except _native.Fault as fault:
             problem, index = fault.args
-            raise records[index].error(problem + _layout_hint(records[index])) from None
+        record = records[index]
+        record = record if isinstance(record, Record) else record.read()
+        raise record.error(problem + _layout_hint(record))
 
-    def decode_bytes(self, records: Iterable[Buffer]) -> ListBatch:
-        splits, floats, ints, others = self._native.decode(records)
-        columns = {name: Column(*arrays, self._widths[name]) for name, arrays in others.items()}
-        return ListBatch(self._config, splits, {"float32": floats, "int64": ints}, columns)
+    def decode_bytes(self, records: Iterable[Buffer | Located]) -> ListBatch:
+        splits, columns = self._native.decode(records)
+        return ListBatch(self._config, splits, dict(zip(self._names, map(Column._make, columns))))
 
 
 def _layout_hint(record: Record) -> str:
@@ -98,7 +102,7 @@ def select_records(
     shuffle_seed: int | None = None,
     shard: tuple[int, int] = (0, 1),
     transposed: bool = False,
-) -> Iterator[Record]:
+) -> Iterator[Record | Located]:
     index, count = shard
     if not 0 <= index < count:
         raise UsageError(f"shard must be (index, count) with 0 <= index < count, got {shard}.")
@@ -112,19 +116,23 @@ def select_records(
     records = (
         record
         for position, path in numbered
-        for record in _kinds.read_as_elwc([path], config, transposed)
+        for record in (
+            locate_records(path)
+            if is_worth_locating(path)
+            else _kinds.read_as_elwc([path], config, transposed)
+        )
         if by_file or (position + record.number - 1) % count == index
     )
     return records if shuffle_seed is None else _shuffled(records, generator)
 
 
-def sized_batches(records: Iterable[Record], size: int = 2**22) -> Iterator[list[Record]]:
+def sized_batches(records: Iterable[Sized], size: int = 2**22) -> Iterator[list[Sized]]:
     """Batches of about `size` bytes, so that memory does not depend on how long lists are."""
-    batch: list[Record] = []
+    batch: list[Sized] = []
     room = size
     for record in records:
         batch.append(record)
-        room -= len(record.data) + 256
+        room -= record.size + 256
         if room <= 0:
             yield batch
             batch, room = [], size
@@ -132,16 +140,20 @@ def sized_batches(records: Iterable[Record], size: int = 2**22) -> Iterator[list
         yield batch
 
 
-def _shuffled(records: Iterable[Record], generator: random.Random) -> Iterator[Record]:
-    window: list[Record] = []
+def _shuffled(
+    records: Iterable[Record | Located], generator: random.Random
+) -> Iterator[Record | Located]:
+    window: list[Record | Located] = []
     room = 2**28
     for record in records:
-        window.append(record._replace(data=bytes(record.data)))  # A view would pin its block.
-        room -= len(record.data) + 256
+        if isinstance(record, Record):
+            record = record._replace(data=bytes(record.data))  # A view would pin its block.
+        window.append(record)
+        room -= record.size + 256
         while room < 0:
             at = generator.randrange(len(window))
             window[at], window[-1] = window[-1], window[at]
-            room += len(window[-1].data) + 256
+            room += window[-1].size + 256
             yield window.pop()
     generator.shuffle(window)
     yield from window

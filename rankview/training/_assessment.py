@@ -14,6 +14,7 @@ from rankview.features import FeatureConfig
 from rankview.records._batch import ListBatch
 from rankview.records._conventions import natural_order
 from rankview.records._framing import Record
+from rankview.records._kinds import read_as_elwc
 from rankview.records._reader import BatchDecoder, select_records, sized_batches
 from rankview.training import _metrics
 from rankview.training._importance import permutation_importance
@@ -68,9 +69,7 @@ def assess(
 
 def _batches(files: list[str], config: FeatureConfig) -> Iterator[tuple[list[Record], ListBatch]]:
     decoder = BatchDecoder(config)
-    return (
-        (batch, decoder.decode(batch)) for batch in sized_batches(select_records(files, config))
-    )
+    return ((batch, decoder.decode(batch)) for batch in sized_batches(read_as_elwc(files, config)))
 
 
 def _sample(files: list[str], config: FeatureConfig) -> ListBatch:

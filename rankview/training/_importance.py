@@ -1,6 +1,5 @@
 """Permutation importance: how far the metric falls when one feature is shuffled."""
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -57,7 +56,7 @@ def _shuffles(
     for index, title in enumerate(feature.columns or ()):
         matrix = column.values.reshape(-1, column.width).copy()
         matrix[:, index] = matrix[order, index]
-        yield title, dataclasses.replace(column, values=matrix.ravel())
+        yield title, column._replace(values=matrix.ravel())
     if not feature.columns:
         lengths = np.diff(splits)[order]
         moved = splits_of(lengths)

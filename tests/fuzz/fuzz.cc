@@ -33,11 +33,22 @@ bool equal(const Buffer<int64_t>& a, const Buffer<int64_t>& b) {
   return std::equal(a.data(), a.data() + a.size(), b.data(), b.data() + b.size());
 }
 
-void decode_and_encode(Bytes record) {
+// Each record is a copy that dies with the next fetch, so that a pointer kept into it is caught.
+Decoded decode(const std::vector<Bytes>& records) {
   static const Decoder decoder(specs());
+  size_t bytes = 0;
+  for (const Bytes record : records) bytes += record.size();
+  std::vector<char> copy;
+  return decoder.decode(records.size(), bytes, [&](size_t index) {
+    copy = std::vector<char>(records[index].begin(), records[index].end());
+    return Bytes(copy.data(), copy.size());
+  });
+}
+
+void decode_and_encode(Bytes record) {
   Decoded first;
   try {
-    first = decoder.decode({record, record});
+    first = decode({record, record});
   } catch (const RecordFault&) {
     return;
   }
@@ -49,7 +60,7 @@ void decode_and_encode(Bytes record) {
     Encoder(none, sources).put_record(lists[list], kElwc, list, first.document_splits[list],
                                       first.document_splits[list + 1]);
   }
-  const Decoded second = decoder.decode({lists[0], lists[1]});
+  const Decoded second = decode({lists[0], lists[1]});
   const Column& again = second.columns[0];
   if (!equal(again.ints, column.ints) || !equal(again.row_splits, column.row_splits)) std::abort();
 }

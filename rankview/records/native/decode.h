@@ -14,6 +14,8 @@ namespace rankview {
 
 // Filling can turn a small batch into a huge one; past this it is refused before allocating.
 constexpr double kMaxFilledValues = double(uint64_t{1} << 31);
+constexpr double kLargeBatchValues = kMaxFilledValues / 32;  // From here on, worth counting ahead.
+constexpr size_t kListsToForecast = 4;
 
 struct ColumnSpec {
   std::string name;
@@ -31,10 +33,11 @@ struct ColumnSpec {
   size_t element_size = 0;
 
   bool in_block() const { return length > 0 && type != kString; }
+  size_t row_size() const { return length * (type == kFloat ? sizeof(float) : sizeof(int64_t)); }
 };
 
 struct Column {
-  size_t block_start = 0;  // Numbers of fixed length lie in a block that all such columns share.
+  char* fixed = nullptr;  // Numbers of fixed length, in one of the blocks.
   Buffer<float> floats;
   Buffer<int64_t> ints, text_ends, row_splits;
   Buffer<char> text;
@@ -42,8 +45,7 @@ struct Column {
 
 struct Decoded {
   std::vector<int64_t> document_splits{0};
-  Buffer<float> float_block;
-  Buffer<int64_t> int_block;
+  Buffer<char> blocks[2];  // Of the documents, and of the context.
   std::vector<Column> columns;
 };
 
@@ -67,20 +69,32 @@ class Decoder {
       Place& place = specs_[column].in_context ? context_ : documents_;
       place.names.add(specs_[column].name);
       place.columns.push_back(column);
+      place.row_values += std::max<int64_t>(specs_[column].length, 1);
     }
   }
 
   const std::vector<ColumnSpec>& specs() const { return specs_; }
 
-  // Safe to call from several threads at once. Throws RecordFault.
-  Decoded decode(const std::vector<Bytes>& records) const {
-    Pass pass{*this};
+  // Decodes `count` records of `bytes` in all. What `fetch(index)` returns need only last until the
+  // next call. Safe to call from several threads at once. Throws RecordFault.
+  template <typename Fetch>
+  Decoded decode(size_t count, size_t bytes, Fetch&& fetch) const {
+    Pass pass{*this, bytes};
     size_t record = 0;
     try {
-      for (; record < records.size(); ++record) pass.count(records[record]);
-      record = 0;
-      pass.allocate();
-      for (; record < records.size(); ++record) pass.decode(records[record], record);
+      pass.begin(count);
+      for (bool is_sized = false; record < count; ++record) {
+        Bytes next = fetch(record);
+        const size_t end = pass.out.document_splits.back() + pass.documents_in(next);
+        if (!is_sized && end * documents_.row_values > kLargeBatchValues) {
+          size_t total = end;
+          const size_t current = record;
+          while (++record < count) total += pass.documents_in(fetch(record));
+          record = 0, check_filled(total * documents_.row_values);
+          next = fetch(record = current), is_sized = true;
+        }
+        pass.decode(next, record, end);
+      }
     } catch (const Fault& fault) {
       throw RecordFault{record, fault.what()};
     }
@@ -88,9 +102,16 @@ class Decoder {
   }
 
  private:
+  static void check_filled(double values) {
+    if (values <= kMaxFilledValues) return;
+    throw Fault("the batch that starts here decodes to over 2^31 values. "
+                "Use a smaller batch size, or check the declared lengths.");
+  }
+
   struct Place {
     NameTable names;
     std::vector<size_t> columns;
+    double row_values = 0;
   };
 
   struct Slot {
@@ -100,57 +121,90 @@ class Decoder {
 
   struct Pass {
     const Decoder& decoder;
+    size_t bytes, bytes_done = 0;
+    size_t document_room = 0;
     Decoded out{};
     Walker walker{};
-    Layout layout{};  // Of documents.
+    Layout layouts[16] = {};  // Of documents, by size: an id or a count may vary in length.
     std::vector<Slot> slots[2] = {};  // Of the documents, and of the context.
 
-    void count(Bytes record) {
-      int64_t end = out.document_splits.back();
-      walker.fields(record, [&](Bytes) { ++end; }, [](Bytes) {});
-      out.document_splits.push_back(end);
-    }
-
-    void allocate() {
-      const size_t lists = out.document_splits.size() - 1, documents = out.document_splits.back();
-      double filled = 0;
-      size_t float_count = 0, int_count = 0;
+    void begin(size_t lists) {
       for (const ColumnSpec& spec : decoder.specs_) {
-        const size_t rows = spec.in_context ? lists : documents;
-        filled += double(rows) * std::max<int64_t>(spec.length, 1);
-        if (filled > kMaxFilledValues) {
-          throw Fault("the batch that starts here decodes to over 2^31 values. "
-                      "Use a smaller batch size, or check the declared lengths.");
-        }
         Column& column = out.columns.emplace_back();
         if (!spec.length) column.row_splits.push_back(0);
         if (spec.type == kString) column.text_ends.push_back(0);
-        if (!spec.in_block()) continue;
-        size_t& count = spec.type == kFloat ? float_count : int_count;
-        column.block_start = count;
-        count += rows * spec.length;
       }
-      out.float_block.room(float_count), out.float_block.commit(float_count);
-      out.int_block.room(int_count), out.int_block.commit(int_count);
-      for (size_t index = 0; index < out.columns.size(); ++index) {
-        const ColumnSpec& spec = decoder.specs_[index];
-        const bool is_scalar = spec.length == 1 && spec.stored == kFloat;
-        float* start = out.float_block.data() + (is_scalar ? out.columns[index].block_start : 0);
-        slots[spec.in_context].push_back({Bytes(), is_scalar ? start : nullptr});
-      }
+      check_filled(lists * decoder.context_.row_values);
+      allocate(true, 0, lists);
+      allocate(false, 0, 0);
     }
 
-    void decode(Bytes record, size_t list) {
+    // Gives the numbers of fixed length room for `rows`, and keeps the first `kept` rows.
+    void allocate(bool in_context, size_t kept, size_t rows) {
+      const Place& place = in_context ? decoder.context_ : decoder.documents_;
+      // Aligned, so that TensorFlow need not copy. Odd, so that columns fill different cache sets.
+      const auto stride = [&](const ColumnSpec& spec) {
+        return spec.in_block() ? ((rows * spec.row_size() + 63) / 64 | 1) * 64 : 0;
+      };
+      size_t size = 0;
+      for (const size_t index : place.columns) size += stride(decoder.specs_[index]);
+      Buffer<char> block;
+      char* at = block.room(size);
+      slots[in_context].clear();
+      for (const size_t index : place.columns) {
+        const ColumnSpec& spec = decoder.specs_[index];
+        if (spec.in_block() && kept) std::memcpy(at, out.columns[index].fixed, kept * spec.row_size());
+        out.columns[index].fixed = at;
+        const bool is_scalar = spec.length == 1 && spec.stored == kFloat;
+        slots[in_context].push_back({Bytes(), is_scalar ? reinterpret_cast<float*>(at) : nullptr});
+        at += stride(spec);
+      }
+      out.blocks[in_context] = std::move(block);
+    }
+
+    // What `count` will be after all records, at the rate so far. An odd start cannot make it huge.
+    size_t forecast(size_t count, double values_each = 1) const {
+      if (bytes_done >= bytes) return count;
+      const double likely = 1.0625 * count * bytes / std::max<size_t>(bytes_done, 1);
+      return std::max<size_t>(count, std::min(likely, std::max(2.0 * count, bytes / values_each)));
+    }
+
+    size_t documents_in(Bytes record) {
+      size_t count = 0;
+      walker.fields(record, [&](Bytes) { ++count; }, [](Bytes) {});
+      return count;
+    }
+
+    void decode(Bytes record, size_t list, size_t end) {
+      size_t document = out.document_splits.back();
+      out.document_splits.push_back(end);
+      bytes_done += record.size();
+      if (end > document_room) {
+        const double row_values = std::max(decoder.documents_.row_values, 1.0);
+        document_room = std::max(forecast(end, row_values), document_room * 5 / 4);
+        allocate(false, document, document_room);
+      }
       walker.reset();
-      size_t document = out.document_splits[list];
       const Bytes context =
           walker.documents(record, [&](Bytes example) { row(false, example, document++); });
       row(true, context, list);
+      if (list == kListsToForecast) reserve();
+    }
+
+    // Growing by doubling would copy each value twice, into fresh pages.
+    void reserve() {
+      const auto extend = [&](auto& buffer) {
+        if (buffer.size()) buffer.room(forecast(buffer.size()) - buffer.size());
+      };
+      for (Column& column : out.columns) {
+        extend(column.floats), extend(column.ints), extend(column.text), extend(column.text_ends);
+      }
     }
 
     void row(bool in_context, Bytes example, size_t row) {
       const Place& place = in_context ? decoder.context_ : decoder.documents_;
       Slot* const found = slots[in_context].data();
+      Layout& layout = layouts[example.size() % std::size(layouts)];
       if (!in_context && layout.fits(example)) {
         for (const Layout::Value& value : layout.values()) {
           found[value.column].feature = Bytes(example.data() + value.offset, value.size);
@@ -160,7 +214,7 @@ class Decoder {
           const int index = place.names.find(name);
           if (index != NameTable::kAbsent) found[index].feature = feature;
         });
-        if (!in_context && layout.should_learn()) learn(example);
+        if (!in_context && layout.should_learn()) learn(layout, example);
       }
       for (size_t index = 0, count = place.columns.size(); index < count; ++index) {
         const Bytes feature = std::exchange(found[index].feature, Bytes());
@@ -172,7 +226,7 @@ class Decoder {
       }
     }
 
-    __attribute__((noinline)) void learn(Bytes example) {
+    __attribute__((noinline)) void learn(Layout& layout, Bytes example) {
       size_t entries = 0;
       layout.begin(example);
       walker.features(example, [&](const Name& name, Bytes feature) {
@@ -188,13 +242,13 @@ class Decoder {
                     " but holds " + type_name(list.type) + " values. Declare it as " +
                     type_name(list.type) + " in the feature config, or rewrite the data.");
       }
-      const size_t start = spec.in_block() ? column.block_start + row * spec.length : 0;
+      char* const fixed = column.fixed + (spec.in_block() ? row * spec.row_size() : 0);
       if (spec.type == kString) {
         strings(spec, column, list.body);
       } else if (spec.type == kFloat) {
-        numbers(spec, list.body, column.floats, column, out.float_block.data() + start, spec.default_float);
+        numbers(spec, list.body, column.floats, column, reinterpret_cast<float*>(fixed), spec.default_float);
       } else {
-        numbers(spec, list.body, column.ints, column, out.int_block.data() + start, spec.default_int);
+        numbers(spec, list.body, column.ints, column, reinterpret_cast<int64_t*>(fixed), spec.default_int);
       }
     }
 

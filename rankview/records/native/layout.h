@@ -1,5 +1,5 @@
 // Most writers give every document the same keys in the same order, with values of the same size.
-// Comparing a document with the last one's skeleton is then much faster than walking it.
+// Comparing a document with an earlier one's skeleton is then much faster than walking it.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,7 @@ class Layout {
     const char *bytes = example.data(), *skeleton = skeleton_.data(), *mask = mask_.data();
     char difference = 0;
     for (size_t at = 0; at < example.size(); ++at) difference |= (bytes[at] ^ skeleton[at]) & mask[at];
-    if (!difference) wait_ = 0, patience_ = 1;
+    if (!difference && ++hits_ == kHitsThatPay) wait_ = 0, patience_ = 1;
     return !difference;
   }
 
@@ -39,7 +39,8 @@ class Layout {
 
   void begin(Bytes example) {
     example_ = example;
-    skeleton_ = example.size() <= kMaxSize ? example : Bytes();
+    hits_ = 0;
+    skeleton_.assign(example.size() <= kMaxSize ? example : Bytes());
     mask_.assign(skeleton_.size(), '\xff');
     values_.clear();
   }
@@ -48,7 +49,7 @@ class Layout {
   void add(int column, Bytes feature) {
     const std::less<const char*> before;
     if (before(feature.data(), example_.data()) || before(example_.data() + example_.size(), feature.data())) {
-      skeleton_ = Bytes();  // It was merged from parts, or is absent.
+      skeleton_.clear();  // It was merged from parts, or is absent.
     }
     if (skeleton_.empty()) return;
     const size_t offset = feature.data() - example_.data();
@@ -58,14 +59,15 @@ class Layout {
 
   // With few, long values, walking skips them while comparing would read them.
   void end(size_t entries) {
-    if (skeleton_.size() > 64 * entries) skeleton_ = Bytes();
+    if (skeleton_.size() > 64 * entries) skeleton_.clear();
   }
 
  private:
-  static constexpr size_t kMaxSize = 1 << 20;
-  Bytes example_, skeleton_;  // In the batch's records, which outlive this.
-  std::string mask_;
+  static constexpr size_t kMaxSize = 1 << 20, kHitsThatPay = 8;
+  Bytes example_;  // Only while learning.
+  std::string skeleton_, mask_;
   std::vector<Value> values_;
+  size_t hits_ = 0;
   int wait_ = 0, patience_ = 1;
 };
 

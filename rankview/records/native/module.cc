@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include "decode.h"
+#include "located.h"
 #include "scan.h"
 
 namespace py = pybind11;
@@ -105,18 +106,57 @@ Decoder make_decoder(const std::vector<py::dict>& columns) {
   return Decoder(std::move(specs));
 }
 
-py::tuple decode(const Decoder& decoder, const py::iterable& records) {
+py::list locate_frames(int file, uint64_t offset, size_t limit) {
+  py::list found;
+  for (const Located& record : without_gil([&] { return locate(file, offset, limit); })) {
+    found.append(py::make_tuple(record.offset, record.size, record.checksum));
+  }
+  return found;
+}
+
+// Each record is its bytes, or a tuple that starts with (path, offset, size, checksum).
+Decoded decode_records(const Decoder& decoder, const py::iterable& records) {
+  struct Input {
+    Bytes data;  // The path, if it is located.
+    std::optional<Located> located;
+  };
   Borrowed borrowed;
-  const std::vector<Bytes> all = borrowed.add_all(records);
-  Decoded out = without_gil([&] { return decoder.decode(all); });
-  py::dict others;
+  std::vector<Input> inputs;
+  size_t bytes = 0;
+  for (const py::handle record : records) {
+    Input& input = inputs.emplace_back();
+    if (py::isinstance<py::tuple>(record)) {
+      const auto parts = record.cast<py::tuple>();
+      input.data = borrowed.add(parts[0].cast<py::bytes>());
+      input.located = {parts[1].cast<uint64_t>(), parts[2].cast<uint64_t>(), parts[3].cast<uint32_t>()};
+    } else {
+      input.data = borrowed.add(record);
+    }
+    bytes += input.located ? input.located->size : input.data.size();
+  }
+  return without_gil([&] {
+    Fetcher fetcher;
+    return decoder.decode(inputs.size(), bytes, [&](size_t index) {
+      const Input& input = inputs[index];
+      return input.located ? fetcher.fetch(input.data.data(), *input.located) : input.data;
+    });
+  });
+}
+
+py::tuple decode(const Decoder& decoder, const py::iterable& records) {
+  Decoded out = decode_records(decoder, records);
+  const py::array blocks[] = {adopt<uint8_t>(std::move(out.blocks[0])), adopt<uint8_t>(std::move(out.blocks[1]))};
+  const int64_t rows[] = {out.document_splits.back(), int64_t(out.document_splits.size()) - 1};
+  py::list columns;
   for (size_t index = 0; index < out.columns.size(); ++index) {
     const ColumnSpec& spec = decoder.specs()[index];
-    if (spec.in_block()) continue;
     Column& column = out.columns[index];
     py::object splits = py::none(), text_ends = py::none(), values;
     if (!spec.length) splits = adopt<int64_t>(std::move(column.row_splits));
-    if (spec.type == kFloat) {
+    if (spec.in_block()) {
+      const py::dtype dtype = spec.type == kFloat ? py::dtype::of<float>() : py::dtype::of<int64_t>();
+      values = py::array(dtype, rows[spec.in_context] * spec.length, column.fixed, blocks[spec.in_context]);
+    } else if (spec.type == kFloat) {
       values = adopt<float>(std::move(column.floats));
     } else if (spec.type == kInt) {
       values = adopt<int64_t>(std::move(column.ints));
@@ -124,11 +164,9 @@ py::tuple decode(const Decoder& decoder, const py::iterable& records) {
       values = adopt<uint8_t>(std::move(column.text));
       text_ends = adopt<int64_t>(std::move(column.text_ends));
     }
-    others[py::str(spec.name)] = py::make_tuple(values, splits, text_ends);
+    columns.append(py::make_tuple(values, splits, text_ends, std::max<int64_t>(spec.length, 1)));
   }
-  return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)),
-                        adopt<float>(std::move(out.float_block)),
-                        adopt<int64_t>(std::move(out.int_block)), others);
+  return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)), columns);
 }
 
 // Returns splits[first..last], having checked that they rise from 0 or more to at most `limit`.
@@ -278,6 +316,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("likely_kinds", [](const py::buffer& record) { return likely_kinds(Borrowed().add(record)); });
   module.def("new_block", new_block);
   module.def("split_block", split_block);
+  module.def("locate", locate_frames);
   module.def("frame_records", frame_records);
   module.def("encode", encode);
   module.def("to_elwc", rewrite);

@@ -1,0 +1,84 @@
+"""`read_dataset` beside an ordinary data set of the graph decoder's batches."""
+
+import pytest
+import tensorflow as tf
+import wire
+
+import rankview
+from rankview import Feature, FeatureConfig
+
+CONFIG = FeatureConfig(
+    [Feature("qid", "string", length=1), Feature("hours", "int64")],
+    [Feature("x", "float32", 0.5, 1), Feature("z", "float32", 0.0, 1), Feature("tags", "string")],
+    Feature("y", "int64"),
+)
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    path = tmp_path_factory.mktemp("dataset") / "lists"
+    records = [
+        wire.elwc(
+            [{"x": [n + d / 4], "tags": [b"t"] * d, "y": [d]} for d in range(n % 4)],
+            {"qid": [b"%d" % n], "hours": [n] * (n % 3)},
+        )
+        for n in range(11)
+    ]
+    rankview.write_records(path, records)
+    decode = rankview.make_decoder(CONFIG, stock_ops=True).decode_record
+    ordinary = tf.data.TFRecordDataset(str(path)).batch(3).map(decode)
+    return rankview.read_dataset(path, CONFIG, batch_size=3), ordinary
+
+
+def plain(dataset):
+    def as_list(value):
+        return value.to_list() if isinstance(value, tf.RaggedTensor) else value.numpy().tolist()
+
+    return [tf.nest.map_structure(as_list, element) for element in dataset]
+
+
+STEPS = {
+    "nothing": lambda d: d,
+    "map": lambda d: d.map(lambda t: (t["x"], t["y"].to_tensor()), num_parallel_calls=2),
+    "chain": lambda d: d.cache().repeat(2).skip(1).take(5).shuffle(4, seed=1).prefetch(1),
+    "filter": lambda d: d.filter(lambda t: t["y"].nrows() == 3),
+    "batch": lambda d: d.take(3).batch(2),
+    "unbatch": lambda d: d.unbatch().ragged_batch(5),
+    "rebatch": lambda d: d.rebatch(2),
+    "zip": lambda d: tf.data.Dataset.zip(d, d.skip(1)),
+    "concatenate": lambda d: d.concatenate(d.unbatch().ragged_batch(2)),
+    "scan": lambda d: d.scan(0.0, lambda sum, t: (sum + tf.reduce_sum(t["x"]), (sum, t["qid"]))),
+    "options": lambda d: d.with_options(tf.data.Options()).enumerate(),
+}
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_transformations_give_what_they_give_on_any_data_set(both, step):
+    ours, ordinary = map(step, both)
+    assert ours.element_spec == ordinary.element_spec
+    assert plain(ours) == plain(ordinary) != []
+
+
+def test_graphs_consume_it_by_loop_iterator_and_reduce(both):
+    @tf.function
+    def totals(dataset, iterator):
+        total = 0.0
+        for tensors in dataset:
+            total += tf.reduce_sum(tensors["x"])
+        first, second = next(iterator), iterator.get_next_as_optional().get_value()
+        documents = dataset.reduce(0, lambda count, t: count + tf.size(t["y"]))
+        return total, first["tags"], second["hours"], documents
+
+    ours, ordinary = ([totals(dataset, iter(dataset))] for dataset in both)
+    assert plain(ours) == plain(ordinary)
+
+
+def test_keras_and_distribution_strategies_take_it(both):
+    class Total(tf.keras.Model):
+        def call(self, tensors):
+            return tf.reduce_sum(tensors["x"], axis=[1, 2])
+
+    ours, ordinary = (Total().predict(dataset, verbose=0).tolist() for dataset in both)
+    assert ours == ordinary
+    strategy = tf.distribute.MirroredStrategy(["CPU:0"])
+    assert plain(strategy.distribute_datasets_from_function(lambda _: both[0])) == plain(both[1])
