@@ -26,7 +26,7 @@ demo: setup
 	$(BIN)/rankview demo --out $(OUT)/demo
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .
@@ -74,7 +74,7 @@ bench-quality: setup
 	$(BIN)/python -m benchmarks.quality $(DATA)
 
 bench-pipeline: setup
-	$(BIN)/python -m benchmarks.pipeline
+	$(BIN)/python -m benchmarks.pipeline $(DATA)
 
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
 	--python-platform x86_64-manylinux_2_39

@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+gc.set_threshold(100_000)  # As `run` does: tracing makes millions of objects to scan.
 
 
 @pytest.fixture(scope="session")

@@ -91,7 +91,7 @@ SAVED_AS = {
     "upper-case keys": CLEAN.replace("qid", "QID").replace("label", "Label"),
     "spaced keys": CLEAN.replace("doc_id", "Doc Id"),
     "n/a": CLEAN.replace("Oslo,,", "Oslo,N/A,"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -186,7 +186,7 @@ def test_typed_dates_booleans_and_lists(tmp_path):
         ('Title\n\nqid,t,label\nq,"a\nb",1\n\nq,c,-1\n', {}, "line 7, column 'label'"),
         ("qid,d\nq,01/02/2024\n", {}, "line 2, column 'd': .*day or the month first"),
         (CLEAN.encode("latin-1"), {}, "line 2: the text is not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], {}, "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], {}, "cut off"),
         ("qid,x\n", {}, "no rows"),
     ],
 )
