@@ -220,6 +220,10 @@ class FeatureConfig:
             fill = int(MISSING_LABEL) if fill is None else fill
             yield dataclasses.replace(self.label, length=1, default_value=fill), False
 
+    def _per_document(self) -> list[Feature]:
+        """The example features and the label, as they are decoded."""
+        return [feature for feature, in_context in self._placed() if not in_context]
+
     @property
     def query_id(self) -> Feature | None:
         """The first context feature with the role `id`."""

@@ -10,7 +10,7 @@ import tensorflow as tf
 from rankview import _files
 from rankview.decoders._decoders import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
-from rankview.decoders._unboxed import Unboxed
+from rankview.decoders._unboxed import Unboxed, map_unboxed
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
 from rankview.records._batch import Column, ListBatch
@@ -31,7 +31,12 @@ def read_dataset(
 
     The options are those of `read_batches`. With `shuffle_seed`, each pass has a new order.
     """
-    config, files, passes = as_config(config), _files.expand(paths), itertools.count()
+    config, files = as_config(config), _files.expand(paths)
+    seeds: Iterator[int | None] = (
+        itertools.repeat(None)
+        if shuffle_seed is None
+        else itertools.count(shuffle_seed * 1_000_003)
+    )
 
     def batches(seed: int | None) -> Iterator[ListBatch]:
         return read_batches(
@@ -45,13 +50,10 @@ def read_dataset(
         )
 
     batches(None)  # Refuses bad options now; it reads nothing until it is iterated.
-    return dataset_of(
-        lambda: batches(None if shuffle_seed is None else shuffle_seed * 1_000_003 + next(passes)),
-        config,
-    )
+    return Unboxed(unboxed_batches(lambda: batches(next(seeds)), config))
 
 
-def dataset_of(
+def unboxed_batches(
     batches: Callable[[], Iterable[ListBatch]], config: FeatureConfig
 ) -> tf.data.Dataset:
     """Numbers become tensors without a copy. Strings cross as one, and the graph cuts it up."""
@@ -85,7 +87,7 @@ def dataset_of(
         types += [] if feature.length else ["int64"]
     shapes = tuple([] if dtype == "string" else [None] for dtype in types)
     # With these older arguments the arrays are not copied, as they are with output_signature.
-    return Unboxed.of(tf.data.Dataset.from_generator(arrays, tuple(types), shapes), to_tensors)
+    return map_unboxed(tf.data.Dataset.from_generator(arrays, tuple(types), shapes), to_tensors)
 
 
 def _text(name: str, column: Column) -> list[np.ndarray]:

@@ -51,7 +51,7 @@ class ELWCDecoder(TFGraphRecordDecoder):
         if self._config.context:
             merged = tf.strings.unsorted_segment_join(contexts.values, contexts.owners, lists)
             context = fill(self._config.context, _parse(merged, self._config.context))
-        features = per_document(self._config)
+        features = self._config._per_document()
         examples = fill(features, _parse(documents.values, features))
         splits = tf.searchsorted(documents.owners, tf.range(lists + 1), out_type=tf.int64)
         return assemble(self._config, context | examples, splits)
@@ -82,7 +82,7 @@ class SequenceExampleDecoder(TFGraphRecordDecoder):
     def decode_record(self, records: tf.Tensor) -> Tensors:
         """`[batch]` of serialized records to a ragged tensor for each declared name."""
         records = tf.convert_to_tensor(records, tf.string)
-        features = per_document(self._config)
+        features = self._config._per_document()
         context, steps = _sequences.parse(records, self._config.context, features)
         if self._transposed:
             steps = {f.name: _sequences.transpose(f, steps[f.name]) for f in features}
@@ -119,10 +119,6 @@ def _config(
     if not (context or examples or label or size):
         raise ConfigError("There is nothing to decode. Declare a feature, a label or a list size.")
     return config
-
-
-def per_document(config: FeatureConfig) -> list[Feature]:
-    return [feature for feature, in_context in config._placed() if not in_context]
 
 
 def _parse(examples: tf.Tensor, features: Sequence[Feature]) -> dict[str, Rows]:

@@ -77,6 +77,11 @@ class _Parts(tf.__internal__.CompositeTensor):
         return _PartsSpec(self._layout)
 
 
+def map_unboxed(source: tf.data.Dataset, to_tensors: Callable[..., Tensors]) -> tf.data.Dataset:
+    """Like `source.map(to_tensors)`, for mapping or iterating. For other uses, see `Unboxed`."""
+    return source.map(_plain(lambda *arrays: _Parts(to_tensors(*arrays))), num_parallel_calls=2)
+
+
 def _consuming(method: str) -> Callable[..., Any]:
     def call(self: "Unboxed", *args: Any, **options: Any) -> Any:
         return getattr(self._parts, method)(*args, **options)
@@ -98,12 +103,6 @@ class Unboxed(tf.data.Dataset):
         self._parts = parts
         self._boxed = parts.map(_plain(lambda tensors: tensors), num_parallel_calls=2)
         super().__init__(self._boxed._variant_tensor)
-
-    @classmethod
-    def of(cls, source: tf.data.Dataset, to_tensors: Callable[..., Tensors]) -> "Unboxed":
-        """Like `source.map(to_tensors)`, in the background."""
-        to_parts = _plain(lambda *arrays: _Parts(to_tensors(*arrays)))
-        return cls(source.map(to_parts, num_parallel_calls=2))
 
     @property
     def element_spec(self) -> dict[str, tf.RaggedTensorSpec]:

@@ -25,6 +25,7 @@ from rankview.components._common import SETTINGS, pack
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.pipeline import _executors, _tfma
+from rankview.pipeline._own_views import Evaluator, Transform
 from rankview.pipeline._reporter import Reporter
 from rankview.pipeline._spans import NewestOfEachSpan
 from rankview.pipeline._trainable import trainable
@@ -93,7 +94,7 @@ def create_pipeline(
     statistics.add_upstream_node(verifier)
     schema = stock.SchemaGen(statistics.outputs["statistics"], infer_feature_shape=False)
     validator = stock.ExampleValidator(statistics.outputs["statistics"], schema.outputs["schema"])
-    transform = stock.Transform(
+    transform = Transform(
         examples,
         schema.outputs["schema"],
         preprocessing_fn="rankview.pipeline._transform_module.preprocessing_fn",
@@ -122,7 +123,7 @@ def create_pipeline(
         model_blessing=types.Channel(type=standard_artifacts.ModelBlessing),
     )
     models = {"model": trainer.outputs["model"], "baseline_model": last_blessed.outputs["model"]}
-    evaluator = stock.Evaluator(
+    evaluator = Evaluator(
         examples,
         **models,
         eval_config=_tfma.eval_config(config, evaluation),

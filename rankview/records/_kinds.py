@@ -68,8 +68,7 @@ def widths_of(config: FeatureConfig | None) -> dict[str, int] | None:
         return None
     return {
         feature.name: 1 if feature.bytes_of else feature.length or 1
-        for feature, in_context in config._placed()
-        if not in_context
+        for feature in config._per_document()
     }
 
 

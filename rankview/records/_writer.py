@@ -97,8 +97,7 @@ def write_records(
 def _serialize(
     kind: str, config: FeatureConfig, examples: Sequence[Values], context: Values
 ) -> bytes:
-    per_document = [feature for feature, in_context in config._placed() if not in_context]
-    documents = _columns(per_document, examples, "example {}")
+    documents = _columns(config._per_document(), examples, "example {}")
     if config.label and not config.label.bytes_of:
         labels = documents[config.label.name].values
         for label in labels[~(labels >= 0) | np.isinf(labels)][:1]:

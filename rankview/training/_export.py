@@ -8,25 +8,26 @@ from typing import Any
 import tensorflow as tf
 
 from rankview import _files
-from rankview.decoders._decoders import Tensors, assemble, make_decoder, per_document
+from rankview.decoders._decoders import Tensors, assemble, make_decoder
 from rankview.decoders._fill import Rows, checked, even_splits
 from rankview.features import Feature, FeatureConfig, to_yaml
 from rankview.records._conventions import unused_name
 from rankview.training._model import Network
-from rankview.training._preprocessing import NUMBERS, TOKENS, model_features
+from rankview.training._preprocessing import LearnedPreprocessing, model_features
 from rankview.training._saved import CONFIG_PATH
 
 RAW_SIGNATURE = "score_list"
 PADDING = tf.float32.min  # Sorts last and, unlike -inf, is valid JSON.
 
 
-def export(network: Network, transform: Any, config: FeatureConfig, folder: str) -> None:
+def export(
+    network: Network, transform: LearnedPreprocessing, config: FeatureConfig, folder: str
+) -> None:
     seen = model_features(config)
     decoder = make_decoder(seen, stock_ops=True)
 
     def score(features: Tensors) -> tf.Tensor:
-        inputs = transform(features)
-        return network.score(inputs[NUMBERS], inputs[TOKENS])
+        return network.score(*transform(features))
 
     def serve(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         features = decoder.decode_record(examples)
@@ -83,7 +84,7 @@ def _raw_specs(config: FeatureConfig) -> dict[str, tf.TensorSpec]:
 
 def _from_raw(config: FeatureConfig, tensors: dict[str, tf.Tensor]) -> Tensors:
     given = {key: tensors[name] for key, name in raw_names(config).items()}
-    counts = tf.stack([tf.shape(given[f.name], tf.int64)[0] for f in per_document(config)])
+    counts = tf.stack([tf.shape(given[f.name], tf.int64)[0] for f in config._per_document()])
     documents = checked(
         counts[0],
         tf.reduce_all(tf.equal(counts, counts[0])),

@@ -4,20 +4,18 @@ import itertools
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders._dataset import dataset_of
+from rankview.decoders._dataset import unboxed_batches
 from rankview.features import FeatureConfig
 from rankview.records._batch import ListBatch, splits_of
 from rankview.records._parallel import ordered_map
 from rankview.records._reader import BatchDecoder, select_records, sized_batches
-from rankview.training._preprocessing import NUMBERS, TOKENS, model_features
-
-Transform = Callable[[dict[str, tf.RaggedTensor]], dict[str, tf.Tensor]]
+from rankview.training._preprocessing import LearnedPreprocessing
 
 _MAX_CACHE_BYTES = 8 * 2**30
 
@@ -52,7 +50,11 @@ class ListStore:
     """One worker's lists. They wait in a temporary file or, past 8 GiB, are decoded each time."""
 
     def __init__(
-        self, files: list[str], config: FeatureConfig, transform: Transform, shard: tuple[int, int]
+        self,
+        files: list[str],
+        config: FeatureConfig,
+        transform: LearnedPreprocessing,
+        shard: tuple[int, int],
     ) -> None:
         self._files, self._config, self._transform, self._shard = files, config, transform, shard
         self._cache = tempfile.TemporaryFile()  # noqa: SIM115
@@ -78,15 +80,13 @@ class ListStore:
             yield pickle.loads(os.pread(self._cache.fileno(), end - start, start))
 
     def _decoded(self, shuffle_seed: int | None) -> Iterator[Documents]:
-        config, seen = self._config, model_features(self._config)
-        wanted = [*(f.name for f, _ in seen._placed()), str(config.list_size)]
+        config = self._config
 
         def batches() -> Iterable[ListBatch]:
             records = select_records(self._files, config, shuffle_seed, self._shard)
             return ordered_map(BatchDecoder(config).decode, sized_batches(records))
 
         def prepare(tensors: dict[str, tf.RaggedTensor]) -> tuple[tf.Tensor, ...]:
-            inputs = self._transform({name: tensors[name] for name in wanted})
             sizes = tensors[str(config.list_size)].flat_values
             labels = tensors[config.label.name].flat_values if config.label else None
             weights = tf.ones_like(labels)
@@ -94,9 +94,11 @@ class ListStore:
                 if feature.role == "weight":
                     values = tf.cast(tensors[feature.name].flat_values, tf.float32)
                     weights *= tf.repeat(values, sizes) if in_context else values
-            return inputs[NUMBERS], tf.cast(inputs[TOKENS], tf.int32), labels, weights, sizes
+            return *self._transform(tensors), labels, weights, sizes
 
-        dataset = dataset_of(batches, config).map(tf.autograph.experimental.do_not_convert(prepare))
+        dataset = unboxed_batches(batches, config).map(
+            tf.autograph.experimental.do_not_convert(prepare)
+        )
         for *arrays, sizes in dataset.prefetch(1).as_numpy_iterator():
             splits = splits_of(sizes)
             for start, end in itertools.pairwise(splits):

@@ -8,6 +8,7 @@ import tensorflow_transform as tft
 from rankview.features import Feature, FeatureConfig
 from rankview.training._lists import Lists
 from rankview.training._numeric import Inputs, numeric_inputs
+from rankview.training._packing import Packing
 from rankview.training._text import match_inputs, words_of
 
 NUMBERS, TOKENS = "numbers", "tokens"
@@ -38,6 +39,26 @@ def token_slots(config: FeatureConfig) -> dict[Feature, int]:
         for feature in (*config.context, *config.examples)
         if feature.role in ("categorical", "text")
     }
+
+
+class LearnedPreprocessing(tf.Module):
+    """`preprocess` as Transform saved it, for tensors that were decoded by `config`."""
+
+    def __init__(self, folder: str, config: FeatureConfig) -> None:
+        super().__init__()
+        output, seen = tft.TFTransformOutput(folder), model_features(config)
+        layer, packing = output.transform_features_layer(), Packing(seen)
+        self._apply = lambda tensors: layer.call(packing(tensors))
+        # Saving the layer itself would have Keras trace it three more times.
+        self._resources = tf.train.TrackableView.children(layer)
+        self.width = output.transformed_feature_spec()[NUMBERS].shape[0]
+        self.slots = list(token_slots(seen).values())
+        self.vocabulary_size = output.vocabulary_size_by_name(VOCABULARY) if self.slots else 0
+
+    def __call__(self, tensors: Inputs) -> tuple[tf.Tensor, tf.Tensor]:
+        """The numbers and the tokens."""
+        outputs = self._apply(tensors)
+        return outputs[NUMBERS], tf.cast(outputs[TOKENS], tf.int32)
 
 
 def preprocess(inputs: Inputs, config: FeatureConfig) -> dict[str, tf.Tensor]:

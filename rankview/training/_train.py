@@ -4,7 +4,6 @@ import json
 import os
 
 import tensorflow as tf
-import tensorflow_transform as tft
 
 from rankview import _files, _progress
 from rankview.features import FeatureConfig
@@ -12,7 +11,7 @@ from rankview.training._export import export
 from rankview.training._fit import Epoch, fit
 from rankview.training._inputs import ListStore
 from rankview.training._model import Network
-from rankview.training._preprocessing import NUMBERS, VOCABULARY, model_features, token_slots
+from rankview.training._preprocessing import LearnedPreprocessing
 from rankview.training._settings import Evaluation, Training
 
 HISTORY_FILE = "history.json"
@@ -47,14 +46,10 @@ def train(
     log_folder: str,
 ) -> None:
     """Trains on `files["train"]`, stops early on `files["eval"]`, and lets the chief export."""
-    output = tft.TFTransformOutput(transform_graph)
-    transform = output.transform_features_layer()
+    transform = LearnedPreprocessing(transform_graph, config)
     shard = _shard(strategy)
     stores = [ListStore(files[split], config, transform, shard) for split in ("train", "eval")]
     print(f"Worker {shard[0]} of {shard[1]} trains on {stores[0].count} lists.", flush=True)
-    slots = list(token_slots(model_features(config)).values())
-    width = output.transformed_feature_spec()[NUMBERS].shape[0]
-    vocabulary_size = output.vocabulary_size_by_name(VOCABULARY) if slots else 0
     history: list[Epoch] = []
     is_chief = shard[0] == 0
     writer = (
@@ -71,7 +66,7 @@ def train(
             bar.update()
 
         network = fit(
-            lambda: Network(width, slots, vocabulary_size, training),
+            lambda: Network(transform.width, transform.slots, transform.vocabulary_size, training),
             stores[0],
             stores[1],
             training,
