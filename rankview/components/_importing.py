@@ -21,7 +21,7 @@ from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import _conventions, _kinds
 from rankview.records._batch import splits_of
-from rankview.records._framing import Buffer, Record, RecordWriter
+from rankview.records._framing import FAST, STORED, Buffer, Record, RecordWriter, file_compression
 from rankview.records._reader import BatchDecoder, sized_batches
 from rankview.records._writer import encode_columns
 from rankview.tables import _values
@@ -46,7 +46,7 @@ class Job(NamedTuple):
             _conventions.split_of(query, self.shares) if self.shares and group == "train" else group
         )
 
-    def write(self, name: str, lists: Iterable[tuple[str, Buffer]]) -> None:
+    def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = FAST) -> None:
         """Writes whole shards under fixed names, so that Beam may safely retry."""
         with contextlib.ExitStack() as stack:
             writers: dict[str, RecordWriter] = {}
@@ -54,7 +54,7 @@ class Job(NamedTuple):
                 if split not in writers:
                     target = os.path.join(self.folders[split], f"{name}.gz")
                     temporary = stack.enter_context(_files.staged(target, overwrite=True))
-                    writers[split] = stack.enter_context(RecordWriter(temporary, "gzip"))
+                    writers[split] = stack.enter_context(RecordWriter(temporary, "gzip", level))
                 writers[split].write([record])
 
 
@@ -66,7 +66,10 @@ def copy_lists(file: File, job: Job) -> None:
     is_divided = job.shares and group == "train"
     keyed = _with_queries(records, config) if is_divided else ((b"", record) for record in records)
     name = re.sub(r"[^\w.-]", "_", os.path.basename(path).removesuffix(".gz"), flags=re.ASCII)
-    job.write(f"{group}-{number:05}-{name}", ((job.split_of(group, q), r.data) for q, r in keyed))
+    # TFX expects gzip. Only wrapping a plain file spares every later step inflating it.
+    level = STORED if file_compression(path) == "none" else FAST
+    lists = ((job.split_of(group, query), record.data) for query, record in keyed)
+    job.write(f"{group}-{number:05}-{name}", lists, level)
 
 
 def query_features(config: FeatureConfig) -> list[Feature]:

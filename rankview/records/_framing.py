@@ -2,9 +2,10 @@
 
 import contextlib
 import struct
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
+
+from zlib_ng import zlib_ng as zlib  # About twice as fast as the standard library's.
 
 from rankview import _files
 from rankview.errors import DataError
@@ -13,6 +14,9 @@ from rankview.records import _native
 Buffer = bytes | memoryview
 OnRead = Callable[[int], object]
 
+STREAM_FAULTS = (zlib.error, EOFError)  # Compressed bytes that are damaged, or cut off.
+# Compression levels. 2 is several times faster than the default, and little larger on features.
+STORED, FAST = 0, 2
 _BLOCK_SIZE = 2**21
 _HEADER_SIZE, FRAME_OVERHEAD = 12, 16
 _SOUND, _BAD_PAYLOAD, _BAD_LENGTH, _TOO_LONG = range(4)
@@ -68,7 +72,7 @@ def file_compression(path: str) -> str:
 
 
 def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
-    """The uncompressed bytes, in blocks. Raises zlib.error, or EOFError if the stream is cut."""
+    """The uncompressed bytes, in blocks. May raise one of STREAM_FAULTS."""
     return map(bytes, _blocks(path, on_read))
 
 
@@ -107,7 +111,7 @@ def _inflate(blocks: Iterator[Buffer]) -> Iterator[bytes]:
 
 def is_record_file(path: str) -> bool:
     head = b""
-    with contextlib.suppress(zlib.error, EOFError):
+    with contextlib.suppress(*STREAM_FAULTS):
         for block in content(path):
             head += block[:_HEADER_SIZE]
             if len(head) >= _HEADER_SIZE:
@@ -189,10 +193,9 @@ def read_records(
 class RecordWriter:
     """Frames records into a new file. The same records always give the same bytes."""
 
-    def __init__(self, path: str, compression: str = "none") -> None:
+    def __init__(self, path: str, compression: str = "none", level: int = FAST) -> None:
         window = {"none": 0, "gzip": zlib.MAX_WBITS | 16, "zlib": zlib.MAX_WBITS}[compression]
-        # Level 1 is several times faster than the default, and little larger on feature values.
-        self._deflater = zlib.compressobj(1, wbits=window) if window else None
+        self._deflater = zlib.compressobj(level, wbits=window) if window else None
         self._file = _files.open_write(path)
         self._is_remote = _files.is_remote(path)
         self._pending: list[Buffer] = []

@@ -3,12 +3,11 @@
 import contextlib
 import os
 import re
-import zlib
 from collections.abc import Sequence
 
 from rankview import _files
 from rankview.records import _kinds
-from rankview.records._framing import content, is_record_file
+from rankview.records._framing import STREAM_FAULTS, content, is_record_file
 
 CONFIG_FILE = "features.yaml"
 LISTS, EXAMPLES, PARQUET, JSON_LINES, LIBSVM, DELIMITED = range(6)
@@ -21,7 +20,7 @@ def format_of(path: str) -> int:
     if is_record_file(path):
         return EXAMPLES if _kinds.file_kind(path) == _kinds.EXAMPLE else LISTS
     head = b""
-    with contextlib.suppress(zlib.error, EOFError):
+    with contextlib.suppress(*STREAM_FAULTS):
         head = next(filter(None, content(path)), b"")[: 2**16]
     if head.startswith(b"PAR1"):
         return PARQUET

@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankview.errors import DataError
-from rankview.records._framing import OnRead, content
+from rankview.records._framing import STREAM_FAULTS, OnRead, content
 
 MAX_COLUMNS = 10_000
 MAX_LINE = 2**24
@@ -87,7 +86,7 @@ class TextSource(Source):
 def readable(name: str) -> Iterator[None]:
     try:
         yield
-    except (zlib.error, EOFError):
+    except STREAM_FAULTS:
         raise DataError(
             f"{name}: the compressed file is cut off or damaged. Copy it again."
         ) from None
