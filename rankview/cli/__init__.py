@@ -1,6 +1,8 @@
 """The `rankview` command."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -45,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    atexit.register(gc.freeze)  # Collecting TFX's objects on the way out would take seconds.
     notes = _progress.Notes()
     _progress.log.addHandler(notes)
     _progress.log.setLevel(logging.INFO)
