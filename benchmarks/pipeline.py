@@ -1,6 +1,6 @@
 """Time and peak memory of each step of `rankview run`, by data size and number of Beam workers.
 
-python -m benchmarks.pipeline [WIDTH DOCUMENTS:WORKERS...]
+python -m benchmarks.pipeline [DATA]
 """
 
 import contextlib
@@ -10,38 +10,37 @@ import sys
 import tempfile
 import threading
 import time
+from pathlib import Path
 
 import psutil
 
 import rankview
-from benchmarks import workloads
+from benchmarks import public_data, workloads
 from benchmarks.measuring import show, show_machine
 
 EPOCHS = 5  # Fixed, or early stopping would decide the time.
 SHARD = 25_000
+CASES = [(200_000, 136, 1), (100_000, 20, 1), (1_000_000, 20, 1), (1_000_000, 20, 2)]
 
 
-def measure(documents, workers, width):
-    """Seconds and the peak memory of all processes, by step."""
+def synthetic(documents, width, workers=1):
     with tempfile.TemporaryDirectory() as folder:
         for part in range(documents // SHARD):
-            rankview.convert(workloads.wide(SHARD, part, width), f"{folder}/data/{part}")
-        command = [
-            sys.executable,
-            "-m",
-            "rankview",
-            "run",
-            "--train",
-            f"{folder}/data/*",
-            "--out",
-            f"{folder}/run",
-        ]
-        command += ["--epochs", str(EPOCHS)]
-        if workers > 1:
-            command += [
-                "--beam-arg=--direct_running_mode=multi_processing",
-                f"--beam-arg=--direct_num_workers={workers}",
-            ]
+            rankview.convert(workloads.wide(SHARD, part, width), f"{folder}/{part}")
+        beam = ["--direct_running_mode=multi_processing", f"--direct_num_workers={workers}"]
+        options = [f"--beam-arg={option}" for option in beam if workers > 1]
+        return measure("--train", f"{folder}/*", "--epochs", str(EPOCHS), *options)
+
+
+def mq2008(data):
+    fold = public_data.mq2008_fold(data, 0)
+    return measure(*(part for split, paths in fold.items() for part in (f"--{split}", *paths)))
+
+
+def measure(*options):
+    """Seconds and the peak memory of all processes, by step."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "rankview", "run", *options, "--out", folder]
         samples, steps, start = [0], {}, time.perf_counter()
         with psutil.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
@@ -71,13 +70,14 @@ def watch(process, samples):
 
 
 def main():
-    width, *sizes = sys.argv[1:] or ["20", "100000:1", "1000000:1", "1000000:2"]
-    cases = [tuple(map(int, size.split(":"))) for size in sizes]
+    data = Path(sys.argv[1] if len(sys.argv) > 1 else "none")
     show_machine()
-    results = [measure(*case, int(width)) for case in cases]
-    show("Step", *(f"{documents:,} documents, {workers} worker(s)" for documents, workers in cases))
-    for step in results[0]:
-        show(step, *(f"{result[step][0]} s, {result[step][1] / 1e9:.1f} GB" for result in results))
+    results = {"MQ2008": mq2008(data)} if (data / "mq2008").is_dir() else {}
+    for case in CASES:
+        results["{:,} documents, {} floats, {} worker(s)".format(*case)] = synthetic(*case)
+    show("Step", *results)
+    for step in next(iter(results.values())):
+        show(step, *(f"{one[step][0]} s, {one[step][1] / 1e9:.1f} GB" for one in results.values()))
 
 
 if __name__ == "__main__":

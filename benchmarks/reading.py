@@ -6,6 +6,7 @@ python -m benchmarks.reading [DATA]
 import collections
 import dataclasses
 import os
+import random
 import sys
 import tempfile
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tensorflow_ranking as tfr
+from google.protobuf import wrappers_pb2
 from tensorflow_serving.apis import input_pb2
 from tfx.examples.ranking import struct2tensor_parsing_utils as tfx_example
 from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
@@ -42,10 +44,10 @@ def prepare(folder, data):
     loads = {"wide": converted("wide", workloads.wide(100_000))}
     files, config = loads["wide"]
     loads["projection"] = files, dataclasses.replace(config, examples=config.examples[::28])
-    loads["wide, rewritten"] = (
-        [rewritten(files[0], folder / "rewritten")],
-        config,
-    )
+    some = list(tf.data.TFRecordDataset(files).take(400).as_numpy_iterator())
+    for name, records in (("shuffled keys", map(shuffle_keys, some)), ("gzip.gz", some)):
+        rankview.write_records(folder / name, records)
+        loads[f"wide, {name.removesuffix('.gz')}"] = [str(folder / name)], config
     loads["text"] = converted("text", workloads.text(8000))
     loads["embedding"] = converted("embedding", workloads.embedding(3000))
     if (data / "mq2008").is_dir():
@@ -53,14 +55,22 @@ def prepare(folder, data):
     return loads
 
 
-def rewritten(source, target):
-    """The protobuf library writes keys in an order of its own choosing."""
-    records = tf.data.TFRecordDataset(source).take(400).as_numpy_iterator()
-    rankview.write_records(
-        target,
-        (input_pb2.ExampleListWithContext.FromString(r).SerializeToString() for r in records),
-    )
-    return str(target)
+def shuffle_keys(record):
+    """Each document in an order of its own, so that our parser cannot reuse a layout."""
+    generator = random.Random(record)
+
+    def field(payload):  # Field 1 holds a document in a list, and the features in a document.
+        return wrappers_pb2.BytesValue(value=payload).SerializeToString()
+
+    def document(example):
+        entries = [
+            tf.train.Features(feature={name: feature}).SerializeToString()
+            for name, feature in sorted(example.features.feature.items())
+        ]
+        generator.shuffle(entries)
+        return field(field(b"".join(entries)))
+
+    return b"".join(map(document, input_pb2.ExampleListWithContext.FromString(record).examples))
 
 
 def repeated(files, size):
@@ -68,7 +78,7 @@ def repeated(files, size):
     copies = max(1, round(size / sum(map(os.path.getsize, files))))
     folder = Path(tempfile.mkdtemp(dir=Path(files[0]).parent))
     for number, path in enumerate(files * copies):
-        (folder / f"{number:04}").symlink_to(path)
+        (folder / f"{number:04}{Path(path).suffix}").symlink_to(path)
     return sorted(map(str, folder.iterdir()))
 
 
@@ -86,8 +96,9 @@ def tf_ranking(files, config):
             records, example_feature_spec=spec, size_feature_name=config.list_size
         )
 
-    records = tf.data.TFRecordDataset(files, buffer_size=2**22).batch(BATCH).prefetch(2)
-    return records.map(parse, num_parallel_calls=THREADS).prefetch(2)
+    compression = "GZIP" if files[0].endswith(".gz") else ""
+    records = tf.data.TFRecordDataset(files, compression, buffer_size=2**22)
+    return records.batch(BATCH).prefetch(2).map(parse, num_parallel_calls=THREADS).prefetch(2)
 
 
 def tfx_example_decoder(config):
@@ -112,8 +123,12 @@ def require_equal(ours, theirs, config):
 
 
 def in_graph(dataset):
-    """Consumes the batches inside a graph, as `Model.fit` does."""
-    count = tf.function(lambda: dataset.reduce(0, lambda total, _: total + 1))
+    """Consumes the batches inside a graph. Using every tensor keeps any from being pruned."""
+
+    def add(total, tensors):
+        return total + tf.add_n([tf.size(tensor, tf.int64) for tensor in tensors.values()])
+
+    count = tf.function(lambda: dataset.reduce(tf.constant(0, tf.int64), add), autograph=False)
     count.get_concrete_function()
     return count
 
@@ -130,7 +145,7 @@ def only_bytes(files):
 
 
 def compare_readers(name, files, config):
-    files = repeated(files, 4e8 if name in ("text", "MQ2008") else 1.4e9)
+    files = repeated(files, 4e8 if name in ("text", "MQ2008", "wide, gzip") else 1.4e9)
     options = {"batch_size": BATCH, "threads": THREADS}
     ours, theirs = rankview.read_dataset(files, config, **options), tf_ranking(files, config)
     for pair in zip(ours.take(3), theirs):
@@ -139,6 +154,7 @@ def compare_readers(name, files, config):
         {
             "TF-Ranking": in_graph(theirs),
             "ours": in_graph(ours),
+            "ours, boxed": in_graph(ours.map(lambda batch: batch, num_parallel_calls=THREADS)),
             "TF-Ranking, Python": in_python(lambda: theirs),
             "ours, Python": in_python(lambda: ours),
             "NumPy": in_python(lambda: rankview.read_batches(files, config, **options)),
@@ -153,6 +169,7 @@ def compare_readers(name, files, config):
         *(f"{seconds[key]:.2f} s" for key in ("TF-Ranking", "ours", "NumPy", "bytes")),
         against(ratio, TARGETS[name]) if name in TARGETS else f"{ratio:.1f}x",
         f"{seconds['TF-Ranking, Python'] / seconds['ours, Python']:.1f}x",
+        f"{seconds['TF-Ranking'] / seconds['ours, boxed']:.1f}x",
     )
 
 
@@ -212,6 +229,7 @@ def main():
             "Bytes only",
             "Gain",
             "In a Python loop",
+            "Boxed",
         )
         for name, load in loads.items():
             compare_readers(name, *load)
@@ -226,7 +244,7 @@ def main():
             "Gain",
         )
         for name, load in loads.items():
-            if "rewritten" not in name:
+            if not name.startswith("wide, "):
                 compare_decoders(name, *load)
         growth(Path(folder), *loads["wide"])
 
