@@ -5,6 +5,7 @@ python -m benchmarks.reading [DATA]
 
 import collections
 import dataclasses
+import gc
 import os
 import random
 import sys
@@ -23,6 +24,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
 import rankview
 from benchmarks import workloads
 from benchmarks.measuring import against, in_new_process, interleaved, show, show_machine
+from rankview.decoders._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
 BATCH = 128
@@ -32,8 +34,8 @@ TARGETS = {"wide": 5, "projection": 5, "embedding": 1.5, "text": 1}
 def prepare(folder, data):
     """For each workload, its files and the features to read."""
 
-    def converted(name, table):
-        result = rankview.convert(table, folder / name)
+    def converted(name, table, **options):
+        result = rankview.convert(table, folder / name, **options)
         examples = [
             dataclasses.replace(feature, default_value=0) if feature.length else feature
             for feature in result.config.examples
@@ -44,10 +46,10 @@ def prepare(folder, data):
     loads = {"wide": converted("wide", workloads.wide(100_000))}
     files, config = loads["wide"]
     loads["projection"] = files, dataclasses.replace(config, examples=config.examples[::28])
-    some = list(tf.data.TFRecordDataset(files).take(400).as_numpy_iterator())
-    for name, records in (("shuffled keys", map(shuffle_keys, some)), ("gzip.gz", some)):
-        rankview.write_records(folder / name, records)
-        loads[f"wide, {name.removesuffix('.gz')}"] = [str(folder / name)], config
+    some = tf.data.TFRecordDataset(files).take(400).as_numpy_iterator()
+    rankview.write_records(folder / "shuffled", map(shuffle_keys, some))
+    loads["wide, shuffled keys"] = [str(folder / "shuffled")], config
+    loads["wide, gzip"] = converted("gzip", workloads.wide(100_000), gzip=True)
     loads["text"] = converted("text", workloads.text(8000))
     loads["embedding"] = converted("embedding", workloads.embedding(3000))
     if (data / "mq2008").is_dir():
@@ -98,7 +100,8 @@ def tf_ranking(files, config):
 
     compression = "GZIP" if files[0].endswith(".gz") else ""
     records = tf.data.TFRecordDataset(files, compression, buffer_size=2**22)
-    return records.batch(BATCH).prefetch(2).map(parse, num_parallel_calls=THREADS).prefetch(2)
+    batches = records.batch(BATCH).prefetch(2)
+    return untuned(batches.map(parse, num_parallel_calls=THREADS).prefetch(2))
 
 
 def tfx_example_decoder(config):
@@ -154,7 +157,9 @@ def compare_readers(name, files, config):
         {
             "TF-Ranking": in_graph(theirs),
             "ours": in_graph(ours),
-            "ours, boxed": in_graph(ours.map(lambda batch: batch, num_parallel_calls=THREADS)),
+            "ours, boxed": in_graph(
+                untuned(ours.map(lambda batch: batch, num_parallel_calls=THREADS))
+            ),
             "TF-Ranking, Python": in_python(lambda: theirs),
             "ours, Python": in_python(lambda: ours),
             "NumPy": in_python(lambda: rankview.read_batches(files, config, **options)),
@@ -181,6 +186,7 @@ def compare_decoders(name, files, config):
         ("ours", rankview.make_decoder(config)),
     ):
         with tempfile.TemporaryDirectory() as folder:
+            gc.collect()  # Or one would pay for the other's garbage.
             start = time.perf_counter()
             decoder.save(folder)
             loaded[key] = load_decoder(folder).decode_record

@@ -59,6 +59,14 @@ def test_transformations_give_what_they_give_on_any_data_set(both, step):
     assert plain(ours) == plain(ordinary) != []
 
 
+def test_it_is_cached_in_a_file_and_saved(both, tmp_path):
+    ours, ordinary = both
+    cached = ours.cache(str(tmp_path / "cache"))
+    ours.save(str(tmp_path / "saved"))
+    loaded = tf.data.Dataset.load(str(tmp_path / "saved"))
+    assert plain(cached) == plain(cached) == plain(loaded) == plain(ordinary)
+
+
 def test_graphs_consume_it_by_loop_iterator_and_reduce(both):
     @tf.function
     def totals(dataset, iterator):

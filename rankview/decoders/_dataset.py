@@ -85,9 +85,8 @@ def unboxed_batches(
     for feature, _ in placed:
         types += ["string", "int32", "int32"] if feature.dtype == "string" else [feature.dtype]
         types += [] if feature.length else ["int64"]
-    shapes = tuple([] if dtype == "string" else [None] for dtype in types)
-    # With these older arguments the arrays are not copied, as they are with output_signature.
-    return map_unboxed(tf.data.Dataset.from_generator(arrays, tuple(types), shapes), to_tensors)
+    specs = tuple(tf.TensorSpec([] if dtype == "string" else [None], dtype) for dtype in types)
+    return map_unboxed(tf.data.Dataset.from_generator(arrays, output_signature=specs), to_tensors)
 
 
 def _text(name: str, column: Column) -> list[np.ndarray]:

@@ -34,7 +34,8 @@ class _PartsSpec(tf.TypeSpec):
     def _component_specs(self) -> list[tf.TensorSpec]:
         shared = {index for _, _, indices in self._layout for index in indices}
         dtypes = [dtype for _, dtype, _ in self._layout] + [tf.int64] * len(shared)
-        return [tf.TensorSpec([None], dtype) for dtype in dtypes]
+        text = tf.TensorSpec([], tf.variant)
+        return [text if dtype == tf.string else tf.TensorSpec([None], dtype) for dtype in dtypes]
 
     def _to_components(self, parts: "_Parts") -> list[tf.Tensor]:
         return parts.tensors
@@ -45,7 +46,11 @@ class _PartsSpec(tf.TypeSpec):
             for splits in parts[len(self._layout) :]
         ]
         tensors = {}
-        for (name, _, indices), values in zip(self._layout, parts):
+        for (name, dtype, indices), values in zip(self._layout, parts):
+            if dtype == tf.string:
+                (values,) = tf.raw_ops.OptionalGetValue(
+                    optional=values, output_types=[dtype], output_shapes=[[None]]
+                )
             for index in reversed(indices):
                 # The factory methods would build each partition again, at five times the cost.
                 values = tf.RaggedTensor(values, partitions[index], internal=True)
@@ -54,6 +59,13 @@ class _PartsSpec(tf.TypeSpec):
 
     # The default rebuilds the component specs for each batch.
     _from_compatible_tensor_list = _from_components
+
+
+def _wrapped(values: tf.Tensor) -> tf.Tensor:
+    """At every stage tf.data adds up the lengths of the strings that it can see."""
+    return (
+        tf.raw_ops.OptionalFromValue(components=[values]) if values.dtype == tf.string else values
+    )
 
 
 class _Parts(tf.__internal__.CompositeTensor):
@@ -69,7 +81,7 @@ class _Parts(tf.__internal__.CompositeTensor):
             )
             for name, tensor in sorted(tensors.items())
         )
-        self.tensors = [tensors[name].flat_values for name in sorted(tensors)]
+        self.tensors = [_wrapped(tensors[name].flat_values) for name in sorted(tensors)]
         self.tensors += [splits.deref() for splits in shared]
 
     @property
@@ -80,6 +92,13 @@ class _Parts(tf.__internal__.CompositeTensor):
 def map_unboxed(source: tf.data.Dataset, to_tensors: Callable[..., Tensors]) -> tf.data.Dataset:
     """Like `source.map(to_tensors)`, for mapping or iterating. For other uses, see `Unboxed`."""
     return source.map(_plain(lambda *arrays: _Parts(to_tensors(*arrays))), num_parallel_calls=2)
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Ending a pass can wait for the tuning thread's next wake-up, as long again as the pass."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
 
 
 def _consuming(method: str) -> Callable[..., Any]:
@@ -111,9 +130,13 @@ class Unboxed(tf.data.Dataset):
     def _inputs(self) -> list[tf.data.Dataset]:
         return [self._boxed]
 
-    __iter__ = _consuming("__iter__")
+    def __iter__(self) -> tf.data.Iterator:
+        return iter(untuned(self._parts))
+
+    def reduce(self, *args: Any, **options: Any) -> Any:
+        return untuned(self._parts).reduce(*args, **options)
+
     map = _consuming("map")
-    reduce = _consuming("reduce")
     scan = _consuming("scan")  # What a `for` loop in a tf.function becomes.
 
     cache = _passing_on("cache")

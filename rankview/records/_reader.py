@@ -1,5 +1,6 @@
 """Record files to NumPy values, through the native parser."""
 
+import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from rankview.records._framing import Buffer, Record, read_records
 from rankview.records._located import Located, is_worth_locating, locate_records
 from rankview.records._parallel import batched, ordered_map
 
+_READ_AHEAD = 2**26  # Bytes of each coming file.
 Sized = TypeVar("Sized", bound=Record | Located)
 
 
@@ -92,7 +94,7 @@ def read_batches(
     config = as_config(config)
     if batch_size < 1:
         raise UsageError(f"batch_size must be 1 or more, got {batch_size}.")
-    records = select_records(_files.expand(paths), config, shuffle_seed, shard, transposed)
+    records = select_records(_files.expand(paths), config, shuffle_seed, shard, transposed, threads)
     return ordered_map(BatchDecoder(config).decode, batched(records, batch_size), threads)
 
 
@@ -102,6 +104,7 @@ def select_records(
     shuffle_seed: int | None = None,
     shard: tuple[int, int] = (0, 1),
     transposed: bool = False,
+    threads: int | None = None,
 ) -> Iterator[Record | Located]:
     index, count = shard
     if not 0 <= index < count:
@@ -113,14 +116,19 @@ def select_records(
     numbered = list(enumerate(files))
     if shuffle_seed is not None:
         generator.shuffle(numbered)
+
+    def begun(path: str) -> Iterator[Record | Located]:
+        """A compressed or remote file is a stream, so only several files can keep cores busy."""
+        if is_worth_locating(path):
+            return locate_records(path)
+        stream = _kinds.read_as_elwc([path], config, transposed)
+        return itertools.chain(next(sized_batches(stream, _READ_AHEAD), []), stream)
+
+    streams = ordered_map(begun, [path for _, path in numbered], threads)
     records = (
         record
-        for position, path in numbered
-        for record in (
-            locate_records(path)
-            if is_worth_locating(path)
-            else _kinds.read_as_elwc([path], config, transposed)
-        )
+        for (position, _), stream in zip(numbered, streams)
+        for record in stream
         if by_file or (position + record.number - 1) % count == index
     )
     return records if shuffle_seed is None else _shuffled(records, generator)

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from rankview.decoders._dataset import unboxed_batches
+from rankview.decoders._unboxed import untuned
 from rankview.features import FeatureConfig
 from rankview.records._batch import ListBatch, splits_of
 from rankview.records._parallel import ordered_map
@@ -99,7 +100,7 @@ class ListStore:
         dataset = unboxed_batches(batches, config).map(
             tf.autograph.experimental.do_not_convert(prepare)
         )
-        for *arrays, sizes in dataset.prefetch(1).as_numpy_iterator():
+        for *arrays, sizes in untuned(dataset.prefetch(1)).as_numpy_iterator():
             splits = splits_of(sizes)
             for start, end in itertools.pairwise(splits):
                 yield Documents(*(array[start:end] for array in arrays))
