@@ -3,6 +3,7 @@
 import pytest
 import tensorflow as tf
 import wire
+from conftest import python
 
 import rankview
 from rankview import Feature, FeatureConfig
@@ -90,3 +91,30 @@ def test_keras_and_distribution_strategies_take_it(both):
     assert ours == ordinary
     strategy = tf.distribute.MirroredStrategy(["CPU:0"])
     assert plain(strategy.distribute_datasets_from_function(lambda _: both[0])) == plain(both[1])
+
+
+def test_ignoring_errors_loses_only_bad_batches_and_the_rest_of_a_damaged_file(tmp_path):
+    def numbered(*values):
+        return [wire.elwc([{"n": [value]}], {"q": [1]}) for value in values]
+
+    rankview.write_records(tmp_path / "a", numbered(0, 1, 2.5, 3, 4, 5))
+    rankview.write_records(tmp_path / "b", numbered(6, 7, 8))
+    rankview.write_records(tmp_path / "c", numbered(9, 10, 11))
+    (tmp_path / "b").write_bytes((tmp_path / "b").read_bytes()[:-1])
+    config = FeatureConfig(examples=[Feature("n", "int64")])
+    dataset = rankview.read_dataset(tmp_path, config, batch_size=2)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="a, record 3"):
+        list(dataset)
+    kept = plain(dataset.map(lambda tensors: tensors["n"].flat_values).ignore_errors())
+    assert kept == [[0, 1], [4, 5], [6, 7], [10, 11]]
+
+
+def test_python_exits_while_batches_are_being_prefetched(tmp_path):
+    rankview.write_records(tmp_path / "a", [wire.elwc([{"n": [1]}], {"q": [1]})] * 100_000)
+    script = """
+import rankview
+dataset = rankview.read_dataset("a", rankview.FeatureConfig(), batch_size=1, threads=1)
+iterator = iter(dataset.prefetch(100_000))
+print(next(iterator)["example_list_size"].to_list())
+"""
+    assert python("-c", script, cwd=tmp_path, timeout=120).stdout == "[[1]]\n"

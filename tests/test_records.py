@@ -369,3 +369,12 @@ def test_batch_that_filling_would_blow_up_is_refused(tmp_path):
     rankview.write_records(tmp_path / "a", [wire.elwc([{}] * 2000, {"q": [1]})] * 20)
     with pytest.raises(DataError, match=r"record 1 .*over 2\^31 values"):
         list(rankview.read_batches(tmp_path, config, batch_size=20))
+
+
+@pytest.mark.parametrize(
+    "option", [{"batch_size": 2.0}, {"threads": -1}, {"shard": 2}, {"shard": (2, 2)}]
+)
+def test_bad_reading_option_is_named(tmp_path, option):
+    rankview.write_records(tmp_path / "a", numbered(1))
+    with pytest.raises(rankview.UsageError, match=f"^{next(iter(option))} must be"):
+        rankview.read_batches(tmp_path, CONFIG, **{"batch_size": 1} | option)

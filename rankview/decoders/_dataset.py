@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from rankview import _files
 from rankview.decoders._decoders import Tensors, assemble
+from rankview.decoders._feed import Feed
 from rankview.decoders._fill import Rows, even_splits
 from rankview.decoders._unboxed import Unboxed, map_unboxed
 from rankview.errors import DataError
@@ -59,15 +60,6 @@ def unboxed_batches(
     """Numbers become tensors without a copy. Strings cross as one, and the graph cuts it up."""
     placed = list(config._placed())
 
-    def arrays() -> Iterator[tuple[np.ndarray, ...]]:
-        for batch in batches():
-            flat = [batch._document_splits]
-            for name, column in batch._columns.items():
-                flat += [column.values] if column.text_ends is None else _text(name, column)
-                if column.row_splits is not None:
-                    flat.append(column.row_splits)
-            yield tuple(flat)
-
     def to_tensors(splits: tf.Tensor, *flat: tf.Tensor) -> Tensors:
         counts = {True: tf.size(splits, tf.int64) - 1, False: splits[-1]}
         even = functools.cache(lambda in_context, length: even_splits(counts[in_context], length))
@@ -86,7 +78,19 @@ def unboxed_batches(
         types += ["string", "int32", "int32"] if feature.dtype == "string" else [feature.dtype]
         types += [] if feature.length else ["int64"]
     specs = tuple(tf.TensorSpec([] if dtype == "string" else [None], dtype) for dtype in types)
-    return map_unboxed(tf.data.Dataset.from_generator(arrays, output_signature=specs), to_tensors)
+    source = tf.data.Dataset.from_generator(
+        lambda: Feed(map(_arrays, batches())), output_signature=specs
+    )
+    return map_unboxed(source, to_tensors)
+
+
+def _arrays(batch: ListBatch) -> tuple[np.ndarray, ...]:
+    flat = [batch._document_splits]
+    for name, column in batch._columns.items():
+        flat += [column.values] if column.text_ends is None else _text(name, column)
+        if column.row_splits is not None:
+            flat.append(column.row_splits)
+    return tuple(flat)
 
 
 def _text(name: str, column: Column) -> list[np.ndarray]:

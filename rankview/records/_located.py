@@ -42,4 +42,6 @@ def locate_records(path: str) -> Iterator[Located | Record]:
             for offset, size, checksum in found:
                 yield Located(encoded, offset, size, checksum, next(numbers))
             end = offset + size + FRAME_OVERHEAD
+        if end == os.fstat(file.fileno()).st_size:
+            return
     yield from read_records(path, start=(next(numbers), end))

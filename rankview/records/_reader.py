@@ -1,15 +1,16 @@
 """Record files to NumPy values, through the native parser."""
 
 import itertools
+import numbers
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from rankview import _files
 from rankview._progress import log
-from rankview.errors import UsageError
+from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, Column, ListBatch
@@ -18,7 +19,17 @@ from rankview.records._located import Located, is_worth_locating, locate_records
 from rankview.records._parallel import batched, ordered_map
 
 _READ_AHEAD = 2**26  # Bytes of each coming file.
-Sized = TypeVar("Sized", bound=Record | Located)
+
+
+class Unreadable(NamedTuple):
+    """Stands for the rest of a damaged file. Decoding it raises its error."""
+
+    error: DataError
+    size: int = 0
+
+
+Selected = Record | Located | Unreadable
+Sized = TypeVar("Sized", bound=Selected)
 
 
 class BatchDecoder:
@@ -46,12 +57,17 @@ class BatchDecoder:
             ]
         )
 
-    def decode(self, records: Sequence[Record | Located]) -> ListBatch:
+    def decode(self, records: Sequence[Selected]) -> ListBatch:
+        readable = []
+        for item in records:
+            if isinstance(item, Unreadable):
+                raise item.error
+            readable.append(item)
         try:
-            return self.decode_bytes([r.data if isinstance(r, Record) else r for r in records])
+            return self.decode_bytes([r.data if isinstance(r, Record) else r for r in readable])
         except _native.Fault as fault:
             problem, index = fault.args
-        record = records[index]
+        record = readable[index]
         record = record if isinstance(record, Record) else record.read()
         raise record.error(problem + _layout_hint(record))
 
@@ -82,7 +98,8 @@ def read_batches(
     """Reads record files as batches of NumPy arrays, without TensorFlow.
 
     Args:
-      paths: Files, folders or globs of ELWC or SequenceExample records.
+      paths: Files, folders or globs of ELWC or SequenceExample records. A file that they name
+        twice is read once.
       config: What to decode. Other features are skipped.
       batch_size: Lists in a batch.
       shuffle_seed: Shuffles the files, and the lists within a window of 256 MiB. Without it the
@@ -92,10 +109,26 @@ def read_batches(
       threads: Decoding threads. By default one a core, up to 8.
     """
     config = as_config(config)
-    if batch_size < 1:
-        raise UsageError(f"batch_size must be 1 or more, got {batch_size}.")
+    for name, value in (("batch_size", batch_size), ("threads", threads or 1)):
+        if not isinstance(value, numbers.Integral) or value < 1:
+            raise UsageError(f"{name} must be a whole number of 1 or more, got {value!r}.")
     records = select_records(_files.expand(paths), config, shuffle_seed, shard, transposed, threads)
-    return ordered_map(BatchDecoder(config).decode, batched(records, batch_size), threads)
+    decoder = BatchDecoder(config)
+
+    def attempt(batch: list[Selected]) -> ListBatch | DataError:
+        try:
+            return decoder.decode(batch)
+        except DataError as error:
+            return error
+
+    # A generator would end at its first error, and a caller who goes on would lose all the rest.
+    return map(_raised, ordered_map(attempt, batched(records, batch_size), threads))
+
+
+def _raised(outcome: ListBatch | DataError) -> ListBatch:
+    if isinstance(outcome, DataError):
+        raise outcome
+    return outcome
 
 
 def select_records(
@@ -105,10 +138,10 @@ def select_records(
     shard: tuple[int, int] = (0, 1),
     transposed: bool = False,
     threads: int | None = None,
-) -> Iterator[Record | Located]:
-    index, count = shard
-    if not 0 <= index < count:
+) -> Iterator[Selected]:
+    if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
         raise UsageError(f"shard must be (index, count) with 0 <= index < count, got {shard}.")
+    index, count = shard
     # With few files, whole files would give the workers very unequal parts.
     by_file = len(files) >= 4 * count
     files = files[index::count] if by_file else list(files)
@@ -117,21 +150,30 @@ def select_records(
     if shuffle_seed is not None:
         generator.shuffle(numbered)
 
-    def begun(path: str) -> Iterator[Record | Located]:
+    def begun(path: str) -> Iterator[Selected]:
         """A compressed or remote file is a stream, so only several files can keep cores busy."""
         if is_worth_locating(path):
-            return locate_records(path)
-        stream = _kinds.read_as_elwc([path], config, transposed)
-        return itertools.chain(next(sized_batches(stream, _READ_AHEAD), []), stream)
+            return _until_damage(locate_records(path))
+        stream = _until_damage(_kinds.read_as_elwc([path], config, transposed))
+        return itertools.chain(iter(next(sized_batches(stream, _READ_AHEAD), [])), stream)
 
     streams = ordered_map(begun, [path for _, path in numbered], threads)
     records = (
         record
         for (position, _), stream in zip(numbered, streams)
         for record in stream
-        if by_file or (position + record.number - 1) % count == index
+        if by_file
+        or isinstance(record, Unreadable)
+        or (position + record.number - 1) % count == index
     )
     return records if shuffle_seed is None else _shuffled(records, generator)
+
+
+def _until_damage(records: Iterator[Record | Located]) -> Iterator[Selected]:
+    try:
+        yield from records
+    except DataError as error:
+        yield Unreadable(error)
 
 
 def sized_batches(records: Iterable[Sized], size: int = 2**22) -> Iterator[list[Sized]]:
@@ -148,10 +190,8 @@ def sized_batches(records: Iterable[Sized], size: int = 2**22) -> Iterator[list[
         yield batch
 
 
-def _shuffled(
-    records: Iterable[Record | Located], generator: random.Random
-) -> Iterator[Record | Located]:
-    window: list[Record | Located] = []
+def _shuffled(records: Iterable[Selected], generator: random.Random) -> Iterator[Selected]:
+    window: list[Selected] = []
     room = 2**28
     for record in records:
         if isinstance(record, Record):
