@@ -184,7 +184,11 @@ def read_records(
     path: str, on_read: OnRead | None = None, start: tuple[int, int] = (1, 0)
 ) -> Iterator[Record]:
     """Every record of a file. The first damage is an error."""
-    for item in records_and_damage(path, on_read, start):
+    return sound_records(path, records_and_damage(path, on_read, start))
+
+
+def sound_records(path: str, items: Iterable[Record | Damage]) -> Iterator[Record]:
+    for item in items:
         if isinstance(item, Damage):
             raise DataError(f"{place(path, item.number, item.offset)}: {item.cause}. {item.remedy}")
         yield item

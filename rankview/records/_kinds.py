@@ -11,8 +11,8 @@ from rankview.records._framing import (
     Damage,
     OnRead,
     Record,
-    read_records,
     records_and_damage,
+    sound_records,
 )
 
 ELWC, SEQUENCE_EXAMPLE, EXAMPLE = KINDS = ("elwc", "sequence_example", "example")
@@ -45,17 +45,21 @@ def likely_kinds(records: Iterable[Buffer]) -> list[str]:
 
 def sample(path: str) -> list[Buffer]:
     """The first sound records of a file."""
-    return [record.data for record in _first(records_and_damage(path))]
+    return _payloads(_first(records_and_damage(path)))
 
 
-def _first(items: Iterator[Record | Damage]) -> list[Record]:
+def _payloads(items: list[Record | Damage]) -> list[Buffer]:
+    return [item.data for item in items if isinstance(item, Record)]
+
+
+def _first(items: Iterator[Record | Damage]) -> list[Record | Damage]:
     """Enough records for a vote on their kind that one odd record cannot win."""
-    records: list[Record] = []
+    first = []
     for item in itertools.islice(items, _SAMPLE_RECORDS):
-        records += [item] if isinstance(item, Record) else []
-        if len(records) >= 3 and item.offset > _SAMPLE_BYTES:
+        first.append(item)
+        if item.offset > _SAMPLE_BYTES and len(_payloads(first)) >= 3:
             break
-    return records
+    return first
 
 
 def file_kind(path: str) -> str:
@@ -94,10 +98,10 @@ def read_as_elwc(
     """The records of files of any kind, as ELWC. A flat Example is a list of one document."""
     widths = widths_of(config)
     for path in files:
-        records = read_records(path, on_read)
-        first = _first(records)
-        kind = likely_kinds(record.data for record in first)[0]
-        for stored in itertools.chain(first, records):
+        items = records_and_damage(path, on_read)
+        first = _first(items)
+        kind = likely_kinds(_payloads(first))[0]
+        for stored in sound_records(path, itertools.chain(first, items)):
             record, uneven = to_elwc(stored, kind, widths, transposed)
             if uneven:
                 raise record.error(f"{uneven}. {UNEVEN_REMEDY}")
