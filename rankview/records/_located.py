@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rankview import _files
 from rankview.records import _kinds, _native
-from rankview.records._framing import FRAME_OVERHEAD, Record, read_records
+from rankview.records._framing import FRAME_OVERHEAD, Record, file_compression, read_records
 
 _SMALL_FILE = 2**22  # Telling its kind would read much of it a second time.
 _RECORDS_A_CALL = 256
@@ -31,11 +31,11 @@ class Located(NamedTuple):
 
 def is_worth_locating(path: str) -> bool:
     is_large = not _files.is_remote(path) and _files.size(path) > _SMALL_FILE
-    return is_large and _kinds.file_kind(path) == _kinds.ELWC
+    return is_large and file_compression(path) == "none" and _kinds.file_kind(path) == _kinds.ELWC
 
 
 def locate_records(path: str) -> Iterator[Located | Record]:
-    """Every record of a file. Streaming takes over where it is compressed, cold or damaged."""
+    """Every record of a plain file. Streaming takes over where it is cold or damaged."""
     encoded, numbers, end = os.fsencode(path), itertools.count(1), 0
     with open(path, "rb", buffering=0) as file:
         while found := _native.locate(file.fileno(), end, _RECORDS_A_CALL):
