@@ -90,7 +90,13 @@ class Feature:
         return hash(self._identity())
 
     @property
-    def _stored_dtype(self) -> str:
+    def is_input(self) -> bool:
+        """Whether a model reads the feature. Ids and weights are not for it to learn from."""
+        return self.role not in ("id", "weight")
+
+    @property
+    def stored_dtype(self) -> str:
+        """The type of the values in a record."""
         return "string" if self.bytes_of else self.dtype
 
     def _error(self, problem: str) -> ConfigError:
@@ -191,7 +197,7 @@ class FeatureConfig:
         if self.list_size is not None and not (isinstance(self.list_size, str) and self.list_size):
             raise ConfigError(f"list_size must be a name, got {self.list_size!r}.")
         self._check_label()
-        names = Counter([feature.name for feature, _ in self._placed()] + [self.list_size])
+        names = Counter([feature.name for feature, _ in self.placed()] + [self.list_size])
         name, uses = names.most_common(1)[0]
         if uses > 1:
             raise ConfigError(
@@ -211,7 +217,7 @@ class FeatureConfig:
                 "remove its length and truncate."
             )
 
-    def _placed(self) -> Iterator[tuple[Feature, bool]]:
+    def placed(self) -> Iterator[tuple[Feature, bool]]:
         """Every feature as it is decoded, and whether it is in the context."""
         yield from ((feature, True) for feature in self.context)
         yield from ((feature, False) for feature in self.examples)
@@ -220,9 +226,17 @@ class FeatureConfig:
             fill = int(MISSING_LABEL) if fill is None else fill
             yield dataclasses.replace(self.label, length=1, default_value=fill), False
 
-    def _per_document(self) -> list[Feature]:
+    def per_document(self) -> list[Feature]:
         """The example features and the label, as they are decoded."""
-        return [feature for feature, in_context in self._placed() if not in_context]
+        return [feature for feature, in_context in self.placed() if not in_context]
+
+    def inputs(self) -> "FeatureConfig":
+        """What a model reads: no label, no ids, no weights."""
+        context, examples = (
+            [feature for feature in place if feature.is_input]
+            for place in (self.context, self.examples)
+        )
+        return dataclasses.replace(self, context=context, examples=examples, label=None)
 
     @property
     def query_id(self) -> Feature | None:

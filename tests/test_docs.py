@@ -9,7 +9,7 @@ from conftest import ROOT
 
 import rankview
 from rankview.cli import _parser, main
-from rankview.tables._synthetic import write_product_search
+from rankview.cli._demo_data import write_product_search
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -6,7 +6,8 @@ import pytest
 from reference import list_metrics
 
 import rankview
-from rankview.training import _assessment, _metrics, _scoring
+from rankview.evaluation import _assessment, _metrics
+from rankview.serving import _score_files
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -67,7 +68,7 @@ def test_interval_covers_the_true_lead_about_95_times_in_100():
 
 def test_sampling_a_long_list_keeps_its_relevant_documents():
     pytest.importorskip("tensorflow_transform")
-    from rankview.training import _inputs
+    from rankview.learners import _inputs
 
     labels = np.zeros(1000)
     labels[[3, 500, 999]] = 1
@@ -90,7 +91,7 @@ def test_sampling_a_long_list_keeps_its_relevant_documents():
     ],
 )
 def test_ids_cannot_run_as_formulas(text, written):
-    assert _scoring.spreadsheet_safe(text) == written
+    assert _score_files.spreadsheet_safe(text) == written
 
 
 def test_docstring_example():

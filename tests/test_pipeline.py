@@ -228,7 +228,7 @@ def test_score_follows_the_input_and_writes_safe_csv_and_trec(trained, cli, tmp_
 def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
     from tfx.types import standard_artifacts
 
-    from rankview.components import RankingScorer, _common
+    from rankview.components import RankingScorer, encode_settings
 
     artifacts = {"examples": standard_artifacts.Examples(), "model": standard_artifacts.Model()}
     artifacts["examples"].uri, artifacts["examples"].split_names = (
@@ -242,7 +242,7 @@ def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
     scores.uri = str(tmp_path)
     inputs = {key: [artifact] for key, artifact in artifacts.items()}
     RankingScorer.EXECUTOR_SPEC.executor_class().Do(
-        inputs, {"scores": [scores]}, {"settings": _common.pack(splits=["eval"])}
+        inputs, {"scores": [scores]}, {"settings": encode_settings(splits=["eval"])}
     )
     (written,) = tmp_path.glob("*/*.csv")
     expected = rankview.score(trained.examples / "Split-eval", trained.out)

@@ -102,7 +102,7 @@ WORKER = """
 import glob, json, sys
 from tfx.types import standard_artifacts as types
 from rankview import FeatureConfig, Evaluation, Training
-from rankview.components._common import pack
+from rankview.components import encode_settings
 from rankview.pipeline._executors import Trainer
 
 def artifact(kind, uri):
@@ -115,7 +115,7 @@ examples = artifact(types.Examples, *glob.glob(f"{run}/pipeline/ExampleGen/examp
 examples[0].split_names = '["train", "eval"]'
 graph = artifact(types.TransformGraph, *glob.glob(f"{run}/pipeline/Transform/transform_graph/*"))
 config = FeatureConfig.load(f"{run}/features.yaml")
-settings = pack(config=config, training=Training(epochs=10), evaluation=Evaluation())
+settings = encode_settings(config=config, training=Training(epochs=10), evaluation=Evaluation())
 Trainer().Do(
     {"examples": examples, "transform_graph": graph},
     {"model": artifact(types.Model, f"{out}/model"), "model_run": artifact(types.ModelRun, out)},

@@ -389,4 +389,4 @@ def test_public_tables_convert(outside_data, tmp_path):
     assert "domain_name" in [feature.name for feature in clicks.config.context]
     judged = rankview.convert(dbpedia_table(outside_data), tmp_path / "b")
     assert (judged.lists, judged.documents) == ({"": 467}, {"": 49_280})
-    assert [f.name for f, _ in judged.config._placed() if f.role == "text"] == ["query", "title"]
+    assert [f.name for f, _ in judged.config.placed() if f.role == "text"] == ["query", "title"]

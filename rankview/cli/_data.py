@@ -18,8 +18,8 @@ from rankview import _files
 from rankview.cli import _display, _options
 from rankview.cli._options import KEYS, ROLES, Arguments, picked
 from rankview.errors import UsageError, plural
-from rankview.records._framing import file_compression
-from rankview.tables import _formats
+from rankview.records import file_compression
+from rankview.tables import CONFIG_FILE, are_tables, config_beside
 
 
 def add_convert(commands: Any) -> None:
@@ -72,11 +72,10 @@ def _as_records(
         g: [f for path in paths for f in _files.matches(path, recursive=True)]
         for g, paths in groups.items()
     }
-    if not _formats.are_tables([*itertools.chain(*files.values())], with_examples=False):
+    if not are_tables([*itertools.chain(*files.values())], with_examples=False):
         yield groups, None
         return
-    from rankview.tables._convert import convert_groups
-    from rankview.tables._reading import TableOptions, open_sources
+    from rankview.tables import TableOptions, convert_groups, open_sources
 
     features = getattr(arguments, "features", None)
     options = TableOptions(
@@ -92,7 +91,7 @@ def _as_records(
         convert_groups(sources, folder, options)
         yield (
             {g: [os.path.join(folder, g)] if g in sources else [] for g in groups},
-            os.path.join(folder, _formats.CONFIG_FILE),
+            os.path.join(folder, CONFIG_FILE),
         )
 
 
@@ -102,7 +101,7 @@ def _names_for(arguments: Arguments, converted: str | None) -> dict[str, Any]:
         {} if converted else {k: v for k, v in picked(arguments, *KEYS, "transposed").items() if v}
     )
     has_config = getattr(arguments, "features", None)
-    path = converted or (None if has_config else _formats.config_beside(arguments.paths))
+    path = converted or (None if has_config else config_beside(arguments.paths))
     config = rankview.FeatureConfig.load(path) if path else rankview.FeatureConfig()
     stored = (config.query_id, config.label, config.document_id)
     return {key: feature.name for key, feature in zip(KEYS, stored) if feature} | given

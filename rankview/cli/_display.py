@@ -6,10 +6,9 @@ from typing import Any
 
 from rankview._progress import log
 from rankview.errors import plural, some
+from rankview.evaluation import BASELINE_TITLES, NO_RELEVANT_WORDS
 from rankview.features import FeatureConfig
-from rankview.records._findings import describe, where
-from rankview.records._kinds import TITLES
-from rankview.training._metrics import BASELINE_TITLES, NO_RELEVANT_WORDS
+from rankview.records import KIND_TITLES, describe, where
 
 _SHOWN_FILES = 8
 
@@ -63,7 +62,7 @@ def inspection(result: dict[str, Any]) -> str:
         ("Files", f"{len(files):,}, {sum(file['bytes'] for file in files) / 1e6:,.2f} MB"),
         *(("", file["path"]) for file in files[:_SHOWN_FILES]),
         *([("", f"and {len(files) - _SHOWN_FILES:,} more")] if len(files) > _SHOWN_FILES else []),
-        ("Kind", TITLES.get(result["kind"], result["kind"] or "unknown")),
+        ("Kind", KIND_TITLES.get(result["kind"], result["kind"] or "unknown")),
         ("Compression", ", ".join(compressions)),
         ("Records", f"{result['records']:,}"),
         ("Documents", f"{result['documents']:,}"),

@@ -30,8 +30,8 @@ def add_demo(commands: Any) -> None:
 
 def _demo(arguments: Arguments) -> int:
     """Train a ranker on a synthetic product search."""
-    from rankview.pipeline._stack import require_full_stack
-    from rankview.tables._synthetic import write_product_search
+    from rankview.cli._demo_data import write_product_search
+    from rankview.pipeline import require_full_stack
 
     require_full_stack()
     settings = _options.settings(arguments)
@@ -61,8 +61,7 @@ def _run(arguments: Arguments) -> int:
 
 
 def _run_and_show(out: str, **options: Any) -> int:
-    from rankview.pipeline import run
-    from rankview.pipeline._folder import LOG_FILE, REPORT_FILE
+    from rankview.pipeline import LOG_FILE, REPORT_FILE, run
 
     with _failures_to(os.path.join(out, LOG_FILE)):
         result = run(out=out, **options)
@@ -126,7 +125,7 @@ def add_score(commands: Any) -> None:
 
 def _score(arguments: Arguments) -> None:
     """Score lists with a trained model."""
-    from rankview.training._scoring import scored_lists, write_scores
+    from rankview.serving import scored_lists, write_scores
 
     with _quietly():
         scored = scored_lists(
@@ -151,7 +150,7 @@ def add_request(commands: Any) -> None:
 
 def _request(arguments: Arguments) -> None:
     """Print a TF Serving REST body for your own lists."""
-    from rankview.training._scoring import rest_body
+    from rankview.serving import rest_body
 
     options = picked(arguments, "query", "doc_id", "transposed")
     print(json.dumps(rest_body(arguments.paths, arguments.model, arguments.head, **options)))

@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from rankview.training._metrics import METRICS
-from rankview.training._settings import Evaluation, Training
+from rankview.evaluation import METRICS, Evaluation
+from rankview.learners import Training
 
 Arguments = argparse.Namespace
 KEYS = ("query", "label", "doc_id")

@@ -1,10 +1,17 @@
-"""Our artifact types.
+"""Our artifact types, and the files in an Examples artifact.
 
 Kubeflow v2 imports an artifact's class by its type name, which must be `package.Class`, and allows
 it no declared properties.
 """
 
+from collections.abc import Sequence
+
 from tfx import types
+from tfx.types import artifact_utils
+
+from rankview import _files
+
+Artifacts = dict[str, list[types.Artifact]]
 
 
 class DataView(types.Artifact):
@@ -23,3 +30,13 @@ class Report(types.Artifact):
     """`metrics.json` and `report.html`."""
 
     TYPE_NAME = "rankview.Report"
+
+
+def split_files(examples: Sequence[types.Artifact]) -> dict[str, list[str]]:
+    """The files of each split, over one or several spans, oldest first."""
+    files: dict[str, list[str]] = {}
+    for artifact in sorted(examples, key=lambda artifact: artifact.span):
+        for split in artifact_utils.decode_split_names(artifact.split_names):
+            folder = artifact_utils.get_split_uri([artifact], split)
+            files.setdefault(split, []).extend(_files.matches(folder))
+    return files

@@ -13,14 +13,21 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
 from rankview import _files
-from rankview.components._artifacts import DataView
-from rankview.components._common import SETTINGS, Artifacts, pack, split_files, unpack
+from rankview.components._artifacts import Artifacts, DataView, split_files
+from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.decoders import make_decoder
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config, to_yaml
-from rankview.records import _kinds
-from rankview.records._framing import read_records
-from rankview.records._reader import BatchDecoder, sized_batches
+from rankview.records import (
+    ELWC,
+    EXAMPLE,
+    KIND_TITLES,
+    BatchDecoder,
+    likely_kinds,
+    read_as_elwc,
+    read_records,
+    sized_batches,
+)
 
 _SAMPLE_FILES, _SAMPLE_BYTES = 8, 2**20
 
@@ -36,7 +43,7 @@ class _Spec(ComponentSpec):
 
 class Executor(base_executor.BaseExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
-        settings = unpack(properties[SETTINGS])
+        settings = decode_settings(properties[SETTINGS])
         (source,), (bound,), (view,) = (
             inputs["input_examples"],
             outputs["examples"],
@@ -68,17 +75,15 @@ class Executor(base_executor.BaseExecutor):
 
 def _try_on(path: str, decoder: Any, config: FeatureConfig, options: dict[str, Any]) -> None:
     sample = next(sized_batches(read_records(path), _SAMPLE_BYTES), [])
-    kinds = _kinds.likely_kinds(record.data for record in sample)
+    kinds = likely_kinds(record.data for record in sample)
     if options["kind"] not in kinds:
-        remedy = (
-            "Convert them to lists" if kinds[0] == _kinds.EXAMPLE else f"Pass kind={kinds[0]!r}"
-        )
+        remedy = "Convert them to lists" if kinds[0] == EXAMPLE else f"Pass kind={kinds[0]!r}"
         raise DataError(
-            f"{path}: the records are {_kinds.TITLES[kinds[0]]}, not "
-            f"{_kinds.TITLES[options['kind']]}. {remedy}."
+            f"{path}: the records are {KIND_TITLES[kinds[0]]}, not "
+            f"{KIND_TITLES[options['kind']]}. {remedy}."
         )
     # The native parser goes first, because its errors name the record.
-    as_lists = _kinds.read_as_elwc([path], config, options["transposed"])
+    as_lists = read_as_elwc([path], config, options["transposed"])
     BatchDecoder(config).decode(list(itertools.islice(as_lists, len(sample))))
     try:
         decoder.decode_record([bytes(record.data) for record in sample])
@@ -103,7 +108,7 @@ class RankingDataView(base_component.BaseComponent):
         examples: types.BaseChannel,
         features: FeatureConfig | _files.Path,
         *,
-        kind: str = _kinds.ELWC,
+        kind: str = ELWC,
         transposed: bool = False,
         stock_ops: bool = False,
     ) -> None:
@@ -114,6 +119,6 @@ class RankingDataView(base_component.BaseComponent):
             input_examples=examples,
             examples=types.Channel(type=standard_artifacts.Examples),
             data_view=types.Channel(type=DataView),
-            settings=pack(config=config, decoder=options),
+            settings=encode_settings(config=config, decoder=options),
         )
         super().__init__(spec=spec)

@@ -17,18 +17,20 @@ from tfx.utils import proto_utils
 
 from rankview import _files
 from rankview.components import _importing
-from rankview.components._common import Artifacts, pack, plain_errors, split_files, unpack
+from rankview.components._artifacts import Artifacts, split_files
+from rankview.components._beam import plain_errors
+from rankview.components._settings import decode_settings, encode_settings
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
-from rankview.records import _conventions
-from rankview.tables import _formats
+from rankview.records import DEFAULT_SPLIT, check_shares
+from rankview.tables import are_elwc, are_tables
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         custom, text = example_gen_pb2.CustomConfig(), wrappers_pb2.StringValue()
         proto_utils.json_to_proto(properties["custom_config"], custom).custom_config.Unpack(text)
-        settings = unpack(text.value)
+        settings = decode_settings(text.value)
         groups = _input_files(properties)
         shares = dict(settings["shares"] or ())
         splits = list(dict.fromkeys([*shares, *groups]))
@@ -39,15 +41,14 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
         job = _importing.Job(folders, shares, settings)
         paths = [path for files in groups.values() for path in files]
-        are_tables = _formats.are_tables(paths)
-        if settings["elwc_only"] and not _formats.are_elwc(paths):
+        if settings["elwc_only"] and not are_elwc(paths):
             raise DataError(f"{paths[0]}: these files are not all ELWC. Leave elwc_only out.")
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             files = [
                 (group, n, path) for group, paths in groups.items() for n, path in enumerate(paths)
             ]
             sources = pipeline | "Files" >> beam.Create(files)
-            if are_tables:
+            if are_tables(paths):
                 _importing.group_rows(sources, job, sum(map(_files.size, paths)))
             else:
                 _ = sources | "CopyLists" >> beam.Map(_importing.copy_lists, job)
@@ -131,15 +132,15 @@ class RankingExampleGen(FileBasedExampleGen):
             raise UsageError("There is no training data. Name at least one path.")
         if split and "eval_0" in patterns:
             raise UsageError("Give either eval files or shares to split by, not both.")
-        shares = None if "eval_0" in patterns else dict(split or _conventions.DEFAULT_SPLIT)
+        shares = None if "eval_0" in patterns else dict(split or DEFAULT_SPLIT)
         if shares:
-            _conventions.check_shares(shares)
+            check_shares(shares)
         config = as_config(features)
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
             config = FeatureConfig(_importing.query_features(config))
         base = _common_folder(list(patterns.values()))
         parts = [{"name": name, "pattern": path[len(base) :]} for name, path in patterns.items()]
-        settings = pack(
+        settings = encode_settings(
             config=config,
             shares=shares and list(shares.items()),  # A list, since their order decides the split.
             columns={"query": query, "label": label, "doc_id": doc_id},

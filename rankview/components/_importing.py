@@ -16,18 +16,33 @@ import apache_beam as beam
 import numpy as np
 
 from rankview import _files
-from rankview.components._common import untyped
+from rankview.components._beam import untyped
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
-from rankview.records import _conventions, _kinds
-from rankview.records._batch import splits_of
-from rankview.records._framing import FAST, STORED, Buffer, Record, RecordWriter, file_compression
-from rankview.records._reader import BatchDecoder, sized_batches
-from rankview.records._writer import encode_columns
-from rankview.tables import _values
-from rankview.tables._encoding import feature_columns
-from rankview.tables._grouping import conform, varies
-from rankview.tables._reading import TableOptions, TableReader, TypedBatch, open_sources
+from rankview.records import (
+    FAST,
+    STORED,
+    BatchDecoder,
+    Buffer,
+    Record,
+    RecordWriter,
+    encode_columns,
+    file_compression,
+    read_as_elwc,
+    sized_batches,
+    split_of,
+    splits_of,
+)
+from rankview.tables import (
+    TableOptions,
+    TableReader,
+    TypedBatch,
+    conform,
+    differs,
+    feature_columns,
+    open_sources,
+    varies,
+)
 
 _INPUT_BYTES_A_SHARD = 2**25
 
@@ -42,9 +57,7 @@ class Job(NamedTuple):
     settings: dict[str, Any]
 
     def split_of(self, group: str, query: bytes) -> str:
-        return (
-            _conventions.split_of(query, self.shares) if self.shares and group == "train" else group
-        )
+        return split_of(query, self.shares) if self.shares and group == "train" else group
 
     def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = FAST) -> None:
         """Writes whole shards under fixed names, so that Beam may safely retry."""
@@ -62,7 +75,7 @@ class Job(NamedTuple):
 def copy_lists(file: File, job: Job) -> None:
     group, number, path = file
     config = job.settings["config"]
-    records = _kinds.read_as_elwc([path], config, job.settings["transposed"])
+    records = read_as_elwc([path], config, job.settings["transposed"])
     is_divided = job.shares and group == "train"
     keyed = _with_queries(records, config) if is_divided else ((b"", record) for record in records)
     name = re.sub(r"[^\w.-]", "_", os.path.basename(path).removesuffix(".gz"), flags=re.ASCII)
@@ -141,7 +154,7 @@ def _encode(
     }
     shared = {name: columns.pop(name) for f in config.context for name in f.columns or [f.name]}
     for name, array in shared.items():
-        for row in np.flatnonzero(_values.differs(array, array.take(firsts[lists])))[:1]:
+        for row in np.flatnonzero(differs(array, array.take(firsts[lists])))[:1]:
             problem = varies(array[row].as_py(), array[firsts[lists[row]]].as_py())
             raise batch.source.error(batch.positions[row], name, problem)
     context = feature_columns(config.context, {name: a.take(firsts) for name, a in shared.items()})

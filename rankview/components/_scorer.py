@@ -11,18 +11,11 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 from tfx.utils import path_utils
 
-from rankview.components._common import (
-    SETTINGS,
-    Artifacts,
-    pack,
-    plain_errors,
-    split_files,
-    unpack,
-    untyped,
-)
+from rankview.components._artifacts import Artifacts, split_files
+from rankview.components._beam import plain_errors, untyped
+from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.errors import UsageError, suggest
-from rankview.training._saved import SavedRanker
-from rankview.training._scoring import scored_lists, write_scores
+from rankview.serving import SavedRanker, scored_lists, write_scores
 
 
 class _Spec(ComponentSpec):
@@ -53,7 +46,7 @@ class _ScoreShard(beam.DoFn):
 class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         files = split_files(inputs["examples"])
-        splits = unpack(properties[SETTINGS])["splits"] or list(files)
+        splits = decode_settings(properties[SETTINGS])["splits"] or list(files)
         for split in set(splits) - set(files):
             raise UsageError(f"The examples have no split {split!r}. {suggest(split, files)}")
         shards = [
@@ -82,6 +75,9 @@ class RankingScorer(base_beam_component.BaseBeamComponent):
         scores = types.Channel(type=standard_artifacts.InferenceResult)
         super().__init__(
             spec=_Spec(
-                examples=examples, model=model, scores=scores, settings=pack(splits=list(splits))
+                examples=examples,
+                model=model,
+                scores=scores,
+                settings=encode_settings(splits=list(splits)),
             )
         )

@@ -11,20 +11,11 @@ from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
 from rankview import _files
-from rankview.components._artifacts import Findings
-from rankview.components._common import (
-    SETTINGS,
-    Artifacts,
-    pack,
-    plain_errors,
-    split_files,
-    unpack,
-    untyped,
-)
+from rankview.components._artifacts import Artifacts, Findings, split_files
+from rankview.components._beam import plain_errors, untyped
+from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.features import FeatureConfig, as_config
-from rankview.records._findings import findings_of
-from rankview.records._scan import FileScan, ScanOptions, scan_file
-from rankview.records._verify import raise_errors, summarize
+from rankview.records import FileScan, ScanOptions, findings_of, raise_errors, scan_file, summarize
 
 FINDINGS_FILE = "findings.json"
 
@@ -37,7 +28,7 @@ class _Spec(ComponentSpec):
 
 class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
-        settings = unpack(properties[SETTINGS])
+        settings = decode_settings(properties[SETTINGS])
         splits = split_files(inputs["examples"])
         options = ScanOptions(settings["config"], transposed=settings["transposed"]).completed([])
         target = os.path.join(outputs["findings"][0].uri, FINDINGS_FILE)
@@ -94,5 +85,5 @@ class RankingVerifier(base_beam_component.BaseBeamComponent):
         transposed: bool = False,
     ) -> None:
         findings = types.Channel(type=Findings)
-        settings = pack(config=as_config(features), transposed=transposed)
+        settings = encode_settings(config=as_config(features), transposed=transposed)
         super().__init__(spec=_Spec(examples=examples, findings=findings, settings=settings))

@@ -1,6 +1,5 @@
 """Records to ragged tensors, as TensorFlow graphs."""
 
-from rankview.decoders._dataset import read_dataset
-from rankview.decoders._decoders import ELWCDecoder, SequenceExampleDecoder, make_decoder
+import lazy_loader
 
-__all__ = ["ELWCDecoder", "SequenceExampleDecoder", "make_decoder", "read_dataset"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

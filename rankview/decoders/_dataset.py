@@ -8,14 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from rankview import _files
+from rankview.decoders._clean_exit import UntilExit
 from rankview.decoders._decoders import Tensors, assemble
-from rankview.decoders._feed import Feed
 from rankview.decoders._fill import Rows, even_splits
 from rankview.decoders._unboxed import Unboxed, map_unboxed
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
-from rankview.records._batch import Column, ListBatch
-from rankview.records._reader import read_batches
+from rankview.records import Column, ListBatch, read_batches
 
 
 def read_dataset(
@@ -58,7 +57,7 @@ def unboxed_batches(
     batches: Callable[[], Iterable[ListBatch]], config: FeatureConfig
 ) -> tf.data.Dataset:
     """Numbers become tensors without a copy. Strings cross as one, and the graph cuts it up."""
-    placed = list(config._placed())
+    placed = list(config.placed())
 
     def to_tensors(splits: tf.Tensor, *flat: tf.Tensor) -> Tensors:
         counts = {True: tf.size(splits, tf.int64) - 1, False: splits[-1]}
@@ -79,14 +78,14 @@ def unboxed_batches(
         types += [] if feature.length else ["int64"]
     specs = tuple(tf.TensorSpec([] if dtype == "string" else [None], dtype) for dtype in types)
     source = tf.data.Dataset.from_generator(
-        lambda: Feed(map(_arrays, batches())), output_signature=specs
+        lambda: UntilExit(map(_arrays, batches())), output_signature=specs
     )
     return map_unboxed(source, to_tensors)
 
 
 def _arrays(batch: ListBatch) -> tuple[np.ndarray, ...]:
-    flat = [batch._document_splits]
-    for name, column in batch._columns.items():
+    flat = [batch.document_splits]
+    for name, column in batch.columns.items():
         flat += [column.values] if column.text_ends is None else _text(name, column)
         if column.row_splits is not None:
             flat.append(column.row_splits)

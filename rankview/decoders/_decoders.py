@@ -16,7 +16,7 @@ from rankview.decoders import _sequences, _split
 from rankview.decoders._fill import Rows, even_splits, fill
 from rankview.errors import ConfigError, UsageError
 from rankview.features import Feature, FeatureConfig, as_config
-from rankview.records import _kinds
+from rankview.records import ELWC, SEQUENCE_EXAMPLE, TRANSPOSED_HINT
 
 Tensors = dict[str, tf.RaggedTensor]
 
@@ -51,7 +51,7 @@ class ELWCDecoder(TFGraphRecordDecoder):
         if self._config.context:
             merged = tf.strings.unsorted_segment_join(contexts.values, contexts.owners, lists)
             context = fill(self._config.context, _parse(merged, self._config.context))
-        features = self._config._per_document()
+        features = self._config.per_document()
         examples = fill(features, _parse(documents.values, features))
         splits = tf.searchsorted(documents.owners, tf.range(lists + 1), out_type=tf.int64)
         return assemble(self._config, context | examples, splits)
@@ -82,12 +82,12 @@ class SequenceExampleDecoder(TFGraphRecordDecoder):
     def decode_record(self, records: tf.Tensor) -> Tensors:
         """`[batch]` of serialized records to a ragged tensor for each declared name."""
         records = tf.convert_to_tensor(records, tf.string)
-        features = self._config._per_document()
+        features = self._config.per_document()
         context, steps = _sequences.parse(records, self._config.context, features)
         if self._transposed:
             steps = {f.name: _sequences.transpose(f, steps[f.name]) for f in features}
         examples, splits = _sequences.align(records, steps, self._split, self._transposed)
-        hint = "" if self._transposed else f" {_kinds.TRANSPOSED_HINT}"
+        hint = "" if self._transposed else f" {TRANSPOSED_HINT}"
         rows = fill(self._config.context, context) | fill(features, examples, hint)
         return assemble(self._config, rows, splits)
 
@@ -95,16 +95,16 @@ class SequenceExampleDecoder(TFGraphRecordDecoder):
 def make_decoder(
     config: FeatureConfig | _files.Path,
     *,
-    kind: str = _kinds.ELWC,
+    kind: str = ELWC,
     transposed: bool = False,
     stock_ops: bool = False,
 ) -> ELWCDecoder | SequenceExampleDecoder:
     """The decoder for a config. `kind` is `elwc` or `sequence_example`."""
     config = as_config(config)
     declared = ("rankview", config.context, config.examples, config.list_size, config.label)
-    if kind == _kinds.SEQUENCE_EXAMPLE:
+    if kind == SEQUENCE_EXAMPLE:
         return SequenceExampleDecoder(*declared, transposed=transposed, stock_ops=stock_ops)
-    if kind != _kinds.ELWC or transposed:
+    if kind != ELWC or transposed:
         raise UsageError(
             f"kind must be elwc or sequence_example, and only the second can be transposed; got "
             f"kind={kind!r}, transposed={transposed}."
@@ -134,7 +134,7 @@ def _parse(examples: tf.Tensor, features: Sequence[Feature]) -> dict[str, Rows]:
         dense_defaults=[],
         num_sparse=0,
         sparse_types=[],
-        ragged_value_types=[tf.as_dtype(feature._stored_dtype) for feature in features],
+        ragged_value_types=[tf.as_dtype(feature.stored_dtype) for feature in features],
         ragged_split_types=[tf.int64] * len(features),
         dense_shapes=[],
     )

@@ -40,7 +40,7 @@ def fill(
     """Gives every row of each feature its declared length. `hint` ends the errors."""
     result = {
         feature.name: (
-            _unpack(feature, stored[feature.name]) if feature.bytes_of else stored[feature.name]
+            _from_bytes(feature, stored[feature.name]) if feature.bytes_of else stored[feature.name]
         )
         for feature in features
     }
@@ -92,7 +92,7 @@ def _fill_group(group: list[Feature], stored: list[Rows], hint: str) -> dict[str
     return {member.name: Rows(part, even) for member, part in zip(group, parts)}
 
 
-def _unpack(feature: Feature, stored: Rows) -> Rows:
+def _from_bytes(feature: Feature, stored: Rows) -> Rows:
     """Reads bytes as the array that they hold."""
     size = np.dtype(feature.bytes_of).itemsize
     sizes = tf.cast(tf.strings.length(stored.values), tf.int64)

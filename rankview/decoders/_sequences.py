@@ -11,7 +11,7 @@ import tensorflow as tf
 from rankview.decoders._fill import Rows, checked
 from rankview.decoders._split import Split
 from rankview.features import Feature
-from rankview.records import _kinds
+from rankview.records import UNEVEN_REMEDY
 
 
 class Steps(NamedTuple):
@@ -38,7 +38,7 @@ def parse(
 
     def specs(features: Sequence[Feature]) -> dict[str, tf.io.RaggedFeature]:
         return {
-            feature.name: tf.io.RaggedFeature(feature._stored_dtype, row_splits_dtype=tf.int64)
+            feature.name: tf.io.RaggedFeature(feature.stored_dtype, row_splits_dtype=tf.int64)
             for feature in features
         }
 
@@ -84,7 +84,7 @@ def align(
     sizes = tf.reduce_max(counts, axis=0)
     uneven = tf.reduce_any((counts > 0) & (counts < sizes), axis=1)
     messages = [
-        f"feature list `{name}` has fewer steps than another. {_kinds.UNEVEN_REMEDY}"
+        f"feature list `{name}` has fewer steps than another. {UNEVEN_REMEDY}"
         for name in ["", *lists]
     ]
     declared = checked(sizes, ~tf.reduce_any(uneven), tf.gather(messages, tf.argmax(uneven)))

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow_data_validation as tfdv
-from tfx import components as stock
-from tfx import types
+from tfx import components as stock, types
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.dsl.components.common.resolver import Resolver
 from tfx.dsl.input_resolution.strategies.latest_blessed_model_strategy import (
@@ -20,17 +19,22 @@ from tfx.proto import pusher_pb2
 from tfx.types import standard_artifacts
 
 from rankview import _files
-from rankview.components import RankingDataView, RankingExampleGen, RankingVerifier
-from rankview.components._common import SETTINGS, pack
+from rankview.components import (
+    SETTINGS,
+    RankingDataView,
+    RankingExampleGen,
+    RankingVerifier,
+    encode_settings,
+)
 from rankview.errors import UsageError
+from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig, as_config
+from rankview.learners import Training, get_loss
 from rankview.pipeline import _executors, _tfma
-from rankview.pipeline._own_views import Evaluator, Transform
+from rankview.pipeline._narrow_views import Evaluator, Transform
 from rankview.pipeline._reporter import Reporter
 from rankview.pipeline._spans import NewestOfEachSpan
 from rankview.pipeline._trainable import trainable
-from rankview.training._losses import get_loss
-from rankview.training._settings import Evaluation, Training
 
 # With any Beam option, TFX would otherwise build a source package of itself in every step.
 _PACKAGE_OPTIONS = (
@@ -98,14 +102,14 @@ def create_pipeline(
         examples,
         schema.outputs["schema"],
         preprocessing_fn="rankview.pipeline._transform_module.preprocessing_fn",
-        custom_config={SETTINGS: pack(config=config)},
+        custom_config={SETTINGS: encode_settings(config=config)},
         materialize=False,  # It would write tf.Example, not lists.
         disable_analyzer_cache=True,
         disable_statistics=True,
     )
     # Only what steers early stopping, so that a new gate or slice does not train again.
     stopping = Evaluation(metric=evaluation.metric, no_relevant=evaluation.no_relevant)
-    settings = pack(
+    settings = encode_settings(
         config=config, training=training, evaluation=stopping, scorer=_scorer_digest(training)
     )
     trainer = stock.Trainer(
@@ -137,7 +141,7 @@ def create_pipeline(
         custom_executor_spec=ExecutorClassSpec(_executors.Pusher),
     )
     reporter = Reporter(
-        pack(evaluation=evaluation),
+        encode_settings(evaluation=evaluation),
         examples=examples,
         **models,
         model_run=trainer.outputs["model_run"],
@@ -186,7 +190,7 @@ def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
 
 def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
     """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
-    names = [feature.name for feature, _ in config._placed() if feature.role not in ("id", "text")]
+    names = [feature.name for feature, _ in config.placed() if feature.role not in ("id", "text")]
     return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size])
 
 

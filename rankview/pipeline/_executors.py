@@ -10,9 +10,9 @@ from tfx.dsl.components.base import base_executor
 from tfx.utils import io_utils, path_utils
 
 from rankview import _files
-from rankview.components._common import SETTINGS, Artifacts, split_files, unpack
-from rankview.training._saved import versions
-from rankview.training._train import make_strategy, train
+from rankview.components import SETTINGS, Artifacts, decode_settings, split_files
+from rankview.serving import versions
+from rankview.steps import make_strategy, train
 
 _WEIGHTS_INDEX = "variables/variables.index"  # It holds a checksum of every weight.
 
@@ -22,7 +22,7 @@ class Trainer(base_executor.BaseExecutor):
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         strategy = make_strategy()
-        settings = unpack(json.loads(properties["custom_config"])[SETTINGS])
+        settings = decode_settings(json.loads(properties["custom_config"])[SETTINGS])
         train(
             split_files(inputs["examples"]),
             inputs["transform_graph"][0].uri,

@@ -10,7 +10,7 @@ from rankview import _files
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig
-from rankview.tables._formats import CONFIG_FILE
+from rankview.tables import CONFIG_FILE
 
 METRICS_FILE, REPORT_FILE, LOG_FILE = "metrics.json", "report.html", "rankview.log"
 

@@ -17,14 +17,13 @@ from tfx.orchestration.portable.mlmd import execution_lib
 
 from rankview import _files, _progress
 from rankview._progress import log
-from rankview.components._common import Artifacts, plain_errors
-from rankview.components._verifier import read_findings
+from rankview.components import Artifacts, plain_errors, read_findings
 from rankview.features import to_yaml
+from rankview.learners import load_scorer
 from rankview.pipeline._definition import create_pipeline
 from rankview.pipeline._folder import METRICS_FILE, REPORT_FILE, RunFolder
 from rankview.pipeline._reporter import read_anomalies
-from rankview.records._findings import describe
-from rankview.training._model import load_scorer
+from rankview.records import describe
 
 _IMPORT_STEPS = ("ExampleGen", "RankingDataView")
 _RESOLVERS = ("LatestSpans", "LastBlessedModel")

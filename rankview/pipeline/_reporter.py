@@ -12,15 +12,20 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from tfx.utils import path_utils
 
 from rankview import _files
-from rankview.components._artifacts import Findings, Report
-from rankview.components._common import SETTINGS, Artifacts, split_files, unpack
-from rankview.components._verifier import read_findings
+from rankview.components import (
+    SETTINGS,
+    Artifacts,
+    Findings,
+    Report,
+    decode_settings,
+    read_findings,
+    split_files,
+)
+from rankview.evaluation import Evaluation, assess
 from rankview.pipeline._folder import METRICS_FILE, REPORT_FILE
 from rankview.report import render
-from rankview.training._assessment import assess
-from rankview.training._saved import SavedRanker
-from rankview.training._settings import Evaluation
-from rankview.training._train import HISTORY_FILE
+from rankview.serving import SavedRanker
+from rankview.steps import HISTORY_FILE
 
 
 class _Spec(ComponentSpec):
@@ -39,7 +44,7 @@ class _Spec(ComponentSpec):
 
 class Executor(base_executor.BaseExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
-        evaluation = unpack(properties[SETTINGS])["evaluation"]
+        evaluation = decode_settings(properties[SETTINGS])["evaluation"]
         models = [*inputs["model"], *inputs.get("baseline_model", ())]
         ranker, *previous = (SavedRanker(path_utils.serving_model_path(m.uri)) for m in models)
         result = assess(

@@ -11,15 +11,15 @@ from typing import Any
 from rankview import _files, _progress
 from rankview._progress import log
 from rankview.errors import UsageError
+from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig, as_config
+from rankview.learners import Training
 from rankview.pipeline import _staging
 from rankview.pipeline._folder import LOG_FILE, METRICS_FILE, RunFolder
 from rankview.pipeline._stack import require_full_stack
 from rankview.pipeline._trainable import trainable
-from rankview.tables import _formats
-from rankview.tables._reading import TableOptions
-from rankview.training._saved import config_of, versions
-from rankview.training._settings import Evaluation, Training
+from rankview.serving import config_of, versions
+from rankview.tables import TableOptions, are_elwc, config_beside
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,9 +67,7 @@ def run(
     folder, evaluation = RunFolder(out), evaluation or Evaluation()
     window = _window(paths, spans)
     inputs = {group: [path for span in window.values() for path in span[group]] for group in paths}
-    if not features and (
-        features := folder.edited_config() or _formats.config_beside(inputs["train"])
-    ):
+    if not features and (features := folder.edited_config() or config_beside(inputs["train"])):
         has_roles = context or text or categorical or weight or pack
         log.info("Using %s%s.", features, ", in place of the column options" if has_roles else "")
         context, text, categorical, weight, pack = (), (), (), None, False
@@ -112,7 +110,7 @@ def run(
 
 def _import_options(span: int | None, groups: _staging.Groups, **options: Any) -> dict[str, Any]:
     files = [path for found in groups.values() for path in found]
-    revision, elwc_only = _staging.fingerprint(files), _formats.are_elwc(files)
+    revision, elwc_only = _staging.fingerprint(files), are_elwc(files)
     return {"span": span, "revision": revision, "elwc_only": elwc_only, **options}
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from tfx.dsl.components.common.resolver import ResolverStrategy
 
-from rankview.components._common import Artifacts
+from rankview.components import Artifacts
 
 
 class NewestOfEachSpan(ResolverStrategy):

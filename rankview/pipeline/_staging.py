@@ -10,13 +10,15 @@ from rankview import _files
 from rankview._version import __version__
 from rankview.errors import DataError, UsageError
 from rankview.features import Feature, FeatureConfig
-from rankview.records._findings import findings_of
-from rankview.records._inspect import infer_config
-from rankview.records._scan import ScanOptions, scan_files
-from rankview.records._verify import raise_errors
-from rankview.tables import _formats
-from rankview.tables._convert import convert_groups
-from rankview.tables._reading import TableOptions, open_sources
+from rankview.records import ScanOptions, findings_of, infer_config, raise_errors, scan_files
+from rankview.tables import (
+    CONFIG_FILE,
+    TableOptions,
+    are_tables,
+    convert_groups,
+    group_files,
+    open_sources,
+)
 
 Groups = dict[str, list[str]]
 _SPAN = re.compile(r"\{SPAN(?::\d+)?\}")
@@ -32,7 +34,7 @@ def stage(
 ) -> Staged:
     files = {group: _files.expand(found) for group, found in paths.items() if found}
     everything = [path for found in files.values() for path in found]
-    if _formats.are_tables(everything):
+    if are_tables(everything):
         given = options.config
         if given and served:
             options = dataclasses.replace(options, config=_with_dropped(given, served))
@@ -45,23 +47,19 @@ def stage(
             sources = {group: open_sources(found, options) for group, found in files.items()}
             convert_groups(sources, folder, options)
         patterns = {group: [_literal(os.path.join(folder, group)) + "/*"] for group in files}
-        return Staged(
-            patterns, given or FeatureConfig.load(os.path.join(folder, _formats.CONFIG_FILE))
-        )
+        return Staged(patterns, given or FeatureConfig.load(os.path.join(folder, CONFIG_FILE)))
     patterns = {group: [_literal(path) for path in found] for group, found in files.items()}
     return Staged(patterns, _checked_config(files, options, transposed))
 
 
 def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
     """Keeps the columns that only the served model reads, so that it can be compared fairly."""
-    taken = {name for f, _ in config._placed() for name in (f.name, *(f.columns or ()))}
+    taken = {name for f, _ in config.placed() for name in (f.name, *(f.columns or ()))}
     context, examples = (
         [
             Feature(f.name, f.dtype, bytes_of=f.bytes_of)
             for f in place
-            if f.name not in (*taken, config.list_size)
-            and f.role not in ("id", "weight")
-            and not f.columns
+            if f.name not in (*taken, config.list_size) and f.is_input and not f.columns
         ]
         for place in (served.context, served.examples)
     )
@@ -97,7 +95,7 @@ def _checked_config(files: Groups, options: TableOptions, transposed: bool) -> F
 
 def fingerprint(files: list[str]) -> str:
     """Finer than TFX's own, which misses a change within one second. Covers LibSVM's side files."""
-    sides = [side for path in files for side in _formats.group_files(path) if _files.exists(side)]
+    sides = [side for path in files for side in group_files(path) if _files.exists(side)]
     facts = [
         (_files.absolute(path), _files.size(path), _files.modified(path)) for path in files + sides
     ]

@@ -13,15 +13,12 @@ import numpy as np
 import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.metrics import metric_types
 
-from rankview.components._common import untyped
+from rankview.components import untyped
 from rankview.errors import DataError
+from rankview.evaluation import METRICS, Evaluation, per_list, slice_values
 from rankview.features import FeatureConfig
-from rankview.records._batch import ListBatch
-from rankview.records._reader import BatchDecoder
-from rankview.training import _metrics
-from rankview.training._saved import SavedRanker
-from rankview.training._settings import Evaluation
-from rankview.training._slices import slice_values
+from rankview.records import BatchDecoder, ListBatch
+from rankview.serving import SavedRanker
 
 _CANDIDATE, _BASELINE = "candidate", "baseline"
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
@@ -45,7 +42,7 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
             if name == evaluation.metric
             else [],
         )
-        for name in _metrics.METRICS
+        for name in METRICS
     ]
     slices = dict.fromkeys([config.list_size, *evaluation.slices])
     return tfma.EvalConfig(
@@ -94,7 +91,7 @@ class _ScoreLists(beam.DoFn):
                 },
                 tfma.LABELS_KEY: None,  # TFMA insists on the key.
                 tfma.PREDICTIONS_KEY: {
-                    model: {metric: float(per_list[row]) for metric, per_list in metrics.items()}
+                    model: {metric: float(column[row]) for metric, column in metrics.items()}
                     for model, metrics in values.items()
                 },
             }
@@ -106,8 +103,8 @@ class _ScoreLists(beam.DoFn):
             if model != _BASELINE:
                 raise
             # What cannot be compared counts as perfect, so that replacing it is the user's choice.
-            return dict.fromkeys(_metrics.METRICS, np.ones(len(batch)))
-        return _metrics.per_list(batch.labels, scores, batch.list_sizes, self._no_relevant)
+            return dict.fromkeys(METRICS, np.ones(len(batch)))
+        return per_list(batch.labels, scores, batch.list_sizes, self._no_relevant)
 
 
 class ListMetric(tfma.metrics.Metric):

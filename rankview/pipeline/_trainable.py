@@ -3,10 +3,9 @@
 import dataclasses
 
 from rankview.errors import ConfigError
+from rankview.evaluation import Evaluation, check_slices
 from rankview.features import FeatureConfig
-from rankview.records._conventions import unused_name
-from rankview.training._settings import Evaluation
-from rankview.training._slices import check_slices
+from rankview.records import unused_name
 
 _MAX_INPUTS = 50_000
 
@@ -17,18 +16,18 @@ def trainable(config: FeatureConfig, evaluation: Evaluation) -> FeatureConfig:
         raise ConfigError(
             "There is no label to learn from. Name it with --label, or declare it in the config."
         )
-    if all(feature.role in ("id", "weight") for feature in config.examples):
+    if all(not feature.is_input for feature in config.examples):
         raise ConfigError(
             "The documents have no feature to learn from. Declare one under examples."
         )
-    width = sum(f.length or 1 for f, _ in config._placed() if f.role == "numeric")
+    width = sum(f.length or 1 for f, _ in config.placed() if f.role == "numeric")
     if width > _MAX_INPUTS:
         raise ConfigError(
             f"The model takes up to {_MAX_INPUTS:,} numbers a document, not {width:,}. "
             "Leave some out."
         )
     check_slices(config, evaluation.slices)
-    names = [feature.name for feature, _ in config._placed()]
+    names = [feature.name for feature, _ in config.placed()]
     return dataclasses.replace(
         config, list_size=config.list_size or unused_name("example_list_size", names)
     )

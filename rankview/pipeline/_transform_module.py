@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from rankview.components._common import SETTINGS, unpack
-from rankview.training._packing import Packing
-from rankview.training._preprocessing import model_features, preprocess
+from rankview.components import SETTINGS, decode_settings
+from rankview.signals import Stacking, preprocess
 
 
 def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> dict[str, Any]:
-    seen = model_features(unpack(custom_config[SETTINGS])["config"])
-    return preprocess(inputs, Packing(seen).config)
+    seen = decode_settings(custom_config[SETTINGS])["config"].inputs()
+    return preprocess(inputs, Stacking(seen).config)

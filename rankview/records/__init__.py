@@ -1,1 +1,5 @@
-"""TFRecord files: write, read, scan and verify. The public names are in `rankview`."""
+"""TFRecord files and the native parser."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -73,24 +73,24 @@ class ListBatch:
         document_splits: np.ndarray,
         columns: dict[str, Column],
     ) -> None:
-        self._config = config
-        self._document_splits = document_splits
-        self._columns = columns
+        self.config = config
+        self.document_splits = document_splits
+        self.columns = columns
 
     def __len__(self) -> int:
-        return len(self._document_splits) - 1
+        return len(self.document_splits) - 1
 
     @property
     def list_sizes(self) -> np.ndarray:
         """`[lists]`: what LightGBM calls `group`."""
-        return np.diff(self._document_splits)
+        return np.diff(self.document_splits)
 
     @property
     def labels(self) -> np.ndarray:
         """`[documents]` as float32, with -1 (or the label's default) where there is none."""
-        if self._config.label is None:
+        if self.config.label is None:
             raise UsageError("The feature config declares no label. Add one.")
-        return self.values(self._config.label.name).astype(np.float32, copy=False)
+        return self.values(self.config.label.name).astype(np.float32, copy=False)
 
     def values(self, name: str) -> np.ndarray:
         """A feature's values for all rows, flat. Strings are `bytes` objects."""
@@ -109,8 +109,8 @@ class ListBatch:
 
     def matrix(self) -> np.ndarray:
         """`[documents, values]` as float32: the numeric features of fixed length, context first."""
-        parts = [part for _, part in self._numeric_parts()]
-        empty = np.empty((self._document_splits[-1], 0))
+        parts = [part for _, part in self.numeric_parts()]
+        empty = np.empty((self.document_splits[-1], 0))
         return np.concatenate([empty, *parts], axis=1, dtype=np.float32)
 
     def to_arrow(self) -> "pa.Table":
@@ -119,7 +119,7 @@ class ListBatch:
 
         owners = np.repeat(np.arange(len(self)), self.list_sizes)
         arrays = {}
-        for feature, in_context in self._config._placed():
+        for feature, in_context in self.config.placed():
             column = self._column(feature.name)
             array = column.flat_arrow()
             if feature.length != 1:
@@ -127,15 +127,15 @@ class ListBatch:
             arrays[feature.name] = array.take(owners) if in_context else array
         return pa.table(arrays)
 
-    def _numeric_parts(self) -> Iterator[tuple[Any, np.ndarray]]:
-        for place in (self._config.context, self._config.examples):
+    def numeric_parts(self) -> Iterator[tuple[Any, np.ndarray]]:
+        for place in (self.config.context, self.config.examples):
             for feature in place:
                 if feature.role == "numeric" and feature.length:
                     part = self.dense(feature.name)
-                    in_context = place is self._config.context
+                    in_context = place is self.config.context
                     yield feature, part.repeat(self.list_sizes, axis=0) if in_context else part
 
     def _column(self, name: str) -> Column:
-        if name not in self._columns:
-            raise UsageError(f"There is no feature {name!r}. {suggest(name, self._columns)}")
-        return self._columns[name]
+        if name not in self.columns:
+            raise UsageError(f"There is no feature {name!r}. {suggest(name, self.columns)}")
+        return self.columns[name]

@@ -96,7 +96,7 @@ def _file_errors(
         elif code == "unparsed":
             message, _, remedy = tally.detail.rpartition(". ")
         elif code == "mixed_kinds":
-            message = f"a record is {tally.detail} in a file of {_kinds.TITLES[scan.kinds[0]]}"
+            message = f"a record is {tally.detail} in a file of {_kinds.KIND_TITLES[scan.kinds[0]]}"
             remedy = "Write each kind to its own files."
         elif code == "uneven_steps":
             message, remedy = tally.detail, _kinds.UNEVEN_REMEDY
@@ -133,7 +133,7 @@ def _file_errors(
 
 def _declared(scan: FileScan, options: ScanOptions) -> Iterator[tuple[Key, Feature]]:
     is_flat = scan.kinds[0] == _kinds.EXAMPLE  # Its context features stand among the others.
-    for feature, in_context in options.config._placed() if options.config else ():
+    for feature, in_context in options.config.placed() if options.config else ():
         yield (feature.name, in_context and not is_flat), feature
 
 
@@ -147,10 +147,10 @@ def _mismatches(scan: FileScan, key: Key, feature: Feature, is_label: bool) -> I
         return _at("error", "config_mismatch", scan, tally, message, remedy)
 
     for dtype in found.dtypes:
-        if dtype != feature._stored_dtype:
+        if dtype != feature.stored_dtype:
             yield error(
                 found.tallies[dtype],
-                f"is declared {feature._stored_dtype} but holds {dtype} values. "
+                f"is declared {feature.stored_dtype} but holds {dtype} values. "
                 f"Declare it as {dtype} in the feature config, or rewrite the data.",
             )
     if indivisible := found.tallies.get("indivisible"):
@@ -173,7 +173,7 @@ def _mixed_files(scans: list[FileScan]) -> Iterator[Finding]:
     usual = max(votes, key=votes.__getitem__, default=_kinds.ELWC)
     for scan in telling:
         if usual not in scan.kinds:
-            titles = _kinds.TITLES[scan.kinds[0]], _kinds.TITLES[usual]
+            titles = _kinds.KIND_TITLES[scan.kinds[0]], _kinds.KIND_TITLES[usual]
             message = "the file holds {} records and the others {}".format(*titles)
             tally = Tally(scan.records, Spot(1, 0))
             yield _at("error", "mixed_kinds", scan, tally, message, "Use one kind at a time.")
@@ -237,7 +237,7 @@ def _feature_warnings(
         if key[0] not in (options.label, options.document_id, options.query)
     }
     if options.config:
-        used = {f.name for f, _ in options.config._placed() if f.role not in ("id", "weight")}
+        used = {f.name for f, _ in options.config.placed() if f.is_input}
         inputs = {key: found for key, found in inputs.items() if key[0] in used}
 
     if odd := [key for key, found in inputs.items() if "not_finite" in found.tallies]:

@@ -12,8 +12,9 @@ from rankview import _files
 from rankview._progress import log
 from rankview.errors import DataError, suggest
 from rankview.features import MAX_LENGTH, Feature, FeatureConfig
-from rankview.records import _conventions, _kinds
+from rankview.records import _kinds
 from rankview.records._findings import findings_of, looks_transposed
+from rankview.records._names import looks_like_id, looks_like_text, missing_value, unused_name
 from rankview.records._scan import FeatureScan, FileScan, ScanOptions, merged_features, scan_files
 
 
@@ -83,7 +84,7 @@ def _notes(scan: FileScan) -> list[str]:
         return [f"{name}: every list has one step. {_kinds.TRANSPOSED_HINT}"]
     # Every Example is also a SequenceExample without steps; that is not worth a note.
     if scan.lists and len(scan.kinds) > 1 and scan.kinds[0] != _kinds.EXAMPLE:
-        titles = " or ".join(_kinds.TITLES[kind] for kind in scan.kinds)
+        titles = " or ".join(_kinds.KIND_TITLES[kind] for kind in scan.kinds)
         return [f"{name}: the record kind is ambiguous ({titles}); it was read as the first."]
     return []
 
@@ -132,15 +133,15 @@ def infer_config(
             role = "id" if is_key else "text" if name in text else _role(name, found)
             feature = _feature(name, found, role, is_complete=found.present == rows)
             places[in_context].insert(0 if is_key else len(places[in_context]), feature)
-    list_size = _conventions.unused_name(str(FeatureConfig.list_size), names)
+    list_size = unused_name(str(FeatureConfig.list_size), names)
     return FeatureConfig(places[True], places[False], label, list_size)
 
 
 def _role(name: str, found: FeatureScan) -> str | None:
     dtype = found.dtypes[0]
-    if dtype != "float32" and _conventions.looks_like_id(name):
+    if dtype != "float32" and looks_like_id(name):
         return "categorical"  # Not a quantity; values that do not recur get no embedding.
-    if dtype == "string" and _conventions.looks_like_text(name, found.with_spaces / found.present):
+    if dtype == "string" and looks_like_text(name, found.with_spaces / found.present):
         return "text"
     return None
 
@@ -150,7 +151,7 @@ def _feature(name: str, found: FeatureScan, role: str | None, is_complete: bool)
     is_bag = role in ("text", "categorical") or dtype == "string"
     if len(found.lengths) > 1 or length > MAX_LENGTH or (is_bag and length > 1) or role == "text":
         return Feature(name, dtype, role=role)
-    default = _conventions.missing_value(dtype, min(found.extremes, default=None))
+    default = missing_value(dtype, min(found.extremes, default=None))
     return Feature(name, dtype, None if is_complete else default, length, role=role)
 
 

@@ -16,7 +16,7 @@ from rankview.records._framing import (
 )
 
 ELWC, SEQUENCE_EXAMPLE, EXAMPLE = KINDS = ("elwc", "sequence_example", "example")
-TITLES = {ELWC: "ELWC", SEQUENCE_EXAMPLE: "SequenceExample", EXAMPLE: "Example"}
+KIND_TITLES = {ELWC: "ELWC", SEQUENCE_EXAMPLE: "SequenceExample", EXAMPLE: "Example"}
 TRANSPOSED_HINT = (
     "If each feature list is one Feature with the values of all documents, pass --transposed "
     "(transposed=True)."
@@ -43,7 +43,7 @@ def likely_kinds(records: Iterable[Buffer]) -> list[str]:
     ]
 
 
-def sample(path: str) -> list[Buffer]:
+def first_records(path: str) -> list[Buffer]:
     """The first sound records of a file."""
     return _payloads(_first(records_and_damage(path)))
 
@@ -63,7 +63,7 @@ def _first(items: Iterator[Record | Damage]) -> list[Record | Damage]:
 
 
 def file_kind(path: str) -> str:
-    return likely_kinds(sample(path))[0]
+    return likely_kinds(first_records(path))[0]
 
 
 def widths_of(config: FeatureConfig | None) -> dict[str, int] | None:
@@ -72,7 +72,7 @@ def widths_of(config: FeatureConfig | None) -> dict[str, int] | None:
         return None
     return {
         feature.name: 1 if feature.bytes_of else feature.length or 1
-        for feature in config._per_document()
+        for feature in config.per_document()
     }
 
 

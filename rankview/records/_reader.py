@@ -10,13 +10,13 @@ import numpy as np
 
 from rankview import _files
 from rankview._progress import log
+from rankview._threads import batched, ordered_map
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, Column, ListBatch
 from rankview.records._framing import Buffer, Record, read_records
 from rankview.records._located import Located, is_worth_locating, locate_records
-from rankview.records._parallel import batched, ordered_map
 
 _READ_AHEAD = 2**26  # Bytes of each coming file.
 
@@ -37,7 +37,7 @@ class BatchDecoder:
 
     def __init__(self, config: FeatureConfig) -> None:
         self._config = config
-        placed = list(config._placed())
+        placed = list(config.placed())
         self._names = [feature.name for feature, _ in placed]
         self._native = _native.Decoder(
             [
@@ -45,7 +45,7 @@ class BatchDecoder:
                     "name": feature.name,
                     "in_context": in_context,
                     "is_label": config.label is not None and feature.name == config.label.name,
-                    "stored": VALUE_TYPES[feature._stored_dtype],
+                    "stored": VALUE_TYPES[feature.stored_dtype],
                     "type": VALUE_TYPES[feature.dtype],
                     "length": feature.length or 0,
                     "truncate": feature.truncate,

@@ -10,11 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankview import _files, _progress
+from rankview._threads import ordered_map
 from rankview.features import FeatureConfig
-from rankview.records import _conventions, _kinds, _native
+from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, splits_of
 from rankview.records._framing import Damage, OnRead, Record, file_compression, records_and_damage
-from rankview.records._parallel import ordered_map
+from rankview.records._names import (
+    DOCUMENT_NAMES,
+    LABEL_NAMES,
+    QUERY_NAMES,
+    first_present,
+    natural_order,
+)
 from rankview.records._reader import sized_batches
 
 REPEATS_DOCUMENT, UNUSUAL, OTHER_KIND, UNPARSED, UNEVEN = 1, 2, 4, 8, 16
@@ -96,9 +103,9 @@ class ScanOptions:
         else:
             keys = self._first_keys(files)
             per_document = [name for name, in_context in keys if not in_context]
-            label = _conventions.first_present(_conventions.LABEL_NAMES, per_document)
-            document_id = _conventions.first_present(_conventions.DOCUMENT_NAMES, per_document)
-            query = _conventions.first_present(_conventions.QUERY_NAMES, (n for n, _ in keys))
+            label = first_present(LABEL_NAMES, per_document)
+            document_id = first_present(DOCUMENT_NAMES, per_document)
+            query = first_present(QUERY_NAMES, (n for n, _ in keys))
         return dataclasses.replace(
             self,
             label=self.label or label,
@@ -110,7 +117,7 @@ class ScanOptions:
         keys = []
         for path in itertools.islice(files, 8):
             try:
-                records = _kinds.sample(path)
+                records = _kinds.first_records(path)
             except OSError:
                 continue  # The scan itself reports it.
             found = self.scan(records, _kinds.likely_kinds(records)[0])["features"]
@@ -118,7 +125,7 @@ class ScanOptions:
         return keys
 
     def scan(self, records: Iterable[Any], kind: str) -> dict[str, Any]:
-        declared = self.config._placed() if self.config else ()
+        declared = self.config.placed() if self.config else ()
         sizes = {f.name: np.dtype(f.bytes_of).itemsize for f, _ in declared if f.bytes_of}
         layout = (_kinds.kind_number(kind), _kinds.widths_of(self.config), self.transposed)
         return _native.scan(records, *layout, self.label, self.query, self.document_id, sizes)
@@ -236,7 +243,7 @@ def scanned_batches(
                 yield item
 
     scan.compression = file_compression(scan.path)
-    scan.kinds = _kinds.likely_kinds(_kinds.sample(scan.path))
+    scan.kinds = _kinds.likely_kinds(_kinds.first_records(scan.path))
     return ordered_map(
         lambda batch: (batch, options.scan([record.data for record in batch], scan.kinds[0])),
         sized_batches(sound_records(), _BATCH_BYTES),
@@ -265,5 +272,5 @@ def merged_features(scans: Iterable[FileScan]) -> dict[Key, FeatureScan]:
     for scan in scans:
         for key, feature in scan.features.items():
             merged.setdefault(key, FeatureScan()).absorb(feature)
-    order = sorted(merged, key=lambda key: (not key[1], _conventions.natural_order(key[0])))
+    order = sorted(merged, key=lambda key: (not key[1], natural_order(key[0])))
     return {key: merged[key] for key in order}

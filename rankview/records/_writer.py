@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from rankview import _files
+from rankview._threads import ordered_map
 from rankview.errors import DataError, UsageError, suggest
 from rankview.features import Feature, FeatureConfig
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, Column, splits_of
 from rankview.records._framing import Buffer, RecordWriter
-from rankview.records._parallel import ordered_map
 
 Values = Mapping[str, Any]
 
@@ -97,7 +97,7 @@ def write_records(
 def _serialize(
     kind: str, config: FeatureConfig, examples: Sequence[Values], context: Values
 ) -> bytes:
-    documents = _columns(config._per_document(), examples, "example {}")
+    documents = _columns(config.per_document(), examples, "example {}")
     if config.label and not config.label.bytes_of:
         labels = documents[config.label.name].values
         for label in labels[~(labels >= 0) | np.isinf(labels)][:1]:
@@ -131,7 +131,7 @@ def _columns(features: Sequence[Feature], rows: Sequence[Values], where: str) ->
                     f"{where.format(number)}: feature {feature.name!r} {error}"
                 ) from None
         splits = splits_of([len(cell) for cell in cells])
-        if feature._stored_dtype == "string":
+        if feature.stored_dtype == "string":
             columns[feature.name] = Column.of_strings([s for cell in cells for s in cell], splits)
         else:
             columns[feature.name] = Column(

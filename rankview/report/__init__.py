@@ -1,32 +1,5 @@
-"""The HTML report: one file, with no script and nothing to fetch."""
+"""The HTML report."""
 
-import importlib.resources
-from typing import Any
+import lazy_loader
 
-import jinja2
-
-from rankview.records._findings import describe
-from rankview.report import _plots
-from rankview.training._metrics import BASELINE_TITLES, NO_RELEVANT_WORDS
-
-
-def render(result: dict[str, Any]) -> str:
-    """The page for the content of a metrics.json."""
-    source = importlib.resources.files(__name__).joinpath("page.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    splits = list(result["counts"])
-    return environment.from_string(source).render(
-        result=result,
-        metric=result["metric"],
-        splits=splits,
-        titles=BASELINE_TITLES,
-        rule=NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]],
-        findings=list(map(describe, result["findings"])),
-        plots={
-            "curves": _plots.learning_curves(result["history"], result["metric"]),
-            "data": _plots.data_shape(result["counts"]["eval"]),
-            "importance": _plots.importance(result["importance"]["drops"], result["metric"]),
-        },
-    )
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

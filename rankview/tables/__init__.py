@@ -1,1 +1,5 @@
-"""CSV, Parquet, LibSVM and DataFrames to lists. The public names are in `rankview`."""
+"""Users' files to lists."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -9,13 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview import _files
+from rankview._threads import batched
 from rankview.errors import DataError, UsageError
 from rankview.features import Feature, FeatureConfig
-from rankview.records import _framing, _kinds
-from rankview.records._framing import OnRead
-from rankview.records._parallel import batched
-from rankview.records._reader import BatchDecoder
-from rankview.records._scan import ScanOptions, scan_file
+from rankview.records import (
+    BatchDecoder,
+    OnRead,
+    ScanOptions,
+    content,
+    file_compression,
+    read_as_elwc,
+    scan_file,
+)
 from rankview.tables._source import Rows, Source, readable
 
 _BATCH_BYTES = 2**25
@@ -46,20 +51,20 @@ class Parquet(Source):
             ) from None
 
     def _open(self) -> Any:
-        if _framing.file_compression(self.name) == "none":
+        if file_compression(self.name) == "none":
             return (
                 _files.open_read(self.name) if _files.is_remote(self.name) else pa.OSFile(self.name)
             )
         file = tempfile.TemporaryFile()  # noqa: SIM115  Parquet is read from its end.
         with readable(self.name):
-            file.writelines(_framing.content(self.name))
+            file.writelines(content(self.name))
         return file
 
 
 class FlatExamples(Source):
     def __init__(self, name: str, config: FeatureConfig | None) -> None:
         super().__init__(name)
-        self._arrays = {f.name: f for f, _ in config._placed() if f.bytes_of} if config else {}
+        self._arrays = {f.name: f for f, _ in config.placed() if f.bytes_of} if config else {}
 
     def locate(self, position: int) -> str:
         return f"record {position + 1:,}"
@@ -78,7 +83,7 @@ class FlatExamples(Source):
             raise self.error(mixed.first.number - 1, None, problem)
         decoder = BatchDecoder(FeatureConfig(examples=features, list_size=None))
         size = max(1, scan.records * _BATCH_BYTES // max(8 * _files.size(self.name), 1))
-        for records in batched(_kinds.read_as_elwc([self.name], None, on_read=on_read), size):
+        for records in batched(read_as_elwc([self.name], None, on_read=on_read), size):
             table = decoder.decode(records).to_arrow()
             columns = {
                 name: first_values(column.chunk(0)) if name in scalars else column

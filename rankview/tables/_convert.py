@@ -14,9 +14,7 @@ from rankview import _files, _progress
 from rankview._progress import log
 from rankview.errors import DataError, UsageError, plural, some
 from rankview.features import FeatureConfig, as_config
-from rankview.records import _conventions
-from rankview.records._framing import RecordWriter
-from rankview.records._writer import encode_columns
+from rankview.records import RecordWriter, check_shares, encode_columns, split_of
 from rankview.tables._columnar import InMemory, is_in_memory
 from rankview.tables._encoding import feature_columns
 from rankview.tables._formats import CONFIG_FILE
@@ -74,7 +72,7 @@ def convert(
     )
     sources, options = sources_of(data, options, query=query, label=label, doc_id=doc_id)
     if split is not None:
-        _conventions.check_shares(split)
+        check_shares(split)
     if overwrite:
         _require_only_output(os.fspath(out))
     return convert_groups({"": sources}, os.fspath(out), options, split, gzip, overwrite)
@@ -131,7 +129,7 @@ def convert_groups(
                         if on_rows:
                             on_rows(numbers)
         config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
-        homes = [_conventions.split_of(q, split) if split else group for group, q in grouper.lists]
+        homes = [split_of(q, split) if split else group for group, q in grouper.lists]
         lists = Counter(homes)
         if empty := [name for name in split or () if not lists[name]]:
             raise DataError(

@@ -14,8 +14,7 @@ import pyarrow.csv
 
 from rankview._progress import log
 from rankview.errors import DataError, plural
-from rankview.records._conventions import folded
-from rankview.records._framing import OnRead
+from rankview.records import OnRead, folded
 from rankview.tables._source import MAX_LINE, Rows, TextSource
 
 _SEPARATORS = ",;\t|"

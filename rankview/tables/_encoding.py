@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from rankview.errors import DataError
 from rankview.features import Feature
-from rankview.records._batch import Column
+from rankview.records import Column
 from rankview.tables import _values
 
 

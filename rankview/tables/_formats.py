@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 
 from rankview import _files
-from rankview.records import _kinds
-from rankview.records._framing import STREAM_FAULTS, content, is_record_file
+from rankview.records import ELWC, EXAMPLE, STREAM_FAULTS, content, file_kind, is_record_file
 
 CONFIG_FILE = "features.yaml"
 LISTS, EXAMPLES, PARQUET, JSON_LINES, LIBSVM, DELIMITED = range(6)
@@ -18,7 +17,7 @@ _TEXT_SUFFIX = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|xlsx?)(\.gz)?$", re.I)
 def format_of(path: str) -> int:
     """Damaged records count as LISTS, so that the record reader can say what is wrong."""
     if is_record_file(path):
-        return EXAMPLES if _kinds.file_kind(path) == _kinds.EXAMPLE else LISTS
+        return EXAMPLES if file_kind(path) == EXAMPLE else LISTS
     head = b""
     with contextlib.suppress(*STREAM_FAULTS):
         head = next(filter(None, content(path)), b"")[: 2**16]
@@ -43,7 +42,7 @@ def are_tables(files: Sequence[str], *, with_examples: bool = True) -> bool:
 
 
 def are_elwc(files: Sequence[str]) -> bool:
-    return all(format_of(path) == LISTS and _kinds.file_kind(path) == _kinds.ELWC for path in files)
+    return all(format_of(path) == LISTS and file_kind(path) == ELWC for path in files)
 
 
 def group_files(path: str) -> list[str]:

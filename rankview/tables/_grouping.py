@@ -11,11 +11,11 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from rankview.records._batch import splits_of
+from rankview.records import splits_of
 from rankview.tables import _values
+from rankview.tables._column_types import ColumnTyper
 from rankview.tables._reading import TypedBatch
 from rankview.tables._source import Source
-from rankview.tables._typing import ColumnTyper
 
 _SHARD_BYTES = 2**26
 _CHUNK_BYTES = 2**27

@@ -8,7 +8,13 @@ import numpy as np
 from rankview._progress import log
 from rankview.errors import some
 from rankview.features import Feature, FeatureConfig
-from rankview.records import _conventions
+from rankview.records import (
+    looks_like_id,
+    looks_like_text,
+    missing_value,
+    natural_order,
+    unused_name,
+)
 from rankview.tables import _values
 from rankview.tables._grouping import Grouper
 from rankview.tables._reading import TableReader
@@ -31,8 +37,8 @@ def infer_config(
     if empty := [name for name in reader.typers if name not in names]:
         log.warning("Left out, since every cell is empty: %s.", some(empty))
     if is_sparse:
-        names.sort(key=lambda name: (name.isdigit(), _conventions.natural_order(name)))
-    query_id = _conventions.unused_name("qid", names) if query in options.text else query
+        names.sort(key=lambda name: (name.isdigit(), natural_order(name)))
+    query_id = unused_name("qid", names) if query in options.text else query
     context = [Feature(query_id, "string", length=1, role="id")]
     examples: list[Feature] = []
     label = None
@@ -44,8 +50,8 @@ def infer_config(
             place = context if _is_context(name, reader, grouper) else examples
             place.insert(0 if name == reader.doc_id else len(place), feature)
     if options.pack:
-        examples = _packed(examples, reader, _conventions.unused_name(PACKED, names))
-    list_size = _conventions.unused_name(str(FeatureConfig.list_size), names)
+        examples = _packed(examples, reader, unused_name(PACKED, names))
+    list_size = unused_name(str(FeatureConfig.list_size), names)
     return FeatureConfig(context, examples, label, list_size), query_id
 
 
@@ -69,12 +75,12 @@ def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feat
     if name == reader.doc_id:
         return Feature(name, "string", None if is_complete else "", 1, role="id")
     if typer.dtype == "string" and name not in options.categorical:
-        is_prose = _conventions.looks_like_text(name, typer.with_spaces / typer.present)
-        if name in options.text or (is_prose and not _conventions.looks_like_id(name)):
+        is_prose = looks_like_text(name, typer.with_spaces / typer.present)
+        if name in options.text or (is_prose and not looks_like_id(name)):
             return Feature(name, "string", role="text")
     if len(typer.lengths) > 1 or (typer.is_list and typer.dtype == "string"):
         return Feature(name, typer.dtype)
-    default = None if is_complete else _conventions.missing_value(typer.dtype, typer.lowest)
+    default = None if is_complete else missing_value(typer.dtype, typer.lowest)
     if is_sparse and typer.dtype == "float32":
         default = 0.0
     return Feature(name, typer.dtype, default, max(typer.lengths))

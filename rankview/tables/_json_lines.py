@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from rankview.records._framing import OnRead
+from rankview.records import OnRead
 from rankview.tables._source import Rows, TextSource
 
 _LONG_INTEGER = re.compile(rb": ?-?\d{19}")  # Past int64, Arrow would round it.

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from rankview import _files
 from rankview._progress import log
 from rankview.errors import DataError, plural
-from rankview.records._framing import OnRead
+from rankview.records import OnRead
 from rankview.tables._formats import group_files
 from rankview.tables._source import MAX_COLUMNS, Rows, TextSource
 from rankview.tables._values import BadCell, cast

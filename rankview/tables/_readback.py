@@ -8,9 +8,14 @@ import pyarrow as pa
 from rankview import _files
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
-from rankview.records._inspect import infer_config, without_lengths
-from rankview.records._reader import read_batches
-from rankview.records._scan import ScanOptions, merged_features, scan_files
+from rankview.records import (
+    ScanOptions,
+    infer_config,
+    merged_features,
+    read_batches,
+    scan_files,
+    without_lengths,
+)
 from rankview.tables._columnar import first_values
 
 
@@ -43,7 +48,7 @@ def read_dataframe(
         raise DataError(f"{files[0]}: there are no records. Check the path.")
     table = pa.concat_tables(tables)
     columns: dict[str, Any] = {}
-    for feature, _ in config._placed():
+    for feature, _ in config.placed():
         array = table[feature.name].combine_chunks()
         if feature.columns:
             values = array if feature.length == 1 else array.flatten()

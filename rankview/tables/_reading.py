@@ -11,20 +11,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import log
+from rankview._threads import prefetched
 from rankview.errors import DataError, UsageError, plural, some, suggest
 from rankview.features import Feature, FeatureConfig
-from rankview.records import _conventions
-from rankview.records._conventions import folded
-from rankview.records._framing import OnRead
-from rankview.records._parallel import prefetched
-from rankview.records._writer import length_problem
+from rankview.records import (
+    DOCUMENT_NAMES,
+    LABEL_NAMES,
+    QUERY_NAMES,
+    OnRead,
+    first_present,
+    folded,
+    length_problem,
+    looks_like_id,
+)
 from rankview.tables import _formats, _values
+from rankview.tables._column_types import ColumnTyper
 from rankview.tables._columnar import FlatExamples, Parquet
 from rankview.tables._delimited import Delimited
 from rankview.tables._json_lines import JsonLines
 from rankview.tables._libsvm import LibSvm
 from rankview.tables._source import MAX_COLUMNS, Rows, Source
-from rankview.tables._typing import ColumnTyper
 from rankview.tables._values import BadCell, mask, refuse
 
 
@@ -72,7 +78,7 @@ class TableOptions:
     def query_names(self) -> list[str]:
         """What the query column may be called, the best first."""
         declared = [self.config.query_id.name] if self.config and self.config.query_id else []
-        return [self.query] if self.query else [*declared, *_conventions.QUERY_NAMES, "query"]
+        return [self.query] if self.query else [*declared, *QUERY_NAMES, "query"]
 
 
 def open_sources(files: Sequence[str], options: TableOptions) -> list[Source]:
@@ -166,7 +172,7 @@ class TableReader:
         if not isinstance(source, JsonLines | LibSvm):  # Their columns can first appear late.
             self._require(source, self.options.named, names)
         wanted = [self.query] if self.query else self.options.query_names
-        query = _conventions.first_present(wanted, names)
+        query = first_present(wanted, names)
         if query is None:
             self._require(source, wanted if len(wanted) == 1 else [], names)
             raise DataError(
@@ -175,10 +181,8 @@ class TableReader:
             )
         if self.query is None and not self.options.config:
             free = [name for name in names if name not in self.options.named]
-            self.label = self.label or _conventions.first_present(_conventions.LABEL_NAMES, free)
-            self.doc_id = self.doc_id or _conventions.first_present(
-                _conventions.DOCUMENT_NAMES, free
-            )
+            self.label = self.label or first_present(LABEL_NAMES, free)
+            self.doc_id = self.doc_id or first_present(DOCUMENT_NAMES, free)
         self.query = query
 
     def _require(self, source: Source, wanted: Sequence[str], names: list[str]) -> None:
@@ -234,11 +238,7 @@ class TableReader:
         ):
             return "float32"
         is_text = name in (self.query, self.doc_id, *options.text, *options.categorical)
-        return (
-            "string"
-            if is_text or (_conventions.looks_like_id(name) and name != self.label)
-            else None
-        )
+        return "string" if is_text or (looks_like_id(name) and name != self.label) else None
 
     def _check(self, array: pa.Array, feature: Feature | None, origin: str | None) -> None:
         is_weight = origin == self.options.weight or (feature and feature.role == "weight")
@@ -272,7 +272,7 @@ class TableReader:
 def declared_columns(config: FeatureConfig) -> dict[str, Feature]:
     """What each column must hold. A packed vector stands for its columns."""
     columns = {}
-    for feature, _ in config._placed():
+    for feature, _ in config.placed():
         for name in feature.columns or ():
             columns[name] = Feature(name, "float32", feature.default_value, 1)
         if not feature.columns:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankview.errors import DataError
-from rankview.records._framing import STREAM_FAULTS, OnRead, content
+from rankview.records import STREAM_FAULTS, OnRead, content
 
 MAX_COLUMNS = 10_000
 MAX_LINE = 2**24

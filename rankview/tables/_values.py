@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview.records._batch import Column, splits_of
+from rankview.records import Column, splits_of
 
 ARROW_TYPES = {"string": pa.large_binary(), "int64": pa.int64(), "float32": pa.float32()}
 EXACT_IN_FLOAT32 = 2**24

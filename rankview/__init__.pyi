@@ -1,0 +1,30 @@
+from ._version import __version__ as __version__
+from .components import DataView as DataView, Findings as Findings, Report as Report
+from .decoders import (
+    ELWCDecoder as ELWCDecoder,
+    SequenceExampleDecoder as SequenceExampleDecoder,
+    make_decoder as make_decoder,
+    read_dataset as read_dataset,
+)
+from .errors import (
+    ConfigError as ConfigError,
+    DataError as DataError,
+    RankviewError as RankviewError,
+    UsageError as UsageError,
+)
+from .evaluation import Evaluation as Evaluation, evaluate as evaluate
+from .features import Feature as Feature, FeatureConfig as FeatureConfig
+from .learners import Training as Training
+from .records import (
+    ListBatch as ListBatch,
+    inspect as inspect,
+    read_batches as read_batches,
+    read_lists as read_lists,
+    serialize_elwc as serialize_elwc,
+    serialize_example as serialize_example,
+    serialize_sequence_example as serialize_sequence_example,
+    verify as verify,
+    write_records as write_records,
+)
+from .serving import score as score
+from .tables import Conversion as Conversion, convert as convert, read_dataframe as read_dataframe

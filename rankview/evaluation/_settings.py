@@ -1,0 +1,46 @@
+"""How to judge a model."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankview.errors import UsageError, suggest
+from rankview.evaluation._metrics import METRICS, check_no_relevant, per_list
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """Evaluation options.
+
+    Args:
+      metric: What stops training early and decides the blessing.
+      no_relevant: What a list with nothing relevant counts as: `zero`, `one` or `skip`.
+      slices: Context features to break the metrics down by. List size is always one.
+      tolerance: How far the metric may fall below that of the last blessed model.
+      floor: The least metric that is blessed.
+    """
+
+    metric: str = "ndcg@10"
+    no_relevant: str = "zero"
+    slices: Sequence[str] = ()
+    tolerance: float = 0.01
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        slices = [self.slices] if isinstance(self.slices, str) else self.slices
+        object.__setattr__(self, "slices", tuple(slices))
+        if self.metric not in METRICS:
+            raise UsageError(f"There is no metric {self.metric!r}. {suggest(self.metric, METRICS)}")
+        check_no_relevant(self.no_relevant)
+        for name in ("tolerance", "floor"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise UsageError(f"{name} must be from 0 to 1, got {getattr(self, name)!r}.")
+
+
+def measure(
+    evaluation: Evaluation, labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """The deciding metric for each list, with NaN for a list that is skipped."""
+    metric = evaluation.metric
+    return per_list(labels, scores, sizes, evaluation.no_relevant, [metric])[metric]

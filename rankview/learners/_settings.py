@@ -1,0 +1,55 @@
+"""How to train."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Sequence
+
+from rankview.errors import UsageError
+
+
+def _require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, numbers.Integral) or value < least:
+        raise UsageError(f"{name} must be a whole number of {least} or more, got {value!r}.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Training:
+    """Training options.
+
+    Args:
+      loss: The name of any TF-Ranking loss.
+      hidden: The widths of the default scorer's layers.
+      epochs: The most passes over the training lists.
+      patience: Epochs without a better eval metric before training stops.
+      learning_rate: Adam's step size.
+      batch_size: Lists in a step. Small data sets get smaller batches.
+      max_list_size: Longer lists are sampled down to this for training, and only for training.
+      seed: Makes a run repeatable.
+      scorer: `module:function` or `file.py:function`. The function returns a Keras layer from
+        `[documents, inputs]` to `[documents, 1]`, which replaces the default scorer.
+    """
+
+    loss: str = "softmax_loss"
+    hidden: Sequence[int] = (64, 32)
+    epochs: int = 100
+    patience: int = 15
+    learning_rate: float = 0.003
+    batch_size: int = 32
+    max_list_size: int = 200
+    seed: int = 0
+    scorer: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hidden", tuple(self.hidden))
+        least = {"epochs": 1, "patience": 1, "batch_size": 1, "max_list_size": 2, "seed": 0}
+        for name, bound in least.items():
+            _require_count(name, getattr(self, name), bound)
+        for width in self.hidden:
+            _require_count("Each width in hidden", width, 1)
+        if not 0 < self.learning_rate < math.inf:
+            raise UsageError(f"learning_rate must be above 0, got {self.learning_rate!r}.")
+        if self.scorer is not None and ":" not in str(self.scorer):
+            raise UsageError(
+                f"scorer must be module:function or file.py:function, got {self.scorer!r}."
+            )

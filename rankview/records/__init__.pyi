@@ -1,0 +1,72 @@
+from ._batch import Column as Column, ListBatch as ListBatch, splits_of as splits_of
+from ._findings import describe as describe, findings_of as findings_of, where as where
+from ._framing import (
+    FAST as FAST,
+    STORED as STORED,
+    STREAM_FAULTS as STREAM_FAULTS,
+    Buffer as Buffer,
+    OnRead as OnRead,
+    Record as Record,
+    RecordWriter as RecordWriter,
+    content as content,
+    file_compression as file_compression,
+    is_record_file as is_record_file,
+    read_records as read_records,
+)
+from ._inspect import (
+    infer_config as infer_config,
+    inspect as inspect,
+    without_lengths as without_lengths,
+)
+from ._kinds import (
+    ELWC as ELWC,
+    EXAMPLE as EXAMPLE,
+    KIND_TITLES as KIND_TITLES,
+    SEQUENCE_EXAMPLE as SEQUENCE_EXAMPLE,
+    TRANSPOSED_HINT as TRANSPOSED_HINT,
+    UNEVEN_REMEDY as UNEVEN_REMEDY,
+    file_kind as file_kind,
+    first_records as first_records,
+    likely_kinds as likely_kinds,
+    read_as_elwc as read_as_elwc,
+)
+from ._names import (
+    DOCUMENT_NAMES as DOCUMENT_NAMES,
+    LABEL_NAMES as LABEL_NAMES,
+    QUERY_NAMES as QUERY_NAMES,
+    first_present as first_present,
+    folded as folded,
+    looks_like_id as looks_like_id,
+    looks_like_text as looks_like_text,
+    missing_value as missing_value,
+    natural_order as natural_order,
+    unused_name as unused_name,
+)
+from ._reader import (
+    BatchDecoder as BatchDecoder,
+    read_batches as read_batches,
+    read_lists as read_lists,
+    select_records as select_records,
+    sized_batches as sized_batches,
+)
+from ._scan import (
+    FileScan as FileScan,
+    ScanOptions as ScanOptions,
+    merged_features as merged_features,
+    scan_file as scan_file,
+    scan_files as scan_files,
+)
+from ._splitting import (
+    DEFAULT_SPLIT as DEFAULT_SPLIT,
+    check_shares as check_shares,
+    split_of as split_of,
+)
+from ._verify import raise_errors as raise_errors, summarize as summarize, verify as verify
+from ._writer import (
+    encode_columns as encode_columns,
+    length_problem as length_problem,
+    serialize_elwc as serialize_elwc,
+    serialize_example as serialize_example,
+    serialize_sequence_example as serialize_sequence_example,
+    write_records as write_records,
+)

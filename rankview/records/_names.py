@@ -1,0 +1,49 @@
+"""Features' names: the usual ones, what they suggest, and how they compare."""
+
+import re
+from collections.abc import Iterable
+
+QUERY_NAMES = ("qid", "query_id", "query_key", "search_id", "srch_id")
+LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked")
+DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
+
+
+def folded(name: str) -> str:
+    """The same for `query_id`, `Query Id` and `QueryID`."""
+    return re.sub(r"(?<=\D)[\s_-]+(?=\D)", "", name.casefold())
+
+
+def first_present(wanted: Iterable[str], names: Iterable[str]) -> str | None:
+    names = list(names)
+    by_folded = {folded(name): name for name in names}
+    found = (name if name in names else by_folded.get(folded(name)) for name in wanted)
+    return next(filter(None, found), None)
+
+
+def looks_like_id(name: str) -> bool:
+    return bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$", name)) or (
+        first_present(QUERY_NAMES + DOCUMENT_NAMES, [name]) is not None
+    )
+
+
+def looks_like_text(name: str, share_with_spaces: float) -> bool:
+    words = re.split(r"[\W_]+", name.casefold())
+    return share_with_spaces > 0.5 or words[-1] in ("query", "title", "text", "tokens", "terms")
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    names = set(taken)
+    while name in names:
+        name += "_"
+    return name
+
+
+def missing_value(dtype: str, lowest: float | None) -> float | int | str:
+    """A default that no stored value equals, so that missing stays distinct from 0."""
+    if dtype == "int64":
+        return max(min(int(lowest or 0), 0) - 1, -(2**63))
+    return "" if dtype == "string" else float("nan")
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

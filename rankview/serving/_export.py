@@ -1,0 +1,105 @@
+"""The SavedModel: stock ops only, with its feature config beside it."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from rankview import _files
+from rankview.decoders import Rows, Tensors, assemble, checked, even_splits, make_decoder
+from rankview.features import Feature, FeatureConfig, to_yaml
+from rankview.learners import Network
+from rankview.records import unused_name
+from rankview.serving._saved import CONFIG_PATH
+from rankview.signals import LearnedPreprocessing
+
+RAW_SIGNATURE = "score_list"
+PADDING = tf.float32.min  # Sorts last and, unlike -inf, is valid JSON.
+
+
+def export(
+    network: Network, transform: LearnedPreprocessing, config: FeatureConfig, folder: str
+) -> None:
+    seen = config.inputs()
+    decoder = make_decoder(seen, stock_ops=True)
+
+    def score(features: Tensors) -> tf.Tensor:
+        return network.score(*transform(features))
+
+    def serve(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        features = decoder.decode_record(examples)
+        sizes = features[str(config.list_size)].flat_values
+        scores = tf.RaggedTensor.from_row_lengths(score(features), sizes, validate=False)
+        return {"scores": scores.to_tensor(PADDING), "list_size": sizes}
+
+    def serve_list(tensors: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        return {"scores": score(_from_raw(seen, tensors))}
+
+    def traced(function: Callable[..., Any], spec: Any) -> Any:
+        return tf.function(function, autograph=False).get_concrete_function(spec)
+
+    module = tf.Module()
+    module.transform, module.weights = transform, list(network.state())
+    signatures = {
+        "serving_default": traced(serve, tf.TensorSpec([None], tf.string, "examples")),
+        RAW_SIGNATURE: traced(serve_list, _raw_specs(seen)),
+    }
+    tf.saved_model.save(module, folder, signatures)
+    with _files.open_write(os.path.join(folder, CONFIG_PATH)) as file:
+        file.write(to_yaml(config).encode())
+
+
+def raw_names(config: FeatureConfig) -> dict[str, str]:
+    """Input names for the raw signature. TensorFlow allows only lower-case identifiers."""
+    names = [feature.name for feature in (*config.context, *config.examples)]
+    given = {name: name for name in names if re.fullmatch(r"[a-z][a-z0-9_]*", name)}
+    for name in names:
+        if name not in given:
+            safe = re.sub(r"^(?![a-z])", "f_", re.sub(r"\W", "_", name.lower(), flags=re.ASCII))
+            given[name] = unused_name(safe, given.values())
+    for feature in filter(_needs_lengths, config.examples):
+        given[_lengths_key(feature)] = unused_name(f"{given[feature.name]}_lengths", given.values())
+    return given
+
+
+def _needs_lengths(feature: Feature) -> bool:
+    return feature.length is None and feature.dtype != "string"  # Strings are padded with "".
+
+
+def _lengths_key(feature: Feature) -> str:
+    return f"{feature.name}\0lengths"
+
+
+def _raw_specs(config: FeatureConfig) -> dict[str, tf.TensorSpec]:
+    shapes: dict[str, tuple[list[int | None], str]] = {
+        f.name: ([f.length], f.dtype) for f in config.context
+    }
+    shapes |= {f.name: ([None, f.length], f.dtype) for f in config.examples}
+    shapes |= {_lengths_key(f): ([None], "int64") for f in filter(_needs_lengths, config.examples)}
+    return {name: tf.TensorSpec(*shapes[key], name) for key, name in raw_names(config).items()}
+
+
+def _from_raw(config: FeatureConfig, tensors: dict[str, tf.Tensor]) -> Tensors:
+    given = {key: tensors[name] for key, name in raw_names(config).items()}
+    counts = tf.stack([tf.shape(given[f.name], tf.int64)[0] for f in config.per_document()])
+    documents = checked(
+        counts[0],
+        tf.reduce_all(tf.equal(counts, counts[0])),
+        "Every example feature needs one row for each document.",
+    )
+    rows = {
+        f.name: Rows(given[f.name], tf.stack([0, tf.size(given[f.name], tf.int64)]))
+        for f in config.context
+    }
+    even = {n: even_splits(documents, n) for n in {f.length for f in config.examples} if n}
+    for feature in config.examples:
+        dense = given[feature.name]
+        if feature.length:
+            rows[feature.name] = Rows(tf.reshape(dense, [-1]), even[feature.length])
+        else:
+            lengths = given.get(_lengths_key(feature))
+            ragged = tf.RaggedTensor.from_tensor(dense, lengths, "" if lengths is None else None)
+            rows[feature.name] = Rows(ragged.values, ragged.row_splits)
+    return assemble(config, rows, tf.stack([0, documents]))

@@ -1,1 +1,0 @@
-"""Inputs, model, export and metrics. Never imports TFX. The public names are in `rankview`."""
