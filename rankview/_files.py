@@ -126,6 +126,24 @@ def rename(source: str, target: str) -> None:
     _remote("rename", source, target, True) if is_remote(source) else os.replace(source, target)
 
 
+def copy_folder(source: str, target: str, last: str = "") -> None:
+    make_folder(target)
+    for name in sorted(names_in(source), key=lambda name: name == last):
+        old, new = os.path.join(source, name), os.path.join(target, name)
+        if is_folder(old):
+            copy_folder(old, new)
+        else:
+            with open_read(old) as reader, open_write(new) as writer:
+                shutil.copyfileobj(reader, writer, 2**24)
+
+
+def remove_leftovers(folder: str) -> None:
+    """Removes what `staged` left in a folder when its process was killed."""
+    for name in names_in(folder) if exists(folder) else ():
+        if name.startswith(".") and name.endswith(".partial"):
+            remove(os.path.join(folder, name))
+
+
 def absolute(path: Path) -> str:
     return os.fspath(path) if is_remote(path) else os.path.abspath(path)
 

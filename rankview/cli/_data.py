@@ -16,9 +16,9 @@ import numpy as np
 import rankview
 from rankview import _files
 from rankview.cli import _display, _options
-from rankview.cli._options import KEYS, ROLES, Arguments, picked
+from rankview.cli._options import Arguments, picked
 from rankview.errors import UsageError, plural
-from rankview.records import file_compression
+from rankview.records import Columns, file_compression
 from rankview.tables import CONFIG_FILE, are_tables, config_beside
 
 
@@ -52,7 +52,9 @@ def _shares(text: str) -> dict[str, float]:
 
 def _convert(arguments: Arguments) -> None:
     """Turn CSV, TSV, JSON Lines, Parquet, LibSVM or flat Examples into ELWC shards."""
-    options = picked(arguments, "features", "split", "gzip", "overwrite", *KEYS, *ROLES)
+    options = picked(arguments, "features", "split", "gzip", "overwrite") | _options.columns(
+        arguments
+    )
     result = rankview.convert(arguments.paths, arguments.out, **options)
     print(_display.config_table(result.config))
     for split, lists in result.lists.items():
@@ -75,11 +77,12 @@ def _as_records(
     if not are_tables([*itertools.chain(*files.values())], with_examples=False):
         yield groups, None
         return
-    from rankview.tables import TableOptions, convert_groups, open_sources
+    from rankview.records import Columns
+    from rankview.tables import convert_groups, open_sources
 
     features = getattr(arguments, "features", None)
-    options = TableOptions(
-        features and rankview.FeatureConfig.load(features), **picked(arguments, *KEYS, *ROLES)
+    options = Columns(
+        config=features and rankview.FeatureConfig.load(features), **_options.columns(arguments)
     )
     sources = {
         g: open_sources(_files.expand(paths, recursive=True), options)
@@ -88,7 +91,7 @@ def _as_records(
     }
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.path.join(scratch, "lists")
-        convert_groups(sources, folder, options)
+        convert_groups(sources, folder, options, keep_origins=True)
         yield (
             {g: [os.path.join(folder, g)] if g in sources else [] for g in groups},
             os.path.join(folder, CONFIG_FILE),
@@ -97,14 +100,12 @@ def _as_records(
 
 def _names_for(arguments: Arguments, converted: str | None) -> dict[str, Any]:
     """The key features' names: as the user gave them, or as a conversion stored them."""
-    given = (
-        {} if converted else {k: v for k, v in picked(arguments, *KEYS, "transposed").items() if v}
-    )
+    given = {} if converted else Columns(**_options.columns(arguments)).given("key", "layout")
     has_config = getattr(arguments, "features", None)
     path = converted or (None if has_config else config_beside(arguments.paths))
     config = rankview.FeatureConfig.load(path) if path else rankview.FeatureConfig()
-    stored = (config.query_id, config.label, config.document_id)
-    return {key: feature.name for key, feature in zip(KEYS, stored) if feature} | given
+    stored = {"query": config.query_id, "label": config.label, "doc_id": config.document_id}
+    return {key: feature.name for key, feature in stored.items() if feature} | given
 
 
 def add_cat(commands: Any) -> None:
@@ -204,8 +205,9 @@ def _verify(arguments: Arguments) -> int:
             salvage=arguments.salvage,
             **_names_for(arguments, converted),
         )
-    for finding in result["findings"] if converted else ():
-        is_eval = os.path.dirname(finding["file"]) in paths["eval"]
-        finding.update(file=" ".join(arguments.eval if is_eval else arguments.paths), offset=None)
+        if converted:
+            from rankview.tables import at_origin
+
+            result["findings"] = list(map(at_origin, result["findings"]))
     print(json.dumps(result, indent=2) if arguments.json else _display.verification(result))
     return 0 if result["ok"] else 1

@@ -129,19 +129,20 @@ def metrics(result: dict[str, Any]) -> str:
     names = list(dict.fromkeys([result["metric"], "ndcg@5", "mrr", "map"]))
     titles = {key: title.lower() for key, title in BASELINE_TITLES.items()}
     titles["best_feature"] += f": {result['best_feature']}"
-    rows, notes = [["", "", *names]], []
+    rows, notes = [["", "", *names, f"lead in {names[0]} (95% interval)"]], []
     for split, counts in result["counts"].items():
         scorers = {"model": result[split]} | {
             titles[key]: v for key, v in result["baselines"][split].items()
         }
         for title, values in scorers.items():
-            rows.append(
-                [
-                    split if title == "model" else "",
-                    title,
-                    *(f"{values[name]:.4f}" for name in names),
-                ]
-            )
+            cells = [f"{values[name]:.4f}" for name in names]
+            if title == "model":
+                rows.append([split, title, *cells, ""])
+            else:
+                lead = "{:+.4f} ({:+.4f} to {:+.4f})".format(
+                    values["lead"], *values["lead_interval"]
+                )
+                rows.append(["", title, *cells, lead])
         notes.append(f"{counts['lists_without_relevant']:,} of {counts['lists']:,} in {split}")
     rule = NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]]
     return f"{table(rows, 2)}\nLists with nothing relevant {rule}: {', '.join(notes)}."

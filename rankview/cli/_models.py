@@ -12,7 +12,7 @@ from typing import Any
 
 from rankview import _progress
 from rankview.cli import _display, _options
-from rankview.cli._options import KEYS, ROLES, Arguments, picked
+from rankview.cli._options import Arguments, picked
 from rankview.errors import RankviewError, plural
 
 
@@ -24,6 +24,7 @@ def add_demo(commands: Any) -> None:
         metavar="DIR",
         help="the run's folder (default: %(default)s)",
     )
+    _options.add_engine(parser)
     _options.add_settings(parser)
     parser.set_defaults(slices=["device"])
 
@@ -31,10 +32,9 @@ def add_demo(commands: Any) -> None:
 def _demo(arguments: Arguments) -> int:
     """Train a ranker on a synthetic product search."""
     from rankview.cli._demo_data import write_product_search
-    from rankview.pipeline import require_full_stack
+    from rankview.pipeline import choose_engine
 
-    require_full_stack()
-    settings = _options.settings(arguments)
+    settings = _options.settings(arguments) | {"engine": choose_engine(arguments.engine)}
     files = write_product_search(os.path.join(arguments.out, "data"))
     _progress.log.info("A synthetic product search is in %s.", os.path.dirname(files["train"]))
     return _run_and_show(arguments.out, **files, **settings)
@@ -49,6 +49,7 @@ def add_run(commands: Any) -> None:
         metavar="DIR",
         help="the run's folder; finished steps in it are reused",
     )
+    _options.add_engine(parser)
     _options.add_features(parser)
     _options.add_columns(parser)
     _options.add_settings(parser)
@@ -56,18 +57,23 @@ def add_run(commands: Any) -> None:
 
 def _run(arguments: Arguments) -> int:
     """Check the data, train, evaluate and push a model."""
-    names = ("train", "eval", "test", "features", "spans", "beam_args", "transposed", *KEYS, *ROLES)
-    return _run_and_show(arguments.out, **picked(arguments, *names), **_options.settings(arguments))
+    options = picked(arguments, "train", "eval", "test", "features", "spans", "engine", "beam_args")
+    options |= _options.columns(arguments) | _options.settings(arguments)
+    return _run_and_show(arguments.out, **options)
 
 
 def _run_and_show(out: str, **options: Any) -> int:
-    from rankview.pipeline import LOG_FILE, REPORT_FILE, run
+    from rankview.pipeline import LOG_FILE, run
+    from rankview.steps import REPORT_FILE
 
     with _failures_to(os.path.join(out, LOG_FILE)):
         result = run(out=out, **options)
     print(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
-    print(f"Model:  {result.model or 'not pushed; whatever was served stays in place'}")
+    print(f"Model:  {result.model or 'not pushed'}")
     print(f"Report: {os.path.join(out, REPORT_FILE)}")
+    if not result.model and (version := result.metrics["serving_version"]):
+        model, kept = (os.path.join(out, name, version) for name in ("serving", "reports"))
+        print(f"Still serving {model}. Its report, metrics and config are in {kept}.")
     return 0 if result.model else 1
 
 
@@ -190,5 +196,5 @@ def _compile(arguments: Arguments) -> None:
     with _quietly():
         from rankview.pipeline import compile_pipeline
 
-        compile_pipeline(**options, import_options=picked(arguments, *KEYS, "transposed"))
+        compile_pipeline(**options, import_options=_options.columns(arguments))
     print(f"Wrote {arguments.out}")

@@ -7,10 +7,9 @@ from typing import Any
 
 from rankview.evaluation import METRICS, Evaluation
 from rankview.learners import Training
+from rankview.records import column_options
 
 Arguments = argparse.Namespace
-KEYS = ("query", "label", "doc_id")
-ROLES = ("context", "text", "categorical", "ignore", "weight", "pack")
 
 
 def command(commands: Any, function: Callable[[Arguments], int | None]) -> argparse.ArgumentParser:
@@ -63,29 +62,28 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 
 def add_columns(parser: argparse.ArgumentParser, roles: bool = True, records: bool = True) -> None:
     group = parser.add_argument_group("columns and features")
-    group.add_argument("--query", metavar="COL", help="the query id (default: qid, query_id, ...)")
-    group.add_argument("--label", metavar="COL", help="the label (default: label, relevance, ...)")
-    group.add_argument(
-        "--doc-id", metavar="COL", help="the document id (default: doc_id, docid, ...)"
-    )
-    if records:
-        meaning = "SequenceExample feature lists are one Feature with all documents' values"
-        group.add_argument("--transposed", action="store_true", help=meaning)
-    if not roles:
-        return
-    for name, meaning in {
-        "context": "columns that belong to the query",
-        "text": "columns of free text",
-        "categorical": "columns of categories, even if they look like numbers",
-        "ignore": "columns to leave out",
-    }.items():
-        group.add_argument(
-            f"--{name}", type=_names, action="extend", default=[], metavar="COL,COL", help=meaning
-        )
-    group.add_argument("--weight", metavar="COL", help="a weight for each document or each query")
-    group.add_argument(
-        "--pack", action="store_true", help="store the numeric columns as one vector"
-    )
+    fields = column_options("key", *["layout"] * records, *["role", "filter"] * roles)
+    forms: dict[Any, dict[str, Any]] = {
+        None: {"metavar": "COL"},
+        False: {"action": "store_true"},
+        (): {"type": _names, "action": "extend", "default": [], "metavar": "COL,COL"},
+    }
+    for field in fields:
+        group.add_argument(_flag(field.name), help=field.metadata["help"], **forms[field.default])
+    parser.set_defaults(column_options=[field.name for field in fields])
+
+
+def columns(arguments: Arguments) -> dict[str, Any]:
+    return picked(arguments, *arguments.column_options)
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    meaning = "run the steps in this process, or as a TFX pipeline (default: tfx, if installed)"
+    parser.add_argument("--engine", choices=["direct", "tfx"], help=meaning)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:
@@ -108,75 +106,35 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
-    def add(group: Any, defaults: Any, name: str, meaning: str, **options: Any) -> None:
-        default = getattr(defaults, name)
-        shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-        meaning += "" if shown in (None, "") else f" (default: {shown})"
-        group.add_argument(f"--{name.replace('_', '-')}", default=default, help=meaning, **options)
+# For each field of Training and Evaluation: its help, how it is written, and how it is parsed.
+_SETTINGS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
+    "loss": ("softmax, pairwise_logistic, approx_ndcg, mean_squared or TF-Ranking's", "NAME", str),
+    "hidden": ("the scorer's layer widths", "N,N", _widths),
+    "epochs": ("the most passes over the data", "N", count),
+    "patience": ("epochs without progress before stopping", "N", count),
+    "learning_rate": ("Adam's step size", "X", float),
+    "batch_size": ("lists in a step", "N", count),
+    "max_list_size": ("sample longer lists, in training only", "N", count),
+    "seed": ("makes a run repeatable", "N", count),
+    "scorer": ("a function that returns your Keras scorer", "FILE.py:NAME", str),
+    "metric": (f"decides stopping and blessing: {', '.join(METRICS)}", "NAME", str),
+    "no_relevant": ("what a list with nothing relevant counts as", "{zero,one,skip}", str),
+    "slices": ("context features to break metrics down by", "COL,COL", _names),
+    "tolerance": ("how much worse than the last blessed model may pass", "X", float),
+    "floor": ("the least metric that is blessed", "X", float),
+}
 
-    group, training = parser.add_argument_group("training"), Training()
-    add(group, training, "loss", "any TF-Ranking loss", metavar="NAME")
-    add(group, training, "hidden", "the scorer's layer widths", type=_widths, metavar="N,N")
-    add(group, training, "epochs", "the most passes over the data", type=count, metavar="N")
-    add(
-        group,
-        training,
-        "patience",
-        "epochs without progress before stopping",
-        type=count,
-        metavar="N",
-    )
-    add(group, training, "learning_rate", "Adam's step size", type=float, metavar="X")
-    add(group, training, "batch_size", "lists in a step", type=count, metavar="N")
-    add(
-        group,
-        training,
-        "max_list_size",
-        "sample longer lists, in training only",
-        type=count,
-        metavar="N",
-    )
-    add(group, training, "seed", "makes a run repeatable", type=count, metavar="N")
-    add(
-        group,
-        training,
-        "scorer",
-        "a function that returns your Keras scorer",
-        metavar="FILE.py:NAME",
-    )
-    group, evaluation = parser.add_argument_group("evaluation"), Evaluation()
-    add(
-        group,
-        evaluation,
-        "metric",
-        f"decides stopping and blessing: {', '.join(METRICS)}",
-        metavar="NAME",
-    )
-    add(
-        group,
-        evaluation,
-        "no_relevant",
-        "what a list with nothing relevant counts as",
-        choices=["zero", "one", "skip"],
-    )
-    add(
-        group,
-        evaluation,
-        "slices",
-        "context features to break metrics down by",
-        type=_names,
-        metavar="COL,COL",
-    )
-    add(
-        group,
-        evaluation,
-        "tolerance",
-        "how much worse than the last blessed model may pass",
-        type=float,
-        metavar="X",
-    )
-    add(group, evaluation, "floor", "the least metric that is blessed", type=float, metavar="X")
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    for title, defaults in (("training", Training()), ("evaluation", Evaluation())):
+        group = parser.add_argument_group(title)
+        for name, default in vars(defaults).items():
+            meaning, metavar, parse = _SETTINGS[name]
+            shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+            meaning += "" if shown in (None, "") else f" (default: {shown})"
+            group.add_argument(
+                _flag(name), default=default, help=meaning, metavar=metavar, type=parse
+            )
 
 
 def settings(arguments: Arguments) -> dict[str, Any]:

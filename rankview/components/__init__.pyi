@@ -14,4 +14,4 @@ from ._settings import (
     decode_settings as decode_settings,
     encode_settings as encode_settings,
 )
-from ._verifier import RankingVerifier as RankingVerifier, read_findings as read_findings
+from ._verifier import RankingVerifier as RankingVerifier

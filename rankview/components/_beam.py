@@ -2,7 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import apache_beam as beam
 
@@ -26,3 +27,8 @@ def plain_errors() -> Iterator[None]:
             text = ours[-1]
         kind = type(error) if isinstance(error, RankviewError) else DataError
         raise kind(re.split(r" \[while running |\n\n", text)[0].strip()) from None
+
+
+def calling(function: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
+    """`function` on an element and then the arguments, with its annotations hidden from Beam."""
+    return lambda element: function(element, *arguments)

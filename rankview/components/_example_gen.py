@@ -16,14 +16,24 @@ from tfx.types import artifact_utils
 from tfx.utils import proto_utils
 
 from rankview import _files
-from rankview.components import _importing
-from rankview.components._artifacts import Artifacts, split_files
-from rankview.components._beam import plain_errors
+from rankview.components._artifacts import Artifacts
+from rankview.components._beam import calling, plain_errors
 from rankview.components._settings import decode_settings, encode_settings
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
-from rankview.records import DEFAULT_SPLIT, check_shares
+from rankview.records import DEFAULT_SPLIT, Columns, check_shares
+from rankview.steps import (
+    Ingestion,
+    copy_lists,
+    numbered_files,
+    query_features,
+    table_pieces,
+    write_shard,
+)
 from rankview.tables import are_elwc, are_tables
+
+_INPUT_BYTES_A_SHARD = 2**25
+_KEYED = beam.typehints.KV[beam.typehints.Tuple[str, int], beam.typehints.Any]
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
@@ -37,26 +47,28 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         (examples,) = outputs["examples"]
         examples.split_names = artifact_utils.encode_split_names(splits)
         examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_PROTO)
-        examples.span = int(properties.get("span") or 0)
+        examples.span = int(settings.get("span") or properties.get("span") or 0)
         folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
-        job = _importing.Job(folders, shares, settings)
+        config, transposed = settings["config"], settings["transposed"]
+        columns = Columns(config=config, transposed=transposed, **settings["columns"])
+        job = Ingestion(folders, shares, config, columns)
         paths = [path for files in groups.values() for path in files]
         if settings["elwc_only"] and not are_elwc(paths):
             raise DataError(f"{paths[0]}: these files are not all ELWC. Leave elwc_only out.")
         with plain_errors(), self._make_beam_pipeline() as pipeline:
-            files = [
-                (group, n, path) for group, paths in groups.items() for n, path in enumerate(paths)
-            ]
-            sources = pipeline | "Files" >> beam.Create(files)
+            files = pipeline | "Files" >> beam.Create(numbered_files(groups))
             if are_tables(paths):
-                _importing.group_rows(sources, job, sum(map(_files.size, paths)))
-            else:
-                _ = sources | "CopyLists" >> beam.Map(_importing.copy_lists, job)
-        for split, written in split_files([examples]).items():
-            if not written:
-                raise DataError(
-                    f"No query fell in the split {split!r}. Add data, or name its files."
+                shards = sum(map(_files.size, paths)) // _INPUT_BYTES_A_SHARD + 1
+                _ = (
+                    files
+                    | "ReadRows"
+                    >> beam.FlatMap(calling(table_pieces, job, shards)).with_output_types(_KEYED)
+                    | "GroupByQuery" >> beam.GroupByKey()
+                    | "WriteLists" >> beam.Map(calling(write_shard, job))
                 )
+            else:
+                _ = files | "CopyLists" >> beam.Map(calling(copy_lists, job))
+        job.files()
 
 
 def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
@@ -101,7 +113,7 @@ class RankingExampleGen(FileBasedExampleGen):
       query, label, doc_id: Table columns whose names differ from the config's.
       transposed: SequenceExample feature lists are one Feature with all documents' values.
       elwc_only: The files are ELWC, so a change to the config need not import them again.
-      span: The span to import. By default the latest.
+      span: The span to import. By default the latest. Paths without `{SPAN}` get this number.
       revision: Any text. Changing it makes the step run again, for changes that TFX cannot see:
         it goes by file count, size and whole seconds.
     """
@@ -137,7 +149,7 @@ class RankingExampleGen(FileBasedExampleGen):
             check_shares(shares)
         config = as_config(features)
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
-            config = FeatureConfig(_importing.query_features(config))
+            config = FeatureConfig(query_features(config))
         base = _common_folder(list(patterns.values()))
         parts = [{"name": name, "pattern": path[len(base) :]} for name, path in patterns.items()]
         settings = encode_settings(
@@ -147,18 +159,18 @@ class RankingExampleGen(FileBasedExampleGen):
             transposed=transposed,
             elwc_only=elwc_only,
             revision=revision,
+            span=span,
         )
         carrier = any_pb2.Any()
         carrier.Pack(wrappers_pb2.StringValue(value=settings))
+        is_ranged = span is not None and "{SPAN" in patterns["train_0"]
         one_span = {"start_span_number": span, "end_span_number": span}
         super().__init__(
             input_base=base,
             input_config=example_gen_pb2.Input(splits=parts),
             output_config=example_gen_pb2.Output(),
             custom_config=example_gen_pb2.CustomConfig(custom_config=carrier),
-            range_config=None
-            if span is None
-            else range_config_pb2.RangeConfig(static_range=one_span),
+            range_config=range_config_pb2.RangeConfig(static_range=one_span) if is_ranged else None,
             output_data_format=example_gen_pb2.FORMAT_PROTO,
             custom_executor_spec=executor_spec.BeamExecutorSpec(Executor),
         )

@@ -1,7 +1,5 @@
 """The checks of `rankview verify` as a component, on raw records, before defaults hide gaps."""
 
-import json
-import os
 from typing import Any, ClassVar
 
 import apache_beam as beam
@@ -12,12 +10,11 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 
 from rankview import _files
 from rankview.components._artifacts import Artifacts, Findings, split_files
-from rankview.components._beam import plain_errors, untyped
+from rankview.components._beam import calling, plain_errors
 from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.features import FeatureConfig, as_config
-from rankview.records import FileScan, ScanOptions, findings_of, raise_errors, scan_file, summarize
-
-FINDINGS_FILE = "findings.json"
+from rankview.records import Columns, raise_errors, scan_file, with_key_names
+from rankview.steps import read_findings, write_findings
 
 
 class _Spec(ComponentSpec):
@@ -30,42 +27,19 @@ class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         settings = decode_settings(properties[SETTINGS])
         splits = split_files(inputs["examples"])
-        options = ScanOptions(settings["config"], transposed=settings["transposed"]).completed([])
-        target = os.path.join(outputs["findings"][0].uri, FINDINGS_FILE)
+        options = with_key_names(
+            Columns(config=settings["config"], transposed=settings["transposed"]), []
+        )
+        out = outputs["findings"][0].uri
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             _ = (
                 pipeline
                 | "Shards" >> beam.Create([path for files in splits.values() for path in files])
-                | "Scan" >> beam.Map(_scan, options)
+                | "Scan" >> beam.Map(calling(scan_file, options))
                 | "Gather" >> beam.combiners.ToList()
-                | "Merge" >> beam.Map(_merge, splits, options, target)
+                | "Merge" >> beam.Map(calling(write_findings, splits, options, out))
             )
-        raise_errors(read_findings(outputs["findings"][0]))
-
-
-@untyped
-def _scan(path: str, options: ScanOptions) -> FileScan:
-    return scan_file(path, options)
-
-
-@untyped
-def _merge(
-    scans: list[FileScan], splits: dict[str, list[str]], options: ScanOptions, target: str
-) -> None:
-    by_path = {scan.path: scan for scan in scans}
-    by_split = {split: [by_path[path] for path in files] for split, files in splits.items()}
-    _files.write_text(target, json.dumps(summarize(scans, findings_of(by_split, options))))
-
-
-def read_findings(artifact: types.Artifact) -> list[dict[str, Any]]:
-    """Errors keep their shard's full path; for a warning, its name says enough."""
-    findings = json.loads(_files.read_bytes(os.path.join(artifact.uri, FINDINGS_FILE)))["findings"]
-    return [
-        finding | {"file": os.path.basename(finding["file"])}
-        if finding["severity"] == "warning"
-        else finding
-        for finding in findings
-    ]
+        raise_errors(read_findings(out))
 
 
 class RankingVerifier(base_beam_component.BaseBeamComponent):

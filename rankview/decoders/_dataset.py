@@ -9,12 +9,13 @@ import tensorflow as tf
 
 from rankview import _files
 from rankview.decoders._clean_exit import UntilExit
-from rankview.decoders._decoders import Tensors, assemble
+from rankview.decoders._decoding import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
-from rankview.decoders._unboxed import Unboxed, map_unboxed
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import Column, ListBatch, read_batches
+
+_UNBOXED_TESTED_ON = ("2.15.", "2.21.")  # That module leans on TensorFlow's internals.
 
 
 def read_dataset(
@@ -50,12 +51,10 @@ def read_dataset(
         )
 
     batches(None)  # Refuses bad options now; it reads nothing until it is iterated.
-    return Unboxed(unboxed_batches(lambda: batches(next(seeds)), config))
+    return _dataset(lambda: batches(next(seeds)), config)
 
 
-def unboxed_batches(
-    batches: Callable[[], Iterable[ListBatch]], config: FeatureConfig
-) -> tf.data.Dataset:
+def _dataset(batches: Callable[[], Iterable[ListBatch]], config: FeatureConfig) -> tf.data.Dataset:
     """Numbers become tensors without a copy. Strings cross as one, and the graph cuts it up."""
     placed = list(config.placed())
 
@@ -80,6 +79,11 @@ def unboxed_batches(
     source = tf.data.Dataset.from_generator(
         lambda: UntilExit(map(_arrays, batches())), output_signature=specs
     )
+    if not tf.__version__.startswith(_UNBOXED_TESTED_ON):
+        plain = tf.autograph.experimental.do_not_convert(to_tensors)
+        return source.map(plain, num_parallel_calls=2)
+    from rankview.decoders._unboxed import map_unboxed
+
     return map_unboxed(source, to_tensors)
 
 

@@ -6,19 +6,31 @@
                         list size        [batch, (1)]
 """
 
-from collections.abc import Mapping, Sequence
+import importlib.util
+from collections.abc import Sequence
 
 import tensorflow as tf
-from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from rankview import _files
-from rankview.decoders import _sequences, _split
-from rankview.decoders._fill import Rows, even_splits, fill
+from rankview.decoders import _sequences
+from rankview.decoders._decoding import Tensors, assemble, decode_elwc
+from rankview.decoders._fill import fill
+from rankview.decoders._split import Split, with_stock_ops, with_struct2tensor
 from rankview.errors import ConfigError, UsageError
 from rankview.features import Feature, FeatureConfig, as_config
 from rankview.records import ELWC, SEQUENCE_EXAMPLE, TRANSPOSED_HINT
 
-Tensors = dict[str, tf.RaggedTensor]
+try:
+    from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
+except ImportError:  # It has no build for Linux on ARM, where a decoder works but cannot be saved.
+    TFGraphRecordDecoder = object
+
+if _HAS_STRUCT2TENSOR := importlib.util.find_spec("struct2tensor") is not None:
+    importlib.import_module("struct2tensor")  # A saved DataView loads once its ops are registered.
+
+
+def _splitter(stock_ops: bool) -> Split:
+    return with_struct2tensor if _HAS_STRUCT2TENSOR and not stock_ops else with_stock_ops
 
 
 class ELWCDecoder(TFGraphRecordDecoder):
@@ -40,21 +52,11 @@ class ELWCDecoder(TFGraphRecordDecoder):
     ) -> None:
         self._name = name
         self._config = _config(context_features, example_features, size_feature_name, label_feature)
-        self._split = _split.choose(stock_ops)
+        self._split = _splitter(stock_ops)
 
     def decode_record(self, records: tf.Tensor) -> Tensors:
         """`[batch]` of serialized records to a ragged tensor for each declared name."""
-        records = tf.convert_to_tensor(records, tf.string)
-        lists = tf.size(records, tf.int64)
-        documents, contexts = self._split(records)
-        context: dict[str, Rows] = {}
-        if self._config.context:
-            merged = tf.strings.unsorted_segment_join(contexts.values, contexts.owners, lists)
-            context = fill(self._config.context, _parse(merged, self._config.context))
-        features = self._config.per_document()
-        examples = fill(features, _parse(documents.values, features))
-        splits = tf.searchsorted(documents.owners, tf.range(lists + 1), out_type=tf.int64)
-        return assemble(self._config, context | examples, splits)
+        return decode_elwc(self._config, records, self._split)
 
 
 class SequenceExampleDecoder(TFGraphRecordDecoder):
@@ -77,7 +79,7 @@ class SequenceExampleDecoder(TFGraphRecordDecoder):
         self._name = name
         self._config = _config(context_features, example_features, size_feature_name, label_feature)
         self._transposed = transposed
-        self._split = _split.choose(stock_ops)
+        self._split = _splitter(stock_ops)
 
     def decode_record(self, records: tf.Tensor) -> Tensors:
         """`[batch]` of serialized records to a ragged tensor for each declared name."""
@@ -119,49 +121,3 @@ def _config(
     if not (context or examples or label or size):
         raise ConfigError("There is nothing to decode. Declare a feature, a label or a list size.")
     return config
-
-
-def _parse(examples: tf.Tensor, features: Sequence[Feature]) -> dict[str, Rows]:
-    """One op for all features. Ragged, because the dense parsers pad or refuse empty lists."""
-    if not features:
-        return {}
-    parsed = tf.raw_ops.ParseExampleV2(
-        serialized=examples,
-        names=[],
-        sparse_keys=[],
-        dense_keys=[],
-        ragged_keys=[feature.name for feature in features],
-        dense_defaults=[],
-        num_sparse=0,
-        sparse_types=[],
-        ragged_value_types=[tf.as_dtype(feature.stored_dtype) for feature in features],
-        ragged_split_types=[tf.int64] * len(features),
-        dense_shapes=[],
-    )
-    rows = map(Rows, parsed.ragged_values, parsed.ragged_row_splits)
-    return dict(zip((feature.name for feature in features), rows))
-
-
-def assemble(
-    config: FeatureConfig, rows: Mapping[str, Rows], document_splits: tf.Tensor
-) -> Tensors:
-    """Puts the rows of each feature under their lists."""
-
-    def ragged(values: tf.Tensor, splits: tf.Tensor) -> tf.RaggedTensor:
-        return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
-
-    sizes = document_splits[1:] - document_splits[:-1]
-    tensors = {feature.name: ragged(*rows[feature.name]) for feature in config.context}
-    # Building a row partition is slow, so features that have the same splits share one.
-    shapes: dict[int, tf.RaggedTensor] = {}
-    for feature in config.examples:
-        values, splits = rows[feature.name]
-        if id(splits) not in shapes:
-            shapes[id(splits)] = ragged(ragged(values, splits), document_splits)
-        tensors[feature.name] = shapes[id(splits)].with_flat_values(values)
-    if config.label:
-        labels = tf.cast(rows[config.label.name].values, tf.float32)
-        tensors[config.label.name] = ragged(labels, document_splits)
-    if config.list_size:
-        tensors[config.list_size] = ragged(sizes, even_splits(tf.size(sizes), 1))
-    return tensors

@@ -11,11 +11,6 @@ from typing import NamedTuple
 import tensorflow as tf
 from google.protobuf import descriptor_pb2, descriptor_pool
 
-try:
-    from struct2tensor.ops import struct2tensor_ops
-except ImportError:  # It has no build for TensorFlow after 2.15.
-    struct2tensor_ops = None
-
 
 class Field(NamedTuple):
     values: tf.Tensor
@@ -40,6 +35,8 @@ def _envelope() -> descriptor_pb2.FileDescriptorProto:
 
 
 def with_struct2tensor(messages: tf.Tensor) -> tuple[Field, Field]:
+    from struct2tensor.ops import struct2tensor_ops
+
     pool = descriptor_pool.DescriptorPool()
     pool.Add(_envelope())
     # No backing_str_tensor: parse_example would read its views after they were freed.
@@ -72,7 +69,3 @@ def with_stock_ops(messages: tf.Tensor) -> tuple[Field, Field]:
         return Field(tf.gather(values, kept), tf.gather(tf.cumsum(markers), kept))
 
     return without_markers(0), without_markers(1)
-
-
-def choose(stock_ops: bool) -> Split:
-    return with_stock_ops if stock_ops or struct2tensor_ops is None else with_struct2tensor

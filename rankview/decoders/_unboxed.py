@@ -12,7 +12,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from rankview.decoders._decoders import Tensors
+from rankview.decoders._decoding import Tensors
 
 # For each tensor its name, its type, and which of the shared row splits it has, outermost first.
 _Layout = tuple[tuple[str, tf.DType, tuple[int, ...]], ...]
@@ -90,8 +90,9 @@ class _Parts(tf.__internal__.CompositeTensor):
 
 
 def map_unboxed(source: tf.data.Dataset, to_tensors: Callable[..., Tensors]) -> tf.data.Dataset:
-    """Like `source.map(to_tensors)`, for mapping or iterating. For other uses, see `Unboxed`."""
-    return source.map(_plain(lambda *arrays: _Parts(to_tensors(*arrays))), num_parallel_calls=2)
+    """The same elements as `source.map(to_tensors)`."""
+    parts = source.map(_plain(lambda *arrays: _Parts(to_tensors(*arrays))), num_parallel_calls=2)
+    return Unboxed(parts)
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:

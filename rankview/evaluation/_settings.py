@@ -44,3 +44,8 @@ def measure(
     """The deciding metric for each list, with NaN for a list that is skipped."""
     metric = evaluation.metric
     return per_list(labels, scores, sizes, evaluation.no_relevant, [metric])[metric]
+
+
+def for_stopping(evaluation: Evaluation) -> Evaluation:
+    """Only what steers training, so that a new gate or slice does not train again."""
+    return Evaluation(metric=evaluation.metric, no_relevant=evaluation.no_relevant)

@@ -11,65 +11,59 @@ import tensorflow as tf
 from rankview._threads import batched, prefetched
 from rankview.errors import DataError
 from rankview.learners._inputs import Documents, ListStore, collate, sample
-from rankview.learners._losses import get_loss
+from rankview.learners._losses import Loss, get_loss
 from rankview.learners._network import Network
 from rankview.learners._settings import Training
+from rankview.learners._workers import Workers
 
 _MIN_STEPS = 16  # In an epoch; small data sets get smaller batches.
 _AVERAGING = 0.98
 _WEIGHT_DECAY = 0.1
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
 
 Epoch = dict[str, float]
 # From labels, scores and list sizes to a metric for each list.
 Measure = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def fit(
-    make_network: Callable[[], Network],
+def fit_network(
     train: ListStore,
     validation: ListStore,
     training: Training,
     measure: Measure,
-    strategy: tf.distribute.Strategy,
+    workers: Workers,
     on_epoch: Callable[[Epoch], None],
 ) -> Network:
     """Returns a running average of the weights, as it was at the best epoch."""
-    tf.keras.utils.set_random_seed(training.seed)
-    with strategy.scope():
-        network = make_network()
-        optimizer = tf.keras.optimizers.AdamW(
-            training.learning_rate, _WEIGHT_DECAY, jit_compile=False
-        )
-        optimizer.build(network.weights(trainable_only=True))
-    averaged = make_network()
-    step = _train_step(network, averaged, optimizer, training, strategy)
-    score = tf.function(averaged.score, input_signature=averaged.input_specs, autograph=False)
-
-    def summed(*values: float) -> np.ndarray:
-        """Over all workers, so that they take the same steps and stop together."""
-        local = tf.constant(values, tf.float64)
-        return strategy.reduce("SUM", strategy.run(lambda: tf.identity(local)), None).numpy()
-
-    lists, idle_workers = summed(train.count, train.count == 0)
-    if idle_workers:
+    counts, top_labels = workers.gather(train.count, train.top_label)
+    if not counts.all():
         raise DataError("A worker has no training lists. Add data, or use fewer workers.")
-    batch_size = min(training.batch_size, max(2, int(lists) // _MIN_STEPS))
-    steps = math.ceil(lists / batch_size / strategy.num_replicas_in_sync)
+    # Keras has generators of its own, and takes a second to import.
+    (tf.keras.utils.set_random_seed if training.scorer else tf.random.set_seed)(training.seed)
+    signals = train.signals
+    network, averaged = (
+        Network(signals.width, signals.slots, signals.vocabulary_size, training) for _ in range(2)
+    )
+    loss_of = get_loss(training.loss, float(top_labels.max()))
+    step = _train_step(network, averaged, loss_of, training.learning_rate, workers)
+    score = tf.function(averaged.score, input_signature=averaged.input_specs, autograph=False)
+    batch_size = min(training.batch_size, max(2, int(counts.sum()) // _MIN_STEPS))
+    steps = math.ceil(counts.mean() / batch_size)
     batches = prefetched(_batches(train, batch_size, training))
     best_metric, best_epoch, best_weights = -math.inf, 0, []
     for epoch in range(1, training.epochs + 1):
         losses = [step(*documents, sizes) for documents, sizes in itertools.islice(batches, steps)]
-        total, count, loss = summed(*_validate(score, validation, measure), np.mean(losses))
+        # Over all workers, so that they stop together.
+        totals = workers.gather(*_validate(score, validation, measure), np.mean(losses))
+        metric, loss = totals[0].sum() / max(totals[1].sum(), 1), totals[2].mean()
         if not math.isfinite(loss):
             raise DataError(
                 f"The loss became {loss} in epoch {epoch}. Lower the learning rate, and check that "
                 "the labels and weights suit the loss."
             )
-        metric = total / max(count, 1)
-        on_epoch({"epoch": epoch, "loss": loss / strategy.num_replicas_in_sync, "metric": metric})
-        if (
-            metric >= best_metric
-        ):  # On few lists the metric is often level while the model improves.
+        on_epoch({"epoch": epoch, "loss": loss, "metric": metric})
+        # On few lists the metric is often level while the model improves, so a tie is kept.
+        if metric >= best_metric:
             best_weights = [weight.numpy() for weight in averaged.weights()]
             best_metric, best_epoch = metric, epoch if metric > best_metric else best_epoch
         if epoch - best_epoch >= training.patience:
@@ -98,56 +92,57 @@ def _validate(score: Any, store: ListStore, measure: Measure) -> tuple[float, in
     return total, count
 
 
+def _batch_loss(
+    network: Network, loss_of: Loss, documents: Documents, sizes: tf.Tensor
+) -> tf.Tensor:
+    """The mean over the lists and the network's members."""
+    # The list sizes alone say which places hold a document.
+    mask = tf.sequence_mask(sizes, tf.maximum(tf.reduce_max(sizes), 1))
+    places = tf.cumsum(sizes, exclusive=True)[:, None] + tf.range(tf.shape(mask, tf.int64)[1])
+    rows = tf.where(mask, places, tf.reduce_sum(sizes))
+
+    def padded(values: tf.Tensor, filler: float) -> tf.Tensor:
+        """`[documents, members]` to `[members * lists, longest]`."""
+        values = tf.pad(tf.transpose(values), [[0, 0], [0, 1]], constant_values=filler)
+        return tf.reshape(tf.gather(values, rows, axis=1), [-1, tf.shape(mask)[1]])
+
+    scores = network(documents.numbers, documents.tokens, training=True)
+    members = tf.ones([1, scores.shape[1]])
+    labels, weights = (values[:, None] * members for values in documents[2:])
+    total = loss_of(padded(labels, -1), padded(scores, 0), padded(weights, 0))
+    return total / tf.cast(tf.size(sizes) * scores.shape[1], tf.float32) + network.penalty()
+
+
 def _train_step(
-    network: Network,
-    averaged: Network,
-    optimizer: Any,
-    training: Training,
-    strategy: tf.distribute.Strategy,
+    network: Network, averaged: Network, loss_of: Loss, rate: float, workers: Workers
 ) -> Any:
-    loss_of = get_loss(training.loss)
+    """One step of AdamW. TensorFlow's own op is the same under Keras 2 and 3, and needs neither."""
     trainable = network.weights(trainable_only=True)
-
-    def on_replica(
-        numbers: tf.Tensor,
-        tokens: tf.Tensor,
-        labels: tf.Tensor,
-        weights: tf.Tensor,
-        sizes: tf.Tensor,
-    ) -> tf.Tensor:
-        # The list sizes alone say which places hold a document.
-        mask = tf.sequence_mask(sizes, tf.maximum(tf.reduce_max(sizes), 1))
-        rows = tf.where(
-            mask,
-            tf.cumsum(sizes, exclusive=True)[:, None] + tf.range(tf.shape(mask, tf.int64)[1]),
-            tf.reduce_sum(sizes),
-        )
-
-        def padded(values: tf.Tensor, filler: float) -> tf.Tensor:
-            """`[documents, members]` to `[members * lists, longest]`."""
-            values = tf.pad(tf.transpose(values), [[0, 0], [0, 1]], constant_values=filler)
-            return tf.reshape(tf.gather(values, rows, axis=1), [-1, tf.shape(mask)[1]])
-
-        with tf.GradientTape() as tape:
-            scores = network(numbers, tokens, training=True)
-            members = tf.ones([1, scores.shape[1]])
-            lists = tf.cast(tf.size(sizes) * scores.shape[1], tf.float32)
-            targets, weights = (
-                padded(labels[:, None] * members, -1),
-                padded(weights[:, None] * members, 0),
-            )
-            loss = loss_of(targets, padded(scores, 0), weights) / lists + network.penalty()
-        gradients = tape.gradient(loss, trainable, unconnected_gradients="zero")
-        optimizer.apply_gradients(zip(map(tf.convert_to_tensor, gradients), trainable))
-        return loss
+    moments = [[tf.Variable(tf.zeros_like(weight)) for _ in "mv"] for weight in trainable]
+    taken = tf.Variable(0.0, dtype=tf.float64)
 
     def step(*batch: tf.Tensor) -> tf.Tensor:
-        loss = strategy.run(on_replica, batch)
-        steps = tf.cast(optimizer.iterations, tf.float32)
-        rate = tf.maximum(1 - _AVERAGING, 1 / steps)
-        for mean, weight in zip(averaged.weights(), network.weights()):
-            mean.assign_add(rate * (weight - mean))
-        return strategy.experimental_local_results(loss)[0]
+        with tf.GradientTape() as tape:
+            loss = _batch_loss(network, loss_of, Documents(*batch[:-1]), batch[-1])
+        gradients = tape.gradient(loss, trainable, unconnected_gradients="zero")
+        gradients = workers.total(list(map(tf.convert_to_tensor, gradients)))
+        steps = tf.cast(taken.assign_add(1), tf.float32)
+        for weight, (mean, square), gradient in zip(trainable, moments, gradients):
+            weight.assign_sub(weight * (rate * _WEIGHT_DECAY))
+            tf.raw_ops.ResourceApplyAdam(
+                var=weight.handle,
+                m=mean.handle,
+                v=square.handle,
+                grad=gradient,
+                lr=rate,
+                beta1_power=_ADAM["beta1"] ** steps,
+                beta2_power=_ADAM["beta2"] ** steps,
+                **_ADAM,
+            )
+        share = tf.maximum(1 - _AVERAGING, 1 / steps)
+        for average, weight in zip(averaged.weights(), network.weights()):
+            average.assign_add(share * (weight - average))
+        return loss
 
     floats = tf.TensorSpec([None], tf.float32)
     specs = [*network.input_specs, floats, floats, tf.TensorSpec([None], tf.int64)]

@@ -1,20 +1,18 @@
-"""Preprocessed lists for training: decoded and transformed once, then shuffled for each epoch."""
+"""Lists for training: their signals are computed once, then shuffled for each epoch."""
 
 import itertools
 import os
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from rankview._threads import ordered_map
-from rankview.decoders import unboxed_batches, untuned
 from rankview.features import FeatureConfig
-from rankview.records import BatchDecoder, ListBatch, select_records, sized_batches, splits_of
-from rankview.signals import LearnedPreprocessing
+from rankview.records import BatchDecoder, ListBatch, select_records, sized_batches
+from rankview.signals import Signals
 
 _MAX_CACHE_BYTES = 8 * 2**30
 
@@ -49,18 +47,15 @@ class ListStore:
     """One worker's lists. They wait in a temporary file or, past 8 GiB, are decoded each time."""
 
     def __init__(
-        self,
-        files: list[str],
-        config: FeatureConfig,
-        transform: LearnedPreprocessing,
-        shard: tuple[int, int],
+        self, files: list[str], config: FeatureConfig, signals: Signals, shard: tuple[int, int]
     ) -> None:
-        self._files, self._config, self._transform, self._shard = files, config, transform, shard
+        self._files, self._config, self.signals, self._shard = files, config, signals, shard
         self._cache = tempfile.TemporaryFile()  # noqa: SIM115
         self._ends: list[int] | None = [0]
-        self.count = 0
+        self.count, self.top_label = 0, 0.0
         for documents in self._decoded(None):
             self.count += 1
+            self.top_label = float(documents.labels.max(initial=self.top_label))
             if self._ends is not None:
                 pickle.dump(documents, self._cache, pickle.HIGHEST_PROTOCOL)
                 self._ends.append(self._cache.tell())
@@ -79,26 +74,23 @@ class ListStore:
             yield pickle.loads(os.pread(self._cache.fileno(), end - start, start))
 
     def _decoded(self, shuffle_seed: int | None) -> Iterator[Documents]:
-        config = self._config
+        decoder = BatchDecoder(self._config)
 
-        def batches() -> Iterable[ListBatch]:
-            records = select_records(self._files, config, shuffle_seed, self._shard)
-            return ordered_map(BatchDecoder(config).decode, sized_batches(records))
+        def prepare(records: list[Any]) -> list[Documents]:
+            batch = decoder.decode(records)
+            arrays = (*self.signals.of_batch(batch), batch.labels, _weights(batch))
+            bounds = itertools.pairwise(batch.document_splits)
+            return [Documents(*(array[start:end] for array in arrays)) for start, end in bounds]
 
-        def prepare(tensors: dict[str, tf.RaggedTensor]) -> tuple[tf.Tensor, ...]:
-            sizes = tensors[str(config.list_size)].flat_values
-            labels = tensors[config.label.name].flat_values if config.label else None
-            weights = tf.ones_like(labels)
-            for feature, in_context in config.placed():
-                if feature.role == "weight":
-                    values = tf.cast(tensors[feature.name].flat_values, tf.float32)
-                    weights *= tf.repeat(values, sizes) if in_context else values
-            return *self._transform(tensors), labels, weights, sizes
+        records = select_records(self._files, self._config, shuffle_seed, self._shard)
+        return itertools.chain.from_iterable(ordered_map(prepare, sized_batches(records)))
 
-        dataset = unboxed_batches(batches, config).map(
-            tf.autograph.experimental.do_not_convert(prepare)
-        )
-        for *arrays, sizes in untuned(dataset.prefetch(1)).as_numpy_iterator():
-            splits = splits_of(sizes)
-            for start, end in itertools.pairwise(splits):
-                yield Documents(*(array[start:end] for array in arrays))
+
+def _weights(batch: ListBatch) -> np.ndarray:
+    """For each document, its own weight times its list's."""
+    weights = np.ones_like(batch.labels)
+    for feature, in_context in batch.config.placed():
+        if feature.role == "weight":
+            values = batch.values(feature.name)
+            weights *= values.repeat(batch.list_sizes) if in_context else values
+    return weights

@@ -1,4 +1,4 @@
-"""The network: preprocessed documents to scores."""
+"""The network: the signals of documents to scores."""
 
 import importlib
 import runpy
@@ -93,7 +93,9 @@ class Network(tf.Module):
 
     def state(self) -> list[tf.Variable]:
         """Every variable that scoring reads."""
-        return [self._embeddings, *self._scorer.variables]
+        # Keras 3 wraps TensorFlow's variables in its own.
+        held = (v if isinstance(v, tf.Variable) else v.value for v in self._scorer.variables)
+        return [self._embeddings, *held]
 
     def penalty(self) -> tf.Tensor:
         """The regularization that a user's layers ask for."""

@@ -1,10 +1,13 @@
 """How to train."""
 
 import dataclasses
+import hashlib
+import importlib.util
 import math
 import numbers
 from collections.abc import Sequence
 
+from rankview import _files
 from rankview.errors import UsageError
 
 
@@ -18,7 +21,8 @@ class Training:
     """Training options.
 
     Args:
-      loss: The name of any TF-Ranking loss.
+      loss: `softmax_loss`, `pairwise_logistic_loss`, `approx_ndcg_loss`, `mean_squared_loss` or,
+        where TF-Ranking is installed, any other of its losses.
       hidden: The widths of the default scorer's layers.
       epochs: The most passes over the training lists.
       patience: Epochs without a better eval metric before training stops.
@@ -53,3 +57,13 @@ class Training:
             raise UsageError(
                 f"scorer must be module:function or file.py:function, got {self.scorer!r}."
             )
+
+
+def scorer_digest(training: Training) -> str | None:
+    """Makes an edit to a user's scorer part of a cache key, where its source is at hand."""
+    source = (training.scorer or "").rpartition(":")[0]
+    try:
+        spec = None if not source or source.endswith(".py") else importlib.util.find_spec(source)
+        return hashlib.sha256(_files.read_bytes((spec and spec.origin) or source)).hexdigest()
+    except (OSError, ImportError):
+        return None

@@ -1,22 +1,25 @@
 """The pipeline's steps and how they connect."""
 
-import hashlib
-import importlib.util
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow_data_validation as tfdv
+import tfx
 from tfx import components as stock, types
+from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
+from tfx.dsl.components.common.importer import Importer
 from tfx.dsl.components.common.resolver import Resolver
 from tfx.dsl.input_resolution.strategies.latest_blessed_model_strategy import (
     LatestBlessedModelStrategy,
 )
 from tfx.orchestration import metadata
 from tfx.orchestration.pipeline import Pipeline
-from tfx.proto import pusher_pb2
+from tfx.proto import pusher_pb2, trainer_pb2
 from tfx.types import standard_artifacts
+from tfx.types.standard_component_specs import TrainerSpec
 
 from rankview import _files
 from rankview.components import (
@@ -27,15 +30,16 @@ from rankview.components import (
     encode_settings,
 )
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig, as_config
-from rankview.learners import Training, get_loss
+from rankview.learners import Training, get_loss, scorer_digest
 from rankview.pipeline import _executors, _tfma
 from rankview.pipeline._narrow_views import Evaluator, Transform
 from rankview.pipeline._reporter import Reporter
 from rankview.pipeline._spans import NewestOfEachSpan
 from rankview.pipeline._trainable import trainable
 
+LAST_BLESSED, LATEST_SPANS = "LastBlessedModel", "LatestSpans"
 # With any Beam option, TFX would otherwise build a source package of itself in every step.
 _PACKAGE_OPTIONS = (
     "--extra_package",
@@ -44,6 +48,8 @@ _PACKAGE_OPTIONS = (
     "--sdk_container_image",
     "--worker_harness_container_image",
 )
+# Newer Beam would download its Prism runner.
+_LOCAL_RUNNER = "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 
 
 def create_pipeline(
@@ -61,6 +67,7 @@ def create_pipeline(
     spans: int | Sequence[int] = 1,
     beam_args: Sequence[str] = (),
     import_options: Mapping[str, Any] | None = None,
+    _served: Sequence[str] | None = None,  # `run` names the baseline; else the metadata does.
 ) -> Pipeline:
     """The pipeline from data to a pushed model, for any TFX runner. Reads no data.
 
@@ -79,7 +86,10 @@ def create_pipeline(
     training, evaluation = training or Training(), evaluation or Evaluation()
     config = trainable(as_config(features), evaluation)
     get_loss(training.loss)
-    if spans != 1 and not (spans and all("{SPAN" in path for path in _files.as_list(train))):
+    is_numbered = (import_options or {}).get("span") is not None
+    if spans != 1 and not (
+        spans and (is_numbered or all("{SPAN" in path for path in _files.as_list(train)))
+    ):
         raise UsageError(
             "To train on several spans, put {SPAN} in every path, as in data/day-{SPAN}."
         )
@@ -107,26 +117,25 @@ def create_pipeline(
         disable_analyzer_cache=True,
         disable_statistics=True,
     )
-    # Only what steers early stopping, so that a new gate or slice does not train again.
-    stopping = Evaluation(metric=evaluation.metric, no_relevant=evaluation.no_relevant)
     settings = encode_settings(
-        config=config, training=training, evaluation=stopping, scorer=_scorer_digest(training)
+        config=config,
+        training=training,
+        evaluation=for_stopping(evaluation),
+        scorer=scorer_digest(training),
     )
-    trainer = stock.Trainer(
-        examples=examples,
-        transform_graph=transform.outputs["transform_graph"],
-        run_fn="rankview.training._train.train",
-        custom_config={SETTINGS: settings},
-        custom_executor_spec=ExecutorClassSpec(_executors.Trainer),
-    )
-    last_blessed = _resolver(
-        "LastBlessedModel",
-        LatestBlessedModelStrategy,
-        None,
-        model=types.Channel(type=standard_artifacts.Model),
-        model_blessing=types.Channel(type=standard_artifacts.ModelBlessing),
-    )
-    models = {"model": trainer.outputs["model"], "baseline_model": last_blessed.outputs["model"]}
+    trainer = _Trainer(settings, examples, transform.outputs["transform_graph"])
+    models = {"model": trainer.outputs["model"]}
+    if _served is None:
+        blessed = {
+            "model": standard_artifacts.Model,
+            "model_blessing": standard_artifacts.ModelBlessing,
+        }
+        channels = {key: types.Channel(type=kind) for key, kind in blessed.items()}
+        steps.append(_resolver(LAST_BLESSED, LatestBlessedModelStrategy, None, **channels))
+        models["baseline_model"] = steps[-1].outputs["model"]
+    for folder in _served or ():
+        steps.append(Importer(folder, standard_artifacts.Model).with_id(LAST_BLESSED))
+        models["baseline_model"] = steps[-1].outputs["result"]
     evaluator = Evaluator(
         examples,
         **models,
@@ -156,7 +165,6 @@ def create_pipeline(
         validator,
         transform,
         trainer,
-        last_blessed,
         evaluator,
         pusher,
         reporter,
@@ -164,9 +172,32 @@ def create_pipeline(
     store = metadata_path and metadata.sqlite_metadata_connection_config(
         _files.absolute(metadata_path)
     )
+    is_runner_named = any(option.startswith("--runner") for option in beam_args)
+    if not is_runner_named and not tfx.__version__.startswith("1.15."):
+        beam_args = [*beam_args, _LOCAL_RUNNER]
     if needs_package_option(beam_args):
         beam_args = [*beam_args, "--sdk_container_image=unused"]
     return Pipeline(name, root, store, steps, enable_cache=True, beam_pipeline_args=list(beam_args))
+
+
+class _Trainer(BaseComponent):
+    """The stock Trainer's inputs and outputs, without the user's module that it insists on."""
+
+    SPEC_CLASS = TrainerSpec
+    EXECUTOR_SPEC = ExecutorClassSpec(_executors.Trainer)
+
+    def __init__(self, settings: str, examples: Any, transform_graph: Any) -> None:
+        spec = TrainerSpec(
+            examples=examples,
+            transform_graph=transform_graph,
+            train_args=trainer_pb2.TrainArgs(),
+            eval_args=trainer_pb2.EvalArgs(),
+            custom_config=json.dumps({SETTINGS: settings}),
+            model=types.Channel(type=standard_artifacts.Model),
+            model_run=types.Channel(type=standard_artifacts.ModelRun),
+        )
+        super().__init__(spec=spec)
+        self.with_id("Trainer")
 
 
 def _resolver(
@@ -183,7 +214,7 @@ def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
     all_runs = types.Channel(
         type=standard_artifacts.Examples, producer_component_id=view.id, output_key="examples"
     )
-    resolver = _resolver("LatestSpans", NewestOfEachSpan, window, examples=all_runs)
+    resolver = _resolver(LATEST_SPANS, NewestOfEachSpan, window, examples=all_runs)
     resolver.add_upstream_node(view)
     return resolver
 
@@ -192,16 +223,6 @@ def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
     """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
     names = [feature.name for feature, _ in config.placed() if feature.role not in ("id", "text")]
     return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size])
-
-
-def _scorer_digest(training: Training) -> str | None:
-    """Makes an edit to a user's scorer part of the cache key, where its source is at hand."""
-    source = (training.scorer or "").rpartition(":")[0]
-    try:
-        spec = None if not source or source.endswith(".py") else importlib.util.find_spec(source)
-        return hashlib.sha256(_files.read_bytes((spec and spec.origin) or source)).hexdigest()
-    except (OSError, ImportError):
-        return None
 
 
 def needs_package_option(beam_args: Sequence[str]) -> bool:

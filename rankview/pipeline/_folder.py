@@ -1,18 +1,23 @@
-"""A run's folder: claiming it, and keeping the user's edits to its config."""
+"""A run's folder: claiming it, and keeping the user's config and each version's report."""
 
 import contextlib
 import fcntl
+import glob
 import itertools
 import os
+import shutil
 from collections.abc import Iterator
 
 from rankview import _files
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig
+from rankview.records import natural_order
+from rankview.serving import config_of
+from rankview.steps import METRICS_FILE, REPORT_FILE, read_metrics
 from rankview.tables import CONFIG_FILE
 
-METRICS_FILE, REPORT_FILE, LOG_FILE = "metrics.json", "report.html", "rankview.log"
+LOG_FILE = "rankview.log"
 
 
 class RunFolder:
@@ -23,6 +28,7 @@ class RunFolder:
             )
         self.path = os.fspath(path)
         self.work = os.path.abspath(os.path.join(path, "pipeline"))
+        self.serving = self.file("serving")
         self._as_written = os.path.join(self.work, CONFIG_FILE)
 
     def file(self, name: str) -> str:
@@ -32,7 +38,14 @@ class RunFolder:
     def claimed(self) -> Iterator[None]:
         lock_path = os.path.join(self.work, "lock")
         if not os.path.exists(lock_path):  # Results of an earlier run may be replaced, others not.
-            for name in (METRICS_FILE, REPORT_FILE, "serving", "pipeline", "tensorboard"):
+            for name in (
+                METRICS_FILE,
+                REPORT_FILE,
+                "serving",
+                "reports",
+                "pipeline",
+                "tensorboard",
+            ):
                 if os.path.lexists(self.file(name)):
                     raise DataError(
                         f"{self.file(name)} is not from a Rankview run. Choose another --out."
@@ -46,6 +59,33 @@ class RunFolder:
                     f"Another run is using {self.path}. Wait, or choose another --out."
                 ) from None
             yield
+
+    def link_logs(self, logs: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(self.file("tensorboard"))
+        os.symlink(os.path.relpath(logs, self.path), self.file("tensorboard"))
+
+    def keep_report(self, version: str, source: str) -> None:
+        """Copies the report, metrics and config of a pushed version to `reports/VERSION`, once."""
+        target = self.file(os.path.join("reports", os.path.basename(version)))
+        if not os.path.exists(target):
+            with _files.staged(target) as temporary:
+                os.makedirs(temporary)
+                for name in (METRICS_FILE, REPORT_FILE):
+                    shutil.copy(os.path.join(source, name), temporary)
+                config_of(version).save(os.path.join(temporary, CONFIG_FILE))
+
+    def keep_earlier_report(self, served: str) -> None:
+        """Version 0.1 kept the served model's report only among the outputs of TFX's steps."""
+        if os.path.exists(self.file(METRICS_FILE)) and "serving_version" not in read_metrics(
+            self.path
+        ):
+            found = glob.glob(
+                os.path.join(glob.escape(self.work), "Reporter/report/*", REPORT_FILE)
+            )
+            folders = sorted(map(os.path.dirname, found), key=natural_order)
+            for source in [folder for folder in folders if read_metrics(folder)["blessed"]][-1:]:
+                self.keep_report(served, source)
 
     def edited_config(self) -> str | None:
         """The folder's config, if it is not as a run wrote it."""

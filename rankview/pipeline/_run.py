@@ -3,23 +3,25 @@
 import contextlib
 import dataclasses
 import gc
-import json
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rankview import _files, _progress
 from rankview._progress import log
-from rankview.errors import UsageError
 from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training
-from rankview.pipeline import _staging
-from rankview.pipeline._folder import LOG_FILE, METRICS_FILE, RunFolder
-from rankview.pipeline._stack import require_full_stack
+from rankview.pipeline._engines import Job, Outcome, choose_engine
+from rankview.pipeline._folder import LOG_FILE, RunFolder
+from rankview.pipeline._staging import stage
+from rankview.pipeline._step_cache import StepCache
 from rankview.pipeline._trainable import trainable
-from rankview.serving import config_of, versions
-from rankview.tables import TableOptions, are_elwc, config_beside
+from rankview.pipeline._window import find_window, joined
+from rankview.records import Columns, describe
+from rankview.serving import config_of, newest_version
+from rankview.steps import read_metrics
+from rankview.tables import config_beside
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,77 +43,94 @@ def run(
     training: Training | None = None,
     evaluation: Evaluation | None = None,
     spans: int = 1,
+    engine: str | None = None,
     beam_args: Sequence[str] = (),
-    query: str | None = None,
-    label: str | None = None,
-    doc_id: str | None = None,
-    context: Sequence[str] = (),
-    text: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    ignore: Sequence[str] = (),
-    weight: str | None = None,
-    pack: bool = False,
-    transposed: bool = False,
+    **columns: Any,
 ) -> Run:
     """Runs the pipeline locally, into the folder `out`. Running again reuses finished steps.
 
-    The arguments are those of `create_pipeline` and `convert`. Without `features`, the config is
-    the one that was edited in `out`, or the one beside converted shards, or else it is inferred.
+    Args:
+      features: By default the config that was edited in `out`, or the one beside converted
+        shards. Failing both, one is inferred.
+      engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
+        `tfx` where TFX is installed.
+      columns: `query`, `label` and the other column options of `convert`, and `transposed`.
+
+    The other arguments are those of `create_pipeline`.
     """
-    require_full_stack()
-    paths = {
-        "train": _files.as_list(train),
-        "eval": _files.as_list(eval),
-        "test": _files.as_list(test),
-    }
-    folder, evaluation = RunFolder(out), evaluation or Evaluation()
-    window = _window(paths, spans)
-    inputs = {group: [path for span in window.values() for path in span[group]] for group in paths}
-    if not features and (features := folder.edited_config() or config_beside(inputs["train"])):
-        has_roles = context or text or categorical or weight or pack
-        log.info("Using %s%s.", features, ", in place of the column options" if has_roles else "")
-        context, text, categorical, weight, pack = (), (), (), None, False
-    given = as_config(features) if features else None
-    options = TableOptions(
-        given, query, label, doc_id, context, text, categorical, ignore, weight, pack
+    engine, folder = choose_engine(engine, beam_args), RunFolder(out)
+    training, evaluation, options = (
+        training or Training(),
+        evaluation or Evaluation(),
+        Columns(**columns),
     )
-    with folder.claimed():
-        served = next(map(config_of, versions(folder.file("serving"))[-1:]), None)
-        staged = _staging.stage(inputs, options, transposed, folder.work, served)
+    paths = {"train": train, "eval": eval, "test": test}
+    window = find_window({group: _files.as_list(found) for group, found in paths.items()}, spans)
+    if features:
+        options = dataclasses.replace(options, config=as_config(features))
+    elif features := folder.edited_config() or config_beside(joined(window.values())["train"]):
+        log.info(
+            "Using %s%s.",
+            features,
+            ", in place of the column options" * bool(options.given("role")),
+        )
+        options = options.under(as_config(features))
+    with folder.claimed(), _rare_collections():
+        if served := newest_version(folder.serving):
+            folder.keep_earlier_report(served)
+        cache = StepCache(folder.work)
+        staged = stage(window, options, config_of(served) if served else None, cache)
         folder.save_config(
             staged.config,
             None if isinstance(features, FeatureConfig | None) else os.fspath(features),
         )
         config = trainable(staged.config, evaluation)
         log.info("Features: %s.", _summary(config))
-        numbers = [span for span in window if span is not None]
-        # Spans are imported from where they lie, so that each is imported once.
-        patterns = paths if numbers else staged.patterns
-        columns = {"query": query, "label": label, "doc_id": doc_id} if numbers else {}
-        imports = [
-            _import_options(span, groups, transposed=transposed, **columns)
-            for span, groups in window.items()
-        ]
-        with _progress.noise_to(folder.file(LOG_FILE)), _rare_collections():
-            from rankview.pipeline._local import run_locally
-
-            model = run_locally(
-                folder,
-                imports,
-                **patterns,
-                features=config,
-                training=training,
-                evaluation=evaluation,
-                spans=numbers if len(numbers) > 1 else 1,
-                beam_args=beam_args,
-            )
-    return Run(model, json.loads(_files.read_bytes(folder.file(METRICS_FILE))), config)
+        for finding in staged.findings:
+            log.warning("%s", describe(finding))
+        job = Job(folder, staged, config, options.transposed, training, evaluation, served)
+        with _progress.noise_to(folder.file(LOG_FILE)):
+            outcome = _run_on(engine, job, cache, beam_args)
+            metrics = _publish(outcome, job)
+    return Run(outcome.pushed, metrics, config)
 
 
-def _import_options(span: int | None, groups: _staging.Groups, **options: Any) -> dict[str, Any]:
-    files = [path for found in groups.values() for path in found]
-    revision, elwc_only = _staging.fingerprint(files), are_elwc(files)
-    return {"span": span, "revision": revision, "elwc_only": elwc_only, **options}
+def _run_on(engine: str, job: Job, cache: StepCache, beam_args: Sequence[str]) -> Outcome:
+    """The imports take seconds and make noise, so they wait until the data has been checked."""
+    if engine == "tfx":
+        # First, since TFX decides which Keras a user's scorer gets.
+        from rankview.pipeline._tfx_engine import run_on_tfx
+    from rankview.learners import get_loss, load_scorer
+    from rankview.pipeline._direct_engine import run_directly
+
+    get_loss(job.training.loss)
+    if job.training.scorer:
+        load_scorer(job.training.scorer)
+    return run_on_tfx(job, beam_args) if engine == "tfx" else run_directly(job, cache)
+
+
+def _publish(outcome: Outcome, job: Job) -> dict[str, Any]:
+    """Writes the report, with what only a local run knows: the user's files and the versions."""
+    from rankview.steps import report
+
+    folder, serving = job.folder, outcome.pushed or job.served
+    report(
+        outcome.evaluated,
+        outcome.logs,
+        folder.path,
+        findings=job.staged.findings,
+        model_version=outcome.pushed and os.path.basename(outcome.pushed),
+        serving_version=serving and os.path.basename(serving),
+    )
+    folder.link_logs(outcome.logs)
+    if outcome.pushed:
+        folder.keep_report(outcome.pushed, folder.path)
+    metrics = read_metrics(folder.path)
+    for anomaly in metrics["anomalies"]:
+        log.warning("in %(split)s, feature %(feature)r: %(message).300s", anomaly)
+    for warning in metrics["warnings"]:
+        log.warning("%s", warning)
+    return metrics
 
 
 @contextlib.contextmanager
@@ -123,26 +142,6 @@ def _rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*thresholds)
-
-
-def _window(paths: _staging.Groups, spans: int) -> dict[int | None, _staging.Groups]:
-    """The files of the latest spans, or all files under None if the paths have no spans."""
-    if spans < 1 or (spans > 1 and not _staging.has_spans(paths)):
-        raise UsageError(
-            "--spans must be 1 or more, and needs {SPAN} in every path: data/day-{SPAN}."
-        )
-    if not _staging.has_spans(paths):
-        return {
-            None: {group: _files.expand(found) if found else [] for group, found in paths.items()}
-        }
-    found = {group: list(map(_staging.span_files, patterns)) for group, patterns in paths.items()}
-    return {
-        span: {
-            group: [path for files in found[group] for path in files.get(span, ())]
-            for group in paths
-        }
-        for span in list(found["train"][0])[-spans:]
-    }
 
 
 def _summary(config: FeatureConfig) -> str:

@@ -1,65 +1,143 @@
-"""Before TFX is loaded: converts tables, infers the config, and refuses bad data at once."""
+"""Before either engine starts: converts tables, settles the config and refuses bad data."""
 
 import dataclasses
-import hashlib
+import itertools
+import math
 import os
-import re
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from rankview import _files
-from rankview._version import __version__
-from rankview.errors import DataError, UsageError
+from rankview.errors import UsageError
 from rankview.features import Feature, FeatureConfig
-from rankview.records import ScanOptions, findings_of, infer_config, raise_errors, scan_files
-from rankview.tables import (
-    CONFIG_FILE,
-    TableOptions,
-    are_tables,
-    convert_groups,
-    group_files,
-    open_sources,
-)
-
-Groups = dict[str, list[str]]
-_SPAN = re.compile(r"\{SPAN(?::\d+)?\}")
+from rankview.pipeline._step_cache import StepCache, digest, with_span
+from rankview.pipeline._window import Groups, Window, fingerprint, joined
+from rankview.records import Columns, unused_name
+from rankview.steps import check, read_findings
+from rankview.tables import CONFIG_FILE, are_tables, convert_groups, open_sources
 
 
 class Staged(NamedTuple):
-    patterns: Groups
+    spans: Window  # Record files.
+    keys: dict[int | None, str]  # Changes whenever the content of a span's files does.
     config: FeatureConfig
+    findings: list[dict[str, Any]]
 
 
 def stage(
-    paths: Groups, options: TableOptions, transposed: bool, work: str, served: FeatureConfig | None
+    window: Window, columns: Columns, served: FeatureConfig | None, cache: StepCache
 ) -> Staged:
-    files = {group: _files.expand(found) for group, found in paths.items() if found}
-    everything = [path for found in files.values() for path in found]
-    if are_tables(everything):
-        given = options.config
-        if given and served:
-            options = dataclasses.replace(options, config=_with_dropped(given, served))
-        key = hashlib.sha256(
-            repr((fingerprint(everything), files, options, __version__)).encode()
-        ).hexdigest()[:16]
-        folder = os.path.join(work, "converted", key)
-        if not os.path.exists(folder):
-            _files.remove(os.path.dirname(folder))  # Earlier conversions are already imported.
-            sources = {group: open_sources(found, options) for group, found in files.items()}
-            convert_groups(sources, folder, options)
-        patterns = {group: [_literal(os.path.join(folder, group)) + "/*"] for group in files}
-        return Staged(patterns, given or FeatureConfig.load(os.path.join(folder, CONFIG_FILE)))
-    patterns = {group: [_literal(path) for path in found] for group, found in files.items()}
-    return Staged(patterns, _checked_config(files, options, transposed))
+    keys = {span: fingerprint(groups) for span, groups in window.items()}
+    if are_tables(list(itertools.chain(*joined(window.values()).values()))):
+        config = columns.config or _inferred(window, keys, columns, cache)
+        config = _without(config, columns.ignore) if columns.config else _renamed(config, served)
+
+        def convert(stored: Columns) -> tuple[Window, Columns]:
+            return {s: _converted(s, window[s], keys[s], stored, cache) for s in window}, stored
+
+        wider = _with_dropped(config, served) if served else config
+        try:
+            window, stored = convert(_converting(columns, wider))
+        except ValueError:  # A column that only the served model reads must not stop the run.
+            if wider == config:
+                raise
+            window, stored = convert(_converting(columns, config))
+        keys = {span: digest(key, stored) for span, key in keys.items()}
+        columns = Columns(config=config)
+    else:
+        _check_record_options(columns)
+    cache.keep_only_used("converted")
+    files = joined(window.values())
+    checked = cache.run("Check", "checked", (keys, columns), lambda out: check(files, columns, out))
+    config = columns.config or FeatureConfig.load(os.path.join(checked, CONFIG_FILE))
+    return Staged(window, keys, config, read_findings(checked))
+
+
+def _convert(groups: Groups, columns: Columns, out: str) -> FeatureConfig:
+    sources = {group: open_sources(files, columns) for group, files in groups.items()}
+    return convert_groups(sources, out, columns, keep_origins=True).config
+
+
+def _inferred(
+    window: Window, keys: dict[int | None, str], columns: Columns, cache: StepCache
+) -> FeatureConfig:
+    """Inferring converts all spans, so their shards are kept where `_converted` will look."""
+
+    def infer(out: str) -> None:
+        groups = {
+            f"{span}/{group}": files for span in window for group, files in window[span].items()
+        }
+        config = _convert(groups, columns, out)
+        for span, key in keys.items():
+            target = cache.path("converted", (key, _converting(columns, config)))
+            if not os.path.exists(target):
+                os.renames(os.path.join(out, str(span)), target)
+            _files.remove(os.path.join(out, str(span)))
+
+    folder = cache.run("Convert", "inferred", (keys, columns), infer)
+    return FeatureConfig.load(os.path.join(folder, CONFIG_FILE))
+
+
+def _converted(
+    span: int | None, groups: Groups, key: str, columns: Columns, cache: StepCache
+) -> Groups:
+    folder = cache.path("converted", (key, columns))
+    if not (os.path.exists(folder) and cache.has_used("inferred")):
+        cache.run(
+            with_span("Convert", span),
+            "converted",
+            (key, columns),
+            lambda out: _convert(groups, columns, out),
+        )
+    return {group: _files.matches(os.path.join(folder, group)) for group in groups}
+
+
+def _converting(columns: Columns, config: FeatureConfig) -> Columns:
+    """What a conversion under this config depends on."""
+    return Columns(config=config, **columns.given("key", "filter"))
+
+
+def _without(config: FeatureConfig, ignored: Sequence[str]) -> FeatureConfig:
+    """--ignore also holds for the columns that a config declares."""
+
+    def kept(features: Sequence[Feature]) -> Iterator[Feature]:
+        for feature in features:
+            if left := [name for name in feature.columns or () if name not in ignored]:
+                yield dataclasses.replace(feature, columns=left, length=len(left))
+            elif not feature.columns and feature.name not in ignored:
+                yield feature
+
+    return dataclasses.replace(
+        config, context=[*kept(config.context)], examples=[*kept(config.examples)]
+    )
+
+
+def _renamed(config: FeatureConfig, served: FeatureConfig | None) -> FeatureConfig:
+    """A packed vector shares its name with the served model's only if their columns are equal."""
+    theirs = {f.columns: f.name for f in served.examples if f.columns} if served else {}
+    taken = [*theirs.values(), *(f.name for f, _ in config.placed() if not f.columns)]
+    examples = [
+        dataclasses.replace(f, name=theirs.get(f.columns) or unused_name(f.name, taken))
+        if f.columns
+        else f
+        for f in config.examples
+    ]
+    return dataclasses.replace(config, examples=examples)
 
 
 def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
     """Keeps the columns that only the served model reads, so that it can be compared fairly."""
-    taken = {name for f, _ in config.placed() for name in (f.name, *(f.columns or ()))}
+    taken = {config.list_size, *(feature.name for feature, _ in config.placed())}
     context, examples = (
         [
-            Feature(f.name, f.dtype, bytes_of=f.bytes_of)
+            # Lenient, since the new data need not suit the old model.
+            dataclasses.replace(
+                f, default_value=math.nan if f.default_value is None else f.default_value
+            )
+            if f.columns
+            else Feature(f.name, f.dtype, bytes_of=f.bytes_of)
             for f in place
-            if f.name not in (*taken, config.list_size) and f.is_input and not f.columns
+            if f.is_input and f.name not in taken
         ]
         for place in (served.context, served.examples)
     )
@@ -68,63 +146,17 @@ def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig
     )
 
 
-def _checked_config(files: Groups, options: TableOptions, transposed: bool) -> FeatureConfig:
-    if options.context or options.pack or options.weight or options.categorical or options.ignore:
+def _check_record_options(columns: Columns) -> None:
+    if for_tables := [name for name in columns.given("role", "filter") if name != "text"]:
         raise UsageError(
-            "--context, --categorical, --ignore, --weight and --pack are for tables. For "
-            "records, edit "
-            "the features.yaml that `rankview inspect --write-features` writes, and pass "
-            "--features."
+            f"--{for_tables[0]} is for tables. For records, edit the features.yaml that "
+            "`rankview inspect --write-features` writes, and pass --features."
         )
-    config = options.config
-    keys = [(options.label, config.label), (options.query, config.query_id)] if config else []
-    for name, declared in keys:
+    config = columns.config
+    for name, declared in (
+        [(columns.label, config.label), (columns.query, config.query_id)] if config else []
+    ):
         if name and name != getattr(declared, "name", None):
             raise UsageError(
-                f"The config does not give {name!r} that role. Leave the option out, or "
-                "edit the config."
+                f"The config does not give {name!r} that role. Leave the option out, or edit it."
             )
-    names = ScanOptions(config, options.label, options.query, options.doc_id, transposed)
-    names = names.completed(files["train"])
-    scans = {group: scan_files(found, names) for group, found in files.items()}
-    raise_errors(map(dataclasses.asdict, findings_of(scans, names)))
-    return config or infer_config(
-        [s for found in scans.values() for s in found], names, options.text
-    )
-
-
-def fingerprint(files: list[str]) -> str:
-    """Finer than TFX's own, which misses a change within one second. Covers LibSVM's side files."""
-    sides = [side for path in files for side in group_files(path) if _files.exists(side)]
-    facts = [
-        (_files.absolute(path), _files.size(path), _files.modified(path)) for path in files + sides
-    ]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-
-def _literal(path: str) -> str:
-    """A pattern that matches this name alone, and is not taken for a folder."""
-    folder, name = os.path.split(re.sub(r"([*?\[\\])", r"\\\1", _files.absolute(path)))
-    return os.path.join(
-        folder, name if "." in name or os.path.isdir(path) else f"{name[:-1]}[{name[-1]}]"
-    )
-
-
-def has_spans(paths: Groups) -> bool:
-    marked = [bool(_SPAN.search(path)) for found in paths.values() for path in found]
-    if any(marked) and not all(marked):
-        raise UsageError("Put {SPAN} in every path or in none.")
-    return any(marked)
-
-
-def span_files(pattern: str) -> dict[int, list[str]]:
-    """The files of each span that a path with {SPAN} stands for."""
-    before, after = _SPAN.split(_files.absolute(pattern), maxsplit=1)
-    spans: dict[int, list[str]] = {}
-    for path in _files.matches(f"{before}*{_SPAN.sub('*', after)}"):
-        head = re.escape(before).replace(r"\*", "[^/]*?")
-        if number := re.match(rf"{head}(\d+)", path):
-            spans.setdefault(int(number[1]), []).append(path)
-    if not spans:
-        raise DataError(f"{pattern}: no file matches. Check the path.")
-    return dict(sorted(spans.items()))

@@ -5,6 +5,7 @@ with that list's metrics worked out. TFMA slices, averages and applies the thres
 """
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,13 +16,11 @@ from tensorflow_model_analysis.metrics import metric_types
 
 from rankview.components import untyped
 from rankview.errors import DataError
-from rankview.evaluation import METRICS, Evaluation, per_list, slice_values
+from rankview.evaluation import METRICS, Evaluation, least_change, per_list, slice_values
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch
-from rankview.serving import SavedRanker
-
-_CANDIDATE, _BASELINE = "candidate", "baseline"
-_ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
+from rankview.serving import SavedRanker, save_scores
+from rankview.steps import BASELINE, CANDIDATE
 
 
 def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfig:
@@ -29,7 +28,7 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
         value_threshold={"lower_bound": {"value": evaluation.floor}},
         change_threshold={
             "direction": tfma.MetricDirection.HIGHER_IS_BETTER,
-            "absolute": {"value": -evaluation.tolerance - _ROUNDING},
+            "absolute": {"value": least_change(evaluation)},
         },
     )
     metrics = [
@@ -47,8 +46,8 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
     slices = dict.fromkeys([config.list_size, *evaluation.slices])
     return tfma.EvalConfig(
         model_specs=[
-            tfma.ModelSpec(name=_CANDIDATE, model_type=tfma.TF_GENERIC),
-            tfma.ModelSpec(name=_BASELINE, model_type=tfma.TF_GENERIC, is_baseline=True),
+            tfma.ModelSpec(name=CANDIDATE, model_type=tfma.TF_GENERIC),
+            tfma.ModelSpec(name=BASELINE, model_type=tfma.TF_GENERIC, is_baseline=True),
         ],
         metrics_specs=[tfma.MetricsSpec(metrics=metrics)],
         slicing_specs=[
@@ -58,6 +57,11 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
     )
 
 
+def scores_folder(blessing: Any) -> str:
+    """Where the Evaluator keeps its scores, so that the report need not score those lists again."""
+    return os.path.join(blessing.uri, "scores")
+
+
 def list_extractor(models: list[Any], config: tfma.EvalConfig) -> Any:
     folders = {
         model.model_name: model.model_path for model in sorted(models, key=lambda m: m.is_baseline)
@@ -65,12 +69,16 @@ def list_extractor(models: list[Any], config: tfma.EvalConfig) -> Any:
     no_relevant = json.loads(config.metrics_specs[0].metrics[0].config)["no_relevant"]
     slices = [key for spec in config.slicing_specs for key in spec.feature_keys]
     return tfma.extractors.Extractor(
-        "ScoreLists", beam.ParDo(_ScoreLists(folders, slices, no_relevant))
+        "ScoreLists",
+        beam.ParDo(_ScoreLists(folders, slices, no_relevant, config.model_specs[0].prediction_key)),
     )
 
 
 class _ScoreLists(beam.DoFn):
-    def __init__(self, folders: dict[str, str], slices: list[str], no_relevant: str) -> None:
+    def __init__(
+        self, folders: dict[str, str], slices: list[str], no_relevant: str, kept: str
+    ) -> None:
+        self._kept = kept
         self._folders, self._slices, self._no_relevant = folders, slices, no_relevant
 
     def setup(self) -> None:
@@ -100,10 +108,12 @@ class _ScoreLists(beam.DoFn):
         try:
             scores = self._rankers[model].scores(records)
         except DataError:
-            if model != _BASELINE:
+            if model != BASELINE:
                 raise
-            # What cannot be compared counts as perfect, so that replacing it is the user's choice.
-            return dict.fromkeys(METRICS, np.ones(len(batch)))
+            # As in `judge`, a model that cannot be compared is perfect: the mean is capped at 1.
+            return dict.fromkeys(METRICS, np.full(len(batch), np.inf))
+        by_list = np.split(scores, batch.document_splits[1:-1])
+        save_scores(records, by_list, os.path.join(self._kept, model or CANDIDATE))
         return per_list(batch.labels, scores, batch.list_sizes, self._no_relevant)
 
 
@@ -140,4 +150,4 @@ class _Mean(beam.CombineFn):
 
     @untyped
     def extract_output(self, so_far: tuple[float, int]) -> dict[Any, float]:
-        return {self._key: so_far[0] / max(so_far[1], 1)}
+        return {self._key: min(so_far[0] / max(so_far[1], 1), 1.0)}

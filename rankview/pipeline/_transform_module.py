@@ -3,9 +3,9 @@
 from typing import Any
 
 from rankview.components import SETTINGS, decode_settings
-from rankview.signals import Stacking, preprocess
+from rankview.signals import Stacking, TransformAnalyzers, compute_signals
 
 
 def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> dict[str, Any]:
-    seen = decode_settings(custom_config[SETTINGS])["config"].inputs()
-    return preprocess(inputs, Stacking(seen).config)
+    stacking = Stacking(decode_settings(custom_config[SETTINGS])["config"])
+    return compute_signals(stacking.config, inputs, TransformAnalyzers())

@@ -1,4 +1,5 @@
 from ._batch import Column as Column, ListBatch as ListBatch, splits_of as splits_of
+from ._columns import Columns as Columns, column_options as column_options
 from ._findings import describe as describe, findings_of as findings_of, where as where
 from ._framing import (
     FAST as FAST,
@@ -13,11 +14,13 @@ from ._framing import (
     is_record_file as is_record_file,
     read_records as read_records,
 )
-from ._inspect import (
+from ._inference import (
+    Seen as Seen,
     infer_config as infer_config,
-    inspect as inspect,
+    infer_feature as infer_feature,
     without_lengths as without_lengths,
 )
+from ._inspect import inspect as inspect
 from ._kinds import (
     ELWC as ELWC,
     EXAMPLE as EXAMPLE,
@@ -33,12 +36,9 @@ from ._kinds import (
 from ._names import (
     DOCUMENT_NAMES as DOCUMENT_NAMES,
     LABEL_NAMES as LABEL_NAMES,
-    QUERY_NAMES as QUERY_NAMES,
     first_present as first_present,
     folded as folded,
     looks_like_id as looks_like_id,
-    looks_like_text as looks_like_text,
-    missing_value as missing_value,
     natural_order as natural_order,
     unused_name as unused_name,
 )
@@ -51,10 +51,11 @@ from ._reader import (
 )
 from ._scan import (
     FileScan as FileScan,
-    ScanOptions as ScanOptions,
     merged_features as merged_features,
     scan_file as scan_file,
     scan_files as scan_files,
+    scan_records as scan_records,
+    with_key_names as with_key_names,
 )
 from ._splitting import (
     DEFAULT_SPLIT as DEFAULT_SPLIT,

@@ -8,16 +8,9 @@ from typing import Any
 from rankview.errors import plural, some, suggest
 from rankview.features import Feature
 from rankview.records import _kinds
+from rankview.records._columns import Columns
 from rankview.records._framing import Damage, place
-from rankview.records._scan import (
-    FeatureScan,
-    FileScan,
-    Key,
-    ScanOptions,
-    Spot,
-    Tally,
-    merged_features,
-)
+from rankview.records._scan import FeatureScan, FileScan, Key, Spot, Tally, merged_features
 from rankview.records._writer import length_problem
 
 LABEL_ERRORS = {
@@ -64,7 +57,7 @@ def _at(
     return Finding(severity, code, message, remedy, scan.path, *tally.first, tally.count)
 
 
-def findings_of(splits: Mapping[str, Sequence[FileScan]], options: ScanOptions) -> list[Finding]:
+def findings_of(splits: Mapping[str, Sequence[FileScan]], options: Columns) -> list[Finding]:
     """Errors, grouped within each file, then warnings, grouped over all files."""
     scans = [scan for split in splits.values() for scan in split]
     features = merged_features(scans)
@@ -88,7 +81,7 @@ def looks_transposed(scan: FileScan) -> bool:
 
 
 def _file_errors(
-    scan: FileScan, features: dict[Key, FeatureScan], options: ScanOptions
+    scan: FileScan, features: dict[Key, FeatureScan], options: Columns
 ) -> Iterator[Finding]:
     for code, tally in scan.problems.items():
         if isinstance(tally.detail, Damage):
@@ -131,7 +124,7 @@ def _file_errors(
             yield from _mismatches(scan, key, feature, is_label=feature.name == options.label)
 
 
-def _declared(scan: FileScan, options: ScanOptions) -> Iterator[tuple[Key, Feature]]:
+def _declared(scan: FileScan, options: Columns) -> Iterator[tuple[Key, Feature]]:
     is_flat = scan.kinds[0] == _kinds.EXAMPLE  # Its context features stand among the others.
     for feature, in_context in options.config.placed() if options.config else ():
         yield (feature.name, in_context and not is_flat), feature
@@ -180,7 +173,7 @@ def _mixed_files(scans: list[FileScan]) -> Iterator[Finding]:
 
 
 def _undeclared(
-    scans: list[FileScan], features: dict[Key, FeatureScan], options: ScanOptions
+    scans: list[FileScan], features: dict[Key, FeatureScan], options: Columns
 ) -> Iterator[Finding]:
     """Features that were asked for and are in no record."""
     readable = [scan for scan in scans if scan.lists]
@@ -225,7 +218,7 @@ def _list_warnings(scans: list[FileScan], has_label: bool) -> Iterator[Finding]:
 
 
 def _feature_warnings(
-    scans: list[FileScan], features: dict[Key, FeatureScan], options: ScanOptions
+    scans: list[FileScan], features: dict[Key, FeatureScan], options: Columns
 ) -> Iterator[Finding]:
     def seen(key: Key, what: str | int) -> list[tuple[FileScan, Tally]]:
         found = [(scan, scan.features[key].tallies) for scan in scans if key in scan.features]
@@ -234,7 +227,7 @@ def _feature_warnings(
     inputs = {
         key: found
         for key, found in features.items()
-        if key[0] not in (options.label, options.document_id, options.query)
+        if key[0] not in (options.label, options.doc_id, options.query)
     }
     if options.config:
         used = {f.name for f, _ in options.config.placed() if f.is_input}

@@ -3,19 +3,16 @@
 import dataclasses
 import os
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rankview import _files
-from rankview._progress import log
-from rankview.errors import DataError, suggest
-from rankview.features import MAX_LENGTH, Feature, FeatureConfig
 from rankview.records import _kinds
+from rankview.records._columns import Columns
 from rankview.records._findings import findings_of, looks_transposed
-from rankview.records._names import looks_like_id, looks_like_text, missing_value, unused_name
-from rankview.records._scan import FeatureScan, FileScan, ScanOptions, merged_features, scan_files
+from rankview.records._inference import infer_config
+from rankview.records._scan import FileScan, merged_features, scan_files, with_key_names
 
 
 def inspect(
@@ -33,7 +30,9 @@ def inspect(
     `write_features` is a new file for the inferred feature config.
     """
     files = _files.expand(paths, recursive=True)
-    options = ScanOptions(None, label, query, doc_id, transposed).completed(files)
+    options = with_key_names(
+        Columns(label=label, query=query, doc_id=doc_id, transposed=transposed), files
+    )
     scans = scan_files(files, options)
     if write_features:
         infer_config(scans, options).save(write_features)
@@ -105,60 +104,3 @@ def _spread(sizes: Counter[int]) -> dict[str, float] | None:
         "p99": p99,
         "max": values[-1],
     }
-
-
-def infer_config(
-    scans: Sequence[FileScan], options: ScanOptions, text: Sequence[str] = ()
-) -> FeatureConfig:
-    """A config under which every scanned record decodes."""
-    features = {
-        key: found for key, found in merged_features(scans).items() if found.lengths and key[0]
-    }
-    names = [name for name, _ in features]
-    for name in (options.query, options.document_id, *text):
-        if name and name not in names:
-            raise DataError(
-                f"{scans[0].path}: feature {name!r} is in no record. {suggest(name, names)}"
-            )
-    places: dict[bool, list[Feature]] = {True: [], False: []}
-    label = None
-    for (name, in_context), found in features.items():
-        if in_context and (name, False) in features:
-            log.warning("%r is in both the context and the examples; the first is left out.", name)
-        elif (name, in_context) == (options.label, False) and found.dtypes[0] != "string":
-            label = Feature(name, found.dtypes[0])
-        else:
-            rows = sum(scan.rows(in_context) for scan in scans)
-            is_key = name == (options.query if in_context else options.document_id)
-            role = "id" if is_key else "text" if name in text else _role(name, found)
-            feature = _feature(name, found, role, is_complete=found.present == rows)
-            places[in_context].insert(0 if is_key else len(places[in_context]), feature)
-    list_size = unused_name(str(FeatureConfig.list_size), names)
-    return FeatureConfig(places[True], places[False], label, list_size)
-
-
-def _role(name: str, found: FeatureScan) -> str | None:
-    dtype = found.dtypes[0]
-    if dtype != "float32" and looks_like_id(name):
-        return "categorical"  # Not a quantity; values that do not recur get no embedding.
-    if dtype == "string" and looks_like_text(name, found.with_spaces / found.present):
-        return "text"
-    return None
-
-
-def _feature(name: str, found: FeatureScan, role: str | None, is_complete: bool) -> Feature:
-    dtype, length = found.dtypes[0], found.lengths[0]
-    is_bag = role in ("text", "categorical") or dtype == "string"
-    if len(found.lengths) > 1 or length > MAX_LENGTH or (is_bag and length > 1) or role == "text":
-        return Feature(name, dtype, role=role)
-    default = missing_value(dtype, min(found.extremes, default=None))
-    return Feature(name, dtype, None if is_complete else default, length, role=role)
-
-
-def without_lengths(config: FeatureConfig) -> FeatureConfig:
-    """The config under which values stay as stored."""
-    context, examples = (
-        [dataclasses.replace(feature, length=None, default_value=None) for feature in place]
-        for place in (config.context, config.examples)
-    )
-    return dataclasses.replace(config, context=context, examples=examples)

@@ -38,12 +38,5 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     return name
 
 
-def missing_value(dtype: str, lowest: float | None) -> float | int | str:
-    """A default that no stored value equals, so that missing stays distinct from 0."""
-    if dtype == "int64":
-        return max(min(int(lowest or 0), 0) - 1, -(2**63))
-    return "" if dtype == "string" else float("nan")
-
-
 def natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name

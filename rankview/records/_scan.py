@@ -11,9 +11,9 @@ import numpy as np
 
 from rankview import _files, _progress
 from rankview._threads import ordered_map
-from rankview.features import FeatureConfig
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, splits_of
+from rankview.records._columns import Columns
 from rankview.records._framing import Damage, OnRead, Record, file_compression, records_and_damage
 from rankview.records._names import (
     DOCUMENT_NAMES,
@@ -87,48 +87,38 @@ class FeatureScan:
         return sorted(seen, key=lambda dtype: -self.tallies[dtype].count)
 
 
-@dataclasses.dataclass(frozen=True)
-class ScanOptions:
-    config: FeatureConfig | None = None
-    label: str | None = None
-    query: str | None = None
-    document_id: str | None = None
-    transposed: bool = False
+def with_key_names(options: Columns, files: Iterable[str]) -> Columns:
+    """Takes the names that were not given from the config, or else from the first records."""
+    if config := options.config:
+        known = (config.label, config.query_id, config.document_id)
+        label, query, doc_id = (feature.name if feature else None for feature in known)
+    else:
+        keys = _first_keys(options, files)
+        per_document = [name for name, in_context in keys if not in_context]
+        label = first_present(LABEL_NAMES, per_document)
+        doc_id = first_present(DOCUMENT_NAMES, per_document)
+        query = first_present(QUERY_NAMES, (name for name, _ in keys))
+    found: dict[str, Any] = {"label": label, "query": query, "doc_id": doc_id}
+    return dataclasses.replace(options, **found | options.given("key"))
 
-    def completed(self, files: Iterable[str]) -> "ScanOptions":
-        """Takes the names that were not given from the config, or else from the first records."""
-        if self.config:
-            known = (self.config.label, self.config.query_id, self.config.document_id)
-            label, query, document_id = (f.name if f else None for f in known)
-        else:
-            keys = self._first_keys(files)
-            per_document = [name for name, in_context in keys if not in_context]
-            label = first_present(LABEL_NAMES, per_document)
-            document_id = first_present(DOCUMENT_NAMES, per_document)
-            query = first_present(QUERY_NAMES, (n for n, _ in keys))
-        return dataclasses.replace(
-            self,
-            label=self.label or label,
-            query=self.query or query,
-            document_id=self.document_id or document_id,
-        )
 
-    def _first_keys(self, files: Iterable[str]) -> list[Key]:
-        keys = []
-        for path in itertools.islice(files, 8):
-            try:
-                records = _kinds.first_records(path)
-            except OSError:
-                continue  # The scan itself reports it.
-            found = self.scan(records, _kinds.likely_kinds(records)[0])["features"]
-            keys += [(feature["name"], feature["in_context"]) for feature in found]
-        return keys
+def _first_keys(options: Columns, files: Iterable[str]) -> list[Key]:
+    keys = []
+    for path in itertools.islice(files, 8):
+        try:
+            records = _kinds.first_records(path)
+        except OSError:
+            continue  # The scan itself reports it.
+        found = scan_records(options, records, _kinds.likely_kinds(records)[0])["features"]
+        keys += [(feature["name"], feature["in_context"]) for feature in found]
+    return keys
 
-    def scan(self, records: Iterable[Any], kind: str) -> dict[str, Any]:
-        declared = self.config.placed() if self.config else ()
-        sizes = {f.name: np.dtype(f.bytes_of).itemsize for f, _ in declared if f.bytes_of}
-        layout = (_kinds.kind_number(kind), _kinds.widths_of(self.config), self.transposed)
-        return _native.scan(records, *layout, self.label, self.query, self.document_id, sizes)
+
+def scan_records(options: Columns, records: Iterable[Any], kind: str) -> dict[str, Any]:
+    declared = options.config.placed() if options.config else ()
+    sizes = {f.name: np.dtype(f.bytes_of).itemsize for f, _ in declared if f.bytes_of}
+    layout = (_kinds.kind_number(kind), _kinds.widths_of(options.config), options.transposed)
+    return _native.scan(records, *layout, options.label, options.query, options.doc_id, sizes)
 
 
 @dataclasses.dataclass
@@ -231,7 +221,7 @@ def record_problems(found: dict[str, Any]) -> dict[str, tuple[np.ndarray, np.nda
 
 
 def scanned_batches(
-    scan: FileScan, options: ScanOptions, on_read: OnRead | None = None
+    scan: FileScan, options: Columns, on_read: OnRead | None = None
 ) -> Iterator[tuple[list[Record], dict[str, Any]]]:
     """Batches of records with what the parser found in them. Damage is noted in `scan`."""
 
@@ -245,12 +235,15 @@ def scanned_batches(
     scan.compression = file_compression(scan.path)
     scan.kinds = _kinds.likely_kinds(_kinds.first_records(scan.path))
     return ordered_map(
-        lambda batch: (batch, options.scan([record.data for record in batch], scan.kinds[0])),
+        lambda batch: (
+            batch,
+            scan_records(options, [record.data for record in batch], scan.kinds[0]),
+        ),
         sized_batches(sound_records(), _BATCH_BYTES),
     )
 
 
-def scan_file(path: str, options: ScanOptions, on_read: OnRead | None = None) -> FileScan:
+def scan_file(path: str, options: Columns, on_read: OnRead | None = None) -> FileScan:
     scan = FileScan(path)
     try:
         for records, found in scanned_batches(scan, options, on_read):
@@ -261,7 +254,7 @@ def scan_file(path: str, options: ScanOptions, on_read: OnRead | None = None) ->
     return scan
 
 
-def scan_files(files: list[str], options: ScanOptions) -> list[FileScan]:
+def scan_files(files: list[str], options: Columns) -> list[FileScan]:
     with _progress.bar("Checking", sum(map(_files.size, files))) as bar:
         return [scan_file(path, options, bar.update) for path in files]
 

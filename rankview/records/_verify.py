@@ -11,17 +11,18 @@ from rankview import _files, _progress
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import _kinds, _native
+from rankview.records._columns import Columns
 from rankview.records._findings import LABEL_ERRORS, Finding, describe, findings_of
 from rankview.records._framing import Damage, Record, RecordWriter
-from rankview.records._inspect import infer_config, without_lengths
+from rankview.records._inference import infer_config, without_lengths
 from rankview.records._reader import BatchDecoder
 from rankview.records._scan import (
     REPEATS_DOCUMENT,
     FileScan,
-    ScanOptions,
     record_problems,
     scan_files,
     scanned_batches,
+    with_key_names,
 )
 
 
@@ -57,8 +58,14 @@ def verify(
                 findings.append(
                     Finding("error", "no_match", *_files.why_no_match(pattern), pattern)
                 )
-    options = ScanOptions(as_config(config) if config else None, label, query, doc_id, transposed)
-    options = options.completed(files["train"])
+    options = Columns(
+        config=as_config(config) if config else None,
+        label=label,
+        query=query,
+        doc_id=doc_id,
+        transposed=transposed,
+    )
+    options = with_key_names(options, files["train"])
     splits = {
         name: scan_files(list(dict.fromkeys(found)), options) for name, found in files.items()
     }
@@ -87,7 +94,7 @@ def raise_errors(findings: Iterable[Mapping[str, Any]], limit: int = 10) -> None
         raise DataError("\n".join(lines))
 
 
-def _salvage(scans: list[FileScan], options: ScanOptions, folder: _files.Path) -> dict[str, Any]:
+def _salvage(scans: list[FileScan], options: Columns, folder: _files.Path) -> dict[str, Any]:
     # Inferred lengths would be those of the faulty records too.
     config = options.config or without_lengths(infer_config(scans, options))
     written: list[dict[str, Any]] = []

@@ -1,5 +1,6 @@
 """The SavedModel: stock ops only, with its feature config beside it."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -8,28 +9,26 @@ from typing import Any
 import tensorflow as tf
 
 from rankview import _files
-from rankview.decoders import Rows, Tensors, assemble, checked, even_splits, make_decoder
+from rankview.decoders import Rows, Tensors, assemble, checked, decode_elwc, even_splits
 from rankview.features import Feature, FeatureConfig, to_yaml
 from rankview.learners import Network
 from rankview.records import unused_name
 from rankview.serving._saved import CONFIG_PATH
-from rankview.signals import LearnedPreprocessing
+from rankview.signals import Signals
 
 RAW_SIGNATURE = "score_list"
+_SIGNALS_PATH = "assets.extra/signals.json"
 PADDING = tf.float32.min  # Sorts last and, unlike -inf, is valid JSON.
 
 
-def export(
-    network: Network, transform: LearnedPreprocessing, config: FeatureConfig, folder: str
-) -> None:
+def export(network: Network, signals: Signals, config: FeatureConfig, folder: str) -> None:
     seen = config.inputs()
-    decoder = make_decoder(seen, stock_ops=True)
 
     def score(features: Tensors) -> tf.Tensor:
-        return network.score(*transform(features))
+        return network.score(*signals(features))
 
     def serve(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        features = decoder.decode_record(examples)
+        features = decode_elwc(seen, examples)
         sizes = features[str(config.list_size)].flat_values
         scores = tf.RaggedTensor.from_row_lengths(score(features), sizes, validate=False)
         return {"scores": scores.to_tensor(PADDING), "list_size": sizes}
@@ -41,14 +40,15 @@ def export(
         return tf.function(function, autograph=False).get_concrete_function(spec)
 
     module = tf.Module()
-    module.transform, module.weights = transform, list(network.state())
+    module.signals, module.weights = signals, list(network.state())
     signatures = {
         "serving_default": traced(serve, tf.TensorSpec([None], tf.string, "examples")),
         RAW_SIGNATURE: traced(serve_list, _raw_specs(seen)),
     }
     tf.saved_model.save(module, folder, signatures)
-    with _files.open_write(os.path.join(folder, CONFIG_PATH)) as file:
-        file.write(to_yaml(config).encode())
+    columns = [signal._asdict() for signal in signals.columns()]
+    _files.write_text(os.path.join(folder, _SIGNALS_PATH), json.dumps(columns))
+    _files.write_text(os.path.join(folder, CONFIG_PATH), to_yaml(config))
 
 
 def raw_names(config: FeatureConfig) -> dict[str, str]:

@@ -1,6 +1,9 @@
 """Finds an exported model and calls it."""
 
+import hashlib
+import json
 import os
+import uuid
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,20 +16,19 @@ from rankview.records import Buffer
 CONFIG_PATH = "assets.extra/features.yaml"
 
 
-def versions(serving_folder: str) -> list[str]:
-    """The complete versions in a TF Serving folder, oldest first."""
+def newest_version(serving_folder: str) -> str | None:
+    """The newest complete version in a TF Serving folder."""
     names = _files.names_in(serving_folder) if _files.is_folder(serving_folder) else []
-    folders = [
-        os.path.join(serving_folder, name) for name in sorted(filter(str.isdecimal, names), key=int)
-    ]
-    return [folder for folder in folders if _files.exists(os.path.join(folder, "saved_model.pb"))]
+    newest_first = sorted(filter(str.isdecimal, names), key=int, reverse=True)
+    folders = (os.path.join(serving_folder, name) for name in newest_first)
+    return next((f for f in folders if _files.exists(os.path.join(f, "saved_model.pb"))), None)
 
 
 def find_model(path: _files.Path) -> str:
     """A SavedModel, or the newest one in a run folder or a serving folder."""
     path = os.fspath(path)
-    for folder in (path, *versions(os.path.join(path, "serving"))[-1:], *versions(path)[-1:]):
-        if _files.exists(os.path.join(folder, CONFIG_PATH)):
+    for folder in (path, newest_version(os.path.join(path, "serving")), newest_version(path)):
+        if folder and _files.exists(os.path.join(folder, CONFIG_PATH)):
             return folder
     raise DataError(
         f"{path}: there is no Rankview model here. Name the --out folder of a run that pushed one, "
@@ -49,9 +51,17 @@ class SavedRanker:
                 f"{folder}: the model does not load ({error}). Copy it again."
             ) from error
         self.config = config_of(folder)
+        self._recalled: dict[str, list[float]] = {}
+
+    def recall(self, folder: str) -> None:
+        """Takes the scores that `save_scores` put there, in place of scoring those lists again."""
+        for path in _files.matches(folder):
+            self._recalled |= json.loads(_files.read_bytes(path))
 
     def scores(self, records: Sequence[Buffer]) -> np.ndarray:
         """`[documents]` for ELWC records, list after list."""
+        if self._recalled and all(_digest(record) in self._recalled for record in records):
+            return np.concatenate([self._recalled[_digest(r)] for r in records], dtype=np.float32)
         import tensorflow as tf
 
         examples = tf.constant([bytes(record) for record in records], tf.string)
@@ -62,3 +72,12 @@ class SavedRanker:
             raise DataError(f"The model cannot read these records: {cause}") from None
         padded, sizes = result["scores"].numpy(), result["list_size"].numpy()
         return padded[np.arange(padded.shape[1]) < sizes[:, None]]
+
+
+def save_scores(records: Sequence[Buffer], scores: Sequence[np.ndarray], folder: str) -> None:
+    by_list = {_digest(record): own.tolist() for record, own in zip(records, scores)}
+    _files.write_text(os.path.join(folder, f"{uuid.uuid4().hex}.json"), json.dumps(by_list))
+
+
+def _digest(record: Buffer) -> str:
+    return hashlib.blake2b(record, digest_size=16).hexdigest()

@@ -17,17 +17,19 @@ from rankview.evaluation import ScoredList, name_scores
 from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     BatchDecoder,
+    Columns,
     Record,
-    ScanOptions,
     file_kind,
     first_records,
     read_as_elwc,
+    scan_records,
     sized_batches,
     unused_name,
+    with_key_names,
 )
 from rankview.serving._saved import SavedRanker, config_of, find_model
 from rankview.serving._score_files import COLUMNS
-from rankview.tables import TableOptions, are_tables, convert_groups, is_in_memory, sources_of
+from rankview.tables import are_tables, convert_groups, is_in_memory, sources_of
 
 
 def score(
@@ -88,11 +90,13 @@ def requests(
     """The input as ELWC records, and a config that reads the model's features and any ids."""
     files = [] if is_in_memory(data) else _files.expand(data)
     if files and not are_tables(files):
-        names = ScanOptions(trained, None, query, doc_id, transposed).completed(files)
+        names = with_key_names(
+            Columns(config=trained, query=query, doc_id=doc_id, transposed=transposed), files
+        )
         config = _with_ids(trained, *_stored_ids(files[0], names))
         yield read_as_elwc(files, config, transposed), config
         return
-    sources, options = sources_of(files or data, TableOptions(), query=query, doc_id=doc_id)
+    sources, options = sources_of(files or data, query=query, doc_id=doc_id)
     taken = [feature.name for feature, _ in trained.placed() if feature.role != "id"]
     query_id = trained.query_id.name if trained.query_id else unused_name("qid", taken)
     document_id = trained.document_id.name if trained.document_id else unused_name("doc_id", taken)
@@ -105,16 +109,16 @@ def requests(
         yield read_as_elwc(converted.files, config), config
 
 
-def _stored_ids(path: str, names: ScanOptions) -> list[tuple[str, str] | None]:
+def _stored_ids(path: str, names: Columns) -> list[tuple[str, str] | None]:
     """The name and stored type of the query id and of the document id, where there is one."""
-    found = names.scan(first_records(path), file_kind(path))["features"]
+    found = scan_records(names, first_records(path), file_kind(path))["features"]
     dtypes = {
         (feature["name"], feature["in_context"]): dtype
         for feature in found
         for dtype in ("string", "int64", "float32")
         if dtype in feature["tallies"]
     }
-    keys = [(names.query, True), (names.document_id, False)]
+    keys = [(names.query, True), (names.doc_id, False)]
     return [(str(key[0]), dtypes[key]) if key in dtypes else None for key in keys]
 
 

@@ -9,18 +9,25 @@ Each unit gives overlap measures weighted by IDF. They mean the same for every q
 hundred queries are enough to learn from; embeddings alone need far more.
 """
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable
 
 import tensorflow as tf
-import tensorflow_transform as tft
 
 from rankview.features import FeatureConfig
+from rankview.signals._interface import Analyzers, Inputs, Signal
 from rankview.signals._lists import Lists
 
 _HASHES = 2**36  # A term's hash and its row share one int64.
 _IDF_BUCKETS = 2**19
 _STEM_LENGTH = 4
 _BM25_K1, _BM25_B = 1.2, 0.75
+_UNITS = ("words", "stems", "pairs", "trigrams")
+_DOCUMENT_MEASURES = ("length", "mean IDF", "highest IDF", "likeness to the list")
+_OVERLAP_MEASURES = (
+    *("query covered", "document covered", "cosine", "BM25", "share matched", "rarest match"),
+    *("matches that others lack", "feedback", "highest feedback", "query length"),
+)
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
 
 
@@ -81,39 +88,53 @@ def _units(words: tf.RaggedTensor) -> list[_Terms]:
     ]
 
 
-def match_inputs(
-    config: FeatureConfig, words: Mapping[str, tf.RaggedTensor], lists: Lists
-) -> list[tf.Tensor]:
-    """`[documents, n]` float64 blocks: the signals, and their z-scores in the list."""
-    queries = [_units(words[f.name]) for f in config.context if f.role == "text"]
-    fields = [_units(words[f.name]) for f in config.examples if f.role == "text"]
-    tables = [terms for units in fields for terms in units]
-    if not tables:
-        return []
-    idf = _idf_table(tables, lists)
-    signals = []
-    for table, terms in enumerate(tables):
-        unit = table % len(fields[0])
-        weights = tf.gather(idf, terms.buckets(table))
-        peers = _Peers(terms, lists)
-        if unit == 0:
-            signals += _document_signals(terms, weights, peers)
-        for query in (units[unit] for units in queries):
-            query_weights = tf.gather(idf, query.buckets(table))
-            signals += _overlap(query, query_weights, terms, weights, peers, lists)
-    matrix = tf.stack(signals, axis=1)
-    return [2 * matrix, lists.standardize(matrix)]
+class MatchSignals:
+    """How each text of a document matches each text of the query, also as z-scores in the list."""
+
+    def __init__(self, config: FeatureConfig) -> None:
+        self._queries, self._fields = (
+            [feature.name for feature in place if feature.role == "text"]
+            for place in (config.context, config.examples)
+        )
+        plain: list[Signal] = []
+        for field, unit in itertools.product(self._fields, _UNITS):
+            if unit == _UNITS[0]:
+                plain += map(Signal(field, (field,)).derived, _DOCUMENT_MEASURES)
+            for query in self._queries:
+                pair = Signal(f"{unit} of {query} and {field}", (query, field))
+                plain += map(pair.derived, _OVERLAP_MEASURES)
+        self.signals = [*plain, *(signal.derived("z-score in list") for signal in plain)]
+
+    def __call__(self, words: Inputs, lists: Lists, analyzers: Analyzers) -> list[tf.Tensor]:
+        """`[documents, n]` float64 blocks, in the order of `signals`."""
+        if not self.signals:
+            return []
+        queries = [_units(words[name]) for name in self._queries]
+        tables = [terms for name in self._fields for terms in _units(words[name])]
+        idf = _idf(tables, lists, analyzers)
+        columns = []
+        for table, terms in enumerate(tables):
+            unit = table % len(_UNITS)
+            weights, peers = idf(terms.buckets(table)), _Peers(terms, lists)
+            if unit == 0:
+                columns += _document_signals(terms, weights, peers)
+            for query in (units[unit] for units in queries):
+                columns += _overlap(query, idf(query.buckets(table)), terms, weights, peers, lists)
+        matrix = tf.stack(columns, axis=1)
+        return [2 * matrix, lists.standardize(matrix)]
 
 
-def _idf_table(tables: list[_Terms], lists: Lists) -> tf.Tensor:
-    """IDF from 0 to 1 by hash bucket. One analyzer counts for all fields, as each costs seconds."""
+def _idf(
+    tables: list[_Terms], lists: Lists, analyzers: Analyzers
+) -> Callable[[tf.Tensor], tf.Tensor]:
+    """From hash buckets to IDF, from 0 to 1. All fields share a count, as each costs seconds."""
     buckets = tf.concat([terms.buckets(table) for table, terms in enumerate(tables)], axis=0)
     counts = tf.math.unsorted_segment_sum(tf.ones_like(buckets), buckets, _IDF_BUCKETS)
-    totals = tft.sum(
-        tf.concat([counts, [lists.documents]], axis=0)[None], reduce_instance_dims=False
+    totals = analyzers.totals(tf.concat([counts, [lists.documents]], axis=0))
+    highest = tf.math.log(tf.cast(totals[-1], tf.float64) + 2)
+    return lambda wanted: tf.maximum(
+        1 - tf.math.log1p(tf.cast(tf.gather(totals, wanted), tf.float64)) / highest, 0.01
     )
-    totals = tf.cast(totals, tf.float64)
-    return tf.maximum(1 - tf.math.log1p(totals[:-1]) / tf.math.log(totals[-1] + 2), 0.01)
 
 
 class _Peers:

@@ -1,1 +1,22 @@
-from ._train import HISTORY_FILE as HISTORY_FILE, make_strategy as make_strategy, train as train
+from ._analyze import analyze as analyze
+from ._check import check as check, read_findings as read_findings, write_findings as write_findings
+from ._evaluate import evaluate_model as evaluate_model
+from ._ingest import (
+    Ingestion as Ingestion,
+    copy_lists as copy_lists,
+    ingest as ingest,
+    numbered_files as numbered_files,
+    query_features as query_features,
+    table_pieces as table_pieces,
+    write_shard as write_shard,
+)
+from ._outputs import (
+    BASELINE as BASELINE,
+    CANDIDATE as CANDIDATE,
+    METRICS_FILE as METRICS_FILE,
+    REPORT_FILE as REPORT_FILE,
+    read_metrics as read_metrics,
+)
+from ._push import push as push
+from ._report import report as report
+from ._train import train as train

@@ -1,79 +1,58 @@
-"""From record files and a Transform graph to an exported model."""
+"""Train: record files and analyzed signals to an exported model."""
 
 import functools
 import json
 import os
+from collections.abc import Mapping
 
 import tensorflow as tf
+from tensorflow.core.framework import summary_pb2
 
 from rankview import _files, _progress
 from rankview.evaluation import Evaluation, measure
 from rankview.features import FeatureConfig
-from rankview.learners import Epoch, ListStore, Network, Training, fit
+from rankview.learners import Epoch, ListStore, Training, Workers, fit_network
 from rankview.serving import export
-from rankview.signals import LearnedPreprocessing
-
-HISTORY_FILE = "history.json"
-
-
-def make_strategy() -> tf.distribute.Strategy:
-    """Several workers if TF_CONFIG names a cluster. Call it before TensorFlow runs any op."""
-    if json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster"):
-        return tf.distribute.MultiWorkerMirroredStrategy()
-    return tf.distribute.get_strategy()
-
-
-def _shard(strategy: tf.distribute.Strategy) -> tuple[int, int]:
-    """This worker's number, with the chief as 0, and how many there are."""
-    resolver = strategy.cluster_resolver
-    if not resolver:
-        return 0, 1
-    cluster = resolver.cluster_spec().as_dict()
-    chiefs, workers = len(cluster.get("chief", ())), len(cluster.get("worker", ()))
-    return resolver.task_id + (chiefs if resolver.task_type == "worker" else 0), chiefs + workers
+from rankview.signals import load_signals
+from rankview.steps._outputs import HISTORY_FILE
 
 
 def train(
-    files: dict[str, list[str]],
-    transform_graph: str,
+    splits: Mapping[str, list[str]],
+    analyzed: str,
     config: FeatureConfig,
     training: Training,
     evaluation: Evaluation,
-    strategy: tf.distribute.Strategy,
     *,
-    model_folder: str,
-    log_folder: str,
+    model: str,
+    logs: str,
 ) -> None:
-    """Trains on `files["train"]`, stops early on `files["eval"]`, and lets the chief export."""
-    transform = LearnedPreprocessing(transform_graph, config)
-    shard = _shard(strategy)
-    stores = [ListStore(files[split], config, transform, shard) for split in ("train", "eval")]
-    print(f"Worker {shard[0]} of {shard[1]} trains on {stores[0].count} lists.", flush=True)
-    history: list[Epoch] = []
-    is_chief = shard[0] == 0
-    writer = (
-        tf.summary.create_file_writer(log_folder) if is_chief else tf.summary.create_noop_writer()
+    """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes."""
+    workers = Workers()
+    signals, shard = load_signals(analyzed, config), (workers.index, workers.count)
+    lists, held_out = (
+        ListStore(splits[name], config, signals, shard) for name in ("train", "eval")
     )
+    print(f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True)
+    history: list[Epoch] = []
+    is_chief = workers.index == 0
+    writer = tf.summary.create_file_writer(logs) if is_chief else tf.summary.create_noop_writer()
+    # What tf.summary.scalar writes. Newer TensorFlow has that function only with TensorBoard.
+    scalar = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
+    tags = {"loss": "train/loss", "metric": f"eval/{evaluation.metric.replace('@', '_at_')}"}
     with _progress.bar("Epoch", training.epochs, "") as bar:
 
         def on_epoch(epoch: Epoch) -> None:
             history.append(epoch)
             with writer.as_default(step=int(epoch["epoch"])):
-                tf.summary.scalar("train/loss", epoch["loss"])
-                tf.summary.scalar(f"eval/{evaluation.metric.replace('@', '_at_')}", epoch["metric"])
+                for key, tag in tags.items():
+                    tf.summary.write(tag, float(epoch[key]), metadata=scalar)
             bar.set_postfix_str(f"eval {evaluation.metric} {epoch['metric']:.4f}", refresh=False)
             bar.update()
 
-        network = fit(
-            lambda: Network(transform.width, transform.slots, transform.vocabulary_size, training),
-            stores[0],
-            stores[1],
-            training,
-            functools.partial(measure, evaluation),
-            strategy,
-            on_epoch,
-        )
+        metric = functools.partial(measure, evaluation)
+        network = fit_network(lists, held_out, training, metric, workers, on_epoch)
     writer.close()
     if is_chief:
-        _files.write_text(os.path.join(log_folder, HISTORY_FILE), json.dumps(history))
-        export(network, transform, config, model_folder)
+        _files.write_text(os.path.join(logs, HISTORY_FILE), json.dumps(history))
+        export(network, signals, config, model)

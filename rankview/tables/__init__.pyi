@@ -5,7 +5,7 @@ from ._convert import (
     convert_groups as convert_groups,
     sources_of as sources_of,
 )
-from ._encoding import as_stored as as_stored, feature_columns as feature_columns
+from ._encoding import as_stored as as_stored
 from ._formats import (
     CONFIG_FILE as CONFIG_FILE,
     are_elwc as are_elwc,
@@ -13,12 +13,7 @@ from ._formats import (
     config_beside as config_beside,
     group_files as group_files,
 )
-from ._grouping import conform as conform, varies as varies
+from ._origins import at_origin as at_origin
+from ._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces
 from ._readback import read_dataframe as read_dataframe
-from ._reading import (
-    TableOptions as TableOptions,
-    TableReader as TableReader,
-    TypedBatch as TypedBatch,
-    open_sources as open_sources,
-)
-from ._values import differs as differs
+from ._reading import open_sources as open_sources

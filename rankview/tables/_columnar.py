@@ -14,8 +14,8 @@ from rankview.errors import DataError, UsageError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     BatchDecoder,
+    Columns,
     OnRead,
-    ScanOptions,
     content,
     file_compression,
     read_as_elwc,
@@ -70,7 +70,7 @@ class FlatExamples(Source):
         return f"record {position + 1:,}"
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        scan = scan_file(self.name, ScanOptions())
+        scan = scan_file(self.name, Columns())
         features, scalars = [], set()
         for (name, _), found in sorted(scan.features.items()):
             if array := self._arrays.get(name):

@@ -14,13 +14,14 @@ from rankview import _files, _progress
 from rankview._progress import log
 from rankview.errors import DataError, UsageError, plural, some
 from rankview.features import FeatureConfig, as_config
-from rankview.records import RecordWriter, check_shares, encode_columns, split_of
+from rankview.records import Columns, RecordWriter, check_shares, encode_columns, split_of
 from rankview.tables._columnar import InMemory, is_in_memory
 from rankview.tables._encoding import feature_columns
 from rankview.tables._formats import CONFIG_FILE
 from rankview.tables._grouping import Grouper
-from rankview.tables._inference import context_candidates, infer_config
-from rankview.tables._reading import TableOptions, TableReader, open_sources
+from rankview.tables._inference import context_candidates, infer_table_config
+from rankview.tables._origins import write_origins
+from rankview.tables._reading import TableReader, context_columns, open_sources
 from rankview.tables._source import Source
 
 
@@ -39,18 +40,10 @@ def convert(
     out: _files.Path,
     *,
     features: FeatureConfig | _files.Path | None = None,
-    query: Any = None,
-    label: Any = None,
-    doc_id: Any = None,
-    context: Sequence[str] = (),
-    text: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    ignore: Sequence[str] = (),
-    weight: str | None = None,
-    pack: bool = False,
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
+    **columns: Any,
 ) -> Conversion:
     """Groups rows by query and writes ELWC shards and `features.yaml` into the folder `out`.
 
@@ -66,11 +59,7 @@ def convert(
       gzip: Compress the shards.
       overwrite: Replace the output of an earlier conversion.
     """
-    config = as_config(features) if features else None
-    options = TableOptions(
-        config, None, None, None, context, text, categorical, ignore, weight, pack
-    )
-    sources, options = sources_of(data, options, query=query, label=label, doc_id=doc_id)
+    sources, options = sources_of(data, config=as_config(features) if features else None, **columns)
     if split is not None:
         check_shares(split)
     if overwrite:
@@ -78,12 +67,12 @@ def convert(
     return convert_groups({"": sources}, os.fspath(out), options, split, gzip, overwrite)
 
 
-def sources_of(data: Any, options: TableOptions, **keys: Any) -> tuple[list[Source], TableOptions]:
+def sources_of(data: Any, **columns: Any) -> tuple[list[Source], Columns]:
     """Opens `data`. A key is a column's name or, for data in memory, an array to add as one."""
     usual = {"query": "qid", "label": "label", "doc_id": "doc_id"}
-    arrays = {key: value for key, value in keys.items() if not isinstance(value, str | None)}
-    keys |= {key: usual[key] for key in arrays}
-    options = dataclasses.replace(options, **keys)
+    arrays = {key: columns[key] for key in usual if not isinstance(columns.get(key), str | None)}
+    columns |= {key: usual[key] for key in arrays}
+    options = Columns(**columns)
     if is_in_memory(data):
         return [InMemory(data, {usual[key]: array for key, array in arrays.items()})], options
     if arrays:
@@ -105,25 +94,29 @@ def _require_only_output(folder: str) -> None:
 def convert_groups(
     groups: Mapping[str, Sequence[Source]],
     out: str,
-    options: TableOptions,
+    options: Columns,
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
     on_rows: Callable[[np.ndarray], object] | None = None,
+    keep_origins: bool = False,
 ) -> Conversion:
     """Converts each group into its own subfolder, under one config.
 
-    `on_rows` is told the number of each row's list, batch by batch.
+    `on_rows` is told the number of each row's list, batch by batch. `keep_origins` lets
+    `at_origin` name the user's file for a list.
     """
     sources = [source for group in groups.values() for source in group]
     total = sum(_files.size(s.name) for s in sources if not isinstance(s, InMemory))
     reader = TableReader(options)
+    origins: dict[str, list[tuple[str, int]]] = {name: [] for name in groups}
     with contextlib.ExitStack() as stack:
         temporary = stack.enter_context(_files.staged(out, overwrite=overwrite))
         grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
         with _progress.bar("Reading", total) as bar:
             for name, group in groups.items():
                 for source in group:
+                    origins[name].append((source.name, len(grouper.lists)))
                     for batch in reader.read(source, bar.update):
                         numbers = grouper.add(batch, name)
                         if on_rows:
@@ -138,6 +131,8 @@ def convert_groups(
             )
         names, documents = _write(grouper, config, homes, temporary, gzip)
         config.save(os.path.join(temporary, CONFIG_FILE))
+        if keep_origins:
+            write_origins(temporary, origins, names)
     order = list(split or groups)
     files = [os.path.join(out, name) for name in sorted(names)]
     return Conversion(config, files, {n: lists[n] for n in order}, {n: documents[n] for n in order})
@@ -146,7 +141,7 @@ def convert_groups(
 def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureConfig:
     config = reader.options.config
     if config:
-        required = [name for f in config.context for name in f.columns or [f.name]]
+        required = context_columns(config)
         candidates = []
     else:
         required, candidates = (
@@ -157,7 +152,7 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
         for rows in grouper.arrange(reader.typers, required, candidates):
             bar.update(rows)
     if config is None:
-        config, query_id = infer_config(reader, grouper, is_sparse)
+        config, query_id = infer_table_config(reader, grouper, is_sparse)
         constants = grouper.constant_within_queries
         constants[query_id] = constants[str(reader.query)]
     for name, typer in reader.typers.items():
@@ -178,10 +173,11 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
 
 def _write(
     grouper: Grouper, config: FeatureConfig, homes: list[str], folder: str, gzip: bool
-) -> tuple[list[str], Counter[str]]:
-    names: list[str] = []
+) -> tuple[dict[str, int], Counter[str]]:
+    """Returns the number of the first list of each shard, and the documents in each split."""
+    names: dict[str, int] = {}
     documents: Counter[str] = Counter()
-    per_document = [*config.examples, *filter(None, [config.label])]
+    per_document = config.per_document()
     with _progress.bar("Writing", len(homes), " lists") as bar:
         for number, shard in enumerate(grouper.shards()):
             sizes = np.diff(shard.document_splits)
@@ -192,13 +188,12 @@ def _write(
             )
             with contextlib.ExitStack() as stack:
                 writers: dict[str, RecordWriter] = {}
-                for record, home, size in zip(records, homes[shard.first_list :], sizes.tolist()):
-                    if home not in writers:
-                        names.append(
-                            os.path.join(home, f"lists-{number:05}.tfrecord{'.gz' * gzip}")
-                        )
+                for at, (record, size) in enumerate(zip(records, sizes.tolist()), shard.first_list):
+                    if (home := homes[at]) not in writers:
+                        name = os.path.join(home, f"lists-{number:05}.tfrecord{'.gz' * gzip}")
+                        names[name] = at
                         writer = RecordWriter(
-                            os.path.join(folder, names[-1]), "gzip" if gzip else "none"
+                            os.path.join(folder, name), "gzip" if gzip else "none"
                         )
                         writers[home] = stack.enter_context(writer)
                     writers[home].write([record])

@@ -20,7 +20,7 @@ from rankview.tables._source import Source
 _SHARD_BYTES = 2**26
 _CHUNK_BYTES = 2**27
 
-Columns = dict[str, pa.Array]
+Arrays = dict[str, pa.Array]
 
 
 class _Piece(NamedTuple):
@@ -33,7 +33,7 @@ class _Spill:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
-    def put(self, columns: Columns, *numbers: np.ndarray) -> _Piece:
+    def put(self, columns: Arrays, *numbers: np.ndarray) -> _Piece:
         arrays = [*columns.values(), *map(pa.array, numbers)]
         batch = pa.record_batch(arrays, [""] * len(arrays))
         sink = pa.BufferOutputStream()
@@ -42,7 +42,7 @@ class _Spill:
         offset = self._file.seek(0, 2)
         return _Piece(offset, self._file.write(sink.getvalue()), list(columns))
 
-    def get(self, piece: _Piece) -> tuple[Columns, list[np.ndarray]]:
+    def get(self, piece: _Piece) -> tuple[Arrays, list[np.ndarray]]:
         self._file.seek(piece.offset)
         arrays = pa.ipc.open_stream(self._file.read(piece.size)).read_next_batch().columns
         return dict(zip(piece.names, arrays)), [a.to_numpy() for a in arrays[len(piece.names) :]]
@@ -51,8 +51,8 @@ class _Spill:
 class Shard(NamedTuple):
     first_list: int
     document_splits: np.ndarray
-    context: Columns
-    documents: Columns
+    context: Arrays
+    documents: Arrays
 
 
 class Grouper:
@@ -61,7 +61,7 @@ class Grouper:
         self._batches: list[tuple[Source, _Piece]] = []
         self._shards: list[list[_Piece]] = []
         self._shard_starts = np.zeros(1, np.int64)
-        self._firsts: Columns = {}  # For a column that has not varied yet, each list's value.
+        self._firsts: Arrays = {}  # For a column that has not varied yet, each list's value.
         self._lists_seen = 0
         self.rows = 0
         # Lists are numbered as they first appear. A query in two groups is two lists.
@@ -91,12 +91,12 @@ class Grouper:
         ends = np.cumsum(self._sizes[: len(self.lists)]) * row_size // _SHARD_BYTES
         self._shard_starts = np.append(np.unique(ends, return_index=True)[1], len(self.lists))
         self._shards = [[] for _ in self._shard_starts[1:]]
-        self._firsts = {name: conform(None, typers[name], 0) for name in (*required, *candidates)}
-        chunk: list[tuple[Columns, np.ndarray]] = []
+        self._firsts = {name: _conform(None, typers[name], 0) for name in (*required, *candidates)}
+        chunk: list[tuple[Arrays, np.ndarray]] = []
         for index, (source, piece) in enumerate(self._batches, 1):
             stored, (lists, positions) = self._spill.get(piece)
             columns = {
-                name: conform(
+                name: _conform(
                     stored.get(name), typer, len(lists), source.is_sparse and name.isdigit()
                 )
                 for name, typer in typers.items()
@@ -115,7 +115,7 @@ class Grouper:
             yield len(lists)
 
     @property
-    def constant_within_queries(self) -> Columns:
+    def constant_within_queries(self) -> Arrays:
         return self._firsts
 
     def shards(self) -> Iterator[Shard]:
@@ -124,7 +124,7 @@ class Grouper:
             context = {name: values[first:last] for name, values in self._firsts.items()}
             yield Shard(int(first), splits_of(self._sizes[first:last]), context, documents)
 
-    def _newly_varying(self, columns: Columns, lists: np.ndarray) -> Iterator[tuple[str, int]]:
+    def _newly_varying(self, columns: Arrays, lists: np.ndarray) -> Iterator[tuple[str, int]]:
         numbers, first_rows = np.unique(lists, return_index=True)
         new_rows = first_rows[numbers >= self._lists_seen]
         self._lists_seen += len(new_rows)
@@ -136,7 +136,7 @@ class Grouper:
             if changed.any():
                 yield name, int(changed.argmax())
 
-    def _distribute(self, columns: Columns, lists: np.ndarray) -> None:
+    def _distribute(self, columns: Arrays, lists: np.ndarray) -> None:
         cuts = lists.searchsorted(self._shard_starts)
         for pieces, start, end in zip(self._shards, cuts, cuts[1:]):
             if end > start:
@@ -151,7 +151,7 @@ def varies(here: object, first: object) -> str:
     )
 
 
-def _sorted(parts: list[tuple[Columns, np.ndarray]]) -> tuple[Columns, np.ndarray]:
+def _sorted(parts: list[tuple[Arrays, np.ndarray]]) -> tuple[Arrays, np.ndarray]:
     """Joins the parts and orders their rows by list. Rows of one list keep their order."""
     lists = np.concatenate([numbers for _, numbers in parts])
     order = None if (np.diff(lists) >= 0).all() else np.argsort(lists, kind="stable")
@@ -162,7 +162,7 @@ def _sorted(parts: list[tuple[Columns, np.ndarray]]) -> tuple[Columns, np.ndarra
     return columns, lists if order is None else lists[order]
 
 
-def conform(
+def _conform(
     array: pa.Array | None, typer: ColumnTyper, rows: int, absent_is_zero: bool = False
 ) -> pa.Array:
     """Gives one batch the type that the whole column turned out to have."""

@@ -8,13 +8,7 @@ import numpy as np
 from rankview._progress import log
 from rankview.errors import some
 from rankview.features import Feature, FeatureConfig
-from rankview.records import (
-    looks_like_id,
-    looks_like_text,
-    missing_value,
-    natural_order,
-    unused_name,
-)
+from rankview.records import Seen, infer_feature, natural_order, unused_name
 from rankview.tables import _values
 from rankview.tables._grouping import Grouper
 from rankview.tables._reading import TableReader
@@ -28,7 +22,7 @@ def context_candidates(reader: TableReader) -> list[str]:
     return [name for name in reader.typers if name not in settled and not name.isdigit()]
 
 
-def infer_config(
+def infer_table_config(
     reader: TableReader, grouper: Grouper, is_sparse: bool
 ) -> tuple[FeatureConfig, str]:
     """The config, and the name under which it stores the query column."""
@@ -69,21 +63,20 @@ def _is_context(name: str, reader: TableReader, grouper: Grouper) -> bool:
 
 def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feature:
     typer, options = reader.typers[name], reader.options
-    is_complete = typer.present == rows
     if name == options.weight:
         return Feature(name, "float32", 1.0, 1, role="weight")
-    if name == reader.doc_id:
-        return Feature(name, "string", None if is_complete else "", 1, role="id")
-    if typer.dtype == "string" and name not in options.categorical:
-        is_prose = looks_like_text(name, typer.with_spaces / typer.present)
-        if name in options.text or (is_prose and not looks_like_id(name)):
-            return Feature(name, "string", role="text")
-    if len(typer.lengths) > 1 or (typer.is_list and typer.dtype == "string"):
-        return Feature(name, typer.dtype)
-    default = None if is_complete else missing_value(typer.dtype, typer.lowest)
     if is_sparse and typer.dtype == "float32":
-        default = 0.0
-    return Feature(name, typer.dtype, default, max(typer.lengths))
+        return Feature(name, "float32", 0.0, 1)
+    roles = dict.fromkeys(options.text, "text") | dict.fromkeys(options.categorical, "categorical")
+    seen = Seen(
+        typer.dtype,
+        list(typer.lengths),
+        typer.is_list,
+        is_complete=typer.present == rows,
+        share_with_spaces=typer.with_spaces / typer.present,
+        lowest=typer.lowest,
+    )
+    return infer_feature(name, seen, "id" if name == reader.doc_id else roles.get(name))
 
 
 def _packed(examples: list[Feature], reader: TableReader, name: str) -> list[Feature]:

@@ -9,7 +9,7 @@ from rankview import _files
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import (
-    ScanOptions,
+    Columns,
     infer_config,
     merged_features,
     read_batches,
@@ -35,7 +35,7 @@ def read_dataframe(
     files = _files.expand(paths)
     scalars = []
     if config is None:
-        options = ScanOptions(transposed=transposed)
+        options = Columns(transposed=transposed)
         scans = scan_files(files, options)
         scalars = [
             name for (name, _), found in merged_features(scans).items() if found.lengths == [1]

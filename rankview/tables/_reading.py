@@ -1,6 +1,5 @@
 """Sources to typed batches: finds the columns that the options name, and checks every cell."""
 
-import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,7 @@ from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     DOCUMENT_NAMES,
     LABEL_NAMES,
-    QUERY_NAMES,
+    Columns,
     OnRead,
     first_present,
     folded,
@@ -34,54 +33,24 @@ from rankview.tables._source import MAX_COLUMNS, Rows, Source
 from rankview.tables._values import BadCell, mask, refuse
 
 
-@dataclasses.dataclass(frozen=True)
-class TableOptions:
-    config: FeatureConfig | None = None
-    query: str | None = None
-    label: str | None = None
-    doc_id: str | None = None
-    context: Sequence[str] = ()
-    text: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    weight: str | None = None
-    pack: bool = False
-    reports_extra_columns: bool = True
-
-    def __post_init__(self) -> None:
-        for field in ("context", "text", "categorical", "ignore"):
-            if isinstance(names := getattr(self, field), str):
-                object.__setattr__(self, field, [names])
-        if self.config and (
-            self.context or self.text or self.categorical or self.weight or self.pack
-        ):
-            raise UsageError(
-                "A feature config already says what --context, --text, --categorical, --weight and "
-                "--pack would. Leave those out, or edit the config."
-            )
-        roles = [self.label, self.doc_id, self.weight, *self.categorical, *self.ignore]
-        for names in (
-            [*roles, self.query],
-            [*roles, *self.text],
-            [self.label, self.doc_id, *self.context],
-        ):
-            for name, uses in Counter(filter(None, names)).items():
-                if uses > 1:
-                    raise UsageError(f"Column {name!r} is given two roles. Choose one.")
-
-    @property
-    def named(self) -> list[str]:
-        keys = [self.query, self.label, self.doc_id, self.weight]
-        return [*filter(None, keys), *self.context, *self.text, *self.categorical, *self.ignore]
-
-    @property
-    def query_names(self) -> list[str]:
-        """What the query column may be called, the best first."""
-        declared = [self.config.query_id.name] if self.config and self.config.query_id else []
-        return [self.query] if self.query else [*declared, *QUERY_NAMES, "query"]
+def _check_roles(options: Columns) -> None:
+    if options.config and (given := options.given("role")):
+        raise UsageError(
+            f"A feature config already says what {some(f'--{name}' for name in given)} would. "
+            "Leave that out, or edit the config."
+        )
+    roles = [options.label, options.doc_id, options.weight, *options.categorical, *options.ignore]
+    for names in (
+        [*roles, options.query],
+        [*roles, *options.text],
+        [options.label, options.doc_id, *options.context],
+    ):
+        for name, uses in Counter(filter(None, names)).items():
+            if uses > 1:
+                raise UsageError(f"Column {name!r} is given two roles. Choose one.")
 
 
-def open_sources(files: Sequence[str], options: TableOptions) -> list[Source]:
+def open_sources(files: Sequence[str], options: Columns) -> list[Source]:
     names = Counter(map(os.path.basename, files))
 
     def source(path: str) -> Source:
@@ -114,7 +83,8 @@ class TypedBatch(NamedTuple):
 class TableReader:
     """Reads any number of sources under one set of column names and types."""
 
-    def __init__(self, options: TableOptions) -> None:
+    def __init__(self, options: Columns) -> None:
+        _check_roles(options)
         self.options = options
         self.typers: dict[str, ColumnTyper] = {}
         self.declared = declared_columns(options.config) if options.config else {}
@@ -271,13 +241,17 @@ class TableReader:
 
 def declared_columns(config: FeatureConfig) -> dict[str, Feature]:
     """What each column must hold. A packed vector stands for its columns."""
-    columns = {}
+    columns: dict[str, Feature] = {}
     for feature, _ in config.placed():
         for name in feature.columns or ():
-            columns[name] = Feature(name, "float32", feature.default_value, 1)
+            columns.setdefault(name, Feature(name, "float32", feature.default_value, 1))
         if not feature.columns:
             columns[feature.name] = feature
     return columns
+
+
+def context_columns(config: FeatureConfig) -> list[str]:
+    return [name for feature in config.context for name in feature.columns or [feature.name]]
 
 
 def _query_keys(array: pa.Array) -> pa.Array:

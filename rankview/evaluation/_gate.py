@@ -1,0 +1,52 @@
+"""Whether a model may replace the one that is served, and what its user should know."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rankview.evaluation._settings import Evaluation
+
+_ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
+
+
+def least_change(evaluation: Evaluation) -> float:
+    return -evaluation.tolerance - _ROUNDING
+
+
+def judge(
+    result: dict[str, Any], evaluation: Evaluation, has_previous: bool, blessed: bool | None = None
+) -> dict[str, Any]:
+    """`blessed`, `verdict` and `warnings` for the result of `assess`."""
+    metric = evaluation.metric
+    value, previous = result["eval"][metric], result["baselines"]["eval"].get("previous_model")
+    if blessed is None:
+        # What cannot be compared counts as perfect, so that replacing it is the user's choice.
+        change = value - (previous[metric] if previous else 1) if has_previous else 0
+        blessed = value >= evaluation.floor and change > least_change(evaluation)
+    verdict = f"{'Blessed' if blessed else 'Not blessed'}: eval {metric} is {value:.4f}"
+    if previous:
+        verdict += f", against {previous[metric]:.4f} for the last blessed model"
+    elif has_previous:
+        verdict += ", and the last blessed model cannot read this data to be compared"
+    if blessed:
+        verdict += "."
+    elif value < evaluation.floor:
+        verdict += f", which is under the floor of {evaluation.floor:g}."
+    elif previous:
+        verdict += f", which is worse by more than the tolerance of {evaluation.tolerance:g}."
+    else:
+        verdict += ". To replace it all the same, pass --tolerance 1."
+    return {"blessed": blessed, "verdict": verdict, "warnings": list(_warnings(result))}
+
+
+def _warnings(result: dict[str, Any]) -> Iterator[str]:
+    rivals = {"best_feature": f"sorting by {result['best_feature']}", "random": "a random order"}
+    for split, baselines in result["baselines"].items():
+        lost = [key for key in rivals if key in baselines and baselines[key]["lead"] < -_ROUNDING]
+        for key in lost[:1]:
+            low, high = baselines[key]["lead_interval"]
+            chance = ", so this may be chance" if high >= 0 else ""
+            yield (
+                f"On {split}, the model loses to {rivals[key]} by {-baselines[key]['lead']:.4f} "
+                f"{result['metric']}. The 95% interval of its lead is {low:+.4f} to {high:+.4f}"
+                f"{chance}. More queries or better features may help."
+            )

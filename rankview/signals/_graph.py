@@ -1,0 +1,77 @@
+"""All signals as one graph: decoded features to two matrices with a row for each document."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rankview.decoders import Tensors
+from rankview.features import FeatureConfig
+from rankview.records import ListBatch
+from rankview.signals._interface import Analyzers, Inputs, Signal
+from rankview.signals._lists import Lists
+from rankview.signals._numeric import NumericSignals
+from rankview.signals._stacking import Stacking
+from rankview.signals._text import MatchSignals, words_of
+from rankview.signals._tokens import token_matrix, token_slots
+
+NUMBERS, TOKENS = "numbers", "tokens"
+VOCABULARY = "vocabulary"
+
+
+def compute_signals(
+    config: FeatureConfig, inputs: Inputs, analyzers: Analyzers
+) -> dict[str, tf.Tensor]:
+    """`numbers` is `[documents, n]` float32, and `tokens` is `[documents, slots]` int64."""
+    lists = Lists(inputs[str(config.list_size)].flat_values)
+    words = {f.name: words_of(inputs[f.name]) for f in token_slots(config) if f.role == "text"}
+    blocks = [
+        *NumericSignals(config)(inputs, lists, analyzers),
+        *MatchSignals(config)(words, lists, analyzers),
+    ]
+    floats = [tf.cast(block, tf.float32) for block in blocks]
+    return {
+        NUMBERS: tf.concat(floats or [tf.zeros([lists.documents, 1])], axis=1),
+        TOKENS: token_matrix(config, {**inputs, **words}, lists, analyzers),
+    }
+
+
+class Signals(tf.Module):
+    """The signals of a config, with what they have learned.
+
+    Args:
+      compute: `compute_signals` with its analyzers' results filled in.
+      resources: Whatever `compute` reads that must be saved with a model.
+    """
+
+    def __init__(
+        self,
+        stacking: Stacking,
+        compute: Callable[[Inputs], dict[str, tf.Tensor]],
+        resources: Any,
+        vocabulary_size: int,
+    ) -> None:
+        super().__init__()
+        self._stacking, self._resources, self.vocabulary_size = stacking, resources, vocabulary_size
+        self._compute = stacking.traced(compute)
+        self.width = self._compute.structured_outputs[NUMBERS].shape[1]
+        self.slots = list(token_slots(stacking.config).values())
+
+    def __call__(self, tensors: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        """The numbers and the tokens of decoded tensors."""
+        return self._matrices(self._stacking(tensors))
+
+    def of_batch(self, batch: ListBatch) -> tuple[np.ndarray, np.ndarray]:
+        numbers, tokens = self._matrices(self._stacking.of_batch(batch))
+        return np.asarray(numbers), np.asarray(tokens)
+
+    def columns(self) -> list[Signal]:
+        """What each column of the numbers is."""
+        config = self._stacking.config
+        named = [*NumericSignals(config).signals, *MatchSignals(config).signals]
+        return named or [Signal("constant", ())]
+
+    def _matrices(self, stacked: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        outputs = self._compute(stacked)
+        return outputs[NUMBERS], tf.cast(outputs[TOKENS], tf.int32)

@@ -1,0 +1,31 @@
+"""Push: a model becomes the newest version in a TF Serving folder, whole or not at all."""
+
+import os
+import time
+
+from rankview import _files
+from rankview.serving import newest_version
+
+_GRAPH = "saved_model.pb"
+_WEIGHTS_INDEX = "variables/variables.index"  # It holds a checksum of every weight.
+
+
+def push(model: str, serving: str) -> str:
+    """Returns the version's folder. The model that is served already is not pushed again."""
+    served = newest_version(serving)
+    if served and _identity(served) == _identity(model):
+        return served
+    newest = int(os.path.basename(served)) if served else 0
+    target = os.path.join(serving, str(max(int(time.time()), newest + 1)))
+    if _files.is_remote(target):
+        _files.copy_folder(model, target, last=_GRAPH)  # A version counts from this file on.
+    else:
+        _files.remove_leftovers(serving)
+        with _files.staged(target) as temporary:
+            _files.copy_folder(model, temporary)
+    return target
+
+
+def _identity(model: str) -> list[bytes]:
+    paths = [os.path.join(model, name) for name in (_GRAPH, _WEIGHTS_INDEX)]
+    return [_files.read_bytes(path) for path in paths if _files.exists(path)]

@@ -1,0 +1,19 @@
+"""Report: the evaluation, the learning curves and what the checks found, as JSON and as a page."""
+
+import json
+import os
+from typing import Any
+
+from rankview import _files
+from rankview.report import render
+from rankview.steps._outputs import HISTORY_FILE, REPORT_FILE, read_metrics, write_metrics
+
+
+def report(evaluated: str, logs: str, out: str, **more: Any) -> None:
+    """`more` adds to `metrics.json`: `findings`, `anomalies`, and the versions of a local run."""
+    history = json.loads(_files.read_bytes(os.path.join(logs, HISTORY_FILE)))
+    result = read_metrics(evaluated) | {"history": history} | more
+    result.setdefault("anomalies", [])
+    page = render(result)
+    write_metrics(result, out)
+    _files.write_text(os.path.join(out, REPORT_FILE), page)
