@@ -1,66 +1,84 @@
-"""Time and peak memory of each step of `rankview run`, by data size and number of Beam workers.
+"""Time and peak memory of `rankview run` on both engines, and the direct engine's quality.
 
 python -m benchmarks.pipeline [DATA]
 """
 
 import contextlib
+import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 import rankview
 from benchmarks import public_data, workloads
-from benchmarks.measuring import show, show_machine
+from benchmarks.measuring import against, show, show_machine
 
 EPOCHS = 5  # Fixed, or early stopping would decide the time.
 SHARD = 25_000
-CASES = [(200_000, 136, 1), (100_000, 20, 1), (1_000_000, 20, 1), (1_000_000, 20, 2)]
+ENGINES = {"direct": ["--engine=direct"], "tfx": ["--engine=tfx"]}
+TWO_WORKERS = [
+    "--beam-arg=--direct_running_mode=multi_processing",
+    "--beam-arg=--direct_num_workers=2",
+]
 
 
-def synthetic(documents, width, workers=1):
+class Measured(NamedTuple):
+    seconds: float
+    gigabytes: float
+    steps: dict[str, int]
+    metrics: dict
+
+
+def synthetic(documents, width, engines=ENGINES):
     with tempfile.TemporaryDirectory() as folder:
         for part in range(documents // SHARD):
             rankview.convert(workloads.wide(SHARD, part, width), f"{folder}/{part}")
-        beam = ["--direct_running_mode=multi_processing", f"--direct_num_workers={workers}"]
-        options = [f"--beam-arg={option}" for option in beam if workers > 1]
-        return measure("--train", f"{folder}/*", "--epochs", str(EPOCHS), *options)
+        options = ["--train", f"{folder}/*", "--epochs", str(EPOCHS)]
+        return compare(f"{documents:,} documents, {width} floats", options, engines)
 
 
-def mq2008(data):
-    fold = public_data.mq2008_fold(data, 0)
-    return measure(*(part for split, paths in fold.items() for part in (f"--{split}", *paths)))
+def mq2008(data, fold, engines=ENGINES):
+    paths = public_data.mq2008_fold(data, fold)
+    options = [part for split in paths for part in (f"--{split}", *paths[split])]
+    return compare(f"MQ2008 fold {fold + 1}", options, engines)
+
+
+def compare(title, options, engines):
+    results = {}
+    for engine, more in engines.items():
+        results[engine] = one = measure(*options, *more)
+        steps = ", ".join(f"{step} {seconds}" for step, seconds in one.steps.items() if seconds)
+        show(title, engine, f"{one.seconds:.0f} s", f"{one.gigabytes:.1f} GB", steps)
+    return results
 
 
 def measure(*options):
-    """Seconds and the peak memory of all processes, by step."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "rankview", "run", *options, "--out", folder]
-        samples, steps, start = [0], {}, time.perf_counter()
+        samples, start = [0], time.perf_counter()
         with psutil.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as process:
             threading.Thread(target=watch, args=(process, samples), daemon=True).start()
-            for line in process.stderr:
-                if step := re.match(r"  (\w+) +(\d+) s", line):
-                    steps[step[1]] = (int(step[2]), max(samples))
-                    del samples[:-1]
+            notes = process.stderr.read()
+        seconds = time.perf_counter() - start
         if process.returncode:
-            raise SystemExit(f"The run failed: {line}")
-    return steps | {
-        "Whole command": (
-            round(time.perf_counter() - start),
-            max(peak for _, peak in steps.values()),
-        )
-    }
+            raise SystemExit(f"The run failed: {notes}")
+        metrics = json.loads(Path(folder, "metrics.json").read_text())
+    steps = {step: int(taken) for step, taken in re.findall(r"  (\w+) +(\d+) s", notes)}
+    return Measured(seconds, max(samples) / 1e9, steps, metrics)
 
 
 def watch(process, samples):
+    """The memory of all the run's processes."""
     while process.returncode is None:
         with contextlib.suppress(psutil.Error):
             samples.append(
@@ -69,15 +87,38 @@ def watch(process, samples):
         time.sleep(0.3)
 
 
+def speedup(results, target):
+    return against(results["tfx"].seconds / results["direct"].seconds, target)
+
+
+def at_most(value, limit, digits=1):
+    return f"{value:.{digits}f} (at most {limit:g}, {'met' if value <= limit else 'MISSED'})"
+
+
 def main():
-    data = Path(sys.argv[1] if len(sys.argv) > 1 else "none")
+    data, summary = Path(sys.argv[1] if len(sys.argv) > 1 else "none"), {}
     show_machine()
-    results = {"MQ2008": mq2008(data)} if (data / "mq2008").is_dir() else {}
-    for case in CASES:
-        results["{:,} documents, {} floats, {} worker(s)".format(*case)] = synthetic(*case)
-    show("Step", *results)
-    for step in next(iter(results.values())):
-        show(step, *(f"{one[step][0]} s, {one[step][1] / 1e9:.1f} GB" for one in results.values()))
+    show("Data", "Engine", "Whole command", "Peak memory", "Steps that took a second or more")
+    if (data / "mq2008").is_dir():
+        first = mq2008(data, 0)
+        others = [mq2008(data, fold, {"direct": ENGINES["direct"]}) for fold in range(1, 5)]
+        ndcg = [fold["direct"].metrics["test"]["ndcg@10"] for fold in (first, *others)]
+        gap, mean = abs(ndcg[0] - first["tfx"].metrics["test"]["ndcg@10"]), statistics.mean(ndcg)
+        summary["MQ2008 fold 1, direct against tfx"] = speedup(first, 3)
+        summary["The engines' difference in test NDCG@10"] = at_most(gap, 0.005, 4)
+        verdict = "met" if mean >= 0.505 else "MISSED"
+        summary["Five-fold test NDCG@10, direct"] = f"{mean:.4f} (at least 0.505, {verdict})"
+    wide = synthetic(200_000, 136)
+    summary["200,000 wide documents, direct against tfx"] = speedup(wide, 2)
+    summary["Their peak memory in GB, direct"] = at_most(wide["direct"].gigabytes, 2)
+    small = synthetic(100_000, 20)
+    large = synthetic(1_000_000, 20, ENGINES | {"tfx, 2 Beam workers": TWO_WORKERS})
+    for engine in ENGINES:
+        growth = large[engine].seconds / small[engine].seconds
+        summary[f"Growth in time for ten times the data, {engine}"] = at_most(growth, 11)
+    print()
+    for row in summary.items():
+        show(*row)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def main():
                     fold, inputs = public_data.mq2008_fold(data, number), numeric_inputs
                 else:
                     fold, inputs = public_data.dbpedia_fold(data, number, folder), crafted_inputs
-                metrics = run(out=folder / "run", **fold).metrics
+                metrics = run(out=folder / "run", engine="direct", **fold).metrics
                 random = metrics["baselines"]["test"]["random"]
                 results.append(
                     [

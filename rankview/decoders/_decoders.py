@@ -6,7 +6,6 @@
                         list size        [batch, (1)]
 """
 
-import importlib.util
 from collections.abc import Sequence
 
 import tensorflow as tf
@@ -25,19 +24,21 @@ try:
 except ImportError:  # It has no build for Linux on ARM, where a decoder works but cannot be saved.
     TFGraphRecordDecoder = object
 
-if _HAS_STRUCT2TENSOR := importlib.util.find_spec("struct2tensor") is not None:
-    importlib.import_module("struct2tensor")  # A saved DataView loads once its ops are registered.
+try:
+    import struct2tensor  # Now, because a saved DataView loads only once its ops are registered.
+except (ImportError, tf.errors.NotFoundError):  # The wheels of 0.52.0 lack their op libraries.
+    struct2tensor = None
 
 
 def _splitter(stock_ops: bool) -> Split:
-    return with_struct2tensor if _HAS_STRUCT2TENSOR and not stock_ops else with_stock_ops
+    return with_struct2tensor if struct2tensor and not stock_ops else with_stock_ops
 
 
 class ELWCDecoder(TFGraphRecordDecoder):
     """Decodes ExampleListWithContext records to ragged tensors, filling in defaults.
 
     With `stock_ops` the graph loads without struct2tensor, as it also does where that package is
-    not installed.
+    missing or does not load.
     """
 
     def __init__(

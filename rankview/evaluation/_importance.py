@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rankview._threads import ordered_map
 from rankview.evaluation import _metrics
 from rankview.evaluation._naming import Ranker
 from rankview.evaluation._settings import Evaluation, measure
@@ -43,11 +44,12 @@ def permutation_importance(
         return _metrics.mean(measure(evaluation, batch.labels, scores, batch.list_sizes))
 
     intact = quality({})
-    drops = {
-        title: intact - quality({feature.name: column})
+    shuffles = (
+        (title, {feature.name: column})
         for feature in used
         for title, column in _shuffles(feature, batch.columns[feature.name], generator)
-    }
+    )
+    drops = dict(ordered_map(lambda one: (one[0], intact - quality(one[1])), shuffles))
     return {"lists": len(batch), "drops": dict(sorted(drops.items(), key=lambda item: -item[1]))}
 
 

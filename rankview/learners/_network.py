@@ -17,6 +17,15 @@ _TOKEN_DROPOUT = 0.3
 _EMBEDDING_SIZE = 8
 
 
+def _dropout(values: tf.Tensor, rate: float) -> tf.Tensor:
+    """Takes a random byte for each value. The usual random floats cost a quarter of a step."""
+    size, dropped = tf.size(values), round(rate * 256)
+    seed = tf.random.uniform([2], maxval=tf.int32.max, dtype=tf.int32)
+    words = tf.random.stateless_uniform([size // 4 + 1], seed, None, None, tf.int32)
+    draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(values))
+    return values * (tf.cast(draws >= dropped, tf.float32) * (256 / (256 - dropped)))
+
+
 class Ensemble(tf.Module):
     """Several small networks side by side, each with its own loss. Their mean varies less."""
 
@@ -24,13 +33,13 @@ class Ensemble(tf.Module):
         super().__init__()
         widths = [inputs, *hidden]
         self._kernels = [
-            tf.Variable(tf.random.normal([_MEMBERS, rows, columns], stddev=rows**-0.5))
-            for rows, columns in zip(widths, hidden)
+            tf.Variable(tf.random.normal([_MEMBERS, after, before], stddev=before**-0.5))
+            for before, after in zip(widths, hidden)
         ]
-        self._biases = [tf.Variable(tf.zeros([_MEMBERS, 1, columns])) for columns in hidden]
+        self._biases = [tf.Variable(tf.zeros([_MEMBERS, width, 1])) for width in hidden]
         # Near zero, so the first epochs learn an almost linear model, which suits little data.
         # Not at zero: pairwise losses have no gradient where all scores are equal.
-        self._output = tf.Variable(tf.random.normal([_MEMBERS, widths[-1], 1], stddev=1e-3))
+        self._output = tf.Variable(tf.random.normal([_MEMBERS, 1, widths[-1]], stddev=1e-3))
         self._linear = tf.Variable(tf.zeros([inputs, _MEMBERS]))
         self._offset = tf.Variable(tf.zeros([_MEMBERS]))
 
@@ -38,12 +47,21 @@ class Ensemble(tf.Module):
         """`[documents, inputs]` to `[documents, members]`."""
         # Scoring in float64 keeps equal documents tied, wherever in a batch they stand.
         dtype = tf.float32 if training else tf.float64
-        inputs = tf.nn.dropout(inputs, _INPUT_DROPOUT) if training else tf.cast(inputs, dtype)
-        layer = inputs[None]
+        inputs = _dropout(inputs, _INPUT_DROPOUT) if training else tf.cast(inputs, dtype)
+        layer = None  # `[members, width, documents]`
         for kernel, bias in zip(self._kernels, self._biases):
-            layer = tf.nn.relu(tf.matmul(layer, tf.cast(kernel, dtype)) + tf.cast(bias, dtype))
-            layer = tf.nn.dropout(layer, _DROPOUT) if training else layer
-        deep = tf.transpose(tf.matmul(layer, tf.cast(self._output, dtype))[..., 0])
+            kernel = tf.cast(kernel, dtype)
+            if layer is None:  # All members read the same inputs, so one large product serves.
+                rows = tf.matmul(
+                    tf.reshape(kernel, [-1, kernel.shape[2]]), inputs, transpose_b=True
+                )
+                layer = tf.reshape(rows, [*kernel.shape[:2], tf.shape(inputs)[0]])
+            else:
+                layer = tf.matmul(kernel, layer)
+            layer = tf.nn.relu(layer + tf.cast(bias, dtype))
+            layer = _dropout(layer, _DROPOUT) if training else layer
+        last = tf.transpose(inputs)[None] if layer is None else layer
+        deep = tf.transpose(tf.matmul(tf.cast(self._output, dtype), last)[:, 0])
         return deep + tf.matmul(inputs, tf.cast(self._linear, dtype)) + tf.cast(self._offset, dtype)
 
 
