@@ -1,21 +1,30 @@
 BIN := .venv/bin
 CURRENT := .venv-current
+PYTHON := $(shell scripts/find-python.sh 3.10 3.13 3.12 3.11)
+# The full stack exists for one Python and one platform.
+HOST := $(shell $(or $(PYTHON),false) -c "import platform as p; print(p.python_version()[:4], p.system(), p.machine())")
+ifeq ($(HOST),3.10 Linux x86_64)
+PINS := constraints/full-stack.txt constraints/development.txt
+else
+PINS := constraints/current-stack.txt
+endif
+PYTEST := pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 NATIVE := $(wildcard rankview/records/native/*)
 OUT ?= out
 DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600
 
-.PHONY: setup demo test lint replay test-scale test-install test-current fuzz lock \
-	bench bench-convert bench-verify bench-quality bench-pipeline
+.PHONY: setup demo test lint replay test-scale test-install test-upgrade test-current \
+	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline
 
 setup: .venv/.built
 
-.venv/.pinned: constraints/full-stack.txt constraints/development.txt
-	scripts/make-venv.sh .venv 3.10 $^
+.venv/.pinned: $(PINS)
+	scripts/make-venv.sh .venv "$(PYTHON)" $^
 	touch $@
 
 $(CURRENT)/.pinned: constraints/current-stack.txt
-	scripts/make-venv.sh $(CURRENT) 3.13 $^
+	scripts/make-venv.sh $(CURRENT) "$$(scripts/find-python.sh 3.13 3.12 3.11 3.10)" $^
 	touch $@
 
 %/.built: %/.pinned setup.py pyproject.toml $(NATIVE)
@@ -26,7 +35,7 @@ demo: setup
 	$(BIN)/rankview demo --out $(OUT)/demo
 
 test: lint
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -37,7 +46,7 @@ lint: setup
 # The checks below are too slow for every change.
 
 replay: setup
-	scripts/make-venv.sh build/installed 3.10 constraints/full-stack.txt
+	scripts/make-venv.sh build/installed "$(PYTHON)" constraints/full-stack.txt
 	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
 	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
 	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/test_kubeflow.py
@@ -48,9 +57,12 @@ test-scale: setup
 test-install: setup
 	$(BIN)/pytest -q -m slow --durations=3 tests/test_install.py
 
+test-upgrade: setup
+	$(BIN)/pytest -q -m slow tests/test_upgrade.py
+
+# Where .venv holds the full stack, this runs the tests again on the current one.
 test-current: setup $(CURRENT)/.built
-	RANKVIEW_FULL_PYTHON=$(CURDIR)/$(BIN)/python $(CURRENT)/bin/pytest -q -rs -m "" \
-		$(patsubst %,tests/test_%.py,features decoders dataset records tables verify metrics components current_stack)
+	RANKVIEW_FULL_PYTHON=$(CURDIR)/$(BIN)/python $(CURRENT)/bin/$(PYTEST)
 
 build/fuzz: tests/fuzz/fuzz.cc $(NATIVE)
 	mkdir -p build
@@ -77,8 +89,10 @@ bench-pipeline: setup
 	$(BIN)/python -m benchmarks.pipeline $(DATA)
 
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
-	--python-platform x86_64-manylinux_2_39
+	--python-version 3.10
+FULL := --python-platform x86_64-manylinux_2_39
 lock: setup
-	$(LOCK) --python-version 3.10 data-tools.in full-stack.in -o full-stack.txt
-	$(LOCK) --python-version 3.10 development.in -c full-stack.txt -o development.txt
-	$(LOCK) --python-version 3.13 data-tools.in current-stack.in current-development.in -o current-stack.txt
+	$(LOCK) $(FULL) data-tools.in full-stack.in -o full-stack.txt
+	$(LOCK) $(FULL) development.in -c full-stack.txt -o development.txt
+	$(LOCK) --universal data-tools.in current-stack.in current-decoders.in development.in \
+		-o current-stack.txt

@@ -13,20 +13,29 @@ def requirements(name: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def marked(names: list[str], marker: str) -> list[str]:
-    return [f"{name}; {marker}" for name in names]
+def marked(name: str, marker: str) -> list[str]:
+    """The marker takes the place of any that a line has for the sake of the pinned file."""
+    return [f"{line.partition(';')[0]}; {marker}" for line in requirements(name)]
 
 
+# A marker has no "not", so each condition is spelled out.
 LINUX_X86 = 'sys_platform == "linux" and platform_machine == "x86_64"'
+FULL = f'python_version == "3.10" and {LINUX_X86}'
+CURRENT_WITH_TFX = (
+    f'(python_version >= "3.11" and {LINUX_X86})'
+    ' or (sys_platform == "darwin" and platform_machine == "arm64")'
+)
+CURRENT = f'{CURRENT_WITH_TFX} or (sys_platform == "linux" and platform_machine == "aarch64")'
 
 setup(
     install_requires=[
         *requirements("data-tools.in"),
-        *marked(requirements("full-stack.in"), f'python_version == "3.10" and {LINUX_X86}'),
-        *marked(requirements("current-stack.in"), f'python_version >= "3.11" and {LINUX_X86}'),
+        *marked("full-stack.in", FULL),
+        *marked("current-stack.in", CURRENT),
+        *marked("current-decoders.in", CURRENT_WITH_TFX),
     ],
     # No marker can test for the glibc 2.39 that TFX 1.21 needs, so the user asks for it.
-    extras_require={"tfx": marked(["tfx~=1.21.0"], 'python_version >= "3.11"')},
+    extras_require={"tfx": marked("current-tfx.in", CURRENT_WITH_TFX)},
     ext_modules=[
         Pybind11Extension(
             "rankview.records._native",

@@ -1,24 +1,19 @@
 #!/usr/bin/env bash
-# Usage: make-venv.sh FOLDER PYTHON_VERSION PINNED_FILE...
+# Usage: make-venv.sh FOLDER PYTHON PINNED_FILE...
 set -euo pipefail
-folder=$1 version=$2
+folder=$1 python=$2
 shift 2
+if [ -z "$python" ]; then
+  echo "Rankview needs Python 3.10, 3.11, 3.12 or 3.13, and none was found. Install one." >&2
+  exit 1
+fi
 
 # uv installs this stack in a minute. It gets its own environment, so none is needed beforehand.
 uv=build/uv/bin/uv
 if [ ! -x $uv ]; then
-  python3 -m venv build/uv
+  "$python" -m venv build/uv
   build/uv/bin/python -m pip install --quiet uv==0.13.15
 fi
-
-# pyenv hides the versions that are not selected. Failing these, uv finds or downloads one.
-python=$version
-for candidate in "python$version" "${PYENV_ROOT:-$HOME/.pyenv}"/versions/"$version".*/bin/python; do
-  if "$candidate" -c "" 2>/dev/null; then
-    python=$(command -v "$candidate")
-    break
-  fi
-done
 
 echo "Installing the pinned packages into $folder; this takes a few minutes, once." >&2
 $uv venv --quiet --clear --python "$python" "$folder"
