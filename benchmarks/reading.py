@@ -157,7 +157,7 @@ def compare_readers(name, files, config):
         {
             "TF-Ranking": in_graph(theirs),
             "ours": in_graph(ours),
-            "ours, boxed": in_graph(
+            "ours, mapped": in_graph(
                 untuned(ours.map(lambda batch: batch, num_parallel_calls=THREADS))
             ),
             "TF-Ranking, Python": in_python(lambda: theirs),
@@ -174,7 +174,7 @@ def compare_readers(name, files, config):
         *(f"{seconds[key]:.2f} s" for key in ("TF-Ranking", "ours", "NumPy", "bytes")),
         against(ratio, TARGETS[name]) if name in TARGETS else f"{ratio:.1f}x",
         f"{seconds['TF-Ranking, Python'] / seconds['ours, Python']:.1f}x",
-        f"{seconds['TF-Ranking'] / seconds['ours, boxed']:.1f}x",
+        f"{seconds['TF-Ranking'] / seconds['ours, mapped']:.1f}x",
     )
 
 
@@ -235,7 +235,7 @@ def main():
             "Bytes only",
             "Gain",
             "In a Python loop",
-            "Boxed",
+            "After a map",
         )
         for name, load in loads.items():
             compare_readers(name, *load)

@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+HAS_TFX = importlib.util.find_spec("tfx") is not None
+ENGINES = ["direct", "tfx"] if HAS_TFX else ["direct"]
+needs_tfx = pytest.mark.skipif(not HAS_TFX, reason="TFX is not installed")
 gc.set_threshold(100_000)  # As `run` does: tracing makes millions of objects to scan.
 
 

@@ -8,11 +8,12 @@ import pytest
 import tensorflow as tf
 import wire
 from synthetic import awkward_table
-from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
 
 import rankview
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.skipif(
+    "RANKVIEW_FULL_PYTHON" not in os.environ, reason="it needs both stacks"
+)
 
 
 def on_full_stack(folder, *arguments):
@@ -40,14 +41,11 @@ def test_stock_op_data_view_of_the_full_stack_decodes_the_same(tmp_path):
     )
     on_full_stack(tmp_path, "-c", script)
     records = list(tf.data.TFRecordDataset(result.files).as_numpy_iterator())
-    decoded = load_decoder(str(tmp_path / "view")).decode_record(tf.constant(records))
+    decoded = (
+        pytest.importorskip("tfx_bsl.coders.tf_graph_record_decoder")
+        .load_decoder(str(tmp_path / "view"))
+        .decode_record(tf.constant(records))
+    )
     assert {name: t.to_list() for name, t in decoded.items()} == wire.expected(
         records, result.config
     )
-
-
-def test_run_says_in_one_line_what_it_needs(cli, tmp_path):
-    result = cli("demo", "--out", tmp_path)
-    assert result.returncode == 2
-    assert result.stderr.count("\n") == 1
-    assert "Python 3.10" in result.stderr

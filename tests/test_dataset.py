@@ -118,3 +118,13 @@ iterator = iter(dataset.prefetch(100_000))
 print(next(iterator)["example_list_size"].to_list())
 """
     assert python("-c", script, cwd=tmp_path, timeout=120).stdout == "[[1]]\n"
+
+
+def test_untested_tensorflow_gets_an_ordinary_data_set(tmp_path, monkeypatch):
+    record = wire.elwc([{"x": [2.0], "y": [1]}, {"tags": [b"t"]}], {"qid": [b"q"]})
+    rankview.write_records(tmp_path / "lists", [record])
+    monkeypatch.setattr(tf, "__version__", "2.99.0")
+    dataset = rankview.read_dataset(tmp_path / "lists", CONFIG, batch_size=4)
+    assert not type(dataset).__module__.startswith("rankview")
+    (batch,) = dataset
+    assert {name: t.to_list() for name, t in batch.items()} == wire.expected([record], CONFIG)

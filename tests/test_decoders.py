@@ -85,9 +85,9 @@ def test_worked_example_after_loading_in_a_new_process(tmp_path):
     for index, (config, _) in enumerate(WORKED_EXAMPLE):
         make_decoder(config).save(str(tmp_path / str(index)))
     script = f"""
-import importlib.util, tensorflow as tf
+import contextlib, tensorflow as tf
 from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
-if importlib.util.find_spec("struct2tensor"):
+with contextlib.suppress(ImportError, tf.errors.NotFoundError):
     import struct2tensor
 decoders = [load_decoder(f"{tmp_path}/{{index}}") for index in range({len(WORKED_EXAMPLE)})]
 print([t.to_list() for d in decoders for t in d.decode_record(tf.constant({RECORDS})).values()])

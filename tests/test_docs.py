@@ -34,7 +34,7 @@ def workspace(tmp_path_factory):
     (arguments,) = (c for _, code in blocks(PAGES[0]) for c in commands(code) if c[0] == "run")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        assert main([*arguments, "--epochs", "10"]) == 0
+        assert main([*arguments, "--epochs", "10", "--engine", "direct"]) == 0
     return folder
 
 
@@ -42,6 +42,8 @@ def workspace(tmp_path_factory):
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
 def test_examples_run(workspace, monkeypatch, page):
+    if package := {"tfx.md": "tfx", "kubeflow.md": "kfp"}.get(page.name):
+        pytest.importorskip(package)
     monkeypatch.chdir(workspace)
     names = {}
     for language, code in blocks(page):

@@ -5,6 +5,9 @@ import os
 import sys
 
 import pytest
+
+pytest.importorskip("kfp")
+
 import tensorflow as tf
 import wire
 from conftest import ROOT

@@ -67,7 +67,6 @@ def test_interval_covers_the_true_lead_about_95_times_in_100():
 
 
 def test_sampling_a_long_list_keeps_its_relevant_documents():
-    pytest.importorskip("tensorflow_transform")
     from rankview.learners import _inputs
 
     labels = np.zeros(1000)

@@ -1,8 +1,9 @@
-"""One shared run on awkward data, killed once on the way, and all that follows from it."""
+"""One shared run of the default engine on awkward data, killed once, and what follows from it."""
 
 import base64
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-import tensorflow_model_analysis as tfma
-from conftest import ROOT, python
+from conftest import HAS_TFX, ROOT, needs_tfx, python
 from reference import list_metrics
 from synthetic import awkward_table, plain_table
 from tensorflow.core.protobuf import saved_model_pb2
@@ -21,6 +21,11 @@ import rankview
 from rankview import DataError, FeatureConfig
 
 OPTIONS = ["--text", "query,title", "--weight", "trust", "--slices", "a/b", "--epochs", "12"]
+BEFORE_TRAINING = {
+    "tfx": ["Convert", "Check", "ExampleGen", "RankingDataView", "StatisticsGen", "Transform"],
+    "direct": ["Convert", "Check", "Ingest", "Analyze"],
+}
+DEFAULT_ENGINE = "tfx" if HAS_TFX else "direct"
 
 
 def run_command(folder, *more, out="run"):
@@ -38,16 +43,24 @@ def run_command(folder, *more, out="run"):
     ]
 
 
+def kill_after(step, command):
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        lines = []
+        while step not in (line := process.stderr.readline()):
+            assert line, lines
+            lines.append(line)
+        process.kill()
+
+
+def reused_steps(notes):
+    return {line.split()[0] for line in notes.splitlines() if line.endswith("reused")}
+
+
 class Trained:
     def __init__(self, folder):
         self.folder, self.out = folder, folder / "run"
         awkward_table().to_parquet(folder / "data.parquet")
-        with subprocess.Popen(run_command(folder), stderr=subprocess.PIPE, text=True) as killed:
-            lines = []
-            while "Transform" not in (line := killed.stderr.readline()):
-                assert line, lines
-                lines.append(line)
-            killed.kill()
+        kill_after(BEFORE_TRAINING[DEFAULT_ENGINE][-1], run_command(folder))
         self.served_after_kill = list(self.out.glob("serving/*"))
         self.result = subprocess.run(run_command(folder), capture_output=True, text=True)
         assert self.result.returncode == 0, self.result.stderr
@@ -55,7 +68,8 @@ class Trained:
         self.config = FeatureConfig.load(self.out / "features.yaml")
         (self.model,) = self.out.glob("serving/*")
         self.loaded = tf.saved_model.load(str(self.model))
-        (self.examples,) = self.out.glob("pipeline/ExampleGen/examples/*")
+        pattern = "ExampleGen/examples/*/Split-" if HAS_TFX else "ingested/*/"
+        self.splits = {s: next(self.out.glob(f"pipeline/{pattern}{s}")) for s in ("train", "eval")}
 
     def serve(self, records):
         result = self.loaded.signatures["serving_default"](examples=tf.constant(records, tf.string))
@@ -86,18 +100,17 @@ def trained(tmp_path_factory):
 
 def test_killed_run_pushes_nothing_and_its_steps_are_reused(trained):
     assert not trained.served_after_kill
-    states = dict(
-        line.split(None, 1) for line in trained.result.stderr.splitlines() if line.startswith("  ")
-    )
-    assert {
-        states[step] for step in ("ExampleGen", "RankingDataView", "StatisticsGen", "Transform")
-    } == {"reused"}
-    assert states["Trainer"] != "reused"
+    reused = reused_steps(trained.result.stderr)
+    assert reused >= set(BEFORE_TRAINING[DEFAULT_ENGINE])
+    assert re.search(r"^  Train(er)? +\d+ s$", trained.result.stderr, re.M)
 
 
 def test_terminal_shows_results_and_findings_but_no_framework_noise(trained):
     assert str(trained.model) in trained.result.stdout
-    assert "1 constant feature: 'X'" in trained.result.stderr
+    warning = f"{trained.folder / 'data.parquet'}, list 1: 1 constant feature: 'X'"
+    assert warning in trained.result.stderr
+    low, high = trained.metrics["baselines"]["eval"]["best_feature"]["lead_interval"]
+    assert f"({low:+.4f} to {high:+.4f})" in trained.result.stdout
     assert all(
         line.startswith(("  ", "warning: ", "Features: "))
         for line in trained.result.stderr.splitlines()
@@ -107,7 +120,7 @@ def test_terminal_shows_results_and_findings_but_no_framework_noise(trained):
 
 def test_no_query_is_on_both_sides(trained):
     train, held_out = (
-        set(rankview.read_dataframe(trained.examples / f"Split-{s}").qid) for s in ("train", "eval")
+        set(rankview.read_dataframe(trained.splits[s]).qid) for s in ("train", "eval")
     )
     assert not train & held_out
     assert len(train | held_out) == 120
@@ -123,15 +136,22 @@ def test_model_matches_text_in_any_script_and_obeys_weights(trained):
         assert rows[rows.matches].score.mean() > rows[~rows.matches].score.mean() + 0.3
 
 
-def test_evaluator_metrics_file_and_plain_numpy_agree(trained):
-    files = [str(path) for path in trained.examples.glob("Split-eval/*")]
+def test_metrics_file_and_plain_numpy_agree(trained):
+    files = [str(path) for path in trained.splits["eval"].iterdir()]
     records = list(tf.data.TFRecordDataset(files, "GZIP").as_numpy_iterator())
     labels = [[row["label"][0] for row in one["examples"]] for one in rankview.read_lists(files)]
     per_list = [list_metrics(y, trained.serve([record])[0]) for y, record in zip(labels, records)]
+    for name, value in trained.metrics["eval"].items():
+        assert value == pytest.approx(np.mean([one[name] for one in per_list]), abs=1e-5)
+
+
+@needs_tfx
+def test_evaluator_agrees_with_the_metrics_file(trained):
+    import tensorflow_model_analysis as tfma
+
     (evaluation,) = trained.out.glob("pipeline/Evaluator/evaluation/*")
     result = tfma.load_eval_result(str(evaluation))
     for name, value in trained.metrics["eval"].items():
-        assert value == pytest.approx(np.mean([one[name] for one in per_list]), abs=1e-5)
         assert value == pytest.approx(result.get_metrics_for_slice()[name]["doubleValue"], abs=1e-5)
     for key, values in trained.metrics["slices"]["eval"]["a/b"].items():
         sliced = result.get_metrics_for_slice((("a/b", key),))
@@ -225,6 +245,7 @@ def test_score_follows_the_input_and_writes_safe_csv_and_trec(trained, cli, tmp_
     assert (tmp_path / "s").read_text().split()[:4] == [best.query_id, "Q0", best.doc_id, "1"]
 
 
+@needs_tfx
 def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
     from tfx.types import standard_artifacts
 
@@ -232,7 +253,7 @@ def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
 
     artifacts = {"examples": standard_artifacts.Examples(), "model": standard_artifacts.Model()}
     artifacts["examples"].uri, artifacts["examples"].split_names = (
-        str(trained.examples),
+        str(trained.splits["eval"].parent),
         '["train", "eval"]',
     )
     artifacts["model"].uri = str(
@@ -245,7 +266,7 @@ def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
         inputs, {"scores": [scores]}, {"settings": encode_settings(splits=["eval"])}
     )
     (written,) = tmp_path.glob("*/*.csv")
-    expected = rankview.score(trained.examples / "Split-eval", trained.out)
+    expected = rankview.score(trained.splits["eval"], trained.out)
     np.testing.assert_allclose(pd.read_csv(written).score, expected.score, atol=1e-6)
 
 
@@ -285,6 +306,51 @@ def test_worse_model_is_refused_in_a_moved_folder_and_the_served_one_stays(train
         "previous_model"
     ]
     assert previous["ndcg@10"] == pytest.approx(trained.metrics["eval"]["ndcg@10"])
+    assert "the model loses to" in result.stderr
+    version = trained.model.name
+    assert f"Still serving {moved / 'serving' / version}." in result.stdout
+    assert f"Version {version} is" in (moved / "report.html").read_text()
+    assert json.loads((moved / "reports" / version / "metrics.json").read_text()) == trained.metrics
+    assert FeatureConfig.load(moved / "reports" / version / "features.yaml") == trained.config
+
+
+@pytest.fixture(scope="module")
+def continued(trained):
+    """The direct engine in a copy of the folder, killed once, and telling what it imports."""
+    out = shutil.copytree(trained.out, trained.folder / "continued", symlinks=True)
+    command = run_command(trained.folder, "--engine", "direct", out=out.name)
+    kill_after("Analyze", command)
+    return out, python("-X", "importtime", *command[1:]).stderr
+
+
+def test_direct_engine_reuses_its_steps_and_imports_no_tfx_or_beam(continued):
+    out, notes = continued
+    assert reused_steps(notes) >= set(BEFORE_TRAINING["direct"])
+    notes += (out / "rankview.log").read_text()
+    imported = {line.split()[-1].split(".")[0] for line in notes.splitlines() if "|" in line}
+    assert "tensorflow" in imported
+    assert not imported & {"tfx", "tfx_bsl", "apache_beam", "tensorflow_transform"}
+
+
+@needs_tfx
+def test_engines_agree_on_signals_metrics_and_the_folder(trained, continued):
+    from rankview.signals import load_signals
+
+    out, _ = continued
+    (batch,) = rankview.read_batches(trained.splits["eval"], trained.config, batch_size=1000)
+    learned = [*out.glob("pipeline/Transform/transform_graph/*"), *out.glob("pipeline/analyzed/*")]
+    transformed, direct = (load_signals(str(f), trained.config).of_batch(batch) for f in learned)
+    np.testing.assert_allclose(direct[0], transformed[0], atol=1e-5)
+    np.testing.assert_array_equal(direct[1], transformed[1])
+    assert direct[1].any()
+    metrics = json.loads((out / "metrics.json").read_text())
+    assert metrics.keys() == trained.metrics.keys()
+    assert metrics["eval"] == pytest.approx(trained.metrics["eval"], abs=0.005)
+    previous = metrics["baselines"]["eval"]["previous_model"]
+    assert previous["map"] == pytest.approx(trained.metrics["eval"]["map"])
+    for key in ("counts", "findings", "best_feature"):
+        assert metrics[key] == trained.metrics[key]
+    assert {path.name for path in out.iterdir()} == {path.name for path in trained.out.iterdir()}
 
 
 @pytest.mark.parametrize(
@@ -293,14 +359,15 @@ def test_worse_model_is_refused_in_a_moved_folder_and_the_served_one_stays(train
         (["--slices", "a"], 2, "belongs to documents"),
         (["--ignore", "label"], 1, "no label to learn from"),
         (["--epochs", "0"], 2, "epochs must be"),
-        (["--loss", "softmx"], 2, "Did you mean 'softmax_loss'"),
+        (["--engine", "direct", "--beam-arg=--direct_num_workers=2"], 2, "pass --engine tfx"),
+        (["--loss", "softmx"], 2, "softmax_loss"),
     ],
 )
 def test_bad_options_are_refused_before_any_step(cli, tmp_path, options, status, message):
     plain_table().to_csv(tmp_path / "a.csv", index=False)
     result = cli("run", "--train", tmp_path / "a.csv", "--out", tmp_path / "run", *options)
     assert (result.returncode, message in result.stderr) == (status, True)
-    assert not (tmp_path / "run/pipeline/ExampleGen").exists()
+    assert not {"ExampleGen", "ingested"} & {path.name for path in tmp_path.glob("run/pipeline/*")}
 
 
 def test_damaged_records_stop_the_run_with_the_message_of_verify(cli, tmp_path):

@@ -8,6 +8,9 @@ import sys
 import time
 
 import pytest
+
+pytest.importorskip("tfx")
+
 from synthetic import plain_table
 from test_components import run as run_steps
 from tfx.dsl.components.common.importer import Importer
