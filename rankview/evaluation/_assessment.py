@@ -175,7 +175,7 @@ class _Collector:
                 " ".join(map(as_text, v[s[row] : s[row + 1]]))[:120] for v, s in cells
             )
 
-        for index in worst:
+        for index in map(int, worst):
             one, labels = named[index], batch.labels[splits[index] : splits[index + 1]]
             order = np.argsort(-one.scores, kind="stable")
             ranks = np.argsort(order)

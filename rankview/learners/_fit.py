@@ -88,7 +88,7 @@ def _validate(score: Any, store: ListStore, measure: Measure) -> tuple[float, in
     for documents, sizes in map(collate, batched(store.lists(), 64)):
         scores = score(documents.numbers, documents.tokens).numpy()
         values = measure(documents.labels, scores, sizes)
-        total, count = total + np.nansum(values), count + np.count_nonzero(~np.isnan(values))
+        total, count = total + np.nansum(values), count + int((~np.isnan(values)).sum())
     return total, count
 
 

@@ -84,7 +84,7 @@ class ColumnTyper:
             refuse(values, mask(values.is_null()), "the list has a gap. Fill or remove it.")
         except BadCell as bad:
             raise BadCell(counts.cumsum().searchsorted(bad.row, "right"), bad.problem) from None
-        self._count(np.count_nonzero(counts), np.unique(counts[counts > 0]).tolist(), values)
+        self._count(int(np.count_nonzero(counts)), np.unique(counts[counts > 0]).tolist(), values)
         return _values.relist(counts, values) if len(values) else pa.nulls(len(array))
 
     def _count(self, rows: int, lengths: list[int], values: pa.Array) -> None:
