@@ -17,14 +17,18 @@ from .features import Feature as Feature, FeatureConfig as FeatureConfig
 from .learners import Training as Training
 from .records import (
     ListBatch as ListBatch,
-    inspect as inspect,
     read_batches as read_batches,
     read_lists as read_lists,
     serialize_elwc as serialize_elwc,
     serialize_example as serialize_example,
     serialize_sequence_example as serialize_sequence_example,
-    verify as verify,
     write_records as write_records,
 )
 from .serving import score as score
-from .tables import Conversion as Conversion, convert as convert, read_dataframe as read_dataframe
+from .tables import (
+    Conversion as Conversion,
+    convert as convert,
+    inspect as inspect,
+    read_dataframe as read_dataframe,
+    verify as verify,
+)

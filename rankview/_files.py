@@ -4,19 +4,19 @@ import contextlib
 import glob
 import io
 import os
-import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from rankview.errors import DataError, UsageError
+from rankview.errors import DataError
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
+STDIN = "<stdin>"  # What messages call the path "-".
 
-# Files that stand beside data without being data.
-_COMPANION = re.compile(r"^([._]|readme|licen[cs]e)|\.(ya?ml|query|md|log|html|py|crc)$", re.I)
+_copies: dict[str, str] = {}
 
 
 def is_remote(path: Path) -> bool:
@@ -68,7 +68,7 @@ class _RemoteReader(io.RawIOBase):
 
 
 def open_read(path: str) -> IO[bytes]:
-    return io.BufferedReader(_RemoteReader(path)) if is_remote(path) else open(path, "rb")
+    return io.BufferedReader(_RemoteReader(path)) if is_remote(path) else open(on_disk(path), "rb")
 
 
 def open_write(path: str) -> IO[bytes]:
@@ -87,7 +87,7 @@ def write_text(path: str, text: str, *, overwrite: bool = True) -> None:
 
 
 def exists(path: str) -> bool:
-    return _remote("exists", path) if is_remote(path) else os.path.exists(path)
+    return _remote("exists", path) if is_remote(path) else os.path.exists(on_disk(path))
 
 
 def is_folder(path: str) -> bool:
@@ -95,12 +95,14 @@ def is_folder(path: str) -> bool:
 
 
 def size(path: str) -> int:
-    return _remote("stat", path).length if is_remote(path) else os.path.getsize(path)
+    return _remote("stat", path).length if is_remote(path) else os.path.getsize(on_disk(path))
 
 
 def modified(path: str) -> int:
     """Nanoseconds since 1970."""
-    return _remote("stat", path).mtime_nsec if is_remote(path) else os.stat(path).st_mtime_ns
+    return (
+        _remote("stat", path).mtime_nsec if is_remote(path) else os.stat(on_disk(path)).st_mtime_ns
+    )
 
 
 def names_in(folder: str) -> list[str]:
@@ -145,52 +147,18 @@ def remove_leftovers(folder: str) -> None:
 
 
 def absolute(path: Path) -> str:
-    return os.fspath(path) if is_remote(path) else os.path.abspath(path)
+    return os.fspath(path) if is_remote(path) else os.path.abspath(on_disk(os.fspath(path)))
 
 
 def as_list(paths: Paths) -> list[str]:
-    if isinstance(paths, str | os.PathLike):
-        return [os.fspath(paths)]
-    return [os.fspath(path) for path in paths]
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [STDIN if path == "-" else os.fspath(path) for path in listed]
 
 
-def is_companion(path: str) -> bool:
-    return bool(_COMPANION.search(os.path.basename(path)))
-
-
-def matches(pattern: str, *, recursive: bool = False) -> list[str]:
-    """The data files that a file name, a folder or a glob stands for, in name order."""
-    if not exists(pattern):
-        found = (
-            _remote("glob", pattern) if is_remote(pattern) else glob.glob(pattern, recursive=True)
-        )
-        paths = sorted(path for path in found if not is_companion(path))
-        return [file for path in paths for file in matches(path, recursive=recursive)]
-    if not is_folder(pattern):
-        return [pattern]
-    inside = [os.path.join(pattern, name) for name in names_in(pattern) if not is_companion(name)]
-    kept = [path for path in inside if recursive or not is_folder(path)]
-    return [file for path in kept for file in matches(path, recursive=recursive)]
-
-
-def why_no_match(pattern: str) -> tuple[str, str]:
-    """The cause and the remedy."""
-    if is_folder(pattern):
-        return "the folder holds no data files", "Name the files, or the subfolder that has them."
-    return "no file matches", "Check the path."
-
-
-def expand(paths: Paths, *, recursive: bool = False) -> list[str]:
-    """Every file that the paths stand for, once. A path that matches nothing is an error."""
-    files: list[str] = []
-    for pattern in as_list(paths):
-        found = matches(pattern, recursive=recursive)
-        if not found:
-            raise DataError("{}: {}. {}".format(pattern, *why_no_match(pattern)))
-        files += found
-    if not files:
-        raise UsageError("No input was given. Name at least one file.")
-    return list(dict.fromkeys(files))
+def globbed(pattern: str) -> list[str]:
+    return sorted(
+        _remote("glob", pattern) if is_remote(pattern) else glob.glob(pattern, recursive=True)
+    )
 
 
 def require_free(path: str) -> None:
@@ -201,17 +169,70 @@ def require_free(path: str) -> None:
 
 @contextlib.contextmanager
 def staged(path: Path, *, overwrite: bool = False) -> Iterator[str]:
-    """Yields a temporary name for a file or folder, which becomes `path` only on success."""
+    """Yields a temporary name for a file or folder, which becomes `path` only on success.
+
+    Without `overwrite`, that fails if anything has taken the name in the meantime.
+    """
     target = os.fspath(path).rstrip("/") if is_remote(path) else os.path.realpath(path)
     if not overwrite:
         require_free(os.fspath(path))
     folder, name = os.path.split(target)
     temporary = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        yield temporary
-        if is_folder(temporary) and exists(target):
-            rename(target, f"{temporary}.old")
-        rename(temporary, target)
+        with failing_as(os.fspath(path), temporary):
+            yield temporary
+            if not overwrite:
+                _claim(temporary, target, os.fspath(path))
+            elif is_folder(temporary) and exists(target):
+                rename(target, f"{temporary}.old")
+            rename(temporary, target)
+    except OSError:
+        if not overwrite:
+            require_free(os.fspath(path))  # Renaming fails onto a folder that holds something.
+        raise
     finally:
         remove(temporary)
     remove(f"{temporary}.old")
+
+
+def _claim(temporary: str, target: str, path: str) -> None:
+    """Renaming a file would replace another. Creating it first succeeds for one writer only."""
+    if is_remote(target):
+        require_free(path)
+    elif os.path.isfile(temporary):
+        open(target, "x").close()
+
+
+@contextlib.contextmanager
+def failing_as(path: str, stand_in: str = "\0") -> Iterator[None]:
+    """Gives the name `path` to an OSError that has none, such as a full disk, or the stand-in's."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or str(error.filename).startswith(stand_in)):
+            error.filename = path
+        raise
+
+
+@contextlib.contextmanager
+def replayable(paths: Iterable[str]) -> Iterator[None]:
+    """Lets standard input and pipes be read like files, by copying them to temporary ones."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(_copies.clear)
+        for path in filter(is_stream, dict.fromkeys(as_list(paths))):
+            copy = stack.enter_context(tempfile.NamedTemporaryFile())
+            with failing_as(copy.name), open(0 if path == STDIN else path, "rb") as stream:
+                shutil.copyfileobj(stream, copy)
+                copy.flush()
+            _copies[path] = copy.name
+        yield
+
+
+def is_stream(path: str) -> bool:
+    """Whether it can be read only once."""
+    is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    return path not in _copies and (path == STDIN or is_special)
+
+
+def on_disk(path: str) -> str:
+    return _copies.get(path, path)

@@ -19,7 +19,18 @@ def terminal() -> TextIO:
 
 
 def say(text: str) -> None:
-    tqdm.write(text, file=terminal())
+    with surviving_closed_pipe(terminal()):
+        tqdm.write(text, file=terminal())
+
+
+@contextlib.contextmanager
+def surviving_closed_pipe(stream: TextIO) -> Iterator[None]:
+    """Under `| head` the rest goes nowhere, and the command still ends with its own status."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def bar(description: str, total: int | None = None, unit: str = "B") -> tqdm:

@@ -17,15 +17,16 @@ from rankview.errors import ConfigError, suggest
 
 __all__ = ["Feature", "FeatureConfig"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # A config that uses nothing newer is written as version 1.
 MAX_LENGTH = 2**26
 MAX_FILE_SIZE = 16 * 2**20
 MISSING_LABEL = -1.0
+MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
 
 _DTYPES = ("string", "int64", "float32")
 _ROLES = {
     "string": ("categorical", "text", "id"),
-    "int64": ("numeric", "categorical", "text", "weight", "id"),
+    "int64": ("numeric", "categorical", "text", "weight", "id", "position"),
     "float32": ("numeric", "weight", "id"),
 }
 _ELEMENT_TYPES = {
@@ -46,10 +47,12 @@ class Feature:
       default_value: Fills the feature up to `length` where values are missing.
       length: The number of values. Without it they stay as stored.
       truncate: Cut values past `length` instead of failing.
-      role: `numeric`, `categorical`, `text`, `weight` or `id`. By default numbers are numeric and
-        strings are categorical.
+      role: `numeric`, `categorical`, `text`, `weight`, `position` or `id`. By default numbers are
+        numeric and strings are categorical.
       bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
       columns: The table columns that are packed into this vector, in order.
+      grades: For a label, the number that each word in a table stands for.
+      made_from: For a query id, the table columns that it is a combination of.
     """
 
     name: str
@@ -61,6 +64,8 @@ class Feature:
     role: str | None = None
     bytes_of: str | None = None
     columns: Sequence[str] | None = None
+    grades: Mapping[str, float] | None = None
+    made_from: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -70,14 +75,21 @@ class Feature:
         # In this order, because each check relies on those before it.
         for field in ("dtype", "length", "default_value", "role", "bytes_of", "columns"):
             object.__setattr__(self, field, getattr(self, f"_checked_{field}")())
+        for field in ("grades", "made_from"):
+            if getattr(self, field) is not None:
+                object.__setattr__(self, field, getattr(self, f"_checked_{field}")())
         if not isinstance(self.truncate, bool):
             raise self._error(f"truncate must be true or false, got {self.truncate!r}.")
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
     def _identity(self) -> tuple[Any, ...]:
-        """The fields, with the default as text because NaN equals nothing."""
-        return tuple({**vars(self), "default_value": repr(self.default_value)}.values())
+        """The fields, some as text because NaN equals nothing and a dict has no hash."""
+        as_text = {
+            "default_value": repr(self.default_value),
+            "grades": repr(sorted((self.grades or {}).items())),
+        }
+        return tuple((vars(self) | as_text).values())
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -91,8 +103,8 @@ class Feature:
 
     @property
     def is_input(self) -> bool:
-        """Whether a model reads the feature. Ids and weights are not for it to learn from."""
-        return self.role not in ("id", "weight")
+        """Whether a model reads the feature. It must not learn from ids, weights or positions."""
+        return self.role not in ("id", "weight", "position")
 
     @property
     def stored_dtype(self) -> str:
@@ -173,6 +185,29 @@ class Feature:
         if self.dtype != "float32" or self.length != len(columns):
             raise self._error(f"its columns need dtype float32 and length {len(columns)}.")
         return tuple(columns)
+
+    def _checked_grades(self) -> dict[str, float]:
+        grades, kind = self.grades, numbers.Integral if self.dtype == "int64" else numbers.Real
+        if not isinstance(grades, Mapping) or not all(
+            isinstance(word, str) and _is(grade, kind) and 0 <= grade < _FLOAT32_MAX
+            for word, grade in grades.items()
+        ):
+            raise self._error(
+                f'grades must give each word a {self.dtype} of 0 or more, as in {{"no": 0}}.'
+            )
+        if len({word.strip().lower() for word in grades}) < len(grades):
+            raise self._error("two grades differ only in letter case. Keep one.")
+        return {
+            word: (int if self.dtype == "int64" else float)(grade) for word, grade in grades.items()
+        }
+
+    def _checked_made_from(self) -> tuple[str, ...]:
+        parts = self.made_from
+        if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
+            raise self._error("made_from must be a list of names. Put numbers in quotes.")
+        if (self.role, self.dtype) != ("id", "string"):
+            raise self._error("made_from is for a query id, with the role id and the dtype string.")
+        return tuple(parts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -283,13 +318,14 @@ def to_yaml(config: FeatureConfig) -> str:
     """One line a feature, without the settings that it would get anyway."""
 
     def entry(feature: Feature) -> _Line:
-        plain = Feature(feature.name, feature.dtype)
-        settings = ("length", "default_value", "truncate", "role", "bytes_of", "columns")
-        changed = [key for key in settings if getattr(feature, key) != getattr(plain, key)]
-        return _Line({key: getattr(feature, key) for key in ("name", "dtype", *changed)})
+        plain = {"truncate": False, "role": _ROLES[feature.dtype][0]}
+        fields = dict.fromkeys(("name", "dtype", "length")) | vars(feature)
+        return _Line({key: value for key, value in fields.items() if value != plain.get(key)})
+
+    is_newer = any(f.grades or f.made_from or f.role == "position" for f, _ in config.placed())
 
     document = {
-        "version": FORMAT_VERSION,
+        "version": FORMAT_VERSION if is_newer else 1,
         "context": [entry(feature) for feature in config.context],
         "examples": [entry(feature) for feature in config.examples],
         "label": config.label and entry(config.label),
@@ -329,9 +365,9 @@ def _from_module(path: str) -> FeatureConfig:
 
 def _from_mapping(document: Any) -> FeatureConfig:
     _check_keys(document, "the file", ["version", "context", "examples", "label", "list_size"])
-    if str(document.get("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+    if str(document.get("version", 1)) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ConfigError(
-            f"it has version {document['version']!r}, and this Rankview reads version "
+            f"it has version {document['version']!r}, and this Rankview reads up to version "
             f"{FORMAT_VERSION}. Upgrade Rankview, or correct the version."
         )
 
@@ -368,7 +404,7 @@ class _Line(dict[str, Any]):
     """A mapping that is written on one line."""
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(yaml.CSafeDumper):  # Five times as fast on a wide config.
     def ignore_aliases(self, data: Any) -> bool:
         return True
 

@@ -5,6 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from lists import lists_in
+
+import rankview
 
 ROOT = Path(__file__).parent.parent
 HAS_TFX = importlib.util.find_spec("tfx") is not None
@@ -32,6 +35,21 @@ def cli(capsys):
         except SystemExit as stop:
             status = stop.code
         return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def convert(tmp_path, caplog):
+    """Saves content as a file and returns its lists. `convert.config` is then its config."""
+    caplog.set_level("INFO", "rankview")
+
+    def run(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        run.config = rankview.convert(
+            tmp_path / name, tmp_path / "out", overwrite=True, **options
+        ).config
+        return lists_in(tmp_path / "out")
 
     return run
 

@@ -87,7 +87,7 @@ def test_name_used_twice_is_refused(other):
         ("examples: [{name: a}]", "entry 1 of examples needs both"),
         ("examples: [{name: 7, dtype: int64}]", "in quotes"),
         ("examples: []\nexamples: []", "line 2: 'examples' is repeated"),
-        ("version: 2", "Upgrade Rankview"),
+        ("version: 3", "Upgrade Rankview"),
         ("context: &a []\nexamples: *a", "aliases"),
         ("examples: [", "line 1"),
         pytest.param("examples: " + "[" * 5000, "nested too deep", id="deep"),

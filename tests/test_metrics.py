@@ -95,3 +95,9 @@ def test_ids_cannot_run_as_formulas(text, written):
 
 def test_docstring_example():
     assert doctest.testmod(_metrics) == (0, 1)
+
+
+def test_only_minus_one_leaves_a_document_out():
+    assert rankview.evaluate([-1, 1], [1, 0], list_sizes=[2])["mrr"] == 1
+    with pytest.raises(rankview.DataError, match=r"labels\[0\] is -2"):
+        rankview.evaluate([-2, 1], [1, 0], list_sizes=[2])

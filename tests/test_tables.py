@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from lists import column, lists_in
 
 import rankview
 from rankview import DataError, Feature, FeatureConfig
@@ -39,35 +40,6 @@ CLEAN_LISTS = [
         ],
     },
 ]
-
-
-def lists_in(paths):
-    def plain(row):
-        return {
-            k: [x.decode() if isinstance(x, bytes) else x for x in v.tolist()]
-            for k, v in row.items()
-        }
-
-    return [
-        {"context": plain(one["context"]), "examples": list(map(plain, one["examples"]))}
-        for one in rankview.read_lists(paths)
-    ]
-
-
-@pytest.fixture
-def convert(tmp_path):
-    def run(content, name="data.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        run.config = rankview.convert(
-            tmp_path / name, tmp_path / "out", overwrite=True, **options
-        ).config
-        return lists_in(tmp_path / "out")
-
-    return run
-
-
-def column(lists, name):
-    return [row.get(name) for one in lists for row in one["examples"]]
 
 
 def test_rows_are_grouped_and_the_config_is_inferred(convert):

@@ -216,3 +216,42 @@ def test_public_data_is_described_correctly(cli, outside_data):
     clicks = rankview.inspect(outside_data / "ml4ir/train.tfrecord")
     assert (clicks["kind"], clicks["records"]) == ("sequence_example", 1500)
     assert "--transposed" in clicks["notes"][0]
+
+
+@pytest.mark.parametrize("weight", [-5.0, math.nan, math.inf])
+def test_bad_weight_is_an_error_and_is_not_salvaged(tmp_path, weight):
+    path = write(tmp_path / "a", [sound(0, w=[2.0]), sound(1, w=[weight])])
+    declared = [Feature("x", "float32"), Feature("w", "float32", 1, 1, role="weight")]
+    for number, options in enumerate(
+        [{"config": FeatureConfig(examples=declared)}, {"weight": "w"}]
+    ):
+        result = rankview.verify(path, salvage=tmp_path / str(number), **options)
+        assert (only_finding(result)["code"], only_finding(result)["record"]) == ("bad_weight", 2)
+        assert result["salvage"]["kept"] == 1
+
+
+def test_labels_and_ids_alone_are_an_error(tmp_path):
+    path = write(tmp_path / "a", [elwc([{"doc_id": [b"a"], "label": [1]}, {"label": [0]}])])
+    assert only_finding(rankview.verify(path))["code"] == "no_features"
+
+
+def test_one_id_with_other_words_is_another_query(tmp_path):
+    for name, words in {"a": ("tent", "mug"), "b": ("lamp", "mug")}.items():
+        rows = (f"{n},{word},{x},{x}\n" for n, word in enumerate(words) for x in (0, 1))
+        (tmp_path / name).write_text("qid,query_text,x,label\n" + "".join(rows))
+    finding = only_finding(rankview.verify(tmp_path / "a", eval_paths=tmp_path / "b"))
+    assert (finding["code"], finding["count"]) == ("query_overlap", 1)
+    assert (finding["file"], finding["record"]) == (str(tmp_path / "b"), 2)
+
+
+def test_bad_table_is_a_finding(tmp_path):
+    (tmp_path / "a.csv").write_text("qid,x,label\n1,2,-3\n")
+    finding = only_finding(rankview.verify(tmp_path / "a.csv"))
+    assert (finding["code"], finding["file"]) == ("bad_table", str(tmp_path / "a.csv"))
+    assert finding["message"].startswith("line 2, column 'label': the label -3 is negative")
+
+
+def test_ids_that_start_again_in_each_public_file_do_not_overlap(outside_data):
+    train, held_out = (outside_data / f"ml4ir/{name}.csv" for name in ("train", "validation"))
+    assert not rankview.verify(train, eval_paths=held_out)["findings"]
+    assert only_finding(rankview.verify(train, eval_paths=train))["count"] == 1500

@@ -4,13 +4,13 @@ import argparse
 import atexit
 import gc
 import io
+import itertools
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from rankview import _progress
+from rankview import _files, _progress
 from rankview._version import __version__
 from rankview.cli import _data, _models
 from rankview.errors import RankviewError, UsageError
@@ -22,8 +22,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rankview",
         description="From ranking data in a table or TFRecord file to a checked, servable model.",
-        epilog="PATH is a file, a folder or a glob. Exit status: 0 success; 1 bad data, or a model "
-        "that was not blessed; 2 wrong usage.",
+        epilog="PATH is a file, a folder, a glob, or - for standard input. Exit status: 0 success; "
+        "1 bad data, or a model that was not blessed; 2 wrong usage.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"rankview {__version__}")
@@ -55,15 +55,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Stop as for Ctrl-C, so that temporary files are removed.
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = arguments.command(arguments) or 0
-        sys.stdout.flush()
-        return status
+        inputs = (getattr(arguments, name, ()) for name in ("paths", "train", "eval", "test"))
+        with _files.replayable(itertools.chain(*inputs)):
+            return arguments.command(arguments) or 0
     except RankviewError as error:
         _progress.say(f"error: {error}")
         return 2 if isinstance(error, UsageError) else 1
-    except BrokenPipeError:  # As under `| head`. Python would complain again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         _progress.say(

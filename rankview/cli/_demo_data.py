@@ -50,7 +50,7 @@ def write_product_search(folder: str) -> dict[str, str]:
                 for row in _one_search(f"{split}-{number}", generator)
             ]
             csv.writer(text, lineterminator="\n").writerows([_COLUMNS, *rows])
-            _files.write_text(paths[split], text.getvalue())
+            _files.write_text(paths[split], text.getvalue(), overwrite=False)
     return paths
 
 

@@ -1,9 +1,11 @@
 """Results as text for a terminal."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from rankview import _files, _progress
 from rankview._progress import log
 from rankview.errors import plural, some
 from rankview.evaluation import BASELINE_TITLES, NO_RELEVANT_WORDS
@@ -11,6 +13,11 @@ from rankview.features import FeatureConfig
 from rankview.records import KIND_TITLES, describe, where
 
 _SHOWN_FILES = 8
+
+
+def show(text: str) -> None:
+    with _progress.surviving_closed_pipe(sys.stdout), _files.failing_as("standard output"):
+        print(text, flush=True)
 
 
 def warn(message: str) -> None:

@@ -68,12 +68,12 @@ def _run_and_show(out: str, **options: Any) -> int:
 
     with _failures_to(os.path.join(out, LOG_FILE)):
         result = run(out=out, **options)
-    print(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
-    print(f"Model:  {result.model or 'not pushed'}")
-    print(f"Report: {os.path.join(out, REPORT_FILE)}")
+    _display.show(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
+    _display.show(f"Model:  {result.model or 'not pushed'}")
+    _display.show(f"Report: {os.path.join(out, REPORT_FILE)}")
     if not result.model and (version := result.metrics["serving_version"]):
         model, kept = (os.path.join(out, name, version) for name in ("serving", "reports"))
-        print(f"Still serving {model}. Its report, metrics and config are in {kept}.")
+        _display.show(f"Still serving {model}. Its report, metrics and config are in {kept}.")
     return 0 if result.model else 1
 
 
@@ -135,12 +135,12 @@ def _score(arguments: Arguments) -> None:
 
     with _quietly():
         scored = scored_lists(
-            arguments.paths, arguments.model, **picked(arguments, "query", "doc_id", "transposed")
+            arguments.paths, arguments.model, **_options.columns(arguments) | {"label": None}
         )
         lists, documents = write_scores(
             scored, arguments.out, trec=arguments.format == "trec", overwrite=arguments.overwrite
         )
-    print(
+    _display.show(
         f"Wrote scores for {plural(documents, 'document')} in {plural(lists, 'list')} to "
         f"{arguments.out}"
     )
@@ -158,8 +158,10 @@ def _request(arguments: Arguments) -> None:
     """Print a TF Serving REST body for your own lists."""
     from rankview.serving import rest_body
 
-    options = picked(arguments, "query", "doc_id", "transposed")
-    print(json.dumps(rest_body(arguments.paths, arguments.model, arguments.head, **options)))
+    options = _options.columns(arguments) | {"label": None}
+    _display.show(
+        json.dumps(rest_body(arguments.paths, arguments.model, arguments.head, **options))
+    )
 
 
 def add_compile(commands: Any) -> None:
@@ -197,4 +199,4 @@ def _compile(arguments: Arguments) -> None:
         from rankview.pipeline import compile_pipeline
 
         compile_pipeline(**options, import_options=_options.columns(arguments))
-    print(f"Wrote {arguments.out}")
+    _display.show(f"Wrote {arguments.out}")

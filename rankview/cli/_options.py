@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -39,12 +40,25 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _grades(text: str) -> dict[str, float]:
+    pairs = [pair.rpartition("=") for pair in _names(text)]
+    with contextlib.suppress(ValueError):
+        grades = {word.strip(): float(number) for word, _, number in pairs if word.strip()}
+        if len(grades) == len(pairs) > 0:
+            return grades
+    raise argparse.ArgumentTypeError(
+        f"expected each word once, as in Exact=2,Partial=1,Irrelevant=0, got {text!r}"
+    )
+
+
 def _widths(text: str) -> list[int]:
     return list(map(count, _names(text)))
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="files, folders or globs")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="files, folders, globs, or - for standard input"
+    )
 
 
 def add_features(parser: argparse.ArgumentParser, required: bool = False) -> None:
@@ -62,14 +76,17 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 
 def add_columns(parser: argparse.ArgumentParser, roles: bool = True, records: bool = True) -> None:
     group = parser.add_argument_group("columns and features")
-    fields = column_options("key", *["layout"] * records, *["role", "filter"] * roles)
+    fields = column_options("key", "file", *["layout"] * records, *["role", "filter"] * roles)
     forms: dict[Any, dict[str, Any]] = {
         None: {"metavar": "COL"},
         False: {"action": "store_true"},
         (): {"type": _names, "action": "extend", "default": [], "metavar": "COL,COL"},
     }
     for field in fields:
-        group.add_argument(_flag(field.name), help=field.metadata["help"], **forms[field.default])
+        form = forms[field.default] | {k: v for k, v in field.metadata.items() if v and k != "kind"}
+        if field.name == "grades":
+            form["type"] = _grades
+        group.add_argument(_flag(field.name), **form)
     parser.set_defaults(column_options=[field.name for field in fields])
 
 

@@ -16,6 +16,7 @@ from tfx.types import artifact_utils
 from tfx.utils import proto_utils
 
 from rankview import _files
+from rankview._inputs import is_companion, matches
 from rankview.components._artifacts import Artifacts
 from rankview.components._beam import calling, plain_errors
 from rankview.components._settings import decode_settings, encode_settings
@@ -78,8 +79,10 @@ def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
         properties["input_config"], example_gen_pb2.Input()
     ).splits:
         pattern = os.path.join(properties["input_base"], part.pattern)
-        found = [path for path in sorted(fileio.glob(pattern)) if not _files.is_folder(path)]
-        found = [path for path in found if "*" not in pattern or not _files.is_companion(path)]
+        named = [
+            p for p in sorted(fileio.glob(pattern)) if "*" not in pattern or not is_companion(p)
+        ]
+        found = [file for path in named for file in matches(path)]
         if not found:
             raise DataError(f"{pattern}: no file matches. Check the path; end a folder with /*.")
         groups.setdefault(part.name.rpartition("_")[0], []).extend(found)
@@ -111,6 +114,7 @@ class RankingExampleGen(FileBasedExampleGen):
       features: The config. Tables follow it exactly; records are split by its query id.
       split: Shares into which `train` is divided when there is no `eval`. By default 80 and 20.
       query, label, doc_id: Table columns whose names differ from the config's.
+      columns, delimiter, encoding, sheet: For tables that cannot tell these themselves.
       transposed: SequenceExample feature lists are one Feature with all documents' values.
       elwc_only: The files are ELWC, so a change to the config need not import them again.
       span: The span to import. By default the latest. Paths without `{SPAN}` get this number.
@@ -126,13 +130,11 @@ class RankingExampleGen(FileBasedExampleGen):
         eval: _files.Paths = (),
         test: _files.Paths = (),
         split: Mapping[str, float] | None = None,
-        query: str | None = None,
-        label: str | None = None,
-        doc_id: str | None = None,
         transposed: bool = False,
         elwc_only: bool = False,
         span: int | None = None,
         revision: str = "",
+        **columns: Any,
     ) -> None:
         groups = {"train": train, "eval": eval, "test": test}
         patterns = {
@@ -155,7 +157,7 @@ class RankingExampleGen(FileBasedExampleGen):
         settings = encode_settings(
             config=config,
             shares=shares and list(shares.items()),  # A list, since their order decides the split.
-            columns={"query": query, "label": label, "doc_id": doc_id},
+            columns=Columns(**columns).given("key", "file", "filter"),
             transposed=transposed,
             elwc_only=elwc_only,
             revision=revision,

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from rankview import _files
+from rankview._inputs import expand
 from rankview.decoders._clean_exit import UntilExit
 from rankview.decoders._decoding import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
@@ -32,7 +33,7 @@ def read_dataset(
 
     The options are those of `read_batches`. With `shuffle_seed`, each pass has a new order.
     """
-    config, files = as_config(config), _files.expand(paths)
+    config, files = as_config(config), expand(paths)
     seeds: Iterator[int | None] = (
         itertools.repeat(None)
         if shuffle_seed is None

@@ -65,6 +65,11 @@ def evaluate(
         )
     if np.isnan(scores).any() or not np.isfinite(labels).all():
         raise DataError("A score or a label is NaN. Use the label -1 to leave a document out.")
+    for at in np.flatnonzero((labels < 0) & (labels != -1))[:1]:
+        raise DataError(
+            f"labels[{at}] is {labels[at]:g}. Make a negative grade 0 if the document is not "
+            "relevant, or -1 to leave it out."
+        )
     return means(per_list(labels, scores, sizes, no_relevant))
 
 

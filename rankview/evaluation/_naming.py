@@ -17,14 +17,23 @@ class ScoredList(NamedTuple):
 
 
 def name_scores(batch: ListBatch, scores: np.ndarray, first_number: int) -> Iterator[ScoredList]:
-    """Without ids, lists are numbered from `first_number` and documents from 1 in each list."""
-    queries, documents = (
-        first_texts(batch, f) for f in (batch.config.query_id, batch.config.document_id)
-    )
+    """Without ids, lists are numbered from `first_number` and documents from 1 in each list.
+
+    Where the data has ids, a missing one stays blank, since a number could be another's id.
+    """
+    query_id, document_id = batch.config.query_id, batch.config.document_id
+    queries, documents = first_texts(batch, query_id), first_texts(batch, document_id)
     splits = batch.document_splits
     for index, (start, end) in enumerate(itertools.pairwise(splits)):
-        names = [documents.get(row, str(row - start + 1)) for row in range(start, end)]
-        yield ScoredList(queries.get(index, str(first_number + index)), names, scores[start:end])
+        names = [
+            documents.get(row, "" if document_id else str(row - start + 1))
+            for row in range(start, end)
+        ]
+        yield ScoredList(
+            queries.get(index, "" if query_id else str(first_number + index)),
+            names,
+            scores[start:end],
+        )
 
 
 def first_texts(batch: ListBatch, feature: Feature | None) -> dict[int, str]:

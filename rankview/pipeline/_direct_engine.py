@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from rankview import _files
+from rankview._inputs import matches
 from rankview.evaluation import for_stopping
 from rankview.features import FeatureConfig
 from rankview.learners import scorer_digest
@@ -29,7 +30,7 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
     spans = [_ingested(span, job, cache) for span in job.staged.spans]
     cache.keep_only_used("ingested")
     splits = joined(
-        {split: _files.matches(os.path.join(folder, split)) for split in _files.names_in(folder)}
+        {split: matches(os.path.join(folder, split)) for split in _files.names_in(folder)}
         for folder in spans
     )
     splits = {split: splits[split] for split in ("train", "eval", "test") if split in splits}

@@ -9,13 +9,13 @@ import shutil
 from collections.abc import Iterator
 
 from rankview import _files
+from rankview._inputs import CONFIG_FILE
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig
 from rankview.records import natural_order
 from rankview.serving import config_of
 from rankview.steps import METRICS_FILE, REPORT_FILE, read_metrics
-from rankview.tables import CONFIG_FILE
 
 LOG_FILE = "rankview.log"
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rankview import _files, _progress
+from rankview._inputs import config_beside
 from rankview._progress import log
 from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig, as_config
@@ -21,7 +22,6 @@ from rankview.pipeline._window import find_window, joined
 from rankview.records import Columns, describe
 from rankview.serving import config_of, newest_version
 from rankview.steps import read_metrics
-from rankview.tables import config_beside
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rankview import _files
+from rankview._inputs import CONFIG_FILE, matches
 from rankview.errors import UsageError
 from rankview.features import Feature, FeatureConfig
 from rankview.pipeline._step_cache import StepCache, digest, with_span
 from rankview.pipeline._window import Groups, Window, fingerprint, joined
 from rankview.records import Columns, unused_name
 from rankview.steps import check, read_findings
-from rankview.tables import CONFIG_FILE, are_tables, convert_groups, open_sources
+from rankview.tables import TableReader, are_tables, convert_groups, open_sources
 
 
 class Staged(NamedTuple):
@@ -55,7 +56,7 @@ def stage(
 
 def _convert(groups: Groups, columns: Columns, out: str) -> FeatureConfig:
     sources = {group: open_sources(files, columns) for group, files in groups.items()}
-    return convert_groups(sources, out, columns, keep_origins=True).config
+    return convert_groups(sources, out, TableReader(columns), keep_origins=True).config
 
 
 def _inferred(
@@ -89,12 +90,12 @@ def _converted(
             (key, columns),
             lambda out: _convert(groups, columns, out),
         )
-    return {group: _files.matches(os.path.join(folder, group)) for group in groups}
+    return {group: matches(os.path.join(folder, group)) for group in groups}
 
 
 def _converting(columns: Columns, config: FeatureConfig) -> Columns:
     """What a conversion under this config depends on."""
-    return Columns(config=config, **columns.given("key", "filter"))
+    return Columns(config=config, **columns.given("key", "filter", "file"))
 
 
 def _without(config: FeatureConfig, ignored: Sequence[str]) -> FeatureConfig:
@@ -147,7 +148,7 @@ def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig
 
 
 def _check_record_options(columns: Columns) -> None:
-    if for_tables := [name for name in columns.given("role", "filter") if name != "text"]:
+    if for_tables := [name for name in columns.given("role", "filter", "file") if name != "text"]:
         raise UsageError(
             f"--{for_tables[0]} is for tables. For records, edit the features.yaml that "
             "`rankview inspect --write-features` writes, and pass --features."

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable
 
 from rankview import _files
+from rankview._inputs import expand, matches, note_skipped
 from rankview.errors import DataError, UsageError
 from rankview.pipeline._step_cache import digest
-from rankview.tables import group_files
+from rankview.tables import side_files
 
 Groups = dict[str, list[str]]  # The files of train, eval and test.
 Window = dict[int | None, Groups]
 
+_HELD_OUT = {"eval", "test", "dev", "val", "vali", "valid", "validation", "holdout"}
 _SPAN = re.compile(r"\{SPAN(?::\d+)?\}")
 
 
@@ -26,7 +28,14 @@ def find_window(paths: Groups, spans: int) -> Window:
             "--spans must be 1 or more, and needs {SPAN} in every path: data/day-{SPAN}."
         )
     if not any(marked):
-        return {None: {group: _files.expand(found) for group, found in paths.items()}}
+        for folder in filter(_files.is_folder, paths["train"]):
+            names = {name.lower() for name in _files.names_in(folder)}
+            if "train" in names and (held_out := sorted(names & _HELD_OUT)):
+                raise UsageError(
+                    f"{folder} has the subfolders train and {held_out[0]}, and both would be "
+                    "trained on. Name them one by one, with --train, --eval and --test."
+                )
+        return {None: {group: expand(found) for group, found in paths.items()}}
     by_pattern = {path: _span_files(path) for found in paths.values() for path in found}
     latest = sorted(by_pattern[paths["train"][0]])[-spans:]
     for pattern, files in by_pattern.items():
@@ -56,10 +65,14 @@ def _span_files(pattern: str) -> dict[int, list[str]]:
 
     whole = expression(before) + r"(\d+)" + r"\1".join(f"(?:{expression(part)})" for part in after)
     spans: dict[int, list[str]] = {}
-    for path in _files.matches("*".join([before, *after])):
+    skipped: list[str] = []
+    for path in matches("*".join([before, *after]), skipped):
         # Up to a folder's name: day-1 is a span, and day-1.old is not.
         if number := re.match(whole + r"(?:$|/|(?<=/))", path):
             spans.setdefault(int(number[1]), []).append(path)
+        else:
+            skipped.append(path)
+    note_skipped(skipped)
     if not spans:
         raise DataError(f"{pattern}: no file matches. Check the path.")
     return spans
@@ -73,8 +86,8 @@ def joined(spans: Iterable[Groups]) -> Groups:
 
 
 def fingerprint(groups: Groups) -> str:
-    """Finer than TFX's own, which misses a change within one second. Covers LibSVM's side files."""
+    """Finer than TFX's own, which misses a change within one second. Covers side files."""
     files = list(itertools.chain(*groups.values()))
-    sides = [side for path in files for side in group_files(path) if _files.exists(side)]
+    sides = [side for path in files for side in side_files(path).values()]
     facts = [(_files.absolute(p), _files.size(p), _files.modified(p)) for p in files + sides]
     return digest(groups, facts)

@@ -1,16 +1,24 @@
 from ._batch import Column as Column, ListBatch as ListBatch, splits_of as splits_of
 from ._columns import Columns as Columns, column_options as column_options
-from ._findings import describe as describe, findings_of as findings_of, where as where
-from ._framing import (
-    FAST as FAST,
-    STORED as STORED,
+from ._compression import (
     STREAM_FAULTS as STREAM_FAULTS,
     Buffer as Buffer,
     OnRead as OnRead,
-    Record as Record,
-    RecordWriter as RecordWriter,
     content as content,
     file_compression as file_compression,
+)
+from ._findings import (
+    Finding as Finding,
+    describe as describe,
+    findings_of as findings_of,
+    where as where,
+)
+from ._framing import (
+    FAST as FAST,
+    FORMATS_REMEDY as FORMATS_REMEDY,
+    STORED as STORED,
+    Record as Record,
+    RecordWriter as RecordWriter,
     is_record_file as is_record_file,
     read_records as read_records,
 )
@@ -20,7 +28,7 @@ from ._inference import (
     infer_feature as infer_feature,
     without_lengths as without_lengths,
 )
-from ._inspect import inspect as inspect
+from ._inspect import inspect_records as inspect_records
 from ._kinds import (
     ELWC as ELWC,
     EXAMPLE as EXAMPLE,
@@ -36,9 +44,13 @@ from ._kinds import (
 from ._names import (
     DOCUMENT_NAMES as DOCUMENT_NAMES,
     LABEL_NAMES as LABEL_NAMES,
+    QUERY_NAMES as QUERY_NAMES,
     first_present as first_present,
     folded as folded,
+    is_numbered as is_numbered,
+    is_sparse as is_sparse,
     looks_like_id as looks_like_id,
+    looks_like_text as looks_like_text,
     natural_order as natural_order,
     unused_name as unused_name,
 )
@@ -62,9 +74,14 @@ from ._splitting import (
     check_shares as check_shares,
     split_of as split_of,
 )
-from ._verify import raise_errors as raise_errors, summarize as summarize, verify as verify
+from ._verify import (
+    raise_errors as raise_errors,
+    summarize as summarize,
+    verify_records as verify_records,
+)
 from ._writer import (
     encode_columns as encode_columns,
+    float_entries as float_entries,
     length_problem as length_problem,
     serialize_elwc as serialize_elwc,
     serialize_example as serialize_example,

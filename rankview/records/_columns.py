@@ -1,21 +1,27 @@
 """What the user says about the columns of a table, or the features of records."""
 
 import dataclasses
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from rankview.errors import UsageError
 from rankview.features import FeatureConfig
 from rankview.records._names import QUERY_NAMES
 
 
-def _option(kind: str, meaning: str, default: Any = None) -> Any:
+def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = None) -> Any:
     """The commands make their options from these. A config takes the place of each "role"."""
-    return dataclasses.field(default=default, metadata={"kind": kind, "help": meaning})
+    return dataclasses.field(
+        default=default, metadata={"kind": kind, "help": meaning, "metavar": metavar}
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Columns:
-    query: str | None = _option("key", "the query id (default: qid, query_id, ...)")
+    query: str | None = _option(
+        "key", "the query id, or A,B for a list for each combination (default: qid, query_id, ...)"
+    )
     label: str | None = _option("key", "the label (default: label, relevance, ...)")
     doc_id: str | None = _option("key", "the document id (default: doc_id, docid, ...)")
     transposed: bool = _option(
@@ -28,9 +34,21 @@ class Columns:
     )
     weight: str | None = _option("role", "a weight for each document or each query")
     pack: bool = _option("role", "store the numeric columns as one vector", False)
+    grades: Mapping[str, float] | None = _option(
+        "role", "numbers for labels that are words", metavar="WORD=N,..."
+    )
     ignore: Sequence[str] = _option("filter", "columns to leave out", ())
+    columns: Sequence[str] = _option("file", "names for a table that has no header", (), "A,B,C")
+    delimiter: str | None = _option(
+        "file", "what separates cells, if not , ; | or tab", metavar="CHAR"
+    )
+    encoding: str | None = _option(
+        "file", "of text files, such as cp1252 (default: utf-8)", metavar="NAME"
+    )
+    sheet: str | None = _option("file", "of an xlsx file (default: the first)", metavar="NAME")
     config: FeatureConfig | None = None
-    reports_extra_columns: bool = True
+    query_texts: tuple[str, ...] | None = None  # In records, what tells apart queries of one id.
+    is_scoring: bool = False
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -39,6 +57,22 @@ class Columns:
                 object.__setattr__(
                     self, field.name, (names,) if isinstance(names, str) else tuple(names)
                 )
+        if isinstance(self.query, list | tuple):
+            object.__setattr__(self, "query", ",".join(self.query))
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and not re.fullmatch(
+            r"[\x01-\x09\x0b\x0c\x0e-!#-~]", self.delimiter
+        ):
+            raise UsageError(
+                f"--delimiter must be one ASCII character or tab, got {self.delimiter!r}."
+            )
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise UsageError(
+                f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16."
+            ) from None
 
     def given(self, *kinds: str) -> dict[str, Any]:
         """The options of these kinds that were set."""
@@ -47,18 +81,28 @@ class Columns:
 
     def under(self, config: FeatureConfig) -> "Columns":
         """With a config in place of the roles."""
-        return Columns(config=config, **self.given("key", "layout", "filter"))
+        return Columns(config=config, **self.given("key", "layout", "filter", "file"))
 
     @property
     def named(self) -> list[str]:
-        keys = [self.query, self.label, self.doc_id, self.weight]
+        keys = [self.label, self.doc_id, self.weight]
         return [*filter(None, keys), *self.context, *self.text, *self.categorical, *self.ignore]
 
     @property
     def query_names(self) -> list[str]:
         """What the query column may be called, the best first."""
-        declared = [self.config.query_id.name] if self.config and self.config.query_id else []
-        return [self.query] if self.query else [*declared, *QUERY_NAMES, "query"]
+        if self.query:
+            return list(dict.fromkeys([self.query, *map(str.strip, self.query.split(","))]))
+        declared = self.config and self.config.query_id
+        first = [declared.name, *(declared.made_from or ())] if declared else []
+        return [*first, *QUERY_NAMES, "query", "query_text"]
+
+    @property
+    def weights(self) -> list[str]:
+        declared = (
+            [f.name for f, _ in self.config.placed() if f.role == "weight"] if self.config else []
+        )
+        return [*declared, *filter(None, [self.weight])]
 
 
 def column_options(*kinds: str) -> list[dataclasses.Field[Any]]:

@@ -10,6 +10,7 @@ from rankview.features import Feature
 from rankview.records import _kinds
 from rankview.records._columns import Columns
 from rankview.records._framing import Damage, place
+from rankview.records._names import is_sparse
 from rankview.records._scan import FeatureScan, FileScan, Key, Spot, Tally, merged_features
 from rankview.records._writer import length_problem
 
@@ -21,13 +22,18 @@ LABEL_ERRORS = {
     "nan_label": ("a label is NaN or infinite", "Leave the label out where there is none."),
     "multiple_labels": ("a document has several labels", "Keep one."),
 }
+_WEIGHT_ERRORS = {"negative": "negative", "not_finite": "NaN or infinite"}
 _LIST_WARNINGS = {
     "empty_list": ("a list has no documents", "It teaches nothing; consider leaving it out."),
     "single_document": (
         "a list has one document",
         "It has no order to learn; check the query ids.",
     ),
-    "repeated_document": ("a list repeats a document id", "Keep one row for each document."),
+    "repeated_document": (
+        "a list repeats a document id",
+        "Keep one row for each document. If the list is several searches, name what tells them "
+        "apart, as in --query query,session_id.",
+    ),
 }
 _LABEL_WARNINGS = {
     "nothing_relevant": (
@@ -63,6 +69,7 @@ def findings_of(splits: Mapping[str, Sequence[FileScan]], options: Columns) -> l
     features = merged_features(scans)
     errors = [finding for scan in scans for finding in _file_errors(scan, features, options)]
     errors += [*_mixed_files(scans), *_undeclared(scans, features, options)]
+    errors = errors or list(_nothing_to_learn(scans, features, options))
     warnings = [
         *_list_warnings(scans, (options.label, False) in features),
         *_feature_warnings(scans, features, options),
@@ -108,6 +115,10 @@ def _file_errors(
             message = f"feature {name!r} is encoded in a way that TensorFlow misreads or refuses"
             remedy = "Parse the record with a protobuf library and serialize it again."
             yield _at("error", "unusual_encoding", scan, unusual, message, remedy)
+        for fault, words in _WEIGHT_ERRORS.items() if name in options.weights else ():
+            if seen := found.tallies.get(fault):
+                message = f"weight {name!r} is {words}"
+                yield _at("error", "bad_weight", scan, seen, message, "Make it 0 or more.")
         if key in declared:
             continue
         for dtype in found.dtypes:
@@ -183,7 +194,7 @@ def _undeclared(
                 "error", "no_records", "there are no records", "Check the path.", scans[0].path
             )
         return
-    wanted = [key for key, _ in _declared(readable[0], options)]
+    wanted = [key for key, f in _declared(readable[0], options) if not is_sparse(f)]
     if options.label:
         wanted.append((options.label, False))
     for name, in_context in dict.fromkeys(wanted):
@@ -196,6 +207,24 @@ def _undeclared(
         tally = Tally(sum(scan.lists for scan in scans), readable[0].first_row[True])
         message = f"feature {name!r} is in no record"
         yield _at("error", "absent_feature", readable[0], tally, message, remedy)
+
+
+def _nothing_to_learn(
+    scans: list[FileScan], features: dict[Key, FeatureScan], options: Columns
+) -> Iterator[Finding]:
+    unused = {options.label, options.doc_id, options.query, *options.weights}
+    unused |= (
+        {f.name for f, _ in options.config.placed() if not f.is_input} if options.config else set()
+    )
+    has_input = any(
+        not shared and name not in unused and found.present
+        for (name, shared), found in features.items()
+    )
+    for scan in [scan for scan in scans if scan.documents and not has_input][:1]:
+        message = "the documents have no feature to learn from"
+        yield Finding(
+            "error", "no_features", message, "Add features to the labels and ids.", scan.path
+        )
 
 
 def _overall(code: str, seen: list[tuple[FileScan, Tally]], message: str, remedy: str) -> Finding:
@@ -227,7 +256,7 @@ def _feature_warnings(
     inputs = {
         key: found
         for key, found in features.items()
-        if key[0] not in (options.label, options.doc_id, options.query)
+        if key[0] not in (options.label, options.doc_id, options.query, *options.weights)
     }
     if options.config:
         used = {f.name for f, _ in options.config.placed() if f.is_input}
@@ -266,16 +295,19 @@ def _feature_warnings(
 
 
 def _query_warnings(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Finding]:
+    """Ids often start again in each file, so one id with two texts is two queries."""
     homes: dict[bytes, str] = {}
+    has_texts = all(any(s.query_texts) for scans in splits.values() for s in scans if s.queries)
     found: dict[tuple[str, str], tuple[FileScan, Tally]] = {}
     for split, scans in splits.items():
         for scan in scans:
             for index, query in enumerate(scan.queries):
-                if query not in homes:
-                    homes[query] = split
+                key = b"%s:%x" % (query, scan.query_texts[index]) if has_texts else query
+                if key not in homes:
+                    homes[key] = split
                     continue
                 spot = Spot(*scan.query_spots[2 * index : 2 * index + 2])
-                found.setdefault((homes[query], split), (scan, Tally(0, spot, query)))[1].count += 1
+                found.setdefault((homes[key], split), (scan, Tally(0, spot, query)))[1].count += 1
     for (home, split), (scan, tally) in found.items():
         subject = f"query {tally.detail.decode(errors='backslashreplace')!r:.80}"
         if home == split:
@@ -284,6 +316,7 @@ def _query_warnings(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Findin
         else:
             message = f"{subject} is in both {home} and {split}"
             remedy = "That flatters the metrics: split by query."
+            remedy += "" if has_texts else " If ids only count up within each file, ignore this."
             yield _at("warning", "query_overlap", scan, tally, message, remedy)
 
 

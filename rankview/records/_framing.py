@@ -2,25 +2,31 @@
 
 import contextlib
 import struct
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from zlib_ng import zlib_ng as zlib  # About twice as fast as the standard library's.
+from zlib_ng import zlib_ng as zlib
 
 from rankview import _files
 from rankview.errors import DataError
 from rankview.records import _native
+from rankview.records._compression import (
+    BLOCK_SIZE,
+    STREAM_FAULTS,
+    Buffer,
+    OnRead,
+    blocks_of,
+    content,
+)
 
-Buffer = bytes | memoryview
-OnRead = Callable[[int], object]
-
-STREAM_FAULTS = (zlib.error, EOFError)  # Compressed bytes that are damaged, or cut off.
 # Compression levels. 2 is several times faster than the default, and little larger on features.
 STORED, FAST = 0, 2
-_BLOCK_SIZE = 2**21
 _HEADER_SIZE, FRAME_OVERHEAD = 12, 16
 _SOUND, _BAD_PAYLOAD, _BAD_LENGTH, _TOO_LONG = range(4)
 _RESTORE = "Copy the file again from its source, or keep the rest with `rankview verify --salvage`."
+FORMATS_REMEDY = (
+    "Give either record files, or tables to convert: CSV, JSON, Parquet, Arrow, xlsx or LibSVM."
+)
 _DAMAGE = {
     _BAD_PAYLOAD: ("bad_checksum", "the record does not match its checksum"),
     _BAD_LENGTH: ("bad_checksum", "the record's length does not match its checksum"),
@@ -54,61 +60,6 @@ class Damage(NamedTuple):
     remedy: str = _RESTORE
 
 
-def compression_of(head: bytes) -> str:
-    """`none`, `gzip` or `zlib`, from a file's first 12 bytes."""
-    # A plain file can start like either by chance, but then its checksum holds.
-    if len(head) < 2 or _native.starts_with_header(head):
-        return "none"
-    if head.startswith(b"\x1f\x8b"):
-        return "gzip"
-    is_zlib = head[0] & 0x8F == 0x08 and int.from_bytes(head[:2], "big") % 31 == 0
-    # Bytes 4 to 7 of a length are zero: such a file is plain, with a damaged first header.
-    return "zlib" if is_zlib and head[4:8] != bytes(4) else "none"
-
-
-def file_compression(path: str) -> str:
-    with _files.open_read(path) as file:
-        return compression_of(file.read(_HEADER_SIZE))
-
-
-def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
-    """The uncompressed bytes, in blocks. May raise one of STREAM_FAULTS."""
-    return map(bytes, _blocks(path, on_read))
-
-
-def _blocks(path: str, on_read: OnRead | None, offset: int = 0) -> Iterator[Buffer]:
-    def read(file: Any, size: int) -> Iterator[memoryview]:
-        while count := file.readinto(block := _native.new_block(size).data):
-            if on_read:
-                on_read(count)
-            yield block[:count]
-
-    is_plain = file_compression(path) == "none"
-    with _files.open_read(path) as file:
-        file.seek(offset)
-        yield from read(file, _BLOCK_SIZE) if is_plain else _inflate(read(file, 2**18))
-
-
-def _inflate(blocks: Iterator[Buffer]) -> Iterator[bytes]:
-    either_header = zlib.MAX_WBITS | 32
-    inflater = zlib.decompressobj(either_header)
-    for block in blocks:
-        while block:
-            if inflater.eof:  # Concatenated gzip files are one file.
-                inflater = zlib.decompressobj(either_header)
-            before = inflater.copy()
-            try:
-                yield inflater.decompress(block, _BLOCK_SIZE)
-            except zlib.error:
-                # zlib drops a failed call's output, which may hold sound records.
-                yield from (before.decompress(block[at : at + 1]) for at in range(len(block)))
-                raise
-            block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-    yield inflater.flush()
-    if not inflater.eof:
-        raise EOFError
-
-
 def is_record_file(path: str) -> bool:
     head = b""
     with contextlib.suppress(*STREAM_FAULTS):
@@ -134,7 +85,7 @@ def records_and_damage(
 
     def pieces() -> Iterator[memoryview]:
         """Blocks, cut so that only a record which lies across two of them is copied."""
-        for block in _blocks(path, on_read, start[1]):
+        for block in blocks_of(path, on_read, start[1]):
             rest = memoryview(block)
             while rest:
                 size = needed - held if held and not lost else len(rest)
@@ -172,8 +123,7 @@ def records_and_damage(
     except zlib.error as error:
         stream_fault = ("broken_compression", f"the compression is broken ({error})")
     if headless:
-        remedy = "Check the path; a table needs `rankview convert` first."
-        yield Damage("not_tfrecord", "this is not a TFRecord file", 1, 0, remedy)
+        yield Damage("not_tfrecord", "this is not a TFRecord file", 1, 0, FORMATS_REMEDY)
     if stream_fault:
         yield Damage(*stream_fault, number, base)
     elif held and not lost:
@@ -211,7 +161,7 @@ class RecordWriter:
             self._pending.append(record)
             self._pending_size += len(record) + FRAME_OVERHEAD
             self.count += 1
-            if self._pending_size >= _BLOCK_SIZE:
+            if self._pending_size >= BLOCK_SIZE:
                 self._flush()
 
     def _flush(self) -> None:

@@ -15,24 +15,10 @@ from rankview.records._inference import infer_config
 from rankview.records._scan import FileScan, merged_features, scan_files, with_key_names
 
 
-def inspect(
-    paths: _files.Paths,
-    *,
-    label: str | None = None,
-    query: str | None = None,
-    doc_id: str | None = None,
-    transposed: bool = False,
-    write_features: _files.Path | None = None,
+def inspect_records(
+    files: list[str], options: Columns, write_features: _files.Path | None
 ) -> dict[str, Any]:
-    """Describes record files as plain data: files, counts, list sizes, labels and features.
-
-    `label`, `query` and `doc_id` name those features where no usual name tells.
-    `write_features` is a new file for the inferred feature config.
-    """
-    files = _files.expand(paths, recursive=True)
-    options = with_key_names(
-        Columns(label=label, query=query, doc_id=doc_id, transposed=transposed), files
-    )
+    options = with_key_names(options, files)
     scans = scan_files(files, options)
     if write_features:
         infer_config(scans, options).save(write_features)
@@ -63,7 +49,11 @@ def inspect(
             for (name, in_context), found in features.items()
         ],
         "notes": [note for scan in scans for note in _notes(scan)],
-        "errors": [dataclasses.asdict(f) for f in findings if f.severity == "error"],
+        "errors": [
+            dataclasses.asdict(f)
+            for f in findings
+            if f.severity == "error" and f.code != "no_features"
+        ],
     }
 
 

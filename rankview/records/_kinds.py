@@ -6,14 +6,8 @@ from collections.abc import Iterable, Iterator
 from rankview.errors import UsageError, suggest
 from rankview.features import FeatureConfig
 from rankview.records import _native
-from rankview.records._framing import (
-    Buffer,
-    Damage,
-    OnRead,
-    Record,
-    records_and_damage,
-    sound_records,
-)
+from rankview.records._compression import Buffer, OnRead
+from rankview.records._framing import Damage, Record, records_and_damage, sound_records
 
 ELWC, SEQUENCE_EXAMPLE, EXAMPLE = KINDS = ("elwc", "sequence_example", "example")
 KIND_TITLES = {ELWC: "ELWC", SEQUENCE_EXAMPLE: "SequenceExample", EXAMPLE: "Example"}

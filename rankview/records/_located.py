@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rankview import _files
 from rankview.records import _kinds, _native
-from rankview.records._framing import FRAME_OVERHEAD, Record, file_compression, read_records
+from rankview.records._compression import file_compression
+from rankview.records._framing import FRAME_OVERHEAD, Record, read_records
 
 _SMALL_FILE = 2**22  # Telling its kind would read much of it a second time.
 _RECORDS_A_CALL = 256
@@ -30,7 +31,7 @@ class Located(NamedTuple):
 
 
 def is_worth_locating(path: str) -> bool:
-    is_large = not _files.is_remote(path) and _files.size(path) > _SMALL_FILE
+    is_large = os.path.isfile(path) and _files.size(path) > _SMALL_FILE
     return is_large and file_compression(path) == "none" and _kinds.file_kind(path) == _kinds.ELWC
 
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from rankview.features import Feature
+
 QUERY_NAMES = ("qid", "query_id", "query_key", "search_id", "srch_id")
-LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked")
+LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked", "rating")
 DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
 
 
@@ -28,7 +30,14 @@ def looks_like_id(name: str) -> bool:
 
 def looks_like_text(name: str, share_with_spaces: float) -> bool:
     words = re.split(r"[\W_]+", name.casefold())
-    return share_with_spaces > 0.5 or words[-1] in ("query", "title", "text", "tokens", "terms")
+    return share_with_spaces > 0.5 or words[-1] in (
+        "query",
+        "title",
+        "text",
+        "tokens",
+        "terms",
+        "keywords",
+    )
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
@@ -40,3 +49,18 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 def natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+
+def is_sparse(feature: Feature) -> bool:
+    """Whether it is a LibSVM feature, which records need not hold where it is 0."""
+    is_plain = (feature.dtype, feature.length, feature.role, feature.bytes_of) == (
+        "float32",
+        1,
+        "numeric",
+        None,
+    )
+    return is_plain and feature.default_value == 0 and is_numbered(feature.name)
+
+
+def is_numbered(name: str) -> bool:
+    return bool(re.fullmatch(r"0|[1-9][0-9]{0,9}", name))

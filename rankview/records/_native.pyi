@@ -39,4 +39,6 @@ def scan(
     query: str | None,
     document_id: str | None,
     element_sizes: dict[str, int],
+    query_texts: list[str],
+    weights: list[str],
 ) -> dict[str, Any]: ...

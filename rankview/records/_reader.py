@@ -9,13 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from rankview import _files
+from rankview._inputs import expand
 from rankview._progress import log
 from rankview._threads import batched, ordered_map
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, Column, ListBatch
-from rankview.records._framing import Buffer, Record, read_records
+from rankview.records._compression import Buffer
+from rankview.records._framing import Record, read_records
 from rankview.records._located import Located, is_worth_locating, locate_records
 
 _READ_AHEAD = 2**26  # Bytes of each coming file.
@@ -78,7 +80,7 @@ class BatchDecoder:
 
 def _layout_hint(record: Record) -> str:
     """Suggests the transposed layout for a SequenceExample that came out as one document."""
-    sizes = _native.scan([record.data], 0, None, False, None, None, None, {})["sizes"]
+    sizes = _native.scan([record.data], 0, None, False, None, None, None, {}, [], [])["sizes"]
     was_sequence = _files.exists(record.path) and (
         _kinds.file_kind(record.path) == _kinds.SEQUENCE_EXAMPLE
     )
@@ -112,7 +114,7 @@ def read_batches(
     for name, value in (("batch_size", batch_size), ("threads", threads or 1)):
         if not isinstance(value, numbers.Integral) or value < 1:
             raise UsageError(f"{name} must be a whole number of 1 or more, got {value!r}.")
-    records = select_records(_files.expand(paths), config, shuffle_seed, shard, transposed, threads)
+    records = select_records(expand(paths), config, shuffle_seed, shard, transposed, threads)
     decoder = BatchDecoder(config)
 
     def attempt(batch: list[Selected]) -> ListBatch | DataError:
@@ -212,7 +214,7 @@ def read_lists(paths: _files.Paths, *, transposed: bool = False) -> Iterator[dic
 
     Needs no config. A SequenceExample's steps are its examples; a flat Example is one example.
     """
-    for path in _files.expand(paths, recursive=True):
+    for path in expand(paths):
         kind, warned = _kinds.file_kind(path), False
         for stored in read_records(path):
             record, uneven = _kinds.to_elwc(stored, kind, None, transposed)

@@ -14,12 +14,14 @@ from rankview._threads import ordered_map
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, splits_of
 from rankview.records._columns import Columns
-from rankview.records._framing import Damage, OnRead, Record, file_compression, records_and_damage
+from rankview.records._compression import OnRead, file_compression
+from rankview.records._framing import Damage, Record, records_and_damage
 from rankview.records._names import (
     DOCUMENT_NAMES,
     LABEL_NAMES,
     QUERY_NAMES,
     first_present,
+    looks_like_text,
     natural_order,
 )
 from rankview.records._reader import sized_batches
@@ -50,7 +52,7 @@ def _add(tallies: dict[Any, Tally], key: Any, count: int, first: Spot, detail: A
 
 @dataclasses.dataclass
 class FeatureScan:
-    # Keyed by a dtype, by a number of values, or by "not_finite", "unusual" or "indivisible".
+    # Keyed by a dtype, by a number of values, or by a fault such as "not_finite".
     tallies: dict[str | int, Tally] = dataclasses.field(default_factory=dict)
     first_gap: Spot | None = None
     extremes: list[float] = dataclasses.field(default_factory=list)
@@ -92,14 +94,18 @@ def with_key_names(options: Columns, files: Iterable[str]) -> Columns:
     if config := options.config:
         known = (config.label, config.query_id, config.document_id)
         label, query, doc_id = (feature.name if feature else None for feature in known)
+        text = [feature.name for feature in config.context if feature.role == "text"]
     else:
         keys = _first_keys(options, files)
         per_document = [name for name, in_context in keys if not in_context]
         label = first_present(LABEL_NAMES, per_document)
         doc_id = first_present(DOCUMENT_NAMES, per_document)
         query = first_present(QUERY_NAMES, (name for name, _ in keys))
+        text = [name for name, in_context in keys if in_context and looks_like_text(name, 0)]
     found: dict[str, Any] = {"label": label, "query": query, "doc_id": doc_id}
-    return dataclasses.replace(options, **found | options.given("key"))
+    return dataclasses.replace(
+        options, query_texts=tuple(dict.fromkeys(text)), **found | options.given("key")
+    )
 
 
 def _first_keys(options: Columns, files: Iterable[str]) -> list[Key]:
@@ -118,7 +124,10 @@ def scan_records(options: Columns, records: Iterable[Any], kind: str) -> dict[st
     declared = options.config.placed() if options.config else ()
     sizes = {f.name: np.dtype(f.bytes_of).itemsize for f, _ in declared if f.bytes_of}
     layout = (_kinds.kind_number(kind), _kinds.widths_of(options.config), options.transposed)
-    return _native.scan(records, *layout, options.label, options.query, options.doc_id, sizes)
+    keys = (options.label, options.query, options.doc_id)
+    return _native.scan(
+        records, *layout, *keys, sizes, [*(options.query_texts or ())], options.weights
+    )
 
 
 @dataclasses.dataclass
@@ -137,6 +146,7 @@ class FileScan:
     first_row: dict[bool, Spot] = dataclasses.field(default_factory=dict)
     queries: list[bytes] = dataclasses.field(default_factory=list)
     query_spots: "array.array[int]" = dataclasses.field(default_factory=lambda: array.array("q"))
+    query_texts: "array.array[int]" = dataclasses.field(default_factory=lambda: array.array("q"))
 
     def rows(self, in_context: bool) -> int:
         return self.lists if in_context else self.documents
@@ -167,10 +177,11 @@ class FileScan:
         labels = found["labels"][(found["label_counts"] > 0) & np.isfinite(found["labels"])]
         for value, count in zip(*np.unique(labels, return_counts=True)):
             self.labels[float(f"{value:.3g}")] += int(count)  # Rounding bounds the histogram.
-        for query, spot in zip(found["queries"], spots):
+        for query, spot, text in zip(found["queries"], spots, found["text_fingerprints"].tolist()):
             if query is not None:
                 self.queries.append(query)
                 self.query_spots.extend(spot)
+                self.query_texts.append(text)
 
     def _add_features(
         self, found: list[dict[str, Any]], spots: list[Spot], spot_of_row: Any

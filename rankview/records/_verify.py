@@ -1,6 +1,7 @@
 """Checks every record, and rescues the sound ones."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from rankview import _files, _progress
+from rankview._inputs import why_no_match
 from rankview.errors import DataError
-from rankview.features import FeatureConfig, as_config
+from rankview.features import FeatureConfig
 from rankview.records import _kinds, _native
 from rankview.records._columns import Columns
 from rankview.records._findings import LABEL_ERRORS, Finding, describe, findings_of
@@ -26,50 +28,17 @@ from rankview.records._scan import (
 )
 
 
-def verify(
-    paths: _files.Paths,
-    config: FeatureConfig | _files.Path | None = None,
-    *,
-    eval_paths: _files.Paths = (),
-    label: str | None = None,
-    query: str | None = None,
-    doc_id: str | None = None,
-    transposed: bool = False,
-    salvage: _files.Path | None = None,
+def verify_records(
+    groups: Mapping[str, list[str]],
+    options: Columns,
+    unmatched: list[str],
+    salvage: _files.Path | None,
 ) -> dict[str, Any]:
-    """Checks record files and returns `{"ok", "files", "records", "documents", "findings"}`.
-
-    Args:
-      paths: Files, folders or globs.
-      config: What the records should hold.
-      eval_paths: More files, whose queries should not be among the others.
-      label, query, doc_id: Feature names, where neither the config nor a usual name tells.
-      transposed: SequenceExample feature lists are one Feature with all documents' values.
-      salvage: A new folder for copies of the sound records. Adds `"salvage"` to the result.
-    """
-    if salvage:
-        _files.require_free(os.fspath(salvage))
-    findings: list[Finding] = []
-    files: dict[str, list[str]] = {"train": [], "eval": []}
-    for split, patterns in (("train", paths), ("eval", eval_paths)):
-        for pattern in _files.as_list(patterns):
-            files[split] += (found := _files.matches(pattern, recursive=True))
-            if not found:
-                findings.append(
-                    Finding("error", "no_match", *_files.why_no_match(pattern), pattern)
-                )
-    options = Columns(
-        config=as_config(config) if config else None,
-        label=label,
-        query=query,
-        doc_id=doc_id,
-        transposed=transposed,
-    )
-    options = with_key_names(options, files["train"])
-    splits = {
-        name: scan_files(list(dict.fromkeys(found)), options) for name, found in files.items()
-    }
-    scans = splits["train"] + splits["eval"]
+    """`verify` for the record files of `train` and `eval`, and the paths that gave no file."""
+    findings = [Finding("error", "no_match", *why_no_match(path), path) for path in unmatched]
+    options = with_key_names(options, groups["train"])
+    splits = {name: scan_files(files, options) for name, files in groups.items()}
+    scans = list(itertools.chain(*splits.values()))
     result = summarize(scans, findings + findings_of(splits, options))
     if salvage:
         result["salvage"] = _salvage(scans, options, salvage)
@@ -104,8 +73,9 @@ def _salvage(scans: list[FileScan], options: Columns, folder: _files.Path) -> di
         for index, scan in enumerate(scans):
             name, kept = f"{index:05}-{os.path.basename(scan.path)}", 0
             if scan.lists:
-                is_sound = _Soundness(config, scan.kinds[0], options.transposed)
-                with RecordWriter(os.path.join(temporary, name), scan.compression) as writer:
+                is_sound = _Soundness(config, scan.kinds[0], options)
+                compression = scan.compression if scan.compression in ("none", "zlib") else "gzip"
+                with RecordWriter(os.path.join(temporary, name), compression) as writer:
                     for records, found in scanned_batches(FileScan(scan.path), options, bar.update):
                         writer.write(record.data for record in is_sound.among(records, found))
                 kept = writer.count
@@ -125,13 +95,14 @@ def _salvage(scans: list[FileScan], options: Columns, folder: _files.Path) -> di
 class _Soundness:
     """Picks the records that have no error of their own."""
 
-    def __init__(self, config: FeatureConfig, kind: str, transposed: bool) -> None:
+    def __init__(self, config: FeatureConfig, kind: str, options: Columns) -> None:
         if kind == _kinds.EXAMPLE:
             config = dataclasses.replace(
                 config, context=(), examples=[*config.context, *config.examples]
             )
         self._decoder = BatchDecoder(config)
-        self._layout = (kind, _kinds.widths_of(config), transposed)
+        self._layout = (kind, _kinds.widths_of(config), options.transposed)
+        self._weights = options.weights
 
     def among(self, records: list[Record], found: dict[str, Any]) -> list[Record]:
         problems = record_problems(found)
@@ -141,7 +112,8 @@ class _Soundness:
 
     def _decodes(self, record: Record) -> bool:
         try:
-            self._decoder.decode_bytes([_kinds.to_elwc(record, *self._layout)[0].data])
+            batch = self._decoder.decode_bytes([_kinds.to_elwc(record, *self._layout)[0].data])
         except _native.Fault:
             return False
-        return True
+        weights = [batch.values(name) for name in self._weights if name in batch.columns]
+        return all(((values >= 0) & np.isfinite(values)).all() for values in weights)

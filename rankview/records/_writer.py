@@ -14,7 +14,8 @@ from rankview.errors import DataError, UsageError, suggest
 from rankview.features import Feature, FeatureConfig
 from rankview.records import _kinds, _native
 from rankview.records._batch import VALUE_TYPES, Column, splits_of
-from rankview.records._framing import Buffer, RecordWriter
+from rankview.records._compression import Buffer
+from rankview.records._framing import RecordWriter
 
 Values = Mapping[str, Any]
 
@@ -25,11 +26,21 @@ def encode_columns(
     document_splits: np.ndarray,
     kind: str = _kinds.ELWC,
 ) -> Iterator[memoryview]:
-    """One record for each list. Context columns have a row a list, the others a row a document."""
+    """One record for each list. Context columns have a row a list, the others a row a document.
+
+    A column without a name holds map entries that are encoded already.
+    """
 
     def sources(columns: Mapping[str, Column]) -> list[tuple[Any, ...]]:
         return [
-            (name, VALUE_TYPES[c.dtype], c.values, c.row_splits, c.text_ends, c.width)
+            (
+                name,
+                VALUE_TYPES[c.dtype] if name else 0,
+                c.values,
+                c.row_splits,
+                c.text_ends,
+                c.width,
+            )
             for name, c in columns.items()
         ]
 
@@ -198,4 +209,29 @@ def _misfit(feature: Feature, value: Any) -> DataError:
     return DataError(
         f"is declared {feature.bytes_of or feature.dtype}, which cannot hold {value!r:.60}. "
         "Convert the value, or change the dtype."
+    )
+
+
+def float_entries(
+    names: Sequence[str], slots: np.ndarray, values: np.ndarray, row_splits: np.ndarray
+) -> Any:
+    """An Arrow array of each row's encoded map entries. Value i belongs to `names[slots[i]]`."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def prefix(name: bytes) -> bytes:  # The name is short, so each length takes one byte.
+        return bytes([0x0A, len(name) + 12, 0x0A, len(name)]) + name + b"\x12\x08\x12\x06\x0a\x04"
+
+    kind = pa.large_binary()
+    prefixes = pa.array([prefix(name.encode()) for name in names], kind).take(slots)
+    buffers = [
+        None,
+        pa.py_buffer(np.arange(len(values) + 1) * 4),
+        pa.py_buffer(values.astype("<f4")),
+    ]
+    floats = pa.Array.from_buffers(kind, len(values), buffers)
+    _, ends, text = pc.binary_join_element_wise(prefixes, floats, pa.scalar(b"", kind)).buffers()
+    row_ends = np.frombuffer(ends, np.int64)[row_splits] if len(values) else row_splits
+    return pa.Array.from_buffers(
+        kind, len(row_splits) - 1, [None, pa.py_buffer(row_ends), text or pa.py_buffer(b"")]
     )

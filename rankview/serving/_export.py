@@ -13,11 +13,10 @@ from rankview.decoders import Rows, Tensors, assemble, checked, decode_elwc, eve
 from rankview.features import Feature, FeatureConfig, to_yaml
 from rankview.learners import Network
 from rankview.records import unused_name
-from rankview.serving._saved import CONFIG_PATH
+from rankview.serving._saved import CONFIG_PATH, SIGNALS_PATH
 from rankview.signals import Signals
 
 RAW_SIGNATURE = "score_list"
-_SIGNALS_PATH = "assets.extra/signals.json"
 PADDING = tf.float32.min  # Sorts last and, unlike -inf, is valid JSON.
 
 
@@ -47,7 +46,7 @@ def export(network: Network, signals: Signals, config: FeatureConfig, folder: st
     }
     tf.saved_model.save(module, folder, signatures)
     columns = [signal._asdict() for signal in signals.columns()]
-    _files.write_text(os.path.join(folder, _SIGNALS_PATH), json.dumps(columns))
+    _files.write_text(os.path.join(folder, SIGNALS_PATH), json.dumps(columns))
     _files.write_text(os.path.join(folder, CONFIG_PATH), to_yaml(config))
 
 

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankview import _files
+from rankview._inputs import matches
 from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import Buffer
 
-CONFIG_PATH = "assets.extra/features.yaml"
+CONFIG_PATH, SIGNALS_PATH = "assets.extra/features.yaml", "assets.extra/signals.json"
 
 
 def newest_version(serving_folder: str) -> str | None:
@@ -55,7 +56,7 @@ class SavedRanker:
 
     def recall(self, folder: str) -> None:
         """Takes the scores that `save_scores` put there, in place of scoring those lists again."""
-        for path in _files.matches(folder):
+        for path in matches(folder):
             self._recalled |= json.loads(_files.read_bytes(path))
 
     def scores(self, records: Sequence[Buffer]) -> np.ndarray:

@@ -2,17 +2,18 @@
 
 import base64
 import contextlib
-import dataclasses
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from rankview import _files, _progress
-from rankview.errors import UsageError
+from rankview._inputs import expand
+from rankview._progress import log
+from rankview.errors import DataError, UsageError, plural, some
 from rankview.evaluation import ScoredList, name_scores
 from rankview.features import Feature, FeatureConfig
 from rankview.records import (
@@ -27,30 +28,23 @@ from rankview.records import (
     unused_name,
     with_key_names,
 )
-from rankview.serving._saved import SavedRanker, config_of, find_model
+from rankview.serving._saved import SIGNALS_PATH, SavedRanker, config_of, find_model
 from rankview.serving._score_files import COLUMNS
-from rankview.tables import are_tables, convert_groups, is_in_memory, sources_of
+from rankview.tables import TableReader, are_tables, convert_groups, is_in_memory, sources_of
 
 
-def score(
-    data: Any,
-    model: _files.Path,
-    *,
-    query: Any = None,
-    doc_id: Any = None,
-    transposed: bool = False,
-) -> Any:
+def score(data: Any, model: _files.Path, **columns: Any) -> Any:
     """Returns a DataFrame of `query_id`, `doc_id` and `score`, with a row for each document.
 
     `data` is whatever `convert` takes, or record files; it needs no labels. `model` is a run's
     folder or a SavedModel. For data in memory the rows, and a DataFrame's index, are those of the
-    input. For files they come list by list, in input order.
+    input. For files they come list by list, in input order. The options are `query`, `doc_id`,
+    `transposed`, `columns`, `delimiter`, `encoding` and `sheet`.
     """
     import pandas as pd
 
     list_of_row: list[np.ndarray] = []
-    keys = {"query": query, "doc_id": doc_id}
-    scored = scored_lists(data, model, transposed=transposed, on_rows=list_of_row.append, **keys)
+    scored = scored_lists(data, model, on_rows=list_of_row.append, **columns)
     rows = [(one.query, *pair) for one in scored for pair in zip(one.documents, one.scores)]
     frame = pd.DataFrame(rows, columns=COLUMNS)
     if is_in_memory(data):
@@ -64,53 +58,77 @@ def scored_lists(
     data: Any, model: _files.Path, ranker: SavedRanker | None = None, **options: Any
 ) -> Iterator[ScoredList]:
     folder = find_model(model)
-    with requests(data, config_of(folder), **options) as (records, config):
-        decoder, first = BatchDecoder(config), 1
+    with requests(data, folder, **options) as (records, config):
+        decoder, first, unnamed = BatchDecoder(config), 1, 0
         with _progress.bar("Scoring", unit=" lists") as bar:
             for batch in sized_batches(records):
                 decoded = decoder.decode(batch)  # Its errors name the file and the record.
                 ranker = ranker or SavedRanker(folder)
-                yield from name_scores(
-                    decoded, ranker.scores([record.data for record in batch]), first
-                )
+                for one in name_scores(decoded, ranker.scores([r.data for r in batch]), first):
+                    unnamed += one.documents.count("")
+                    yield one
                 first += len(batch)
                 bar.update(len(batch))
+    if unnamed:
+        log.warning(
+            "The id is blank for %s, and so it is in the scores.", plural(unnamed, "document")
+        )
 
 
 @contextlib.contextmanager
 def requests(
-    data: Any,
-    trained: FeatureConfig,
-    *,
-    query: Any = None,
-    doc_id: Any = None,
-    transposed: bool = False,
-    on_rows: Callable[[np.ndarray], object] | None = None,
+    data: Any, model: str, *, on_rows: Callable[[np.ndarray], object] | None = None, **columns: Any
 ) -> Iterator[tuple[Iterator[Record], FeatureConfig]]:
     """The input as ELWC records, and a config that reads the model's features and any ids."""
-    files = [] if is_in_memory(data) else _files.expand(data)
+    trained = config_of(model)
+    files = [] if is_in_memory(data) else expand(data)
     if files and not are_tables(files):
-        names = with_key_names(
-            Columns(config=trained, query=query, doc_id=doc_id, transposed=transposed), files
-        )
+        names = with_key_names(Columns(config=trained, **columns), files)
         config = _with_ids(trained, *_stored_ids(files[0], names))
-        yield read_as_elwc(files, config, transposed), config
+        yield read_as_elwc(files, config, names.transposed), config
         return
-    sources, options = sources_of(files or data, query=query, doc_id=doc_id)
     taken = [feature.name for feature, _ in trained.placed() if feature.role != "id"]
-    query_id = trained.query_id.name if trained.query_id else unused_name("qid", taken)
-    document_id = trained.document_id.name if trained.document_id else unused_name("doc_id", taken)
-    config = _with_ids(trained, (query_id, "string"), (document_id, "string"))
-    options = dataclasses.replace(options, config=config, reports_extra_columns=False)
+    query_id, document_id = (
+        Feature(known.name, "string", role="id", made_from=known.made_from)
+        if known
+        else Feature(unused_name(usual, taken), "string", role="id")
+        for known, usual in ((trained.query_id, "qid"), (trained.document_id, "doc_id"))
+    )
+    config = _with_ids(trained, query_id, document_id)
+    sources, options = sources_of(files or data, config=config, is_scoring=True, **columns)
+    reader = TableReader(options)
     with tempfile.TemporaryDirectory() as folder:
         converted = convert_groups(
-            {"": sources}, os.path.join(folder, "lists"), options, on_rows=on_rows
+            {"": sources}, os.path.join(folder, "lists"), reader, on_rows=on_rows
         )
+        _note_blank_cells(reader.filled, config, model)
+        if not reader.typers[document_id.name].present:
+            config = _with_ids(trained, query_id, None)
         yield read_as_elwc(converted.files, config), config
 
 
-def _stored_ids(path: str, names: Columns) -> list[tuple[str, str] | None]:
-    """The name and stored type of the query id and of the document id, where there is one."""
+def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, model: str) -> None:
+    whole = [
+        f.name
+        for f, _ in config.placed()
+        if f.name in counts and (f.dtype, f.role) == ("int64", "numeric")
+    ]
+    if whole and not _files.exists(os.path.join(model, SIGNALS_PATH)):
+        raise DataError(
+            f"There are blank cells in {some(map(repr, whole))}, and a model from version 0.1 "
+            "cannot "
+            "score a missing whole number. Fill them in, or run the training again."
+        )
+    if counts:
+        cells, each = (
+            plural(sum(counts.values()), "blank cell"),
+            (f"{n:,} in {name!r}" for name, n in counts.items()),
+        )
+        log.warning("%s scored as missing, though training saw none: %s.", cells, some(each))
+
+
+def _stored_ids(path: str, names: Columns) -> list[Feature | None]:
+    """The query id and the document id as they are stored, where there is one."""
     found = scan_records(names, first_records(path), file_kind(path))["features"]
     dtypes = {
         (feature["name"], feature["in_context"]): dtype
@@ -119,23 +137,25 @@ def _stored_ids(path: str, names: Columns) -> list[tuple[str, str] | None]:
         if dtype in feature["tallies"]
     }
     keys = [(names.query, True), (names.doc_id, False)]
-    return [(str(key[0]), dtypes[key]) if key in dtypes else None for key in keys]
+    return [Feature(str(key[0]), dtypes[key], role="id") if key in dtypes else None for key in keys]
 
 
-def _with_ids(trained: FeatureConfig, *ids: tuple[str, str] | None) -> FeatureConfig:
+def _with_ids(trained: FeatureConfig, *ids: Feature | None) -> FeatureConfig:
     """The model's features, led by ids that may be missing."""
     places = []
     for features, key in zip((trained.context, trained.examples), ids):
         kept = [feature for feature in features if feature.is_input]
-        if key and key[0] in (feature.name for feature in kept):
-            raise UsageError(f"{key[0]!r} is one of the model's features, so it cannot be the id.")
-        places.append([Feature(*key, role="id"), *kept] if key else kept)
+        if key and key.name in (feature.name for feature in kept):
+            raise UsageError(
+                f"{key.name!r} is one of the model's features, so it cannot be the id."
+            )
+        places.append([key, *kept] if key else kept)
     return FeatureConfig(places[0], places[1], list_size=None)
 
 
 def rest_body(data: Any, model: _files.Path, count: int, **options: Any) -> dict[str, Any]:
     """A body for TF Serving's `:predict`, in its columnar form, for the first `count` lists."""
-    with requests(data, config_of(find_model(model)), **options) as (records, config):
+    with requests(data, find_model(model), **options) as (records, config):
         chosen = list(itertools.islice(records, count))
         BatchDecoder(config).decode(chosen)
     examples = [{"b64": base64.b64encode(record.data).decode()} for record in chosen]

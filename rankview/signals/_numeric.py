@@ -5,7 +5,7 @@ import math
 
 import tensorflow as tf
 
-from rankview.features import Feature, FeatureConfig
+from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
 from rankview.signals._interface import Analyzers, Inputs, Signal
 from rankview.signals._lists import Lists
 
@@ -93,7 +93,10 @@ def _columns(feature: Feature) -> list[Signal]:
 
 
 def _matrix(feature: Feature, inputs: Inputs) -> tf.Tensor:
-    values = tf.cast(inputs[feature.name].flat_values, tf.float64)
+    stored = inputs[feature.name].flat_values
+    values = tf.cast(stored, tf.float64)
+    if stored.dtype == tf.int64:
+        values = tf.where(stored == MISSING_INTEGER, tf.constant(math.nan, tf.float64), values)
     if feature.length:
         return tf.reshape(values, [-1, feature.length])
     rows = tf.RaggedTensor.from_row_splits(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rankview import _files
+from rankview._inputs import CONFIG_FILE
 from rankview.records import (
     Columns,
     FileScan,
@@ -16,7 +17,7 @@ from rankview.records import (
     summarize,
     with_key_names,
 )
-from rankview.tables import CONFIG_FILE, at_origin
+from rankview.tables import at_origin
 
 _FINDINGS_FILE = "findings.json"
 

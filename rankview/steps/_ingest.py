@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rankview import _files
+from rankview._inputs import matches
 from rankview._threads import ordered_map
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
@@ -29,9 +30,9 @@ from rankview.records import (
     sized_batches,
     split_of,
 )
-from rankview.tables import Piece, joined_lists, list_pieces
+from rankview.tables import Piece, joined_lists, list_pieces, query_prefixes
 
-File = tuple[str, int, str]  # Its group, its number in the group, and its path.
+File = tuple[str, int, str, str]  # Its group, its number there, its path, and its query prefix.
 
 
 class Ingestion(NamedTuple):
@@ -42,7 +43,7 @@ class Ingestion(NamedTuple):
 
     def files(self) -> dict[str, list[str]]:
         """What was written for each split."""
-        written = {split: _files.matches(folder) for split, folder in self.folders.items()}
+        written = {split: matches(folder) for split, folder in self.folders.items()}
         for split in (split for split, files in written.items() if not files):
             raise DataError(f"No query fell in the split {split!r}. Add data, or name its files.")
         return written
@@ -76,11 +77,15 @@ def ingest(
 
 
 def numbered_files(groups: Mapping[str, list[str]]) -> list[File]:
-    return [(group, n, path) for group, paths in groups.items() for n, path in enumerate(paths)]
+    return [
+        (group, number, *named)
+        for group, paths in groups.items()
+        for number, named in enumerate(zip(paths, query_prefixes(paths)))
+    ]
 
 
 def copy_lists(file: File, job: Ingestion) -> None:
-    group, number, path = file
+    group, number, path, _ = file
     records = read_as_elwc([path], job.config, job.columns.transposed)
     is_divided = job.shares and group == "train"
     keyed = (
@@ -116,8 +121,8 @@ def _with_queries(
 
 def table_pieces(file: File, job: Ingestion, shards: int) -> Iterator[tuple[tuple[str, int], Any]]:
     """Each piece of a list in the file, keyed by its group and its shard."""
-    group, number, path = file
-    for piece in list_pieces(path, number, job.config, job.columns):
+    group, number, path, prefix = file
+    for piece in list_pieces(path, number, prefix, job.config, job.columns):
         yield (group, zlib.crc32(piece.query) % shards), tuple(piece)
 
 

@@ -1,19 +1,15 @@
-from ._columnar import is_in_memory as is_in_memory
-from ._convert import (
-    Conversion as Conversion,
-    convert as convert,
-    convert_groups as convert_groups,
-    sources_of as sources_of,
-)
+from ._checking import as_records as as_records, inspect as inspect, verify as verify
+from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
 from ._encoding import as_stored as as_stored
 from ._formats import (
-    CONFIG_FILE as CONFIG_FILE,
     are_elwc as are_elwc,
     are_tables as are_tables,
-    config_beside as config_beside,
-    group_files as group_files,
+    query_prefixes as query_prefixes,
+    side_files as side_files,
 )
+from ._in_memory import is_in_memory as is_in_memory
+from ._opening import open_sources as open_sources, sources_of as sources_of
 from ._origins import at_origin as at_origin
 from ._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces
 from ._readback import read_dataframe as read_dataframe
-from ._reading import open_sources as open_sources
+from ._reading import TableReader as TableReader

@@ -1,22 +1,26 @@
 """Gives one column its type, batch by batch, and remembers what it has seen."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview.tables import _values
+from rankview.tables._dates import DATE, DateReader, are_dates, to_seconds
 from rankview.tables._source import Source
-from rankview.tables._values import EXACT_IN_FLOAT32, BadCell, mask, refuse
+from rankview.tables._values import COARSE_IN_FLOAT32, EXACT_IN_FLOAT32, BadCell, mask, refuse
 
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"])
+MISSING_WORDS = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"])
 
 # Wider than what is accepted: $5 or 1,234 should be an error, not a category.
-_NUMBER_LIKE = (
-    r"^[-+−(]?[$€£]?\s?(\d[\d.,'\s\x{a0}\x{202f}]*|\.\d+|(?i:inf))([eE][-+]?\d+)?\s?[%$€£)]?$"
-)
+_NUMBER_LIKE = r"^[-+−(]?[$€£]?\s?(\d[\d.,'\s]*|\.\d+|(?i:inf))([eE][-+]?\d+)?\s?[%$€£)]?$"
 _ID_LIKE = r"^(0\d+|\d{20,})$"
+_VERSION_LIKE = r"^(?![1-9]\d{0,2}(\.\d{3})+$)\d+([-./]\d+){2,}$"
+_PLAIN_NUMBERS = re.compile(r"(-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?\n)+", re.ASCII)
 _LIST_LIKE = r"""(?s)^\[\s*([-+.\d][-+.,\deE\s]*|["'].*["'])?\s*\]$"""
 _SAMPLE = 1000
+_DATE_UNIT = "whole seconds since 1970, UTC"
 _IF_TEXT = "Correct the cell, or name the column in --categorical or --text if it is not numeric."
 
 
@@ -32,7 +36,7 @@ class ColumnTyper:
         # "text", "number", "boolean" or "date": how strings are read, settled by the first values.
         self._reading = "text" if dtype == "string" else None
         self._strings_are_lists: bool | None = None
-        self._dates = _values.DateReader()
+        self._dates = DateReader()
         self._has_floats = self._has_fractions = False
         self.is_list = False
         self.present = 0  # Rows that have values.
@@ -41,7 +45,12 @@ class ColumnTyper:
         self.with_spaces = 0
         self.spelled_missing = 0  # Cells such as N/A.
         self.size = 0
-        self.has_quoted_integers = False
+        self.has_quoted_integers = self.has_gaps = self.has_decimal_commas = False
+        self.time_unit: str | None = None  # What its seconds count, if it holds times.
+        self.has_cut_fractions = False
+        self.undecided = 0  # Cells such as "none" that came before the type was known.
+        self.merged: tuple[float, float] | None = None  # Two values that are one in float32.
+        self._large = np.zeros(0)
 
     @property
     def dtype(self) -> str:
@@ -56,21 +65,29 @@ class ColumnTyper:
         return max(-self.lowest, self.highest) > EXACT_IN_FLOAT32
 
     @property
-    def is_date(self) -> bool:
-        return self._reading == "date"
+    def is_rounded(self) -> bool:
+        return self.merged is not None and self.dtype == "float32"
 
     def convert(self, array: pa.Array, source: Source) -> pa.Array:
         """To int64, float32 or bytes, or lists of them. Raises BadCell."""
-        if pa.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
+        if _values.is_category_of_numbers(array.type) and not (self._is_numeric or self._reading):
+            self._reading = "text"
+        array = _values.plain(array)
+        self.has_gaps |= array.null_count > 0
         if array.null_count == len(array):
             return pa.nulls(len(array))
         if source.parses_strings == "all" and array.type == pa.string():
             if self._strings_are_lists is None:
-                head = array.drop_null()[:_SAMPLE]
-                self._strings_are_lists = all(mask(pc.match_substring_regex(head, _LIST_LIKE)))
+                head = _head(array)
+                self._strings_are_lists = all(re.search(_LIST_LIKE, cell) for cell in head)
             array = _values.parse_lists(array) if self._strings_are_lists else array
         if not _values.is_list(array.type):
+            if self._reading is None and _values.is_text(array.type):
+                self._reading = self._choose_reading(array, source)
+                if self._reading is None and not self._is_numeric:
+                    # It stays text for now. Later rows tell whether "none" is a word or a gap.
+                    self.undecided += len(array) - array.null_count
+                    return _values.to_text(array)
             result = self._scalars(array, source)
             self._count(len(result) - result.null_count, [1], result)
             return result
@@ -88,6 +105,8 @@ class ColumnTyper:
         return _values.relist(counts, values) if len(values) else pa.nulls(len(array))
 
     def _count(self, rows: int, lengths: list[int], values: pa.Array) -> None:
+        if self.undecided and self._reading == "text":
+            rows, self.undecided = rows + self.undecided, 0
         self.present += rows
         self.lengths.update(lengths if rows else ())
         self.size += 4 * (len(values) - values.null_count)
@@ -101,7 +120,9 @@ class ColumnTyper:
             raise BadCell(mask(array.is_valid()).argmax(), "the value is nested. Flatten it.")
         is_text = _values.is_text(kind) or pa.types.is_fixed_size_binary(kind)
         if is_text and self._reading is None:
-            self._reading = self._choose_reading(array, source)
+            self._reading = self._choose_reading(array, source) or (
+                None if self._is_numeric else "text"
+            )
         if self._reading == "text":
             return _values.to_text(array)
         if is_text:
@@ -109,7 +130,9 @@ class ColumnTyper:
                 _values.cast(array, pa.string(), "the bytes are not a number."), source
             )
         elif pa.types.is_temporal(kind):
-            self._reading, array = "date", _values.to_seconds(array)
+            array = self._seconds(array)
+        elif pa.types.is_decimal(kind) and kind.scale == 0:
+            array = _values.cast(array, pa.int64(), f"{{}} does not fit int64. {_IF_TEXT}")
         self._reading = self._reading or (None if is_text else "number")
         if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
             if array.type == pa.float16():  # Arrow cannot cast these.
@@ -119,13 +142,39 @@ class ColumnTyper:
             return self._floats(array.cast(pa.float64()) if array.type != pa.float32() else array)
         return self._ints(_values.cast(array, pa.int64(), f"{{}} does not fit int64. {_IF_TEXT}"))
 
+    def _seconds(self, array: pa.Array) -> pa.Array:
+        kind, seconds = array.type, to_seconds(array)
+        is_span = pa.types.is_duration(kind) or pa.types.is_time(kind)
+        self._reading = self._reading if is_span else "date"
+        self.time_unit = (
+            "seconds"
+            if pa.types.is_duration(kind)
+            else "seconds since midnight"
+            if is_span
+            else _DATE_UNIT
+        )
+        if self._dtype == "int64" and pa.types.is_floating(seconds.type):
+            self.has_cut_fractions = True  # As version 0.1 did, whose configs declare them so.
+            return pc.floor(seconds).cast(pa.int64())
+        return seconds
+
     def _ints(self, array: pa.Array) -> pa.Array:
+        numbers = (array.fill_null(0) if array.null_count else array).to_numpy()
+        lowest, highest = int(numbers.min()), int(numbers.max())
+        if max(-lowest, highest) > EXACT_IN_FLOAT32 and self._dtype != "int64":
+            self._watch_rounding(numbers)
         if self._dtype == "float32":
             return array.cast(pa.float32(), safe=False)
-        extremes = pc.min_max(array).as_py()
-        self.lowest = min(self.lowest, extremes["min"] or 0)
-        self.highest = max(self.highest, extremes["max"] or 0)
+        self.lowest, self.highest = min(self.lowest, lowest), max(self.highest, highest)
         return array
+
+    def _watch_rounding(self, numbers: np.ndarray) -> None:
+        if self.merged is None:
+            values = np.unique(np.append(self._large, numbers[abs(numbers) >= COARSE_IN_FLOAT32]))
+            values = values[np.isfinite(values)]
+            for at in np.flatnonzero(np.diff(values.astype(np.float32)) == 0)[:1]:
+                self.merged = float(values[at]), float(values[at + 1])
+            self._large = values[-_SAMPLE:].copy()
 
     def _floats(self, array: pa.Array) -> pa.Array:
         self._has_floats = True
@@ -137,54 +186,65 @@ class ColumnTyper:
             if self._dtype:
                 refuse(array, is_inexact, "{} is not an exact whole number. Declare it as float32.")
             self._has_fractions = True
-        if array.type != pa.float32() and not abs(numbers).max() < 3.4e38:
+        if array.type != pa.float32() and not abs(numbers).max() < COARSE_IN_FLOAT32:
             is_too_large = np.isfinite(numbers) & (abs(numbers) > np.finfo(np.float32).max)
             refuse(array, is_too_large, "{} is too large for float32. Scale the column down.")
+            self._watch_rounding(numbers)
         return array.cast(pa.float32())
 
     def _choose_reading(self, array: pa.Array, source: Source) -> str | None:
         if not self._is_numeric and source.parses_strings == "none":
             return "text"
-        head = _values.cast(array.drop_null()[:_SAMPLE], pa.string(), "the bytes are not a number.")
-        head = pc.utf8_lower(pc.utf8_trim_whitespace(head))
-        head = head.filter(pc.invert(pc.is_in(head, _MISSING)))
-        if not len(head):
+        array = _values.cast(array, pa.string(), "the bytes are not a number.")
+        if source.parses_strings == "all" and _PLAIN_NUMBERS.fullmatch(
+            "\n".join([*_head(array), ""])
+        ):
+            return "number"
+        array = pc.utf8_lower(pc.utf8_trim_whitespace(array))
+        if not (head := _head(array.filter(pc.invert(pc.is_in(array, MISSING_WORDS))))):
             return None
 
         def share(pattern: str) -> float:
-            return mask(pc.match_substring_regex(head, pattern)).mean()
+            return sum(map(bool, map(re.compile(pattern).search, head))) / len(head)
 
-        if share(_values.DATE) > 0.5:
+        if share(DATE) > 0.5 if self._is_numeric else are_dates(head):
             return "date"
         if share("^(true|false)$") == 1:
             return "boolean"
         if self._is_numeric:
             return "number"
-        is_number = share(_NUMBER_LIKE) >= 0.5 and not share(_ID_LIKE)
+        is_number = (
+            share(_NUMBER_LIKE) >= 0.5 and not share(_ID_LIKE) and share(_VERSION_LIKE) < 0.1
+        )
         # In JSON, quotes around a whole number may well be meant.
         self.has_quoted_integers = is_number and source.parses_strings != "all" and not share(r"\.")
         return "number" if is_number and not self.has_quoted_integers else "text"
 
     def _parse(self, strings: pa.Array, source: Source) -> pa.Array:
-        if self._reading == "number" and not source.decimal_comma:
+        # Between commas, "38,40" may be two numbers, unless the column is known to hold one.
+        decimal_comma = source.decimal_comma and (self._is_numeric or not source.has_comma_lists)
+        if self._reading == "number" and not decimal_comma:
             try:
                 numbers = self._numbers(strings, "")
-                if numbers.type == pa.int64() or not pc.any(pc.is_nan(numbers)).as_py():
+                filled = numbers.fill_null(0) if numbers.null_count else numbers
+                if not np.isnan(filled.to_numpy()).any():
                     return numbers
             except BadCell:
                 pass  # Tidy the cells, which is slower, and try again.
         strings = pc.utf8_trim_whitespace(strings)
         lower = pc.utf8_lower(strings)
-        is_missing = pc.is_in(lower, _MISSING)
+        is_missing = pc.is_in(lower, MISSING_WORDS)
         self.spelled_missing += int(mask(is_missing).sum() - mask(pc.equal(lower, "")).sum())
         strings = pc.if_else(is_missing, None, strings)
         if self._reading == "date":
+            self.time_unit = _DATE_UNIT
             return self._dates.seconds(strings)
         if self._reading == "boolean":
             strings = pc.if_else(pc.equal(lower, "true"), "1", strings)
             strings = pc.if_else(pc.equal(lower, "false"), "0", strings)
             return _values.cast(strings, pa.int64(), f"{{}} is neither true nor false. {_IF_TEXT}")
-        if source.decimal_comma:
+        if decimal_comma:
+            self.has_decimal_commas |= bool(pc.any(pc.match_substring(strings, ",")).as_py())
             problem = "{} has a point, in a file with decimal commas. Remove thousands separators."
             refuse(
                 strings,
@@ -193,14 +253,16 @@ class ColumnTyper:
             )
             strings = pc.replace_substring_regex(strings, r"^([-+]?\d*),(\d+([eE].*)?)$", r"\1.\2")
         strings = pc.replace_substring_regex(pc.replace_substring(strings, "−", "-"), r"^\+", "")
-        plain = "Write numbers without units or thousands separators."
+        plain = "Write numbers with a decimal point, and without units or thousands separators."
         return self._numbers(strings, f"{{}} is not a number. {plain} {_IF_TEXT}")
 
     def _numbers(self, strings: pa.Array, problem: str) -> pa.Array:
         if self._has_fractions or self._dtype == "float32":
             return _values.cast(strings, pa.float64(), problem)
+        if any("." in (cell or "") for cell in strings[:4].to_pylist()):  # Failing to cast is slow.
+            return _values.cast(strings, pa.float64(), problem)
         try:
-            strings[:16].cast(pa.int64())  # Failing is slow, so fail early.
+            strings[:16].cast(pa.int64())
             numbers = strings.cast(pa.int64())
         except pa.ArrowInvalid:
             numbers = _values.cast(strings, pa.float64(), problem)
@@ -210,8 +272,18 @@ class ColumnTyper:
                 _values.cast(strings, pa.int64(), f"{{}} does not fit int64. {_IF_TEXT}")
             return numbers
         if not self._is_numeric:
-            is_padded = pc.and_(
-                pc.starts_with(strings, "0"), pc.greater(pc.binary_length(strings), 1)
-            )
-            refuse(strings, mask(is_padded), f"{{}} would lose its leading zero. {_IF_TEXT}")
+            is_padded = mask(pc.starts_with(strings, "0")) & (np.diff(_offsets(strings)) > 1)
+            refuse(strings, is_padded, f"{{}} would lose its leading zero. {_IF_TEXT}")
         return numbers
+
+
+def _head(strings: pa.Array) -> list[str]:
+    return list(
+        (strings.drop_null() if strings.null_count else strings)[:_SAMPLE].to_numpy(
+            zero_copy_only=False
+        )
+    )
+
+
+def _offsets(strings: pa.Array) -> np.ndarray:
+    return np.frombuffer(strings.buffers()[1], np.int32)[strings.offset :][: len(strings) + 1]

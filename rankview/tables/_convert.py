@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 
 from rankview import _files, _progress
+from rankview._inputs import CONFIG_FILE, SHARD_PREFIX
 from rankview._progress import log
-from rankview.errors import DataError, UsageError, plural, some
+from rankview.errors import DataError, plural, some
 from rankview.features import FeatureConfig, as_config
-from rankview.records import Columns, RecordWriter, check_shares, encode_columns, split_of
-from rankview.tables._columnar import InMemory, is_in_memory
+from rankview.records import OnRead, RecordWriter, check_shares, encode_columns, split_of
 from rankview.tables._encoding import feature_columns
-from rankview.tables._formats import CONFIG_FILE
 from rankview.tables._grouping import Grouper
-from rankview.tables._inference import context_candidates, infer_table_config
+from rankview.tables._inference import context_columns_of, infer_table_config
+from rankview.tables._notes import note_values
+from rankview.tables._opening import sources_of
 from rankview.tables._origins import write_origins
-from rankview.tables._reading import TableReader, context_columns, open_sources
+from rankview.tables._reading import TableReader, context_columns
 from rankview.tables._source import Source
 
 
@@ -48,12 +49,15 @@ def convert(
     """Groups rows by query and writes ELWC shards and `features.yaml` into the folder `out`.
 
     Args:
-      data: Paths of CSV, TSV, JSON Lines, Parquet, LibSVM or flat Example files; or a DataFrame,
-        an Arrow table, a dict of arrays, or a `[documents, features]` array.
+      data: Paths of CSV, JSON, Parquet, Arrow, xlsx, LibSVM or flat Example files; or a DataFrame,
+        an Arrow table, a dict of arrays, or a `[documents, features]` array or SciPy matrix.
       out: A new folder. It appears only once it is complete.
       features: A config to follow exactly. Without it one is inferred.
-      query, label, doc_id: Column names. For data in memory, also arrays with a value a row.
-      context, text, categorical, ignore, weight: Columns whose role is not to be guessed.
+      query, label, doc_id, weight: Column names. For data in memory, also arrays with a value a
+        row. `query` can name several columns, for a list for each combination.
+      context, text, categorical, ignore: Columns whose role is not to be guessed.
+      grades: Numbers for labels that are words, such as `{"Exact": 2, "Irrelevant": 0}`.
+      columns, delimiter, encoding, sheet: For files that cannot tell these themselves.
       pack: Store the numeric columns as one vector.
       split: Shares by name, such as `{"train": 80, "eval": 20}`. Each gets a subfolder.
       gzip: Compress the shards.
@@ -62,22 +66,9 @@ def convert(
     sources, options = sources_of(data, config=as_config(features) if features else None, **columns)
     if split is not None:
         check_shares(split)
-    if overwrite:
-        _require_only_output(os.fspath(out))
-    return convert_groups({"": sources}, os.fspath(out), options, split, gzip, overwrite)
-
-
-def sources_of(data: Any, **columns: Any) -> tuple[list[Source], Columns]:
-    """Opens `data`. A key is a column's name or, for data in memory, an array to add as one."""
-    usual = {"query": "qid", "label": "label", "doc_id": "doc_id"}
-    arrays = {key: columns[key] for key in usual if not isinstance(columns.get(key), str | None)}
-    columns |= {key: usual[key] for key in arrays}
-    options = Columns(**columns)
-    if is_in_memory(data):
-        return [InMemory(data, {usual[key]: array for key, array in arrays.items()})], options
-    if arrays:
-        raise UsageError(f"For files, {some(arrays)} must be the name of a column.")
-    return open_sources(_files.expand(data), options), options
+    return convert_groups(
+        {"": sources}, os.fspath(out), TableReader(options), split, gzip, overwrite
+    )
 
 
 def _require_only_output(folder: str) -> None:
@@ -87,14 +78,14 @@ def _require_only_output(folder: str) -> None:
     for name in [""] if names is None else names:
         if _files.is_folder(inner := os.path.join(folder, name)) and name:
             _require_only_output(inner)
-        elif name != CONFIG_FILE and not (name.startswith("lists-") and ".tfrecord" in name):
+        elif name != CONFIG_FILE and not (name.startswith(SHARD_PREFIX) and ".tfrecord" in name):
             raise DataError(f"{inner.rstrip('/')} is not from a conversion. Choose another folder.")
 
 
 def convert_groups(
     groups: Mapping[str, Sequence[Source]],
     out: str,
-    options: Columns,
+    reader: TableReader,
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
@@ -107,22 +98,18 @@ def convert_groups(
     `at_origin` name the user's file for a list.
     """
     sources = [source for group in groups.values() for source in group]
-    total = sum(_files.size(s.name) for s in sources if not isinstance(s, InMemory))
-    reader = TableReader(options)
-    origins: dict[str, list[tuple[str, int]]] = {name: [] for name in groups}
+    total = sum(_files.size(s.name) for s in sources if s.is_file)
+    if overwrite:
+        _require_only_output(out)
+    origins: dict[str, list[tuple[str, int]]] = {}
     with contextlib.ExitStack() as stack:
         temporary = stack.enter_context(_files.staged(out, overwrite=overwrite))
         grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
         with _progress.bar("Reading", total) as bar:
             for name, group in groups.items():
-                for source in group:
-                    origins[name].append((source.name, len(grouper.lists)))
-                    for batch in reader.read(source, bar.update):
-                        numbers = grouper.add(batch, name)
-                        if on_rows:
-                            on_rows(numbers)
+                origins[name] = _read(group, name, reader, grouper, bar.update, on_rows)
         config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
-        homes = [split_of(q, split) if split else group for group, q in grouper.lists]
+        homes = [split_of(q, split) if split else group for group, q, _ in grouper.lists]
         lists = Counter(homes)
         if empty := [name for name in split or () if not lists[name]]:
             raise DataError(
@@ -133,41 +120,54 @@ def convert_groups(
         config.save(os.path.join(temporary, CONFIG_FILE))
         if keep_origins:
             write_origins(temporary, origins, names)
+        if overwrite:
+            _require_only_output(out)  # Again, since the user may have put something there.
     order = list(split or groups)
     files = [os.path.join(out, name) for name in sorted(names)]
     return Conversion(config, files, {n: lists[n] for n in order}, {n: documents[n] for n in order})
 
 
+def _read(
+    sources: Sequence[Source],
+    group: str,
+    reader: TableReader,
+    grouper: Grouper,
+    on_read: OnRead,
+    on_rows: Callable[[np.ndarray], object] | None,
+) -> list[tuple[str, int]]:
+    """Returns each source's name with the number of the first list that it adds."""
+    starts, spread = [], set[int]()
+    for source in sources:
+        starts.append((source.name, start := len(grouper.lists)))
+        for batch in reader.read(source, on_read):
+            numbers = grouper.add(batch, group)
+            spread.update(np.unique(numbers[numbers < start]).tolist())
+            if on_rows:
+                on_rows(numbers)
+    if len(grouper.lists) == starts[0][1]:
+        raise DataError(
+            f"{some((source.name for source in sources), 3)}: there are no rows. Check the file."
+        )
+    if spread:
+        log.warning(
+            "Rows from several files were joined into one list for %s. If the ids start again in "
+            "each file, convert the files one by one.",
+            plural(len(spread), "query id"),
+        )
+    return starts
+
+
 def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureConfig:
     config = reader.options.config
-    if config:
-        required = context_columns(config)
-        candidates = []
-    else:
-        required, candidates = (
-            [str(reader.query), *reader.options.context],
-            context_candidates(reader),
-        )
+    required, candidates = (context_columns(config), []) if config else context_columns_of(reader)
     with _progress.bar("Grouping", grouper.rows, " rows") as bar:
         for rows in grouper.arrange(reader.typers, required, candidates):
             bar.update(rows)
+    note_values(reader.typers | reader.numbered.large)
     if config is None:
-        config, query_id = infer_table_config(reader, grouper, is_sparse)
+        config, query_id = infer_table_config(reader, grouper, required, is_sparse)
         constants = grouper.constant_within_queries
         constants[query_id] = constants[str(reader.query)]
-    for name, typer in reader.typers.items():
-        if typer.spelled_missing:
-            log.info(
-                "%s such as N/A in %r read as missing.", plural(typer.spelled_missing, "cell"), name
-            )
-        if typer.has_quoted_integers:
-            log.warning(
-                "The numbers in %r are in quotes, so they are categories. If they are "
-                "quantities, declare the feature as int64.",
-                name,
-            )
-        if typer.is_date:
-            log.info("The dates in %r are stored as seconds since 1970, UTC.", name)
     return config
 
 
@@ -190,7 +190,9 @@ def _write(
                 writers: dict[str, RecordWriter] = {}
                 for at, (record, size) in enumerate(zip(records, sizes.tolist()), shard.first_list):
                     if (home := homes[at]) not in writers:
-                        name = os.path.join(home, f"lists-{number:05}.tfrecord{'.gz' * gzip}")
+                        name = os.path.join(
+                            home, f"{SHARD_PREFIX}{number:05}.tfrecord{'.gz' * gzip}"
+                        )
                         names[name] = at
                         writer = RecordWriter(
                             os.path.join(folder, name), "gzip" if gzip else "none"

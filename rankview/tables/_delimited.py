@@ -3,8 +3,7 @@
 import csv
 import io
 import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,33 +12,101 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rankview._progress import log
-from rankview.errors import DataError, plural
-from rankview.records import OnRead, folded
-from rankview.tables._source import MAX_LINE, Rows, TextSource
+from rankview.errors import DataError, plural, some
+from rankview.records import DOCUMENT_NAMES, Columns, OnRead, first_present, folded
+from rankview.tables._dialect import (
+    cells_of,
+    find_header,
+    has_decimal_comma,
+    is_number,
+    looks_like_data,
+    quotes_are_sound,
+)
+from rankview.tables._side_files import described_columns
+from rankview.tables._source import (
+    MAX_COLUMNS,
+    MAX_LINE,
+    Rows,
+    TextSource,
+    note_bare_queries,
+    too_wide,
+)
 
 _SEPARATORS = ",;\t|"
-_HEAD_LINES = 200
+_HEAD_LINES, _HEAD_SIZE = 200, 2**20
 
 
 class Delimited(TextSource):
     """Positions count the non-blank rows under the header, since a cell may hold line breaks."""
 
-    parses_strings = "all"
-
-    def __init__(self, name: str, key_names: Sequence[str]) -> None:
-        super().__init__(name)
+    def __init__(self, name: str, options: Columns, sides: Mapping[str, str]) -> None:
+        super().__init__(name, options.encoding)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        head = list(itertools.islice(self._lines(), _HEAD_LINES))
-        self._title_lines, self._separator = _find_header(head, key_names)
-        cells = _cells(head[self._title_lines], self._separator) if head else []
-        self._is_padded = all(cell != cell.strip() for cell in cells[1:])
-        self._names = [cell.strip() for cell in cells]
-        # Tab-separated text often has quotes that are only text.
+        head = self._head()
+        self.side_files = dict(sides)
+        self._title_lines, self._separator, self._names, self._above = 0, ",", list[str](), 0
+        if any(line.strip() for line in head):
+            self._read_header(head, options)
         body = head[self._title_lines :]
-        self._has_quoting = self._separator != "\t" or _quotes_are_sound(body)
-        self.decimal_comma = _has_decimal_comma(body, self._separator)
-        if any(line.strip() for line in head[: self._title_lines]):
-            log.info("%s: skipped %s above the header.", name, plural(self._title_lines, "line"))
+        cells = cells_of(body[0], self._separator) if body else []
+        self._is_padded = all(cell != cell.strip() for cell in cells[1:])
+        # Tab-separated text often has quotes that are only text.
+        self._has_quoting = self._separator != "\t" or quotes_are_sound(body)
+        self.decimal_comma = has_decimal_comma(body, self._separator)
+        self.has_comma_lists = self._separator == ","
+        # Judgment tools write a query that has no documents yet as a row with only that cell.
+        self._may_have_bare_queries = bool(
+            first_present(options.query_names, self._names[:1])
+            and first_present(filter(None, [options.doc_id, *DOCUMENT_NAMES]), self._names)
+        )
+        self._bare_queries: list[str] = []
+
+    def _head(self) -> list[str]:
+        head, size = [], 0
+        for line in itertools.islice(self._lines(), _HEAD_LINES):
+            head.append(line)
+            if (size := size + len(line)) > _HEAD_SIZE and len(head) > 3:
+                break
+        return head
+
+    def _read_header(self, head: list[str], options: Columns) -> None:
+        """Settles the separator, the names, and how many lines stand above the first row."""
+        separators = options.delimiter or _SEPARATORS
+        number, self._separator, has_key = find_header(head, options.query_names, separators)
+        is_described = options.columns or (
+            not has_key and self.side_files.keys() & {"cd", "query", "group"}
+        )
+        if is_described:
+            number = next(at for at, line in enumerate(head) if line.strip())
+            self._separator = max(separators, key=lambda mark: len(cells_of(head[number], mark)))
+        cells = [cell.strip() for cell in cells_of(head[number], self._separator)]
+        self._title_lines, self._names, self._above = number, cells, number + 1
+        if len(cells) > MAX_COLUMNS:
+            raise too_wide(self.name)
+        if options.columns:
+            if len(options.columns) != len(cells):
+                raise DataError(
+                    f"{self.header()}: the row has {plural(len(cells), 'cell')}, and --columns "
+                    "names "
+                    f"{len(options.columns)}. Name every column, or the separator with --delimiter."
+                )
+            self._names = list(options.columns)
+            self._above -= list(map(folded, cells)) != list(map(folded, self._names))
+        elif is_described and "cd" in self.side_files:
+            self._names, self.roles, has_header = described_columns(self.side_files["cd"], cells)
+            self._above -= not has_header
+        elif is_described and is_number(cells[0]):  # As in LightGBM, the label comes first.
+            self._names, self._above = ["label", *map(str, range(1, len(cells)))], number
+        elif looks_like_data(cells, has_key):
+            raise DataError(
+                f"{self.header()}: the first row looks like data ({some(cells, 4)}), not like a "
+                "header. "
+                "Name the columns in their order, as in --columns qid,price,label."
+            )
+        elif any(line.strip() for line in head[:number]):
+            log.info("%s: skipped %s above the header.", self.name, plural(number, "line"))
+        if not is_described or options.columns:
+            self.side_files.pop("cd", None)
 
     def header(self) -> str:
         return f"{self.name}, line {self._title_lines + 1}"
@@ -50,24 +117,35 @@ class Delimited(TextSource):
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         position, empty_rows = 0, 0
-        for block in self._row_blocks(on_read):
+        for block in self._row_blocks(on_read) if self._names else ():
             table = self._parse(block)
             positions = np.arange(position, position + len(table))
             position += len(table)
             is_empty = _empty_rows(table)
+            empty_rows += int(is_empty.sum())
+            if self._may_have_bare_queries:
+                is_bare = _empty_rows(table.remove_column(0))
+                self._bare_queries += table[0].filter(is_bare & ~is_empty).to_pylist()
+                is_empty = is_bare
             if is_empty.any():
-                empty_rows += int(is_empty.sum())
                 table, positions = table.filter(~is_empty), positions[~is_empty]
             if self._is_padded:
                 table = pa.table([_trimmed(column) for column in table.columns], table.column_names)
             yield Rows(table.rename_columns(self._names), positions)
         if empty_rows:
             log.info("%s: skipped %s.", self.name, plural(empty_rows, "empty row"))
+        note_bare_queries(self.name, self._bare_queries)
+
+    def _on_uneven_row(self, row: Any) -> str:
+        if row.text.strip() and self._may_have_bare_queries and row.actual_columns == 1:
+            self._bare_queries.append(row.text.strip().strip('"'))
+            return "skip"
+        return "error" if row.text.strip() else "skip"
 
     def _row_blocks(self, on_read: OnRead) -> Iterator[bytes]:
         """Blocks of several megabytes that end between rows."""
         starts: Iterator[tuple[int, list[str]]] | None = None
-        start, to_skip = 0, self._title_lines + 1
+        start, to_skip = 0, self._above
         pending: list[bytes] = []
         for first_line, block in self.line_blocks(on_read):
             if starts is None and self._has_quoting and _may_break_inside_quotes(block):
@@ -98,7 +176,7 @@ class Delimited(TextSource):
                     delimiter=self._separator,
                     quote_char=self._has_quoting and '"',
                     newlines_in_values=True,
-                    invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+                    invalid_row_handler=self._on_uneven_row,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
@@ -113,7 +191,8 @@ class Delimited(TextSource):
                     raise DataError(
                         f"{self.name}, line {line:,}: the row has {plural(len(cells), 'cell')} but "
                         f"the header has {len(names)}. Complete or remove the row, and put quotes "
-                        f"around text that holds {self._separator!r}."
+                        f"around text that holds {self._separator!r}. If cells end at another "
+                        "character, name it with --delimiter."
                     ) from None
             raise DataError(f"{self.name}: {error}. Check the file's format.") from None
 
@@ -122,60 +201,24 @@ class Delimited(TextSource):
             yield from io.StringIO(block.decode(), newline="")
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
-        above = self._title_lines + 1
+        above = self._above
         quoting: Any = csv.QUOTE_MINIMAL if self._has_quoting else csv.QUOTE_NONE
         lines = itertools.islice(self._lines(), above, None)
         reader = csv.reader(lines, delimiter=self._separator, quoting=quoting, strict=True)
         line = above + 1
         try:
             for cells in reader:
-                if len(cells) > 1 or "".join(cells).strip():
+                if len(cells) > 1 or ("".join(cells).strip() and not self._may_have_bare_queries):
                     yield line, cells
                 line = above + reader.line_num + 1
-        except csv.Error:
+        except csv.Error as error:
+            if "field limit" in str(error):
+                problem = "a cell is over the limit of 16 MiB. Close its quotes, or use Parquet."
+                raise DataError(f"{self.name}, line {line:,}: {problem}") from None
             raise DataError(
                 f"{self.name}, line {line:,}: a quoted cell is not closed where it should be. "
                 'Write a quote inside quotes as "".'
             ) from None
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.replace("\0", "")], delimiter=separator), [])
-
-
-def _find_header(head: list[str], key_names: Sequence[str]) -> tuple[int, str]:
-    """The line that names a key column or, to report on, the first that is as wide as any."""
-    keys = set(map(folded, key_names))
-    candidates = []
-    for number, line in enumerate(head):
-        for separator in _SEPARATORS:
-            cells = [folded(cell.strip()) for cell in _cells(line, separator) if cell.strip()]
-            candidates.append(
-                (len(cells) > 1 and bool(keys & set(cells)), len(cells), -number, separator)
-            )
-    _, _, number, separator = max(candidates, default=(False, 0, 0, ","))
-    # A data row can repeat a key's name too; the header is the first such line of full width.
-    width = len(_cells(head[-number], separator)) if head else 0
-    firsts = [
-        -n
-        for has_key, count, n, s in candidates
-        if has_key and s == separator and 2 * count > width
-    ]
-    return min(firsts, default=-number), separator
-
-
-def _quotes_are_sound(lines: list[str]) -> bool:
-    cells = (cell for line in lines for cell in line.rstrip("\r\n").split("\t"))
-    return not any(re.match(r'"(?:[^"]|"")*"[^"]', cell) for cell in cells)
-
-
-def _has_decimal_comma(lines: list[str], separator: str) -> bool:
-    cells = [cell.strip() for line in lines for cell in _cells(line, separator)]
-    with_comma = [cell for cell in cells if re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell)]
-    could_be_thousands = r"[-+]?[1-9]\d{0,2}[,.]\d{3}"
-    if any(not re.fullmatch(could_be_thousands, cell) for cell in with_comma):
-        return True
-    return separator == ";" and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
 
 
 def _may_break_inside_quotes(block: bytes) -> bool:

@@ -9,12 +9,14 @@ from rankview.errors import DataError
 from rankview.features import Feature
 from rankview.records import Column
 from rankview.tables import _values
+from rankview.tables._numbered import ENTRIES
 
 
 def feature_columns(
     features: Sequence[Feature], arrays: Mapping[str, pa.Array]
 ) -> dict[str, Column]:
-    return {feature.name: _column(feature, arrays) for feature in features}
+    columns = {f.name: _column(f, arrays) for f in features if f.columns or f.name in arrays}
+    return columns | ({ENTRIES: _values.to_column(arrays[ENTRIES])} if ENTRIES in arrays else {})
 
 
 def _column(feature: Feature, arrays: Mapping[str, pa.Array]) -> Column:

@@ -5,12 +5,14 @@ arrange  chunks are sorted by list and cut into shards; context columns are foun
 shards   each shard is read back whole and sorted once more
 """
 
+import tempfile
 from collections.abc import Iterator, Mapping
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from rankview import _files
 from rankview.records import splits_of
 from rankview.tables import _values
 from rankview.tables._column_types import ColumnTyper
@@ -39,8 +41,10 @@ class _Spill:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, batch.schema) as writer:
             writer.write_batch(batch)
-        offset = self._file.seek(0, 2)
-        return _Piece(offset, self._file.write(sink.getvalue()), list(columns))
+        with _files.failing_as(tempfile.gettempdir()):
+            offset, size = self._file.seek(0, 2), self._file.write(sink.getvalue())
+            self._file.flush()
+        return _Piece(offset, size, list(columns))
 
     def get(self, piece: _Piece) -> tuple[Arrays, list[np.ndarray]]:
         self._file.seek(piece.offset)
@@ -64,15 +68,27 @@ class Grouper:
         self._firsts: Arrays = {}  # For a column that has not varied yet, each list's value.
         self._lists_seen = 0
         self.rows = 0
-        # Lists are numbered as they first appear. A query in two groups is two lists.
-        self.lists: dict[tuple[str, bytes], int] = {}
+        # Lists are numbered as they first appear. The key is the group, the query, and the place
+        # in a file that gives each list whole: the same query in another of those is another list.
+        self.lists: dict[tuple[str, bytes, tuple[Any, ...]], int] = {}
         self._sizes = np.zeros(0, np.int64)
 
     def add(self, batch: TypedBatch, group: str) -> np.ndarray:
         """Returns the number of each row's list."""
-        encoded = batch.queries.dictionary_encode()
-        queries, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        numbers = np.array([self.lists.setdefault((group, q), len(self.lists)) for q in queries])
+        if batch.source.has_own_lists:
+            places, firsts, indices = np.unique(batch.positions, True, True)
+            queries = batch.queries.take(firsts).to_pylist()
+            keys: list[Any] = [
+                (group, query, (batch.source.name, at))
+                for query, at in zip(queries, places.tolist())
+            ]
+        else:
+            encoded = batch.queries.dictionary_encode()
+            keys, indices = (
+                [(group, q, ()) for q in encoded.dictionary.to_pylist()],
+                encoded.indices.to_numpy(),
+            )
+        numbers = np.array([self.lists.setdefault(key, len(self.lists)) for key in keys])
         if len(self.lists) > len(self._sizes):
             self._sizes = np.pad(self._sizes, (0, len(self.lists)))
         self._sizes[numbers] += np.bincount(indices)
@@ -128,11 +144,10 @@ class Grouper:
         numbers, first_rows = np.unique(lists, return_index=True)
         new_rows = first_rows[numbers >= self._lists_seen]
         self._lists_seen += len(new_rows)
+        news, owners = pa.array(new_rows), pa.array(lists)
         for name in list(self._firsts):
-            self._firsts[name] = pa.concat_arrays(
-                [self._firsts[name], columns[name].take(new_rows)]
-            )
-            changed = _values.differs(columns[name], self._firsts[name].take(lists))
+            self._firsts[name] = pa.concat_arrays([self._firsts[name], columns[name].take(news)])
+            changed = _values.differs(columns[name], self._firsts[name].take(owners))
             if changed.any():
                 yield name, int(changed.argmax())
 
@@ -157,7 +172,8 @@ def _sorted(parts: list[tuple[Arrays, np.ndarray]]) -> tuple[Arrays, np.ndarray]
     order = None if (np.diff(lists) >= 0).all() else np.argsort(lists, kind="stable")
     columns = {}
     for name in list(parts[0][0]):
-        joined = pa.concat_arrays([part.pop(name) for part, _ in parts])
+        arrays = [part.pop(name) for part, _ in parts]
+        joined = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
         columns[name] = joined if order is None else joined.take(order)
     return columns, lists if order is None else lists[order]
 
@@ -169,7 +185,8 @@ def _conform(
     kind = _values.ARROW_TYPES[typer.dtype]
     if array is None:
         array = pa.array(np.zeros(rows, np.int64)) if absent_is_zero else pa.nulls(rows)
-    if array.null_count == len(array):
+    is_gaps = typer.dtype != "string" and _values.is_text(array.type)  # See `typer.undecided`.
+    if array.null_count == len(array) or is_gaps:
         array = pa.nulls(rows, kind)
     values = _values.flat(array) if typer.is_list else array
     if values.type != kind:

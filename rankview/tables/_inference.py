@@ -4,56 +4,109 @@ import dataclasses
 import math
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankview._progress import log
 from rankview.errors import some
 from rankview.features import Feature, FeatureConfig
-from rankview.records import Seen, infer_feature, natural_order, unused_name
+from rankview.records import (
+    Seen,
+    infer_feature,
+    looks_like_id,
+    looks_like_text,
+    natural_order,
+    unused_name,
+)
 from rankview.tables import _values
 from rankview.tables._grouping import Grouper
+from rankview.tables._notes import note_sessions
+from rankview.tables._numbered import ENTRIES
 from rankview.tables._reading import TableReader
 
 PACKED = "features"
 
 
-def context_candidates(reader: TableReader) -> list[str]:
-    """LibSVM's numbered features stay with the documents, as every other tool has them."""
-    settled = (reader.query, reader.label, reader.doc_id, *reader.options.context)
-    return [name for name in reader.typers if name not in settled and not name.isdigit()]
+def context_columns_of(reader: TableReader) -> tuple[list[str], list[str]]:
+    """The columns that must be constant within a query, and those that may turn out to be."""
+    places = {name: False for name, role in reader.roles.items() if role == "position"}
+    if "list weight" in reader.roles.values():
+        places |= {
+            name: role == "list weight" for name, role in reader.roles.items() if "weight" in role
+        }
+    places |= reader.in_context | {str(reader.query): True}
+    places |= dict.fromkeys(filter(None, (reader.label, reader.doc_id)), False)
+    # LibSVM's numbered features stay with the documents, as every other tool has them.
+    open_ = [
+        name
+        for name, typer in reader.typers.items()
+        if name not in places and name != ENTRIES and not name.isdigit() and not typer.is_rounded
+    ]
+    return [name for name in reader.typers if places.get(name)], open_
 
 
 def infer_table_config(
-    reader: TableReader, grouper: Grouper, is_sparse: bool
+    reader: TableReader, grouper: Grouper, required: list[str], is_sparse: bool
 ) -> tuple[FeatureConfig, str]:
     """The config, and the name under which it stores the query column."""
-    options, query = reader.options, str(reader.query)
-    names = [name for name, typer in reader.typers.items() if typer.present]
-    if empty := [name for name in reader.typers if name not in names]:
+    query, constants = str(reader.query), grouper.constant_within_queries
+    typers = {name: typer for name, typer in reader.typers.items() if name != ENTRIES}
+    if empty := [name for name, typer in typers.items() if not typer.present]:
         log.warning("Left out, since every cell is empty: %s.", some(empty))
+    names = [*(name for name, typer in typers.items() if typer.present), *reader.numbered.names]
     if is_sparse:
         names.sort(key=lambda name: (name.isdigit(), natural_order(name)))
-    query_id = unused_name("qid", names) if query in options.text else query
-    context = [Feature(query_id, "string", length=1, role="id")]
+    context: list[Feature] = []
     examples: list[Feature] = []
-    label = None
+    label, shared = None, set(required)
     for name in names:
         if name == reader.label:
-            label = Feature(name, reader.typers[name].dtype)
-        elif name != query_id:
+            dtype, grades = typers[name].dtype, reader.grades
+            label = Feature(
+                name,
+                dtype,
+                grades=grades
+                and {word: int(g) if dtype == "int64" else g for word, g in grades.items()},
+            )
+        elif name != query:
             feature = _feature(name, reader, grouper.rows, is_sparse and name.isdigit())
-            place = context if _is_context(name, reader, grouper) else examples
+            place = (
+                context
+                if name in shared or _is_context(constants.get(name), grouper.rows)
+                else examples
+            )
             place.insert(0 if name == reader.doc_id else len(place), feature)
-    if options.pack:
+    query_id = query
+    if reader.roles.get(query) == "text" or _is_words(reader, constants[query], examples):
+        query_id = unused_name("qid", names)
+        context.insert(0, Feature(query, "string", role="text"))
+    context.insert(
+        0, Feature(query_id, "string", length=1, role="id", made_from=reader.query_parts or None)
+    )
+    if reader.options.pack:
         examples = _packed(examples, reader, unused_name(PACKED, names))
+    if not reader.query_parts:
+        note_sessions(
+            query, (feature.name for feature in examples if feature.name != reader.doc_id)
+        )
     list_size = unused_name(str(FeatureConfig.list_size), names)
     return FeatureConfig(context, examples, label, list_size), query_id
 
 
-def _is_context(name: str, reader: TableReader, grouper: Grouper) -> bool:
-    if name in (reader.query, *reader.options.context):
-        return True
-    values = grouper.constant_within_queries.get(name)
-    if values is None or grouper.rows == len(values):
+def _is_words(reader: TableReader, queries: pa.Array, examples: list[Feature]) -> bool:
+    """Whether the query id is the query's own words, which the documents' text should match."""
+    name, share = str(reader.query), _values.mask(pc.match_substring(queries, " ")).mean()
+    if reader.query_parts or name in reader.roles:
+        return False
+    if looks_like_id(name) or not looks_like_text(name, share):
+        return False
+    has_letters = pc.any(pc.match_substring_regex(queries, r"[^\d\s.-]")).as_py()
+    return has_letters and (share > 0 or any(feature.role == "text" for feature in examples))
+
+
+def _is_context(values: pa.Array | None, rows: int) -> bool:
+    """`values` has one for each list, if the column is constant within each."""
+    if values is None or rows == len(values):
         return False
     # A column that never changes at all says nothing about where it belongs.
     return len(values) == 1 or bool(
@@ -62,12 +115,15 @@ def _is_context(name: str, reader: TableReader, grouper: Grouper) -> bool:
 
 
 def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feature:
-    typer, options = reader.typers[name], reader.options
-    if name == options.weight:
+    if name in reader.numbered.names:
+        return Feature(name, "float32", 0.0, 1)
+    typer, role = reader.typers[name], reader.roles.get(name)
+    if role in ("weight", "list weight"):
         return Feature(name, "float32", 1.0, 1, role="weight")
     if is_sparse and typer.dtype == "float32":
-        return Feature(name, "float32", 0.0, 1)
-    roles = dict.fromkeys(options.text, "text") | dict.fromkeys(options.categorical, "categorical")
+        return Feature(name, "float32", math.nan if typer.has_gaps else 0.0, 1)
+    if name == reader.doc_id or (name in reader.query_parts and not role and looks_like_id(name)):
+        role = "id"
     seen = Seen(
         typer.dtype,
         list(typer.lengths),
@@ -76,7 +132,7 @@ def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feat
         share_with_spaces=typer.with_spaces / typer.present,
         lowest=typer.lowest,
     )
-    return infer_feature(name, seen, "id" if name == reader.doc_id else roles.get(name))
+    return infer_feature(name, seen, role)
 
 
 def _packed(examples: list[Feature], reader: TableReader, name: str) -> list[Feature]:

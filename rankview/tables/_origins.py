@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rankview import _files
-
-_FILE = ".origins.json"
+from rankview._inputs import ORIGINS_FILE
 
 
 def write_origins(
@@ -17,15 +16,15 @@ def write_origins(
     for group, starts in files.items():
         own = {os.path.basename(s): at for s, at in shards.items() if os.path.dirname(s) == group}
         text = json.dumps({"files": starts, "shards": own})
-        _files.write_text(os.path.join(folder, group, _FILE), text)
+        _files.write_text(os.path.join(folder, group, ORIGINS_FILE), text)
 
 
 def at_origin(finding: dict[str, Any]) -> dict[str, Any]:
     """The finding with the user's file, and its list's number there, in place of a shard's."""
     folder, shard = os.path.split(finding["file"])
-    if not _files.exists(os.path.join(folder, _FILE)):
+    if not _files.exists(os.path.join(folder, ORIGINS_FILE)):
         return finding
-    origins = json.loads(_files.read_bytes(os.path.join(folder, _FILE)))
+    origins = json.loads(_files.read_bytes(os.path.join(folder, ORIGINS_FILE)))
     number = origins["shards"][shard] + (finding["record"] or 1) - 1
     file, first = next(entry for entry in reversed(origins["files"]) if entry[1] <= number)
     return finding | {

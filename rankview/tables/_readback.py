@@ -1,16 +1,19 @@
 """Record files back to a table."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rankview import _files
+from rankview._inputs import config_beside, expand
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import (
     Columns,
     infer_config,
+    is_sparse,
     merged_features,
     read_batches,
     scan_files,
@@ -32,7 +35,7 @@ def read_dataframe(
     """
     import pandas as pd
 
-    files = _files.expand(paths)
+    files = expand(paths)
     scalars = []
     if config is None:
         options = Columns(transposed=transposed)
@@ -41,6 +44,12 @@ def read_dataframe(
             name for (name, _), found in merged_features(scans).items() if found.lengths == [1]
         ]
         config = without_lengths(infer_config(scans, options))
+        if beside := config_beside(files):  # Only that config knows where absent means 0.
+            zeros = {f.name: f for f in FeatureConfig.load(beside).examples if is_sparse(f)}
+            config = dataclasses.replace(
+                config, examples=[zeros.get(f.name, f) for f in config.examples]
+            )
+            scalars = [name for name in scalars if name not in zeros]
     config = as_config(config)
     batches = read_batches(files, config, batch_size=1024, transposed=transposed)
     tables = [batch.to_arrow() for batch in batches]

@@ -1,20 +1,18 @@
 """Sources to typed batches: finds the columns that the options name, and checks every cell."""
 
-import os
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankview._progress import log
 from rankview._threads import prefetched
-from rankview.errors import DataError, UsageError, plural, some, suggest
-from rankview.features import Feature, FeatureConfig
+from rankview.errors import DataError, UsageError, some, suggest
+from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
 from rankview.records import (
-    DOCUMENT_NAMES,
     LABEL_NAMES,
     Columns,
     OnRead,
@@ -22,15 +20,20 @@ from rankview.records import (
     folded,
     length_problem,
     looks_like_id,
+    unused_name,
 )
-from rankview.tables import _formats, _values
+from rankview.tables import _values
 from rankview.tables._column_types import ColumnTyper
-from rankview.tables._columnar import FlatExamples, Parquet
 from rankview.tables._delimited import Delimited
-from rankview.tables._json_lines import JsonLines
-from rankview.tables._libsvm import LibSvm
-from rankview.tables._source import MAX_COLUMNS, Rows, Source
-from rankview.tables._values import BadCell, mask, refuse
+from rankview.tables._keys import advice_on_words, check_amounts, combined_ids, graded, query_ids
+from rankview.tables._notes import compare_headers, note_unmatched
+from rankview.tables._numbered import ENTRIES, NumberedFeatures
+from rankview.tables._side_files import partition_values, with_side_columns
+from rankview.tables._source import MAX_COLUMNS, Rows, Source, TextSource, too_wide
+from rankview.tables._values import BadCell, refuse
+
+_MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
+_FOLDER_NAMES = TextSource("")  # Stands for the source of partition values, which are all text.
 
 
 def _check_roles(options: Columns) -> None:
@@ -39,6 +42,8 @@ def _check_roles(options: Columns) -> None:
             f"A feature config already says what {some(f'--{name}' for name in given)} would. "
             "Leave that out, or edit the config."
         )
+    if options.grades is not None:
+        Feature(options.label or "label", "float32", grades=options.grades)
     roles = [options.label, options.doc_id, options.weight, *options.categorical, *options.ignore]
     for names in (
         [*roles, options.query],
@@ -50,193 +55,11 @@ def _check_roles(options: Columns) -> None:
                 raise UsageError(f"Column {name!r} is given two roles. Choose one.")
 
 
-def open_sources(files: Sequence[str], options: Columns) -> list[Source]:
-    names = Counter(map(os.path.basename, files))
-
-    def source(path: str) -> Source:
-        match _formats.format_of(path):
-            case _formats.LISTS:
-                raise DataError(
-                    f"{path}: this is not a table. If it holds lists as records, it needs no "
-                    "converting; do not mix it with tables."
-                )
-            case _formats.EXAMPLES:
-                return FlatExamples(path, options.config)
-            case _formats.PARQUET:
-                return Parquet(path)
-            case _formats.JSON_LINES:
-                return JsonLines(path)
-            case _formats.LIBSVM:
-                return LibSvm(path, path if names[name := os.path.basename(path)] > 1 else name)
-        return Delimited(path, options.query_names)
-
-    return [source(path) for path in files]
-
-
 class TypedBatch(NamedTuple):
     source: Source
     positions: np.ndarray
     queries: pa.Array
     columns: dict[str, pa.Array]
-
-
-class TableReader:
-    """Reads any number of sources under one set of column names and types."""
-
-    def __init__(self, options: Columns) -> None:
-        _check_roles(options)
-        self.options = options
-        self.typers: dict[str, ColumnTyper] = {}
-        self.declared = declared_columns(options.config) if options.config else {}
-        config = options.config or FeatureConfig()
-        self.query: str | None = None
-        self.label = options.label or (config.label.name if config.label else None)
-        self.doc_id = options.doc_id or (config.document_id.name if config.document_id else None)
-        # Case and spacing do not count in headers; the spelling asked for, or first seen, is kept.
-        self._spellings = {folded(name): name for name in [*self.declared, *options.named]}
-
-    def read(self, source: Source, on_read: OnRead) -> Iterator[TypedBatch]:
-        seen: dict[str, None] = {}
-        rows_read = 0
-        for rows in prefetched(source.batches(on_read)):
-            columns = self._columns(rows, source)
-            seen |= dict.fromkeys(columns)
-            if len(self.typers.keys() | seen.keys()) > MAX_COLUMNS:
-                raise DataError(
-                    f"{source.name}: it has over {MAX_COLUMNS:,} columns. Use list columns."
-                )
-            if not rows_read:
-                self._find_keys(source, list(columns))
-            if len(rows.positions):
-                rows_read += len(rows.positions)
-                batch = self._typed(source, rows.positions, columns)
-                yield batch
-        if not rows_read:
-            raise DataError(f"{source.name}: it has no rows. Check the file.")
-        self._require(source, self.options.named, list(seen))
-        self._report_unmatched(source, list(seen))
-        query, position = batch.queries[-1].as_py(), batch.positions[-1]
-        if query.lower() in (b"total", b"totals", b"grand total", b"sum"):
-            problem = (
-                "this looks like a row of totals. It was read as a list; remove it if it is none."
-            )
-            log.warning("%s", source.error(position, self.query, problem))
-
-    def _columns(self, rows: Rows, source: Source) -> dict[str, pa.Array]:
-        names = rows.table.column_names
-        uses = Counter(map(folded, names))
-        columns = {}
-        for name, column in zip(names, rows.table.columns):
-            if not name.strip():
-                if column.null_count < len(column) and not rows.positions[0]:
-                    log.warning("%s: a column without a name was left out.", source.header())
-                continue
-            if uses[folded(name)] == 1 and name not in self.declared:
-                name = self._spellings.setdefault(folded(name), name)
-            if name in columns:
-                raise DataError(f"{source.header()}: column {name!r} appears twice. Rename one.")
-            columns[name] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        return columns
-
-    def _find_keys(self, source: Source, names: list[str]) -> None:
-        if not isinstance(source, JsonLines | LibSvm):  # Their columns can first appear late.
-            self._require(source, self.options.named, names)
-        wanted = [self.query] if self.query else self.options.query_names
-        query = first_present(wanted, names)
-        if query is None:
-            self._require(source, wanted if len(wanted) == 1 else [], names)
-            raise DataError(
-                f"{source.header()}: no column has a usual name for the query id. Name it with "
-                f"--query. The columns are: {some(names)}."
-            )
-        if self.query is None and not self.options.config:
-            free = [name for name in names if name not in self.options.named]
-            self.label = self.label or first_present(LABEL_NAMES, free)
-            self.doc_id = self.doc_id or first_present(DOCUMENT_NAMES, free)
-        self.query = query
-
-    def _require(self, source: Source, wanted: Sequence[str], names: list[str]) -> None:
-        for name in wanted:
-            if name not in names:
-                raise DataError(
-                    f"{source.header()}: there is no column {name!r}. {suggest(name, names)}"
-                )
-
-    def _origin(self, name: str) -> str | None:
-        """The column that feeds a declared one: its namesake, unless an option names another."""
-        config = self.options.config or FeatureConfig()
-        keys = (
-            (config.query_id, self.query),
-            (config.label, self.label),
-            (config.document_id, self.doc_id),
-        )
-        return next((column for feature, column in keys if feature and feature.name == name), name)
-
-    def _typed(
-        self, source: Source, positions: np.ndarray, columns: dict[str, pa.Array]
-    ) -> TypedBatch:
-        nothing = pa.nulls(len(positions))
-        absent = pa.array(np.zeros(len(positions))) if source.is_sparse else nothing
-        origins = {name: self._origin(name) for name in self.declared} or {
-            name: name for name in columns if name not in self.options.ignore
-        }
-        origin = self.query
-        try:
-            queries = _query_keys(columns.get(str(origin), nothing))
-            typed = {}
-            for name, origin in origins.items():
-                if name not in self.typers:
-                    self.typers[name] = ColumnTyper(self._dtype(name, source), origin == self.label)
-                feature = self.declared.get(name)
-                if feature and origin not in columns and length_problem(feature, 0):
-                    self._require(source, [] if source.is_sparse else [str(origin)], list(columns))
-                raw = columns.get(str(origin), absent if name.isdigit() else nothing)
-                typed[name] = self.typers[name].convert(
-                    queries if origin == self.query else raw, source
-                )
-                self._check(typed[name], feature, origin)
-        except BadCell as bad:
-            raise source.error(positions[bad.row], origin, bad.problem) from None
-        return TypedBatch(source, positions, queries, typed)
-
-    def _dtype(self, name: str, source: Source) -> str | None:
-        options = self.options
-        if name in self.declared:
-            return self.declared[name].dtype
-        if name == options.weight or (
-            source.is_sparse and name.isdigit() and name not in options.categorical
-        ):
-            return "float32"
-        is_text = name in (self.query, self.doc_id, *options.text, *options.categorical)
-        return "string" if is_text or (looks_like_id(name) and name != self.label) else None
-
-    def _check(self, array: pa.Array, feature: Feature | None, origin: str | None) -> None:
-        is_weight = origin == self.options.weight or (feature and feature.role == "weight")
-        if origin == self.label or is_weight:
-            _check_grades(array, "weight" if is_weight else "label")
-        elif feature and feature.length:
-            counts = _values.lengths(array)
-            for count in np.flatnonzero(np.bincount(counts)):
-                if problem := length_problem(feature, int(count)):
-                    refuse(array, counts == count, f"the cell {problem}")
-
-    def _report_unmatched(self, source: Source, seen: list[str]) -> None:
-        if not self.declared:
-            return
-        origins = {self._origin(name): feature for name, feature in self.declared.items()}
-        unused = [name for name in seen if name not in (*origins, self.query, *self.options.ignore)]
-        # A LibSVM feature that the model lacks is worth a word even when scoring.
-        unused = unused if self.options.reports_extra_columns else list(filter(str.isdigit, unused))
-        if unused:
-            log.warning("%s: left out, since the config lacks them: %s.", source.name, some(unused))
-        lacking = [
-            str(n) for n, f in origins.items() if n not in (*seen, self.label) and f.role != "id"
-        ]
-        if lacking and not source.is_sparse:
-            columns = plural(len(lacking), "declared column")
-            log.warning(
-                "%s: it lacks %s, read as missing: %s.", source.name, columns, some(lacking)
-            )
 
 
 def declared_columns(config: FeatureConfig) -> dict[str, Feature]:
@@ -254,26 +77,274 @@ def context_columns(config: FeatureConfig) -> list[str]:
     return [name for feature in config.context for name in feature.columns or [feature.name]]
 
 
-def _query_keys(array: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_nested(array.type):
-        raise BadCell(0, "a query id must be one value. Choose another column with --query.")
-    if array.type in (pa.string(), pa.large_string()):
-        array = pc.utf8_trim_whitespace(array)
-    keys = _values.to_text(array)
-    is_given = mask(pc.greater(pc.binary_length(keys), 0))
-    refuse(keys, ~is_given, "the row has no query. Fill in the cell, or remove the row.")
-    return keys
+class TableReader:
+    """Reads any number of sources under one set of column names and types."""
 
+    def __init__(self, options: Columns) -> None:
+        _check_roles(options)
+        self.options = options
+        self.typers: dict[str, ColumnTyper] = {}
+        self.declared = declared_columns(options.config) if options.config else {}
+        config = options.config or FeatureConfig()
+        self.query: str | None = None
+        self.query_parts: Sequence[str] = ()  # If the query id is a combination of columns.
+        self.label = options.label or (config.label.name if config.label else None)
+        self.doc_id = options.doc_id or (config.document_id.name if config.document_id else None)
+        self.grades = options.grades or (config.label.grades if config.label else None)
+        self.roles: dict[str, str] = {
+            name: role
+            for role in ("text", "categorical", "ignore")
+            for name in getattr(options, role)
+        }
+        self.roles |= {options.weight: "weight"} if options.weight else {}
+        self.in_context = dict.fromkeys(options.context, True)
+        self.numbered = NumberedFeatures(options, self.declared)
+        self.filled: Counter[str] = Counter()  # Blank cells that were scored as missing.
+        self._headers: dict[frozenset[str], str] = {}  # Each set of columns, and its first file.
+        # Case and spacing do not count in headers; the spelling asked for, or first seen, is kept.
+        asked = [*self.declared, *options.named, *(options.query_names if options.query else ())]
+        self._spellings = {folded(name): name for name in asked}
 
-def _check_grades(array: pa.Array, what: str) -> None:
-    refuse(array, _values.lengths(array) > 1, f"the {what} {{}} is not one number. Keep one.")
-    if _values.is_list(array.type):
-        raise BadCell(0, f"the {what} is a list. Store it as a number.")
-    if array.null_count < len(array):
-        numbers = array.fill_null(0).to_numpy()
-        reason = ", which TF-Ranking takes for padding" if what == "label" else ""
-        remedy = f"Make {what}s 0 or more, or leave the cell empty."
-        refuse(array, numbers < 0, f"the {what} {{}} is negative{reason}. {remedy}")
-        refuse(array, ~np.isfinite(numbers), f"the {what} {{}} is not a finite number. {remedy}")
+    def read(self, source: Source, on_read: OnRead) -> Iterator[TypedBatch]:
+        seen: dict[str, None] = {}
+        partitions = partition_values(source.name) if source.is_file else {}
+        batch, unnamed = None, set[int]()
+
+        def has_query(names: list[str]) -> bool:
+            return first_present(self.options.query_names, names) is not None
+
+        for whole in prefetched(with_side_columns(source, has_query, on_read)):
+            for rows in (
+                self.numbered.as_columns(whole, source, seen) if len(whole.positions) else ()
+            ):
+                columns = self._columns(rows, source, unnamed)
+                added = {self._spelling(name): value for name, value in partitions.items()}
+                added = {name: value for name, value in added.items() if name not in columns}
+                columns |= {
+                    name: pa.repeat(pa.scalar(value, pa.string()), len(rows.positions))
+                    for name, value in added.items()
+                }
+                seen |= dict.fromkeys(filter(None, columns))
+                names = {*self.typers, *self.numbered.names, *seen}
+                if sum(
+                    map(str.isdigit, names) if source.is_sparse else map(bool, names)
+                ) > MAX_COLUMNS + len(partitions) + len(source.side_files):
+                    raise too_wide(source.name)
+                if batch is None:
+                    self._find_query(source, list(columns))
+                    self._take_roles(source, list(columns))
+                self._find_keys(source, list(columns))
+                self.in_context = source.in_context | self.in_context
+                yield (batch := self._typed(source, rows.positions, columns, set(added)))
+        if batch is None:
+            log.info("%s: it has no rows.", source.name)
+            return
+        self._require(source, self.options.named, list(seen))
+        if self.declared:
+            note_unmatched(source, seen, self._origins(), self._expected(), self.options.is_scoring)
+        query, position = batch.queries[-1].as_py(), batch.positions[-1]
+        if query.lower() in (b"total", b"totals", b"grand total", b"sum"):
+            problem = (
+                "this looks like a row of totals. It was read as a list; remove it if it is none."
+            )
+            log.warning("%s", source.error(position, self.query, problem))
+
+    def _spelling(self, name: str) -> str:
+        return name if name in self.declared else self._spellings.setdefault(folded(name), name)
+
+    def _columns(self, rows: Rows, source: Source, unnamed: set[int]) -> dict[str, pa.Array]:
+        names = rows.table.column_names
+        uses = Counter(map(folded, names))
+        columns = {}
+        for at, (name, column) in enumerate(zip(names, rows.table.columns)):
+            if not name.strip() and not source.is_sparse:
+                if column.null_count < len(column) and at not in unnamed:
+                    unnamed.add(at)
+                    log.warning("%s: a column without a name was left out.", source.header())
+                continue
+            name = self._spelling(name) if uses[folded(name)] == 1 else name
+            if name in columns:
+                raise DataError(f"{source.header()}: column {name!r} appears twice. Rename one.")
+            columns[name] = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        return columns
+
+    def _find_query(self, source: Source, names: list[str]) -> None:
+        options, declared = self.options, self.options.config and self.options.config.query_id
+        if source.has_header:
+            self._require(source, options.named, names)
+        if self.query is None:
+            if options.query and options.query not in names:
+                self.query_parts = options.query_names[1:]
+            elif not options.query and declared and declared.name not in names:
+                self.query_parts = declared.made_from or ()
+            if self.query_parts:
+                self.query = declared.name if declared else unused_name("qid", names)
+                self.in_context |= dict.fromkeys(self.query_parts, True)
+        if self.query_parts:
+            self._require(source, self.query_parts, names)
+            return
+        wanted = [self.query] if self.query else options.query_names
+        if not (query := first_present(wanted, names)):
+            self._require(source, wanted if len(wanted) == 1 else [], names)
+            remedy = "Name it with --query."
+            if isinstance(source, Delimited):
+                remedy += " If the first row is data, name the columns with --columns."
+                remedy += " Name the separator with --delimiter." * (len(names) == 1)
+            raise DataError(
+                f"{source.header()}: no column has a usual name for the query id. "
+                f"The columns are: {some(names)}. {remedy}"
+            )
+        self.query = query
+
+    def _take_roles(self, source: Source, names: list[str]) -> None:
+        for name, role in source.roles.items():
+            is_overruled = "weight" in role and self.options.weight not in (None, name)
+            if is_overruled:
+                log.warning("%s: --weight is used in place of its own %r.", source.name, name)
+            if name not in self.options.named and name not in self.query_parts:
+                self.roles.setdefault(self._spelling(name), "ignore" if is_overruled else role)
+        if source.has_header and not self.declared:
+            own = frozenset(
+                name
+                for name in names
+                if self.roles.get(name) != "ignore" and name not in source.roles
+            )
+            if own not in self._headers and self._headers:
+                compare_headers(
+                    next(iter(self._headers.items())), (own, source.name), [self.label, self.doc_id]
+                )
+            self._headers.setdefault(own, source.name)
+
+    def _find_keys(self, source: Source, names: list[str]) -> None:
+        """A label or a document id can first appear late, but not after it has been a feature."""
+        if self.options.config or (self.label and self.doc_id):
+            return
+        named = {*self.options.named, *self.query_parts, self.query}
+        free = [name for name in names if name not in named and name not in self.typers]
+        self.doc_id = self.doc_id or first_present(source.document_names, free)
+        if not self.label:
+            self.label = first_present(LABEL_NAMES, free)
+            if self.label and folded(self.label) == "rating":  # It is as often a feature.
+                log.info(
+                    "%r is taken for the label. If it is not, name the label with --label.",
+                    self.label,
+                )
+
+    def _require(self, source: Source, wanted: Sequence[str], names: list[str]) -> None:
+        for name in wanted:
+            if name not in names:
+                raise DataError(
+                    f"{source.header()}: there is no column {name!r}. {suggest(name, names)}"
+                )
+
+    def _origins(self) -> dict[str, tuple[str, Feature]]:
+        """The column that feeds each declared one: its namesake, unless an option names another."""
+        config = self.options.config or FeatureConfig()
+        keys = (
+            (config.query_id, self.query),
+            (config.label, self.label),
+            (config.document_id, self.doc_id),
+        )
+        others = {feature.name: column for feature, column in keys if feature and column}
+        return {name: (others.get(name, name), feature) for name, feature in self.declared.items()}
+
+    def _expected(self) -> set[Any]:
+        ignored = (name for name, role in self.roles.items() if role == "ignore")
+        return {self.query, *self.query_parts, *ignored}
+
+    def _typed(
+        self,
+        source: Source,
+        positions: np.ndarray,
+        columns: dict[str, pa.Array],
+        partitions: set[str],
+    ) -> TypedBatch:
+        nothing = pa.nulls(len(positions))
+        absent = pa.array(np.zeros(len(positions))) if source.is_sparse else nothing
+        origin, typed, raw = self.query, {}, nothing
+        try:
+            parts = []
+            for origin in self.query_parts or [str(self.query)]:
+                parts.append(query_ids(columns.get(origin, nothing)))
+            columns[str(self.query)] = queries = (
+                combined_ids(parts) if self.query_parts else parts[0]
+            )
+            wanted: dict[str, tuple[str, Feature | None]] = {**self._origins()} or {
+                name: (name, None) for name in columns if self.roles.get(name) != "ignore"
+            }
+            if ENTRIES in columns:
+                wanted = {
+                    name: pair
+                    for name, pair in wanted.items()
+                    if name not in self.numbered.declared
+                }
+                wanted[ENTRIES] = ENTRIES, None
+            for name, (origin, feature) in wanted.items():
+                if name not in self.typers:
+                    self.typers[name] = ColumnTyper(self._dtype(name, source), origin == self.label)
+                if feature and origin not in columns and length_problem(feature, 0):
+                    self._require(source, [] if source.is_sparse else [origin], list(columns))
+                raw = columns.get(origin, absent if name.isdigit() else nothing)
+                cells = graded(raw, self.grades) if self.grades and origin == self.label else raw
+                array = self.typers[name].convert(
+                    cells, _FOLDER_NAMES if origin in partitions else source
+                )
+                typed[name] = self._checked(array, feature, origin, source)
+        except BadCell as bad:
+            fault = advice_on_words(raw, bad) if origin == self.label else bad
+            raise source.error(positions[fault.row], origin, fault.problem) from None
+        except pa.ArrowException as error:
+            problem = (
+                f"its values cannot be read ({error}). "
+                "Store them as text or numbers, or --ignore it."
+            )
+            raise source.error(positions[0], origin, problem) from None
+        return TypedBatch(source, positions, queries, typed)
+
+    def _dtype(self, name: str, source: Source) -> str | None:
+        role = self.roles.get(name, "")
+        if name in self.declared:
+            return self.declared[name].dtype
+        if name == self.label:
+            return "float32" if any(grade % 1 for grade in (self.grades or {}).values()) else None
+        if role in ("text", "categorical") or name in (self.query, self.doc_id, ENTRIES):
+            return "string"
+        if "weight" in role or (source.is_sparse and name.isdigit()):
+            return "float32"
+        return "int64" if role == "position" else "string" if looks_like_id(name) else None
+
+    def _checked(
+        self, array: pa.Array, feature: Feature | None, origin: str, source: Source
+    ) -> pa.Array:
+        is_weight = "weight" in (str(feature.role) if feature else self.roles.get(origin, ""))
+        if origin == self.label or is_weight:
+            check_amounts(array, "weight" if is_weight else "label")
+        elif feature and feature.length:
+            is_zero_by_default = (
+                source.is_sparse and feature.dtype == "float32" and feature.default_value == 0
+            )
+            if is_zero_by_default or (self.options.is_scoring and feature.default_value is None):
+                array = self._with_gaps_marked(array, feature, is_counted=not is_zero_by_default)
+            counts = _values.lengths(array)
+            for count in np.flatnonzero(np.bincount(counts)):
+                if problem := length_problem(feature, int(count)):
+                    refuse(array, counts == count, f"the cell {problem}")
+        return array
+
+    def _with_gaps_marked(self, array: pa.Array, feature: Feature, is_counted: bool) -> pa.Array:
+        """Writes out the value for "missing", where leaving a cell out would not mean that."""
+        counts = _values.lengths(array)
+        if counts.all():
+            return array
+        self.filled += Counter({feature.name: int((counts == 0).sum()) * is_counted})
+        kind, sizes = (
+            _values.ARROW_TYPES[feature.dtype],
+            np.where(counts, counts, int(feature.length or 1)),
+        )
+        values = _values.flat(array).cast(kind) if counts.any() else pa.nulls(1, kind)
+        is_given = np.repeat(counts > 0, sizes)
+        filled = values.take(pa.array(np.cumsum(is_given) - 1, mask=~is_given)).fill_null(
+            pa.scalar(_MISSING[feature.dtype], kind)
+        )
+        self.typers[feature.name].is_list |= feature.length != 1
+        return _values.relist(sizes, filled) if self.typers[feature.name].is_list else filled

@@ -2,22 +2,35 @@
 
 import codecs
 import contextlib
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from rankview.errors import DataError
-from rankview.records import STREAM_FAULTS, OnRead, content
+from rankview._progress import log
+from rankview.errors import DataError, plural, some
+from rankview.records import DOCUMENT_NAMES, STREAM_FAULTS, OnRead, content
 
 MAX_COLUMNS = 10_000
 MAX_LINE = 2**24
+MAX_CELLS, BATCH_BYTES = 2**23, 2**25  # In one batch.
+
+
+class Cells(NamedTuple):
+    """The numbered features of sparse rows, row after row. NaN is missing, and absent is 0."""
+
+    rows: np.ndarray
+    ids: np.ndarray
+    values: np.ndarray
 
 
 class Rows(NamedTuple):
     table: pa.Table
     positions: np.ndarray  # What `Source.locate` turns into a line or a row number.
+    cells: Cells | None = None
 
 
 class Source:
@@ -26,17 +39,30 @@ class Source:
     # Whether strings may be read as numbers: "all", only "decimals" and dates, or "none".
     parses_strings = "none"
     decimal_comma = False
+    is_file = True
+    has_comma_lists = False  # Whether "38,40" is as likely to be two numbers as one.
+    has_header = True  # Otherwise a column can first appear late.
+    has_own_lists = False  # Each position is a list, even if its query id recurs.
+    document_names: tuple[str, ...] = DOCUMENT_NAMES
     # An absent feature is 0, and columns are numbered features that are never context.
     is_sparse = False
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.roles: dict[str, str] = {}  # What the file itself says about its columns.
+        self.in_context: dict[str, bool] = {}
+        self.side_files: dict[str, str] = {}
+        self.query_prefix = os.path.basename(name)  # Keeps the numbered lists of files apart.
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        raise NotImplementedError
+        return iter(())
 
     def locate(self, position: int) -> str:
         return f"row {position + 1:,}"
+
+    def count_rows(self) -> int | None:
+        """Where that is quick to tell."""
+        return None
 
     def header(self) -> str:
         return self.name
@@ -49,36 +75,62 @@ class Source:
 class TextSource(Source):
     """A text file, perhaps compressed, whose positions are line numbers."""
 
+    parses_strings = "all"
+
+    def __init__(self, name: str, encoding: str | None = None) -> None:
+        super().__init__(name)
+        self._encoding = encoding
+
     def locate(self, position: int) -> str:
         return f"line {position:,}"
 
     def line_blocks(self, on_read: OnRead | None = None) -> Iterator[tuple[int, bytes]]:
         """Blocks of whole lines of valid UTF-8, each with the number of its first line."""
         line, rest = 1, b""
-        with readable(self.name):
-            for piece in content(self.name, on_read):
-                rest += piece
-                end = rest.rfind(b"\n") + 1 or rest.rfind(b"\r", 0, -1) + 1
-                if len(rest) - end > MAX_LINE:
-                    raise DataError(
-                        f"{self.name}, line {line:,}: the line is over the limit of 16 MiB. "
-                        "Use Parquet for rows this large."
-                    )
-                if end:
-                    block, rest = rest[:end], rest[end:]
-                    yield line, self._checked(block, line)
-                    line += block.count(b"\n") or block.count(b"\r")
+        for piece in self.pieces(on_read):
+            if len(rest) + len(piece) > MAX_LINE and not re.search(
+                rb"[\r\n]", piece[: MAX_LINE + 1 - len(rest)]
+            ):
+                problem = "the line is over the limit of 16 MiB. Use Parquet for rows this large."
+                raise DataError(f"{self.name}, line {line:,}: {problem}")
+            rest += piece
+            if end := rest.rfind(b"\n") + 1 or rest.rfind(b"\r", 0, -1) + 1:
+                block, rest = rest[:end], rest[end:]
+                yield line, self.checked(block, line)
+                line += block.count(b"\n") or block.count(b"\r")
         if rest:
-            yield line, self._checked(rest, line)
+            yield line, self.checked(rest, line)
 
-    def _checked(self, block: bytes, first_line: int) -> bytes:
+    def pieces(self, on_read: OnRead | None = None) -> Iterator[bytes]:
+        """The content as UTF-8, cut anywhere."""
+        with readable(self.name):
+            stored = content(self.name, on_read)
+            try:
+                yield from (
+                    map(str.encode, codecs.iterdecode(stored, self._encoding))
+                    if self._encoding
+                    else stored
+                )
+            except UnicodeError as error:
+                cause = getattr(error, "reason", error)
+                raise DataError(
+                    f"{self.name}: the text is not {self._encoding} ({cause}). "
+                    "Name another --encoding."
+                ) from None
+
+    def checked(self, block: bytes, first_line: int) -> bytes:
         try:
             block.isascii() or block.decode()
+            # UTF-16 without its mark is valid UTF-8, with a zero in every other byte.
+            at = 0 if first_line == 1 and b"\0" in block[:2] else None
         except UnicodeDecodeError as error:
-            line = first_line + block.count(b"\n", 0, error.start)
+            at = error.start
+        if at is not None:
+            line = first_line + block.count(b"\n", 0, at)
             raise DataError(
-                f"{self.name}, line {line:,}: the text is not UTF-8. Save the file as UTF-8."
-            ) from None
+                f"{self.name}, line {line:,}: the text is not UTF-8. Name its encoding, as in "
+                "--encoding cp1252 or --encoding utf-16, or save the file as UTF-8."
+            )
         return block.removeprefix(codecs.BOM_UTF8) if first_line == 1 else block
 
 
@@ -90,3 +142,16 @@ def readable(name: str) -> Iterator[None]:
         raise DataError(
             f"{name}: the compressed file is cut off or damaged. Copy it again."
         ) from None
+
+
+def too_wide(name: str) -> DataError:
+    return DataError(
+        f"{name}: it has over {MAX_COLUMNS:,} columns or features. "
+        "Select fewer, or use list columns."
+    )
+
+
+def note_bare_queries(name: str, queries: Sequence[object]) -> None:
+    if queries:
+        count = plural(len(queries), "query")
+        log.warning("%s: left out %s without documents: %s.", name, count, some(map(repr, queries)))

@@ -1,6 +1,5 @@
 """Arrow arrays to the three types that records hold, exactly or not at all."""
 
-import datetime
 import json
 import re
 from typing import Any
@@ -13,16 +12,7 @@ from rankview.records import Column, splits_of
 
 ARROW_TYPES = {"string": pa.large_binary(), "int64": pa.int64(), "float32": pa.float32()}
 EXACT_IN_FLOAT32 = 2**24
-
-DATE = r"^\d{1,4}([-/.]\d{1,2}[-/.]|[- ][A-Za-z]{3,9}[- ])\d{2,4}([Tt ]\d.*)?$"
-DATE += r"|^[A-Za-z]{3,9} \d{1,2}, \d{4}$"
-_DAY_FORMATS = [
-    *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
-    *(f"%d{mark}%m{mark}{year}" for mark in "-/." for year in ("%Y", "%y")),
-    *(f"%m{mark}%d{mark}{year}" for mark in "-/" for year in ("%Y", "%y")),
-    *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
-]
-_TIME_FORMATS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+COARSE_IN_FLOAT32 = 2**17  # From here on it cannot keep two decimal places.
 
 
 class BadCell(Exception):
@@ -33,7 +23,7 @@ class BadCell(Exception):
 
 
 def mask(array: pa.Array) -> np.ndarray:
-    return array.fill_null(False).to_numpy(zero_copy_only=False)
+    return (array.fill_null(False) if array.null_count else array).to_numpy(zero_copy_only=False)
 
 
 def refuse(array: pa.Array, is_bad: np.ndarray, problem: str) -> None:
@@ -73,11 +63,29 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
+def is_category_of_numbers(kind: pa.DataType) -> bool:
+    return pa.types.is_dictionary(kind) and not is_text(kind.value_type)
+
+
+def plain(array: pa.Array) -> pa.Array:
+    """Without the encodings that only change how values are stored."""
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if pa.types.is_dictionary(array.type):
+        return array.dictionary_decode()
+    kinds = {"string_view": pa.string(), "binary_view": pa.binary()}
+    return array.cast(kinds[str(array.type)]) if str(array.type) in kinds else array
+
+
 def lengths(array: pa.Array) -> np.ndarray:
     """How many values each row has."""
     if is_list(array.type):
         return pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
-    return mask(array.is_valid()).astype(np.int64)
+    return (
+        mask(array.is_valid()).astype(np.int64)
+        if array.null_count
+        else np.ones(len(array), np.int64)
+    )
 
 
 def flat(array: pa.Array) -> pa.Array:
@@ -106,6 +114,9 @@ def to_column(array: pa.Array) -> Column:
 
 def differs(left: pa.Array, right: pa.Array) -> np.ndarray:
     """Row by row. Two missing values are equal, and so are two NaNs."""
+    if pa.types.is_primitive(left.type) and not left.null_count and not right.null_count:
+        a, b = left.to_numpy(), right.to_numpy()
+        return (a != b) & ((a == a) | (b == b))
     counts = lengths(left)
     unequal = counts != lengths(right)
     rows = np.flatnonzero(~unequal)
@@ -127,63 +138,18 @@ def to_text(array: pa.Array) -> pa.Array:
             v if v is None else str(int(v) if v.is_integer() else v) for v in array.to_pylist()
         ]
         array = pa.array(texts, pa.string())
+    elif pa.types.is_decimal(array.type):  # As the same id would be in any other type.
+        texts = [
+            v if v is None else format(v.to_integral() if v == v.to_integral() else v, "f")
+            for v in array.to_pylist()
+        ]
+        array = pa.array(texts, pa.string())
     elif not is_text(array.type) and not pa.types.is_fixed_size_binary(array.type):
-        array = array.cast(pa.string())
+        try:
+            array = array.cast(pa.string())
+        except pa.ArrowNotImplementedError:  # Older Arrow, on durations and times of day.
+            array = pa.array([v if v is None else str(v) for v in array.to_pylist()], pa.string())
     return array.cast(pa.large_binary())
-
-
-def to_seconds(array: pa.Array) -> pa.Array:
-    """Dates and times as whole seconds since 1970 in UTC; durations as whole seconds."""
-    if pa.types.is_date(array.type):
-        array = array.cast(pa.timestamp("s"))
-    per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
-    ticks = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64()).cast(pa.int64())
-    return pa.array(ticks.fill_null(0).to_numpy() // per_second, mask=mask(array.is_null()))
-
-
-class DateReader:
-    """Reads one column of date strings. A date that can be read in two ways is an error."""
-
-    def __init__(self) -> None:
-        self._formats = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
-
-    def seconds(self, strings: pa.Array) -> pa.Array:
-        for zone in (None, "UTC"):
-            try:
-                return to_seconds(strings.cast(pa.timestamp("us", zone)))
-            except pa.ArrowInvalid:
-                continue
-        encoded = strings.dictionary_encode()
-        texts = encoded.dictionary.to_pylist()
-
-        def fail(index: int, problem: str) -> None:
-            refuse(
-                strings,
-                mask(pc.equal(encoded.indices, index)),
-                f"{problem} Write it as 2024-01-31.",
-            )
-
-        readings = []
-        for index, text in enumerate(texts):
-            readings.append(
-                {f: time for f in self._formats if (time := _parse(text, f)) is not None}
-            )
-            self._formats = list(readings[-1])
-            if not self._formats:
-                fail(index, "{} is not a date like the others.")
-        for index, reading in enumerate(readings):
-            if len({reading[layout] for layout in self._formats}) > 1:
-                fail(index, "the date {} could have the day or the month first.")
-        times = [reading[self._formats[0]] for reading in readings]
-        return pa.array(times, pa.int64()).take(encoded.indices)
-
-
-def _parse(text: str, layout: str) -> int | None:
-    try:
-        moment = datetime.datetime.strptime(text, layout)
-    except ValueError:
-        return None
-    return int(moment.replace(tzinfo=datetime.timezone.utc).timestamp())
 
 
 def parse_lists(strings: pa.Array) -> pa.Array:

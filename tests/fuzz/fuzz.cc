@@ -82,7 +82,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     }
   }
   for (const RecordKind kind : {kElwc, kSequenceExample, kExample}) {
-    const ScanOptions options{kind, layouts[size % 2], "y", "q", "s", {{"b", 4}}};
+    const ScanOptions options{kind, layouts[size % 2], "y", "q", "s", {{"b", 4}}, {"q", "s"}, {"y", "x"}};
     Scanner(options).scan({input, input.substr(0, size / 2), input});
   }
   return 0;

@@ -12,7 +12,7 @@ enum RecordKind { kElwc = 0, kSequenceExample = 1, kExample = 2 };
 // Borrowed arrays. The binding checks their sizes against each other.
 struct SourceColumn {
   std::string name;
-  ValueType type = kNoType;
+  ValueType type = kNoType;  // With no type, a row's text is map entries that are encoded already.
   const char* values = nullptr;
   const int64_t* text_ends = nullptr;
   const int64_t* row_splits = nullptr;  // Null where every row has `width` values.
@@ -30,6 +30,11 @@ class ColumnEncoder {
 
   // A row without values is left out of the map.
   void put_entry(std::string& map, int64_t row) {
+    if (source_.type == kNoType) {
+      const int64_t begin = source_.text_ends[source_.start(row)], end = source_.text_ends[source_.start(row + 1)];
+      map.append(source_.values + begin, end - begin);
+      return;
+    }
     const Bytes values = payload(row);
     if (values.empty()) return;
     if (values.size() != prefix_is_for_) {

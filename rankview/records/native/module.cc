@@ -192,7 +192,7 @@ std::vector<SourceColumn> source_columns(Borrowed& borrowed, const std::vector<p
     source.values = values.data();
     if (!column[3].is_none()) source.row_splits = checked_splits(borrowed.add(column[3]), first_row, last_row, INT64_MAX);
     const int64_t begin = source.start(first_row), end = source.start(last_row);
-    if (source.type == kString) {
+    if (source.type == kString || source.type == kNoType) {
       source.text_ends = checked_splits(borrowed.add(column[4]), begin, end, values.size());
     } else if (begin < 0 || size_t(end) > values.size() / (source.type == kFloat ? 4 : 8)) {
       throw py::value_error("a column has fewer values than rows");
@@ -266,6 +266,7 @@ py::dict counts_to_python(const FeatureCounts& feature) {
   for (const ValueType type : {kString, kFloat, kInt}) put(py::str(type_name(type)), feature.types[type]);
   put(py::str("untyped"), feature.types[kNoType]);
   put(py::str("not_finite"), feature.not_finite);
+  put(py::str("negative"), feature.negative);
   put(py::str("unusual"), feature.unusual);
   put(py::str("indivisible"), feature.indivisible);
   put(py::int_(1), feature.single);
@@ -282,10 +283,12 @@ py::dict counts_to_python(const FeatureCounts& feature) {
 
 py::dict scan(const py::iterable& records, int kind, decltype(SequenceLayout::widths) widths, bool transposed,
               std::optional<std::string> label, std::optional<std::string> query,
-              std::optional<std::string> document_id, decltype(ScanOptions::element_sizes) element_sizes) {
+              std::optional<std::string> document_id, decltype(ScanOptions::element_sizes) element_sizes,
+              std::vector<std::string> query_texts, std::vector<std::string> weights) {
   Borrowed borrowed;
   const std::vector<Bytes> all = borrowed.add_all(records);
-  const ScanOptions options{RecordKind(kind), {widths, transposed}, label, query, document_id, element_sizes};
+  const ScanOptions options{RecordKind(kind), {widths, transposed}, label, query, document_id, element_sizes,
+                            query_texts, weights};
   Scan out = without_gil([&] { return Scanner(options).scan(all); });
   py::list features, queries;
   for (const FeatureCounts& feature : out.features) features.append(counts_to_python(feature));
@@ -293,6 +296,7 @@ py::dict scan(const py::iterable& records, int kind, decltype(SequenceLayout::wi
   return py::dict("features"_a = features, "queries"_a = queries, "faults"_a = out.faults,
                   "sizes"_a = adopt<int64_t>(std::move(out.sizes)),
                   "flags"_a = adopt<int64_t>(std::move(out.flags)),
+                  "text_fingerprints"_a = adopt<int64_t>(std::move(out.text_fingerprints)),
                   "labels"_a = adopt<float>(std::move(out.labels)),
                   "label_counts"_a = adopt<int64_t>(std::move(out.label_counts)),
                   "lists_with_both"_a = out.lists_with_both);

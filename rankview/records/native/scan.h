@@ -28,9 +28,9 @@ struct Range {
 
 struct FeatureCounts {
   std::string name;
-  bool in_context = false;
+  bool in_context = false, is_query_text = false, is_weight = false;
   size_t element_size = 0;  // For bytes declared to hold an array.
-  Tally types[4], not_finite, unusual, indivisible;
+  Tally types[4], not_finite, negative, unusual, indivisible;
   Tally single;                      // Rows with one value: the common case skips the map.
   std::map<int64_t, Tally> lengths;  // Other rows that have values.
   int64_t leading_rows = 0;          // Rows before the first one without values.
@@ -50,6 +50,8 @@ struct ScanOptions {
   SequenceLayout layout;
   std::optional<std::string> label, query, document_id;
   std::map<std::string, size_t, std::less<>> element_sizes;
+  std::vector<std::string> query_texts;  // Context features that hold the query's words.
+  std::vector<std::string> weights;
 };
 
 enum RecordFlag { kRepeatsDocument = 1, kUnusual = 2, kOtherKind = 4, kUnparsed = 8, kUneven = 16 };
@@ -57,7 +59,7 @@ enum RecordFlag { kRepeatsDocument = 1, kUnusual = 2, kOtherKind = 4, kUnparsed 
 struct Scan {
   std::vector<FeatureCounts> features;
   // One a record. A record that cannot be read has no documents.
-  std::vector<int64_t> sizes, flags;
+  std::vector<int64_t> sizes, flags, text_fingerprints;
   std::vector<std::optional<std::string>> queries;
   std::map<size_t, std::string> faults;
   // One a document.
@@ -73,6 +75,7 @@ class Scanner {
   Scan scan(const std::vector<Bytes>& records) {
     for (const Bytes record : records) {
       out_.flags.push_back(0), out_.sizes.push_back(0), out_.queries.emplace_back();
+      out_.text_fingerprints.push_back(0);
       if (parse(record)) count();
       ++record_;
     }
@@ -177,6 +180,9 @@ class Scanner {
     if (!in_context && options_.label == name) label_ = index;
     if (!in_context && options_.document_id == name) document_id_ = index;
     if (in_context && options_.query == name) query_ = index;
+    const auto among = [&](const auto& names) { return std::find(names.begin(), names.end(), name) != names.end(); };
+    feature.is_query_text = in_context && among(options_.query_texts);
+    feature.is_weight = among(options_.weights);
     return index;
   }
 
@@ -237,7 +243,7 @@ class Scanner {
     }
     for (size_t at = row_ends_[documents]; at < cells_.size(); ++at) {
       const Cell& cell = cells_[at];
-      count_cell(cell, lists_);
+      if (count_cell(cell, lists_).is_query_text) out_.text_fingerprints.back() ^= cell.fingerprint;
       if (cell.feature != query_ || cell.length == 0) continue;
       out_.queries.back() = cell.type == kString ? std::string(details_[cell.details].text)
                             : cell.type == kInt  ? std::to_string(details_[cell.details].low_int)
@@ -255,6 +261,7 @@ class Scanner {
     if (cell.is_plain) feature.range.add(cell.first);
     else count_details(feature, details_[cell.details]);
     if (cell.length == 0) return feature;
+    if (feature.is_weight && cell.first < 0) feature.negative.add(record_);
     (cell.length == 1 ? feature.single : feature.lengths[cell.length]).add(record_);
     feature.leading_rows += feature.leading_rows == row;
     if (!feature.fingerprint) feature.fingerprint = cell.fingerprint;

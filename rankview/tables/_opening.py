@@ -1,0 +1,75 @@
+"""The reader for each file or table in memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rankview._inputs import expand
+from rankview.errors import DataError, UsageError, some
+from rankview.records import FORMATS_REMEDY, Columns, is_record_file, unused_name
+from rankview.tables import _formats
+from rankview.tables._columnar import Arrow, FlatExamples, Parquet
+from rankview.tables._delimited import Delimited
+from rankview.tables._formats import query_prefixes, side_files
+from rankview.tables._in_memory import InMemory, column_names, is_in_memory
+from rankview.tables._json import Json
+from rankview.tables._libsvm import LibSvm
+from rankview.tables._source import Source
+from rankview.tables._workbook import Workbook
+
+
+def open_sources(files: Sequence[str], options: Columns) -> list[Source]:
+    sources = [_open(path, options) for path in files]
+    for source, prefix in zip(sources, query_prefixes(files)):
+        source.query_prefix = prefix
+    return sources
+
+
+def _open(path: str, options: Columns) -> Source:
+    match _formats.format_of(path, options.encoding):
+        case _formats.LISTS if is_record_file(path):
+            raise DataError(
+                f"{path}: these records are lists already. "
+                "Use them as they are, and apart from tables."
+            )
+        case _formats.LISTS:
+            raise DataError(
+                f"{path}: this is neither a table nor a TFRecord file. {FORMATS_REMEDY}"
+            )
+        case _formats.EMPTY:
+            return Source(path)
+        case _formats.EXAMPLES:
+            return FlatExamples(path, options.config)
+        case _formats.PARQUET:
+            return Parquet(path)
+        case _formats.ARROW:
+            return Arrow(path)
+        case _formats.WORKBOOK:
+            return Workbook(path, options)
+        case _formats.JSON:
+            return Json(path, options)
+        case _formats.LIBSVM:
+            return LibSvm(path, options.encoding, side_files(path))
+    return Delimited(path, options, side_files(path))
+
+
+def sources_of(data: Any, **columns: Any) -> tuple[list[Source], Columns]:
+    """Opens `data`. For data in memory, a key or the weight may be an array, to add as a column."""
+    usual = {"query": "qid", "label": "label", "doc_id": "doc_id", "weight": "weight"}
+    names = column_names(data) if is_in_memory(data) else None
+    query = columns.get("query")
+    if (
+        isinstance(query, list | tuple)
+        and query
+        and all(isinstance(part, str) and (names is None or part in names) for part in query)
+    ):
+        columns["query"] = ",".join(query)
+    arrays = {key: columns[key] for key in usual if not isinstance(columns.get(key), str | None)}
+    if "weight" in arrays:
+        usual["weight"] = unused_name("weight", names or ())
+    columns |= {key: usual[key] for key in arrays}
+    options = Columns(**columns)
+    if names is not None:
+        return [InMemory(data, {usual[key]: array for key, array in arrays.items()})], options
+    if arrays:
+        raise UsageError(f"For files, {some(arrays)} must be the name of a column.")
+    return open_sources(expand(data), options), options
