@@ -322,3 +322,9 @@ def test_shared_cases(outside_data, tmp_path, name, options, expected, values):
     lists = lists_in(tmp_path / "o")
     first = lists[0]["context"] | lists[0]["examples"][0]
     assert (sizes(lists), {key: first.get(key, [None])[0] for key in values}) == (expected, values)
+
+
+def test_header_may_hold_numbers_and_data_may_hold_a_keys_name(convert):
+    assert column(convert("search,2023,2025\na,1,2\n", query="search"), "2025") == [[2]]
+    with pytest.raises(DataError, match="line 1: the first row looks like data"):
+        convert("7,tent,0.5\n7,query,0.25\n7,mug,1\n")

@@ -1,5 +1,6 @@
 """What the first release's own code stored, opened by today's: `make test-upgrade`."""
 
+import functools
 import json
 import os
 import shutil
@@ -21,19 +22,27 @@ FIRST_RELEASE = "1af5985"
 
 
 @pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    """A folder with a table, a run that pushed a model and then refused one, and two packages."""
-    code, folder = tmp_path_factory.mktemp("code"), tmp_path_factory.mktemp("stored")
+def released(tmp_path_factory):
+    """Runs a command of the first release in a folder."""
+    code = tmp_path_factory.mktemp("code")
     subprocess.run(["git", "archive", "-o", code / "tar", FIRST_RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(code / "tar", code, "tar")
     python("setup.py", "build_ext", "--inplace", cwd=code)
 
-    def released(*arguments):
+    def run(folder, *arguments):
         command = [sys.executable, "-m", "rankview", *map(str, arguments)]
         environment = os.environ | {"PYTHONPATH": str(code)}
         return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
-    assert released("--version").stdout == "rankview 0.1.0\n"
+    assert run(code.parent, "--version").stdout == "rankview 0.1.0\n"
+    return run
+
+
+@pytest.fixture(scope="module")
+def stored(released, tmp_path_factory):
+    """A folder with a table, a run that pushed a model and then refused one, and two packages."""
+    folder = tmp_path_factory.mktemp("stored")
+    released = functools.partial(released, folder)
     table = plain_table().assign(kind=lambda t: (t.b > 0).map({True: "up", False: "down"}))
     table.to_csv(folder / "a.csv", index=False)
     data = ["--train", folder / "a.csv", "--epochs", 5]
@@ -87,3 +96,32 @@ def test_compiled_package_replays_to_a_pushed_model(stored, tmp_path, target, re
     assert json.loads(metrics.read_text())["blessed"]
     table = pd.read_csv(stored / "a.csv")
     assert rankview.score(table, root).score.corr(table.a + table.b) > 0.8
+
+
+def test_model_on_input_that_is_now_read_differently_scores_the_same(released, tmp_path):
+    table = plain_table().rename(columns={"qid": "query"})
+    table = table.assign(
+        query="red " + table["query"],
+        dwell=pd.to_timedelta(abs(table.a) * 5, "s"),
+        shop=pd.Categorical((table.b > 0) * 10),
+    )
+    table.to_parquet(tmp_path / "a.parquet")
+    assert (
+        released(tmp_path, "run", "--train", "a.parquet", "--out", "run", "--epochs", 2).returncode
+        == 0
+    )
+    assert (
+        released(tmp_path, "score", "a.parquet", "--model", "run", "--out", "s.csv").returncode == 0
+    )
+    frame = rankview.score(tmp_path / "a.parquet", tmp_path / "run")
+    pd.testing.assert_frame_equal(
+        frame.astype({"doc_id": int}), pd.read_csv(tmp_path / "s.csv"), check_dtype=False
+    )
+
+
+def test_libsvm_records_and_config_are_as_they_were(released, tmp_path):
+    (tmp_path / "a.txt").write_text("1 qid:1 1:0.5 3:2 #docid = a\n0 qid:1 2:1 #docid = b\n")
+    assert released(tmp_path, "convert", "a.txt", "--out", "then").returncode == 0
+    rankview.convert(tmp_path / "a.txt", tmp_path / "now")
+    for path in (tmp_path / "then").iterdir():
+        assert path.read_bytes() == (tmp_path / "now" / path.name).read_bytes()

@@ -47,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    gc.set_threshold(100_000)  # Wide tables and graphs make many objects, and few are garbage.
     atexit.register(gc.freeze)  # Collecting TFX's objects on the way out would take seconds.
     notes = _progress.Notes()
     _progress.log.addHandler(notes)

@@ -1,5 +1,6 @@
 """Features' names: the usual ones, what they suggest, and how they compare."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "cli
 DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
 
 
+@functools.lru_cache(2**15)
 def folded(name: str) -> str:
     """The same for `query_id`, `Query Id` and `QueryID`."""
     return re.sub(r"(?<=\D)[\s_-]+(?=\D)", "", name.casefold())
@@ -23,9 +25,8 @@ def first_present(wanted: Iterable[str], names: Iterable[str]) -> str | None:
 
 
 def looks_like_id(name: str) -> bool:
-    return bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$", name)) or (
-        first_present(QUERY_NAMES + DOCUMENT_NAMES, [name]) is not None
-    )
+    is_usual = folded(name) in map(folded, QUERY_NAMES + DOCUMENT_NAMES)
+    return is_usual or bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$", name))
 
 
 def looks_like_text(name: str, share_with_spaces: float) -> bool:

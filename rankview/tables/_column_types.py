@@ -1,6 +1,7 @@
 """Gives one column its type, batch by batch, and remembers what it has seen."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +18,10 @@ MISSING_WORDS = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n",
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?\s?(\d[\d.,'\s]*|\.\d+|(?i:inf))([eE][-+]?\d+)?\s?[%$€£)]?$"
 _ID_LIKE = r"^(0\d+|\d{20,})$"
 _VERSION_LIKE = r"^(?![1-9]\d{0,2}(\.\d{3})+$)\d+([-./]\d+){2,}$"
-_PLAIN_NUMBERS = re.compile(r"(-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?\n)+", re.ASCII)
-_LIST_LIKE = r"""(?s)^\[\s*([-+.\d][-+.,\deE\s]*|["'].*["'])?\s*\]$"""
+_INTEGER = r"-?(0|[1-9][0-9]{0,17})"
+_NUMBER = rf"{_INTEGER}(\.[0-9]+)?([eE][-+]?[0-9]+)?"
+_PLAIN_NUMBERS = re.compile(rf"({_NUMBER}\n)+")
+_LIST_LIKE = re.compile(r"""(?s)^\[\s*([-+.\d][-+.,\deE\s]*|["'].*["'])?\s*\]$""")
 _SAMPLE = 1000
 _DATE_UNIT = "whole seconds since 1970, UTC"
 _IF_TEXT = "Correct the cell, or name the column in --categorical or --text if it is not numeric."
@@ -65,6 +68,10 @@ class ColumnTyper:
         return max(-self.lowest, self.highest) > EXACT_IN_FLOAT32
 
     @property
+    def takes_numbers(self) -> bool:
+        return self._reading in (None, "number")
+
+    @property
     def is_rounded(self) -> bool:
         return self.merged is not None and self.dtype == "float32"
 
@@ -79,7 +86,10 @@ class ColumnTyper:
         if source.parses_strings == "all" and array.type == pa.string():
             if self._strings_are_lists is None:
                 head = _head(array)
-                self._strings_are_lists = all(re.search(_LIST_LIKE, cell) for cell in head)
+                self._strings_are_lists = all(map(_LIST_LIKE.search, head))
+                # The common case, without the many passes of `_choose_reading`.
+                if not self._reading and _PLAIN_NUMBERS.fullmatch("\n".join([*head, ""])):
+                    self._reading = "number"
             array = _values.parse_lists(array) if self._strings_are_lists else array
         if not _values.is_list(array.type):
             if self._reading is None and _values.is_text(array.type):
@@ -139,7 +149,9 @@ class ColumnTyper:
                 array = pa.array(
                     array.to_numpy(zero_copy_only=False).astype(float), from_pandas=True
                 )
-            return self._floats(array.cast(pa.float64()) if array.type != pa.float32() else array)
+            return self._floats(
+                array if array.type == pa.float32() else _values.cast(array, pa.float64(), "")
+            )
         return self._ints(_values.cast(array, pa.int64(), f"{{}} does not fit int64. {_IF_TEXT}"))
 
     def _seconds(self, array: pa.Array) -> pa.Array:
@@ -196,10 +208,6 @@ class ColumnTyper:
         if not self._is_numeric and source.parses_strings == "none":
             return "text"
         array = _values.cast(array, pa.string(), "the bytes are not a number.")
-        if source.parses_strings == "all" and _PLAIN_NUMBERS.fullmatch(
-            "\n".join([*_head(array), ""])
-        ):
-            return "number"
         array = pc.utf8_lower(pc.utf8_trim_whitespace(array))
         if not (head := _head(array.filter(pc.invert(pc.is_in(array, MISSING_WORDS))))):
             return None
@@ -277,11 +285,22 @@ class ColumnTyper:
         return numbers
 
 
+def parsed_together(columns: Sequence[pa.Array]) -> list[pa.Array]:
+    """Short columns of text, as numbers where all are plain. A call to Arrow for each is slow."""
+    cells, rows = pa.concat_arrays(columns), len(columns[0])
+    parsed = list(columns)
+    for pattern, kind in ((_NUMBER, pa.float64()), (_INTEGER, pa.int64())):
+        fits = pc.match_substring_regex(cells, f"^{pattern}$")
+        numbers = pc.if_else(fits, cells, None).cast(kind)
+        for at in np.flatnonzero(mask(fits.fill_null(True)).reshape(-1, rows).all(axis=1)).tolist():
+            parsed[at] = numbers.slice(at * rows, rows)
+    return parsed
+
+
 def _head(strings: pa.Array) -> list[str]:
-    return list(
-        (strings.drop_null() if strings.null_count else strings)[:_SAMPLE].to_numpy(
-            zero_copy_only=False
-        )
+    given = strings.drop_null() if strings.null_count else strings
+    return (
+        (given[:_SAMPLE] if len(given) > _SAMPLE else given).to_numpy(zero_copy_only=False).tolist()
     )
 
 

@@ -5,15 +5,19 @@
 2 qid:1 1:0.5 #docid = 501     LETOR's way to give the id
 """
 
+import functools
 import re
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import log
 from rankview.errors import plural
+from rankview.tables._values import mask
 
+_SAMPLE = 2000
 _HEADING = re.compile(r"\s*qid:\s*([^\s:]+):\s*(.*?)(\*1)?\s*")
 _NAMED_ID = r"(?i)\bdoc_?id\s*[=:]\s*(?P<id>\S+)\s*(?P<rest>.*)"
 _FIRST_WORD = r"^\s*(?P<id>\S+)\s*(?P<rest>.*?)\s*$"
@@ -31,26 +35,33 @@ class Comments:
             if heading := _HEADING.fullmatch(comment):
                 self._words[heading[1]] = heading[2]
             else:
-                self._leave_out([comment.strip("# \t")])
+                self._leave_out(pa.array([comment.strip("#")]))
 
     def columns(self, comments: pa.Array, queries: pa.Array | None) -> dict[str, pa.Array]:
         columns: dict[str, pa.Array] = {}
-        names = [None] * len(comments) if queries is None else queries.to_pylist()
+
+        @functools.cache
+        def names() -> list[Any]:
+            return [None] * len(comments) if queries is None else queries.to_pylist()
+
         if comments.null_count < len(comments):
             if self._pattern is None:
-                self._settle(comments, names)
+                rows = np.flatnonzero(mask(comments.is_valid()))[:_SAMPLE]
+                self._settle(comments.take(rows), [names()[row] for row in rows])
             ids, rests = pc.extract_regex(comments, self._pattern).flatten()
             columns |= {"doc_id": ids} if self._has_ids else {}
-            texts = (pc.coalesce(rests, comments) if self._has_ids else comments).to_pylist()
-            for name, text in zip(names, texts) if self._has_words else ():
-                if text:
-                    self._words.setdefault(name, text)
-            self._leave_out(
-                [text for name, text in zip(names, texts) if text != self._words.get(name)]
-            )
+            texts = pc.coalesce(rests, comments) if self._has_ids else comments
+            if self._has_words or self._words:
+                pairs = list(zip(names(), texts.to_pylist()))
+                for name, text in pairs if self._has_words else ():
+                    self._words[name] = self._words.get(name) or text
+                texts = pa.array(
+                    [text for name, text in pairs if text != self._words.get(name)], pa.string()
+                )
+            self._leave_out(texts)
         if self._words and queries is not None:
             columns["query"] = pa.array(
-                [self._words.get(name) or None for name in names], pa.string()
+                [self._words.get(name) or None for name in names()], pa.string()
             )
         return columns
 
@@ -65,10 +76,10 @@ class Comments:
         is_shared = len(texts) == len(lists) < len(rows) and None not in lists
         self._has_words = self._has_ids and is_shared and not is_named
 
-    def _leave_out(self, texts: list[str | None]) -> None:
-        unused = [text for text in texts if text and text.strip()]
+    def _leave_out(self, texts: pa.Array) -> None:
+        unused = texts.filter(pc.not_equal(pc.utf8_trim_whitespace(texts), ""))
         self._unused += len(unused)
-        self._example = self._example or next(iter(unused), "").strip()
+        self._example = self._example or "".join(unused[:1].to_pylist()).strip()
 
     def note_unused(self, name: str) -> None:
         if self._unused:

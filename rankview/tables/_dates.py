@@ -21,6 +21,7 @@ _DAY_FORMATS = [
 ]
 _TIME_FORMATS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 _TIME_FORMATS += [" %H:%M:%S %z"]
+_FORMATS = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
 # Each turns one warehouse's way to end a timestamp into ISO 8601.
 _TO_ISO = [
     (r"(:\d\d)[.,]\d+", r"\1"),
@@ -68,7 +69,7 @@ class DateReader:
     """Reads one column of date strings. A date that can be read in two ways is an error."""
 
     def __init__(self) -> None:
-        self._formats = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
+        self._formats = _FORMATS
 
     def seconds(self, strings: pa.Array) -> pa.Array:
         for zone in (None, "UTC"):

@@ -73,6 +73,11 @@ class Delimited(TextSource):
         """Settles the separator, the names, and how many lines stand above the first row."""
         separators = options.delimiter or _SEPARATORS
         number, self._separator, has_key = find_header(head, options.query_names, separators)
+        above, found = (
+            cells_of(line, self._separator) for line in (head[number - 1], head[number])
+        )
+        if number and len(above) == len(found) and all(above) and looks_like_data(above, False):
+            number, has_key = 0, False  # The key's name was only a cell of the data.
         is_described = options.columns or (
             not has_key and self.side_files.keys() & {"cd", "query", "group"}
         )

@@ -39,10 +39,12 @@ def is_number(cell: str) -> bool:
 def looks_like_data(cells: list[str], has_key: bool) -> bool:
     """Whole numbers can name columns, as they do in a LibSVM file that was saved as a table."""
     numbers = list(filter(is_number, cells))
+    if not numbers or _counts_up(numbers):
+        return False
     if not has_key:
-        return bool(numbers) and not _counts_up(numbers)
-    has_usual_name = first_present((*QUERY_NAMES, *LABEL_NAMES, "query"), cells)
-    return bool(numbers) and not has_usual_name and not _counts_up(numbers)
+        return True
+    is_odd = len(numbers) == len(cells) or not all(map(str.isdecimal, numbers))
+    return is_odd and not first_present((*QUERY_NAMES, *LABEL_NAMES, "query"), cells)
 
 
 def _counts_up(numbers: list[str]) -> bool:

@@ -117,7 +117,7 @@ class Grouper:
                 )
                 for name, typer in typers.items()
             }
-            for name, row in self._newly_varying(columns, lists):
+            for name, row in self._newly_varying(columns, lists, required):
                 if name in required:
                     here, first = columns[name][row], self._firsts[name][lists[row]]
                     raise source.error(positions[row], name, varies(here.as_py(), first.as_py()))
@@ -140,12 +140,19 @@ class Grouper:
             context = {name: values[first:last] for name, values in self._firsts.items()}
             yield Shard(int(first), splits_of(self._sizes[first:last]), context, documents)
 
-    def _newly_varying(self, columns: Arrays, lists: np.ndarray) -> Iterator[tuple[str, int]]:
+    def _newly_varying(
+        self, columns: Arrays, lists: np.ndarray, required: list[str]
+    ) -> Iterator[tuple[str, int]]:
         numbers, first_rows = np.unique(lists, return_index=True)
         new_rows = first_rows[numbers >= self._lists_seen]
         self._lists_seen += len(new_rows)
         news, owners = pa.array(new_rows), pa.array(lists)
+        neighbours = np.flatnonzero(lists[1:] == lists[:-1])[:1].tolist()
         for name in list(self._firsts):
+            # Most columns differ in the first two rows of a list, which is far quicker to see.
+            if name not in required and any(_differ(columns[name], row) for row in neighbours):
+                yield name, neighbours[0] + 1
+                continue
             self._firsts[name] = pa.concat_arrays([self._firsts[name], columns[name].take(news)])
             changed = _values.differs(columns[name], self._firsts[name].take(owners))
             if changed.any():
@@ -157,6 +164,12 @@ class Grouper:
             if end > start:
                 part = {name: column[start:end] for name, column in columns.items()}
                 pieces.append(self._spill.put(part, lists[start:end]))
+
+
+def _differ(array: pa.Array, row: int) -> bool:
+    """Whether a row and the next differ. As text, so that NaN equals NaN."""
+    first, second = array[row].as_py(), array[row + 1].as_py()
+    return first != second and repr(first) != repr(second)
 
 
 def varies(here: object, first: object) -> str:

@@ -3,6 +3,7 @@
 2 qid:7 1:0.5 3:1 #docid = D1   ->   label 2, qid "7", doc_id "D1", "1" 0.5, "3" 1.0
 """
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 
@@ -80,8 +81,12 @@ class LibSvm(TextSource):
                 raise BadCell(index, "")
             ids = cast(pc.list_element(halves, 0), pa.uint32(), "").to_numpy()
             texts = pc.list_element(halves, 1)
-            if missing := (is_missing := pc.is_in(texts, _MISSING)).true_count:
-                self._missing, texts = self._missing + missing, pc.if_else(is_missing, "nan", texts)
+            if not self._missing:
+                with contextlib.suppress(pa.ArrowInvalid):
+                    return ids, texts.cast(pa.float64()).to_numpy()
+            is_missing = pc.is_in(texts, _MISSING)
+            self._missing += is_missing.true_count
+            texts = pc.if_else(is_missing, "nan", texts)
             return ids, cast(texts, pa.float64(), "").to_numpy()
         except BadCell as bad:
             pair = pairs[bad.row].as_py()

@@ -23,7 +23,7 @@ from rankview.records import (
     unused_name,
 )
 from rankview.tables import _values
-from rankview.tables._column_types import ColumnTyper
+from rankview.tables._column_types import ColumnTyper, parsed_together
 from rankview.tables._delimited import Delimited
 from rankview.tables._keys import advice_on_words, check_amounts, combined_ids, graded, query_ids
 from rankview.tables._notes import compare_headers, note_unmatched
@@ -279,9 +279,12 @@ class TableReader:
                     if name not in self.numbered.declared
                 }
                 wanted[ENTRIES] = ENTRIES, None
-            for name, (origin, feature) in wanted.items():
+            for name, (origin, _) in wanted.items():
                 if name not in self.typers:
                     self.typers[name] = ColumnTyper(self._dtype(name, source), origin == self.label)
+            if isinstance(source, Delimited) and len(wanted) > len(positions):
+                columns |= self._parsed_together(columns, source)
+            for name, (origin, feature) in wanted.items():
                 if feature and origin not in columns and length_problem(feature, 0):
                     self._require(source, [] if source.is_sparse else [origin], list(columns))
                 raw = columns.get(origin, absent if name.isdigit() else nothing)
@@ -300,6 +303,16 @@ class TableReader:
             )
             raise source.error(positions[0], origin, problem) from None
         return TypedBatch(source, positions, queries, typed)
+
+    def _parsed_together(self, columns: dict[str, pa.Array], source: Source) -> dict[str, pa.Array]:
+        names = [
+            name
+            for name, typer in self.typers.items()
+            if typer.takes_numbers and name in columns and columns[name].type == pa.string()
+        ]
+        if not names or source.decimal_comma:
+            return {}
+        return dict(zip(names, parsed_together([columns[name] for name in names])))
 
     def _dtype(self, name: str, source: Source) -> str | None:
         role = self.roles.get(name, "")

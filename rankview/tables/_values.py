@@ -1,6 +1,7 @@
 """Arrow arrays to the three types that records hold, exactly or not at all."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from rankview.records import Column, splits_of
 
 ARROW_TYPES = {"string": pa.large_binary(), "int64": pa.int64(), "float32": pa.float32()}
+_TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 EXACT_IN_FLOAT32 = 2**24
 COARSE_IN_FLOAT32 = 2**17  # From here on it cannot keep two decimal places.
 
@@ -40,7 +42,7 @@ def shown(value: Any) -> str:
 def cast(array: pa.Array, kind: pa.DataType, problem: str) -> pa.Array:
     """A safe cast that, on failure, halves the array until it has the first bad row."""
     try:
-        return array.cast(kind)
+        return array if array.type == kind else array.cast(kind)
     except pa.ArrowInvalid:
         low, high = 0, len(array)
     while high - low > 1:
@@ -60,7 +62,7 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    return kind.id in _TEXT_TYPES
 
 
 def is_category_of_numbers(kind: pa.DataType) -> bool:
@@ -73,8 +75,10 @@ def plain(array: pa.Array) -> pa.Array:
         array = array.storage
     if pa.types.is_dictionary(array.type):
         return array.dictionary_decode()
-    kinds = {"string_view": pa.string(), "binary_view": pa.binary()}
-    return array.cast(kinds[str(array.type)]) if str(array.type) in kinds else array
+    kind = str(array.type)
+    return (
+        array.cast(kind.removesuffix("_view")) if kind in ("string_view", "binary_view") else array
+    )
 
 
 def lengths(array: pa.Array) -> np.ndarray:
@@ -114,9 +118,6 @@ def to_column(array: pa.Array) -> Column:
 
 def differs(left: pa.Array, right: pa.Array) -> np.ndarray:
     """Row by row. Two missing values are equal, and so are two NaNs."""
-    if pa.types.is_primitive(left.type) and not left.null_count and not right.null_count:
-        a, b = left.to_numpy(), right.to_numpy()
-        return (a != b) & ((a == a) | (b == b))
     counts = lengths(left)
     unequal = counts != lengths(right)
     rows = np.flatnonzero(~unequal)
@@ -135,7 +136,8 @@ def to_text(array: pa.Array) -> pa.Array:
         problem = "{} is too large to be exact as a floating-point number. Store it as text."
         refuse(array, abs(numbers) >= 2**53, problem)
         texts = [
-            v if v is None else str(int(v) if v.is_integer() else v) for v in array.to_pylist()
+            None if v is None or math.isnan(v) else str(int(v) if v.is_integer() else v)
+            for v in array.to_pylist()
         ]
         array = pa.array(texts, pa.string())
     elif pa.types.is_decimal(array.type):  # As the same id would be in any other type.
