@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import rankview
 from rankview import Feature, FeatureConfig
@@ -111,3 +112,13 @@ def test_moments_do_not_depend_on_the_batches(tmp_path, monkeypatch):
     columns, _, _ = signals_of(tmp_path, config, lists)
     logs = np.log1p(values)
     assert columns["x"] == near(0, *(logs - logs.mean()) / logs.std())
+
+
+def test_words_are_the_same_however_the_text_is_spaced_cased_or_damaged():
+    from rankview.signals._terms import Texts
+
+    texts = [[b"Red,\tRED x-ray\0tent"], [], ["東京 Café".encode(), b"a\xffb"]]
+    words = Texts({"text": tf.ragged.constant(texts)})
+    assert words.splits("text").numpy().tolist() == [0, 5, 5, 10]
+    found = [word.decode() for word in words.words_at(tf.range(10)).numpy()]
+    assert found == ["red", "red", "x", "ray", "tent", "東", "京", "café", "a", "b"]

@@ -64,6 +64,11 @@ class Ensemble(tf.Module):
         deep = tf.transpose(tf.matmul(tf.cast(self._output, dtype), last)[:, 0])
         return deep + tf.matmul(inputs, tf.cast(self._linear, dtype)) + tf.cast(self._offset, dtype)
 
+    def freeze(self) -> None:
+        for name in ("_kernels", "_biases", "_output", "_linear", "_offset"):
+            wide = tf.nest.map_structure(lambda v: v.numpy().astype(float), getattr(self, name))
+            setattr(self, name, wide)
+
 
 class Network(tf.Module):
     def __init__(
@@ -114,6 +119,18 @@ class Network(tf.Module):
         # Keras 3 wraps TensorFlow's variables in its own.
         held = (v if isinstance(v, tf.Variable) else v.value for v in self._scorer.variables)
         return [self._embeddings, *held]
+
+    def freeze(self) -> list[tf.Variable]:
+        """Makes our own weights constants, which a request need not read and widen each time.
+
+        Returns the variables that are left, those of a user's scorer.
+        """
+        left = self.state()[1:]
+        self._embeddings = self._embeddings.numpy()
+        if not isinstance(self._scorer, Ensemble):
+            return left
+        self._scorer.freeze()
+        return []
 
     def penalty(self) -> tf.Tensor:
         """The regularization that a user's layers ask for."""

@@ -13,7 +13,8 @@ from rankview.signals._interface import Analyzers, Inputs, Signal
 from rankview.signals._lists import Lists
 from rankview.signals._numeric import NumericSignals
 from rankview.signals._stacking import Stacking
-from rankview.signals._text import MatchSignals, words_of
+from rankview.signals._terms import Texts
+from rankview.signals._text import MatchSignals
 from rankview.signals._tokens import token_matrix, token_slots
 
 NUMBERS, TOKENS = "numbers", "tokens"
@@ -25,15 +26,15 @@ def compute_signals(
 ) -> dict[str, tf.Tensor]:
     """`numbers` is `[documents, n]` float32, and `tokens` is `[documents, slots]` int64."""
     lists = Lists(inputs[str(config.list_size)].flat_values)
-    words = {f.name: words_of(inputs[f.name]) for f in token_slots(config) if f.role == "text"}
-    blocks = [
-        *NumericSignals(config)(inputs, lists, analyzers),
-        *MatchSignals(config)(words, lists, analyzers),
-    ]
+    raw = {f.name: inputs[f.name] for f in token_slots(config) if f.role == "text"}
+    texts = Texts(raw) if raw else None
+    numeric, matches = NumericSignals(config), MatchSignals(config)
+    blocks = [*numeric(inputs, lists, analyzers), *matches(texts, lists, analyzers)]
     floats = [tf.cast(block, tf.float32) for block in blocks]
+    numbers = tf.concat(floats or [tf.zeros([lists.documents, 1])], axis=1)
     return {
-        NUMBERS: tf.concat(floats or [tf.zeros([lists.documents, 1])], axis=1),
-        TOKENS: token_matrix(config, {**inputs, **words}, lists, analyzers),
+        NUMBERS: tf.ensure_shape(numbers, [None, len(numeric.signals + matches.signals) or 1]),
+        TOKENS: token_matrix(config, inputs, texts, lists, analyzers),
     }
 
 

@@ -88,8 +88,7 @@ def learn_signals(files: list[str], config: FeatureConfig, folder: str) -> None:
     lines = b"".join(token + b"\n" for _, token in heapq.nlargest(MAX_VOCABULARY, ranked))
     np.savez(arrays := io.BytesIO(), **learned)
     for name, content in ((_STATISTICS, arrays.getvalue()), (VOCABULARY, lines)):
-        with _files.open_write(os.path.join(folder, name)) as file:
-            file.write(content)
+        _files.write_bytes(os.path.join(folder, name), content)
 
 
 class _Learned:

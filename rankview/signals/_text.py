@@ -1,12 +1,8 @@
-"""Text to match signals between a query and its documents.
+"""Match signals between a query and its documents.
 
-    "Red shoes"  ->  words     red, shoes
-                     stems     red, shoe
-                     pairs     red shoes
-                     trigrams  " re", "red", "ed ", ...
-
-Each unit gives overlap measures weighted by IDF. They mean the same for every query, so a few
-hundred queries are enough to learn from; embeddings alone need far more.
+Each unit of text gives overlap measures weighted by IDF. They mean the same for every query, so a
+few hundred queries are enough to learn from; embeddings alone need far more. All units go through
+the same ops, with a row for each unit and document, because a request pays for every op.
 """
 
 import itertools
@@ -15,77 +11,18 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from rankview.features import FeatureConfig
-from rankview.signals._interface import Analyzers, Inputs, Signal
-from rankview.signals._lists import Lists
+from rankview.signals._interface import Analyzers, Signal
+from rankview.signals._lists import Lists, rows_of
+from rankview.signals._terms import HASHES, UNITS, Texts
 
-_HASHES = 2**36  # A term's hash and its row share one int64.
 _IDF_BUCKETS = 2**19
-_STEM_LENGTH = 4
 _BM25_K1, _BM25_B = 1.2, 0.75
-_UNITS = ("words", "stems", "pairs", "trigrams")
 _DOCUMENT_MEASURES = ("length", "mean IDF", "highest IDF", "likeness to the list")
 _OVERLAP_MEASURES = (
     *("query covered", "document covered", "cosine", "BM25", "share matched", "rarest match"),
     *("matches that others lack", "feedback", "highest feedback", "query length"),
 )
-_UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
-
-
-def words_of(tensor: tf.RaggedTensor) -> tf.RaggedTensor:
-    """`[rows, (words)]` from raw text or tokens. Scripts without spaces split into characters."""
-    values = tensor.flat_values
-    text = values if values.dtype == tf.string else tf.as_string(values)
-    text = tf.strings.lower(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"), "utf-8")
-    text = tf.strings.regex_replace(text, _UNSPACED, r" \1 ")
-    words = tf.strings.split(tf.strings.regex_replace(text, r"[^\p{L}\p{N}\p{M}]+", " "))
-    splits = tf.gather(words.row_splits, tensor.nested_row_splits[-1])
-    return tf.RaggedTensor.from_row_splits(words.values, splits, validate=False)
-
-
-class _Terms:
-    """The distinct terms of each row, with their counts."""
-
-    def __init__(self, rows: tf.Tensor, hashes: tf.Tensor, row_count: tf.Tensor) -> None:
-        keys, _, counts = tf.unique_with_counts(rows * _HASHES + hashes % _HASHES)
-        self.rows, self.hashes = keys // _HASHES, keys % _HASHES
-        self.counts = tf.cast(counts, tf.float64)
-        self.row_count = row_count
-
-    def total(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.math.unsorted_segment_sum(values, self.rows, self.row_count)
-
-    def highest(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.maximum(tf.math.unsorted_segment_max(values, self.rows, self.row_count), 0)
-
-    def buckets(self, table: int) -> tf.Tensor:
-        return (self.hashes + table * 104_729) % _IDF_BUCKETS
-
-
-def _units(words: tf.RaggedTensor) -> list[_Terms]:
-    rows, count = words.value_rowids(), words.nrows()
-
-    def hashed(strings: tf.Tensor) -> tf.Tensor:
-        return tf.strings.to_hash_bucket_fast(strings, _HASHES)
-
-    def runs(rows: tf.Tensor, items: tf.Tensor, factors: list[int]) -> _Terms:
-        """Every run of len(factors) items that lies within one row."""
-        starts = tf.where(tf.equal(rows[: 1 - len(factors)], rows[len(factors) - 1 :]))[:, 0]
-        mixed = tf.add_n(
-            [tf.gather(items, starts + at) * factor for at, factor in enumerate(factors)]
-        )
-        return _Terms(tf.gather(rows, starts), mixed, count)
-
-    hashes = hashed(words.values)
-    stems = hashed(tf.strings.substr(words.values, 0, _STEM_LENGTH, unit="UTF8_CHAR"))
-    spaced = tf.strings.unsorted_segment_join(words.values, rows, count, separator=" ")
-    characters = tf.strings.unicode_decode(tf.strings.join([" ", spaced, " "]), "UTF-8")
-    points = tf.cast(characters.values, tf.int64)
-    return [
-        _Terms(rows, hashes, count),
-        _Terms(rows, stems, count),
-        runs(rows, hashes, [1_000_003, 1]),
-        runs(characters.value_rowids(), points, [68_718_952_447, 2_147_483_647, 40_503]),
-    ]
+_ratio = tf.math.divide_no_nan
 
 
 class MatchSignals:
@@ -97,106 +34,166 @@ class MatchSignals:
             for place in (config.context, config.examples)
         )
         plain: list[Signal] = []
-        for field, unit in itertools.product(self._fields, _UNITS):
-            if unit == _UNITS[0]:
-                plain += map(Signal(field, (field,)).derived, _DOCUMENT_MEASURES)
-            for query in self._queries:
+        for field in self._fields:
+            plain += map(Signal(field, (field,)).derived, _DOCUMENT_MEASURES)
+            for query, unit in itertools.product(self._queries, UNITS):
                 pair = Signal(f"{unit} of {query} and {field}", (query, field))
                 plain += map(pair.derived, _OVERLAP_MEASURES)
         self.signals = [*plain, *(signal.derived("z-score in list") for signal in plain)]
 
-    def __call__(self, words: Inputs, lists: Lists, analyzers: Analyzers) -> list[tf.Tensor]:
+    def __call__(self, texts: Texts | None, lists: Lists, analyzers: Analyzers) -> list[tf.Tensor]:
         """`[documents, n]` float64 blocks, in the order of `signals`."""
-        if not self.signals:
+        if not (self.signals and texts):
             return []
-        queries = [_units(words[name]) for name in self._queries]
-        tables = [terms for name in self._fields for terms in _units(words[name])]
-        idf = _idf(tables, lists, analyzers)
-        columns = []
-        for table, terms in enumerate(tables):
-            unit = table % len(_UNITS)
-            weights, peers = idf(terms.buckets(table)), _Peers(terms, lists)
-            if unit == 0:
-                columns += _document_signals(terms, weights, peers)
-            for query in (units[unit] for units in queries):
-                columns += _overlap(query, idf(query.buckets(table)), terms, weights, peers, lists)
-        matrix = tf.stack(columns, axis=1)
+        terms = texts.terms()
+        asked = (terms[name] for name in self._queries)
+        queries = [rows_of(splits) * HASHES + hashes for hashes, splits in asked]
+        fields = [_Field(terms[name], queries, lists, at) for at, name in enumerate(self._fields)]
+        # All fields share a count, as each costs Transform seconds.
+        counts = tf.math.unsorted_segment_sum(
+            tf.concat([field.holders for field in fields], axis=0),
+            tf.concat([field.buckets for field in fields], axis=0),
+            _IDF_BUCKETS,
+        )
+        totals = analyzers.totals(tf.concat([tf.cast(counts, tf.int64), [lists.documents]], axis=0))
+        highest = tf.math.log(tf.cast(totals[-1], tf.float64) + 2)
+        blocks = []
+        for field in fields:
+            frequencies = tf.cast(tf.gather(totals, field.buckets), tf.float64)
+            blocks += field.measures(tf.maximum(1 - tf.math.log1p(frequencies) / highest, 0.01))
+        matrix = tf.concat(blocks, axis=1)
         return [2 * matrix, lists.standardize(matrix)]
 
 
-def _idf(
-    tables: list[_Terms], lists: Lists, analyzers: Analyzers
-) -> Callable[[tf.Tensor], tf.Tensor]:
-    """From hash buckets to IDF, from 0 to 1. All fields share a count, as each costs seconds."""
-    buckets = tf.concat([terms.buckets(table) for table, terms in enumerate(tables)], axis=0)
-    counts = tf.math.unsorted_segment_sum(tf.ones_like(buckets), buckets, _IDF_BUCKETS)
-    totals = analyzers.totals(tf.concat([counts, [lists.documents]], axis=0))
-    highest = tf.math.log(tf.cast(totals[-1], tf.float64) + 2)
-    return lambda wanted: tf.maximum(
-        1 - tf.math.log1p(tf.cast(tf.gather(totals, wanted), tf.float64)) / highest, 0.01
-    )
+def _sums(places: tf.Tensor, values: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Several times as fast as unsorted_segment_sum on a vector."""
+    shape = tf.concat([[size + 1], tf.shape(values, tf.int64)[1:]], axis=0)  # It cannot be empty.
+    return tf.scatter_nd(tf.expand_dims(tf.cast(places, tf.int64), 1), values, shape)[:-1]
 
 
-class _Peers:
-    """For each term of a document, the other documents of its list that have it."""
+class _Field:
+    """One text of the documents. A group is one term in one list, in a document or in the query."""
 
-    def __init__(self, terms: _Terms, lists: Lists) -> None:
-        self.keys = tf.gather(lists.owners, terms.rows) * _HASHES + terms.hashes
-        distinct, self._groups = tf.unique(self.keys)
-        self._group_count = tf.size(distinct)
-        self._terms, self._lists = terms, lists
-        self.share = self.weighted_share(tf.ones_like(lists.sizes))
+    def __init__(
+        self,
+        terms: tuple[tf.Tensor, tf.Tensor],
+        queries: list[tf.Tensor],
+        lists: Lists,
+        number: int,
+    ) -> None:
+        units = tf.range(len(UNITS), dtype=tf.int64)[:, None]
+        self._lists, self._list_count = lists, lists.count * len(UNITS)
+        self._owners = tf.reshape(units * lists.count + lists.owners, [-1])
+        self._row_count = tf.size(self._owners, tf.int64)
+        self._sizes = tf.tile(lists.sizes, [len(UNITS)])
 
-    def weighted_share(self, per_document: tf.Tensor) -> tf.Tensor:
-        own = tf.gather(per_document, self._terms.rows)
-        totals = tf.math.unsorted_segment_sum(own, self._groups, self._group_count)
-        everyone = tf.gather(self._lists.total(per_document), self._terms.rows)
-        return tf.math.divide_no_nan(tf.maximum(tf.gather(totals, self._groups) - own, 0), everyone)
+        hashes, splits = terms
+        self._lengths = tf.cast(splits[1:] - splits[:-1], tf.float64)
+        rows = rows_of(splits)
+        keys = [tf.gather(self._owners * HASHES, rows) + hashes, *queries]
+        distinct, groups = tf.unique(tf.concat(keys, axis=0), tf.int64)
+        groups, *self._asked = tf.split(groups, list(map(tf.size, keys)))
+        self._group_count = tf.size(distinct, tf.int64)
+        self._group_owners = distinct // HASHES
+        table = number * len(UNITS) + self._group_owners // tf.maximum(lists.count, 1)
+        self.buckets = (distinct + table * 104_729) % _IDF_BUCKETS
 
+        # The distinct terms of each row, in the order of the rows.
+        pairs, _, counts = tf.unique_with_counts(rows * 2**32 + groups)
+        self._rows = tf.bitwise.right_shift(pairs, 32)
+        self._groups, self._counts = tf.bitwise.bitwise_and(pairs, 2**32 - 1), counts
+        self.holders = _sums(self._groups, tf.ones_like(counts), self._group_count)
 
-def _document_signals(terms: _Terms, weights: tf.Tensor, peers: _Peers) -> list[tf.Tensor]:
-    length = terms.total(terms.counts)
-    return [
-        tf.math.log1p(length) / 3,
-        tf.math.divide_no_nan(terms.total(weights * terms.counts), length),
-        terms.highest(weights),
-        tf.math.divide_no_nan(terms.total(weights * tf.sqrt(peers.share)), terms.total(weights)),
-    ]
+    def _by_row(
+        self, reduce: Callable[..., tf.Tensor], values: tf.Tensor, rows: tf.Tensor
+    ) -> tf.Tensor:
+        """The quick reductions on sorted rows leave out any empty ones at the end."""
+        result = reduce(values, rows)
+        return tf.pad(result, [[0, self._row_count - tf.size(result, tf.int64)]])
 
+    def _list_total(self, by_row: tf.Tensor) -> tf.Tensor:
+        return tf.gather(_sums(self._owners, by_row, self._list_count), self._owners)
 
-def _overlap(
-    query: _Terms,
-    query_weights: tf.Tensor,
-    terms: _Terms,
-    weights: tf.Tensor,
-    peers: _Peers,
-    lists: Lists,
-) -> list[tf.Tensor]:
-    ratio = tf.math.divide_no_nan
-    # tf.unique numbers by first appearance, so the query's terms get the lowest numbers.
-    query_keys = query.rows * _HASHES + query.hashes
-    numbers = tf.unique(tf.concat([query_keys, peers.keys], axis=0)).idx[tf.size(query_keys) :]
-    matched = tf.cast(numbers < tf.size(query_keys), tf.float64)
-    hits, misses = matched * weights, (1 - matched) * weights
+    def measures(self, idf: tf.Tensor) -> list[tf.Tensor]:
+        """`idf` is from 0 to 1, for each group."""
+        sizes = tf.gather(tf.tile(self._lists.sizes_by_list, [len(UNITS)]), self._group_owners)
+        others = tf.sqrt(_ratio(tf.maximum(tf.cast(self.holders, tf.float64) - 1, 0), sizes))
+        by_group = tf.stack([idf, tf.square(idf), idf * others], axis=1)
+        totals = tf.sparse.segment_sum(
+            by_group, self._groups, self._rows, num_segments=self._row_count
+        )
+        weight, squares, likeness = tf.unstack(totals, 3, axis=1)
 
-    query_weight = lists.spread(query.total(query_weights))
-    query_length = lists.spread(query.total(query.counts))
-    coverage = ratio(terms.total(hits), query_weight)
-    norms = lists.spread(query.total(tf.square(query_weights))) * terms.total(tf.square(weights))
-    length = terms.total(terms.counts)
-    relative_length = tf.gather(ratio(length * lists.sizes, lists.total(length)), terms.rows)
-    saturated = terms.counts / (terms.counts + _BM25_K1 * (1 - _BM25_B + _BM25_B * relative_length))
-    # Terms outside the query that the best-matching documents share: pseudo-relevance feedback.
-    feedback = misses * tf.sqrt(peers.weighted_share(tf.square(coverage)))
-    return [
-        coverage,
-        ratio(terms.total(hits), terms.total(weights)),
-        ratio(terms.total(hits * weights), tf.sqrt(norms)),
-        ratio(2 * terms.total(hits * saturated), query_weight),
-        ratio(terms.total(matched), query_length),
-        ratio(terms.highest(hits), lists.spread(query.highest(query_weights))),
-        ratio(terms.total(matched * (1 - tf.sqrt(peers.share))), query_length),
-        2 * ratio(terms.total(feedback), terms.total(weights)),
-        4 * terms.highest(feedback),
-        tf.math.log1p(query_length) / 3,
-    ]
+        documents = self._lists.documents
+        end = tf.searchsorted(self._rows, [documents])[0]  # Of the words, which come first.
+        rows, weights = self._rows[:end], tf.gather(idf, self._groups[:end])
+        repeats = tf.cast(self._counts[:end], tf.float64)
+        own = [
+            tf.math.log1p(self._lengths) / 3,
+            _ratio(self._by_row(tf.math.segment_sum, weights * repeats, rows), self._lengths),
+            self._by_row(tf.math.segment_max, weights, rows),
+            _ratio(likeness, weight),
+        ]
+        overlaps = [self._overlap(asked, idf, others, weight, squares) for asked in self._asked]
+        return [tf.stack(own, axis=1)[:documents], *overlaps]
+
+    def _overlap(
+        self,
+        asked: tf.Tensor,
+        idf: tf.Tensor,
+        others: tf.Tensor,
+        weight: tf.Tensor,
+        squares: tf.Tensor,
+    ) -> tf.Tensor:
+        """`asked` is the group of each term of the queries."""
+        asked, _, repeats = tf.unique_with_counts(asked)
+        owners, weights = tf.gather(self._group_owners, asked), tf.gather(idf, asked)
+        parts = tf.stack([weights, tf.square(weights), tf.cast(repeats, tf.float64)], axis=1)
+        by_list = tf.gather(_sums(owners, parts, self._list_count), self._owners)
+        query_weight, query_squares, query_length = tf.unstack(by_list, 3, axis=1)
+        rarest = tf.gather(
+            tf.math.unsorted_segment_max(weights, owners, self._list_count), self._owners
+        )
+
+        # The other groups weigh their IDF here, so a 0 marks a match.
+        unasked = idf - _sums(asked, weights, self._group_count)
+        misses = tf.gather(unasked, self._groups)
+        at = tf.where(misses == 0)[:, 0]
+        rows, groups = tf.gather(self._rows, at), tf.gather(self._groups, at)
+        hits, counts = tf.gather(idf, groups), tf.cast(tf.gather(self._counts, at), tf.float64)
+        relative_length = _ratio(self._lengths * self._sizes, self._list_total(self._lengths))
+        damping = _BM25_K1 * (1 - _BM25_B + _BM25_B * relative_length)
+        saturated = counts / (counts + tf.gather(damping, rows))
+        parts = [
+            hits,
+            tf.square(hits),
+            hits * saturated,
+            tf.ones_like(hits),
+            1 - tf.gather(others, groups),
+        ]
+        found = _sums(rows, tf.stack(parts, axis=1), self._row_count)
+        covered, product, bm25, matched, unshared = tf.unstack(found, 5, axis=1)
+        coverage = _ratio(covered, query_weight)
+
+        # Terms outside the query that the best-matching documents share: pseudo-relevance feedback.
+        votes = tf.square(coverage)
+        own = tf.gather(votes, self._rows)
+        shared = tf.gather(_sums(self._groups, own, self._group_count), self._groups) - own
+        feedback, everyone = misses * tf.sqrt(tf.nn.relu(shared)), tf.sqrt(self._list_total(votes))
+        fractions = [
+            (covered, query_weight),
+            (covered, weight),
+            (product, tf.sqrt(query_squares * squares)),
+            (2 * bm25, query_weight),
+            (matched, query_length),
+            (self._by_row(tf.math.segment_max, hits, rows), tf.nn.relu(rarest)),
+            (unshared, query_length),
+            (2 * self._by_row(tf.math.segment_sum, feedback, self._rows), weight * everyone),
+            (4 * self._by_row(tf.math.segment_max, feedback, self._rows), everyone),
+        ]
+        above, below = (tf.stack(side, axis=1) for side in zip(*fractions))
+        by_row = tf.concat([_ratio(above, below), tf.math.log1p(query_length)[:, None] / 3], axis=1)
+        by_unit = tf.reshape(by_row, [len(UNITS), -1, len(_OVERLAP_MEASURES)])
+        return tf.reshape(
+            tf.transpose(by_unit, [1, 0, 2]), [-1, len(UNITS) * len(_OVERLAP_MEASURES)]
+        )
