@@ -1,17 +1,25 @@
-# The image of every pipeline step. The first stage has the compiler; the second does not.
-FROM python:3.10-bookworm AS build
-RUN python -m venv /opt/rankview
-ENV PATH=/opt/rankview/bin:$PATH
-COPY constraints/full-stack.txt /tmp/
-RUN pip install --no-cache-dir --no-deps -r /tmp/full-stack.txt
-COPY . /src
-RUN pip install --no-cache-dir --no-deps /src
+# The image of every pipeline step. BASE is a Debian or Ubuntu image with python3 and its headers.
+#
+#   For kfp-v1 and vertex:  docker build -t ranker:1 .
+#   For kfp:                docker build -t ranker:1 --build-arg BASE=python:3.13-slim \
+#                             --build-arg STACK=current .
+ARG BASE=python:3.10-slim-bookworm
 
-FROM python:3.10-slim-bookworm
+FROM ${BASE} AS build
+ARG STACK=full
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
+RUN python3 -m venv /opt/rankview
+COPY constraints/ /tmp/constraints/
+RUN /opt/rankview/bin/pip install --no-cache-dir --no-deps -r /tmp/constraints/${STACK}-stack.txt
+COPY . /src
+RUN /opt/rankview/bin/pip install --no-cache-dir --no-deps /src
+
+FROM ${BASE}
 COPY --from=build /opt/rankview /opt/rankview
-ENV PATH=/opt/rankview/bin:$PATH
-# Kubeflow Pipelines v1 has each step write this file.
+ENV PATH=/opt/rankview/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+# Kubeflow has each step write to these.
 RUN useradd --create-home --uid 1000 rankview \
-    && install --owner rankview /dev/null /mlpipeline-ui-metadata.json
+    && install --owner rankview /dev/null /mlpipeline-ui-metadata.json \
+    && install --owner rankview --directory /gcs /s3 /minio
 USER 1000
 WORKDIR /home/rankview

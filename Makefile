@@ -3,10 +3,11 @@ CURRENT := .venv-current
 PYTHON := $(shell scripts/find-python.sh 3.10 3.13 3.12 3.11)
 # The full stack exists for one Python and one platform.
 HOST := $(shell $(or $(PYTHON),false) -c "import platform as p; print(p.python_version()[:4], p.system(), p.machine())")
+CURRENT_PINS := constraints/current-stack.txt constraints/current-development.txt
 ifeq ($(HOST),3.10 Linux x86_64)
 PINS := constraints/full-stack.txt constraints/development.txt
 else
-PINS := constraints/current-stack.txt
+PINS := $(CURRENT_PINS)
 endif
 PYTEST := pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 NATIVE := $(wildcard rankview/records/native/*)
@@ -15,7 +16,7 @@ DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600
 
 .PHONY: setup demo test lint replay test-scale test-install test-upgrade test-current \
-	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline
+	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving test-image
 
 setup: .venv/.built
 
@@ -23,7 +24,7 @@ setup: .venv/.built
 	scripts/make-venv.sh .venv "$(PYTHON)" $^
 	touch $@
 
-$(CURRENT)/.pinned: constraints/current-stack.txt
+$(CURRENT)/.pinned: $(CURRENT_PINS)
 	scripts/make-venv.sh $(CURRENT) "$$(scripts/find-python.sh 3.13 3.12 3.11 3.10)" $^
 	touch $@
 
@@ -60,6 +61,11 @@ test-install: setup
 test-upgrade: setup
 	$(BIN)/pytest -q -m slow tests/test_upgrade.py
 
+# Needs root, buildah, runc and debootstrap.
+test-image: setup $(CURRENT)/.built
+	$(BIN)/pytest -q -m slow tests/test_image.py
+	$(CURRENT)/bin/pytest -q -m slow tests/test_image.py
+
 # Where .venv holds the full stack, this runs the tests again on the current one.
 test-current: setup $(CURRENT)/.built
 	RANKVIEW_FULL_PYTHON=$(CURDIR)/$(BIN)/python $(CURRENT)/bin/$(PYTEST)
@@ -88,11 +94,15 @@ bench-quality: setup
 bench-pipeline: setup
 	$(BIN)/python -m benchmarks.pipeline $(DATA)
 
+bench-serving: setup
+	$(BIN)/python -m benchmarks.serving
+
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
 	--python-version 3.10
 FULL := --python-platform x86_64-manylinux_2_39
+CURRENT_INPUTS := data-tools.in current-stack.in current-decoders.in current-kfp.in s3.in gcs.in
 lock: setup
-	$(LOCK) $(FULL) data-tools.in full-stack.in -o full-stack.txt
+	$(LOCK) $(FULL) data-tools.in full-stack.in s3.in gcs.in -o full-stack.txt
 	$(LOCK) $(FULL) development.in -c full-stack.txt -o development.txt
-	$(LOCK) --universal data-tools.in current-stack.in current-decoders.in development.in \
-		-o current-stack.txt
+	$(LOCK) --universal $(CURRENT_INPUTS) -o current-stack.txt
+	$(LOCK) --universal development.in -c current-stack.txt -o current-development.txt

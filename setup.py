@@ -31,11 +31,17 @@ setup(
     install_requires=[
         *requirements("data-tools.in"),
         *marked("full-stack.in", FULL),
+        *marked("gcs.in", FULL),  # Its TensorFlow reads gs:// too, and pipelines rely on that.
         *marked("current-stack.in", CURRENT),
         *marked("current-decoders.in", CURRENT_WITH_TFX),
     ],
     # No marker can test for the glibc 2.39 that TFX 1.21 needs, so the user asks for it.
-    extras_require={"tfx": marked("current-tfx.in", CURRENT_WITH_TFX)},
+    extras_require={
+        "tfx": [*marked("current-tfx.in", CURRENT_WITH_TFX), *requirements("gcs.in")],
+        "kfp": marked("current-kfp.in", CURRENT),
+        "s3": requirements("s3.in"),
+        "gcs": requirements("gcs.in"),
+    },
     ext_modules=[
         Pybind11Extension(
             "rankview.records._native",

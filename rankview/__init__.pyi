@@ -24,7 +24,7 @@ from .records import (
     serialize_sequence_example as serialize_sequence_example,
     write_records as write_records,
 )
-from .serving import score as score
+from .serving import Model as Model, load_model as load_model, score as score
 from .tables import (
     Conversion as Conversion,
     convert as convert,

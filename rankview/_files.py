@@ -1,4 +1,4 @@
-"""Local and remote paths behind one face. Only a remote path loads TensorFlow."""
+"""Local and remote paths behind one face. Remote outputs are written here, then uploaded."""
 
 import contextlib
 import glob
@@ -8,13 +8,16 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from typing import IO
 
+from rankview import _stores
 from rankview.errors import DataError
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 STDIN = "<stdin>"  # What messages call the path "-".
+UNFINISHED = "_UNFINISHED"  # Stands in a remote folder until all of its files have arrived.
+_LAST = "saved_model.pb"  # TF Serving can load a version from the moment that it has this file.
 
 _copies: dict[str, str] = {}
 
@@ -23,57 +26,16 @@ def is_remote(path: Path) -> bool:
     return "://" in os.fspath(path)
 
 
-def _gfile() -> Any:
-    import tensorflow as tf
-
-    return tf.io.gfile
-
-
-@contextlib.contextmanager
-def _as_os_error(path: str) -> Iterator[None]:
-    import tensorflow as tf
-
-    try:
-        yield
-    except tf.errors.OpError as error:
-        raise OSError(None, error.message, path) from None
-
-
-def _remote(operation: str, path: str, *arguments: Any) -> Any:
-    with _as_os_error(path):
-        return getattr(_gfile(), operation)(path, *arguments)
-
-
-class _RemoteReader(io.RawIOBase):
-    def __init__(self, path: str) -> None:
-        self._path, self._file, self._position = path, _gfile().GFile(path, "rb"), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = offset + (size(self._path) if whence == 2 else whence * self._position)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        with _as_os_error(self._path):
-            self._file.seek(self._position)
-            data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-
-def open_read(path: str) -> IO[bytes]:
-    return io.BufferedReader(_RemoteReader(path)) if is_remote(path) else open(on_disk(path), "rb")
+def open_read(path: str) -> io.BufferedReader:
+    if is_remote(path):
+        return io.BufferedReader(_stores.Reader(path))
+    return open(on_disk(path), "rb")
 
 
 def open_write(path: str) -> IO[bytes]:
-    make_folder(os.path.dirname(path) or ".")
-    return _gfile().GFile(path, "wb") if is_remote(path) else open(path, "wb")
+    """For a local path, such as one from `staged`."""
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    return open(path, "wb")
 
 
 def read_bytes(path: str) -> bytes:
@@ -81,69 +43,94 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
-def write_text(path: str, text: str, *, overwrite: bool = True) -> None:
+def write_bytes(path: str, content: bytes, *, overwrite: bool = True) -> None:
     with staged(path, overwrite=overwrite) as temporary, open_write(temporary) as file:
-        file.write(text.encode())
+        file.write(content)
+
+
+def write_text(path: str, text: str, *, overwrite: bool = True) -> None:
+    write_bytes(path, text.encode(), overwrite=overwrite)
 
 
 def exists(path: str) -> bool:
-    return _remote("exists", path) if is_remote(path) else os.path.exists(on_disk(path))
+    return _remote_type(path) is not None if is_remote(path) else os.path.exists(on_disk(path))
+
+
+def _remote_type(uri: str) -> str | None:
+    """fsspec's own tests would take a store that fails for one that is empty."""
+    try:
+        return _stores.call("info", uri)["type"]
+    except FileNotFoundError:
+        return None
 
 
 def is_folder(path: str) -> bool:
-    return _remote("isdir", path) if is_remote(path) else os.path.isdir(path)
+    return _remote_type(path) == "directory" if is_remote(path) else os.path.isdir(path)
 
 
 def size(path: str) -> int:
-    return _remote("stat", path).length if is_remote(path) else os.path.getsize(on_disk(path))
+    return _stores.call("size", path) if is_remote(path) else os.path.getsize(on_disk(path))
 
 
-def modified(path: str) -> int:
-    """Nanoseconds since 1970."""
-    return (
-        _remote("stat", path).mtime_nsec if is_remote(path) else os.stat(on_disk(path)).st_mtime_ns
-    )
+def version(path: str) -> object:
+    """Changes whenever the file does."""
+    if is_remote(path):
+        return _stores.version(path)
+    return size(path), os.stat(on_disk(path)).st_mtime_ns
 
 
 def names_in(folder: str) -> list[str]:
-    names = _remote("listdir", folder) if is_remote(folder) else os.listdir(folder)
-    return sorted(name.rstrip("/") for name in names)
+    if not is_remote(folder):
+        return sorted(os.listdir(folder))
+    with _stores.at(folder) as (system, path):
+        # A console makes a folder as an empty object of that name.
+        inner = {name.rstrip("/") for name in system.ls(path, detail=False)} - {path.rstrip("/")}
+    return sorted(map(os.path.basename, inner))
 
 
-def make_folder(path: str) -> None:
-    if is_remote(path):
-        _remote("makedirs", path)
-    else:
-        os.makedirs(path, exist_ok=True)
+def files_under(folder: str) -> list[str]:
+    """Every file in a folder and its subfolders, as a path from there."""
+    files = []
+    for name in names_in(folder):
+        inner = os.path.join(folder, name)
+        files += [f"{name}/{one}" for one in files_under(inner)] if is_folder(inner) else [name]
+    return files
 
 
 def remove(path: str) -> None:
     if is_folder(path):
-        _remote("rmtree", path) if is_remote(path) else shutil.rmtree(path)
+        _stores.call("rm", path, recursive=True) if is_remote(path) else shutil.rmtree(path)
     elif exists(path):
-        _remote("remove", path) if is_remote(path) else os.remove(path)
+        _stores.call("rm_file", path) if is_remote(path) else os.remove(path)
 
 
-def rename(source: str, target: str) -> None:
-    _remote("rename", source, target, True) if is_remote(source) else os.replace(source, target)
-
-
-def copy_folder(source: str, target: str, last: str = "") -> None:
-    make_folder(target)
-    for name in sorted(names_in(source), key=lambda name: name == last):
+def copy_folder(source: str, target: str) -> None:
+    """Into a local folder."""
+    for name in files_under(source):
         old, new = os.path.join(source, name), os.path.join(target, name)
-        if is_folder(old):
-            copy_folder(old, new)
-        else:
-            with open_read(old) as reader, open_write(new) as writer:
-                shutil.copyfileobj(reader, writer, 2**24)
+        with open_read(old) as reader, open_write(new) as writer:
+            shutil.copyfileobj(reader, writer, 2**22)
+
+
+@contextlib.contextmanager
+def local_copy(folder: str) -> Iterator[str]:
+    """For a library that reads local folders only."""
+    if not is_remote(folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as copy:
+        copy_folder(folder, copy)
+        yield copy
 
 
 def remove_leftovers(folder: str) -> None:
     """Removes what `staged` left in a folder when its process was killed."""
     for name in names_in(folder) if exists(folder) else ():
-        if name.startswith(".") and name.endswith(".partial"):
-            remove(os.path.join(folder, name))
+        path = os.path.join(folder, name)
+        if (name.startswith(".") and name.endswith(".partial")) or (
+            is_remote(path) and is_folder(path) and not is_whole(path)
+        ):
+            remove(path)
 
 
 def absolute(path: Path) -> str:
@@ -156,9 +143,9 @@ def as_list(paths: Paths) -> list[str]:
 
 
 def globbed(pattern: str) -> list[str]:
-    return sorted(
-        _remote("glob", pattern) if is_remote(pattern) else glob.glob(pattern, recursive=True)
-    )
+    if is_remote(pattern):
+        return sorted(_stores.globbed(pattern))
+    return sorted(glob.glob(pattern, recursive=True))
 
 
 def require_free(path: str) -> None:
@@ -169,38 +156,96 @@ def require_free(path: str) -> None:
 
 @contextlib.contextmanager
 def staged(path: Path, *, overwrite: bool = False) -> Iterator[str]:
-    """Yields a temporary name for a file or folder, which becomes `path` only on success.
+    """Yields a temporary local name for a file or folder, which becomes `path` only on success.
 
     Without `overwrite`, that fails if anything has taken the name in the meantime.
     """
-    target = os.fspath(path).rstrip("/") if is_remote(path) else os.path.realpath(path)
+    path = os.fspath(path)
     if not overwrite:
-        require_free(os.fspath(path))
-    folder, name = os.path.split(target)
-    temporary = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
+        require_free(path)
+    if is_remote(path):
+        with tempfile.TemporaryDirectory() as scratch, failing_as(scratch):
+            yield (temporary := os.path.join(scratch, "output"))
+            _upload(temporary, path.rstrip("/"), overwrite)
+        return
+    temporary = _hidden_name(target := os.path.realpath(path))
     try:
-        with failing_as(os.fspath(path), temporary):
+        with failing_as(path, temporary):
             yield temporary
-            if not overwrite:
-                _claim(temporary, target, os.fspath(path))
-            elif is_folder(temporary) and exists(target):
-                rename(target, f"{temporary}.old")
-            rename(temporary, target)
+            if not overwrite and os.path.isfile(temporary):
+                # Renaming would replace another file. Creating it succeeds for one writer only.
+                open(target, "x").close()
+            elif overwrite and is_folder(temporary) and exists(target):
+                os.replace(target, f"{temporary}.old")
+            os.replace(temporary, target)
     except OSError:
         if not overwrite:
-            require_free(os.fspath(path))  # Renaming fails onto a folder that holds something.
+            require_free(path)  # Renaming fails onto a folder that holds something.
         raise
     finally:
         remove(temporary)
     remove(f"{temporary}.old")
 
 
-def _claim(temporary: str, target: str, path: str) -> None:
-    """Renaming a file would replace another. Creating it first succeeds for one writer only."""
-    if is_remote(target):
-        require_free(path)
-    elif os.path.isfile(temporary):
-        open(target, "x").close()
+@contextlib.contextmanager
+def filling(folder: str) -> Iterator[str]:
+    """Yields a local folder to write a step's output into. Its engine knows if the step ended."""
+    with (
+        staged(folder, overwrite=True)
+        if is_remote(folder)
+        else contextlib.nullcontext(folder) as local
+    ):
+        os.makedirs(local, exist_ok=True)
+        yield local
+
+
+@contextlib.contextmanager
+def appending(path: str) -> Iterator[str]:
+    """Yields a local file to add to. What is added reaches a remote path even after a failure."""
+    if not is_remote(path):
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        yield path
+        return
+    with tempfile.NamedTemporaryFile(buffering=0) as copy:
+        copy.write(read_bytes(path) if exists(path) else b"")
+        try:
+            yield copy.name
+        finally:
+            _stores.put(copy.name, path)
+
+
+def _hidden_name(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
+
+
+def _upload(source: str, uri: str, overwrite: bool) -> None:
+    """No store can rename a folder. So it goes up under a hidden name, and is copied there."""
+    if not os.path.isdir(source):
+        if not overwrite:
+            require_free(uri)
+        _stores.put(source, uri)
+        return
+    names, hidden = sorted(files_under(source), key=lambda name: name == _LAST), _hidden_name(uri)
+    try:
+        for name in names:
+            _stores.put(os.path.join(source, name), f"{hidden}/{name}")
+        remove(uri) if overwrite else require_free(uri)
+        try:
+            _stores.call("pipe_file", f"{uri}/{UNFINISHED}", b"")
+            for name in names:
+                _stores.copy(f"{hidden}/{name}", f"{uri}/{name}")
+        except BaseException:
+            remove(uri)
+            raise
+        remove(f"{uri}/{UNFINISHED}")
+    finally:
+        remove(hidden)
+
+
+def is_whole(folder: str) -> bool:
+    """Whether it exists, and is not what a killed upload left."""
+    return exists(folder) and not exists(os.path.join(folder, UNFINISHED))
 
 
 @contextlib.contextmanager
@@ -212,6 +257,12 @@ def failing_as(path: str, stand_in: str = "\0") -> Iterator[None]:
         if error.errno and (not error.filename or str(error.filename).startswith(stand_in)):
             error.filename = path
         raise
+
+
+def raise_if_unread(error: Exception) -> None:
+    """So that a store or a disk that fails is not taken for damaged content."""
+    if isinstance(error, OSError) and error.filename:
+        raise error
 
 
 @contextlib.contextmanager

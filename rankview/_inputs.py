@@ -46,6 +46,11 @@ def matches(pattern: str, skipped: list[str] | None = None) -> list[str]:
 
 
 def _among(paths: list[str], skipped: list[str]) -> list[str]:
+    for path in paths:
+        if os.path.basename(path) == _files.UNFINISHED:
+            raise DataError(
+                f"{os.path.dirname(path)}: its upload has not finished. Wait, or write it again."
+            )
     folders = set(filter(_files.is_folder, paths))
     usual = {path for path in paths if not is_companion(path)}
     has_own_data = bool(usual - folders)

@@ -1,22 +1,52 @@
 """Runs a compiled Kubeflow package without a cluster: each step's own command, in a new process."""
 
+import contextlib
 import graphlib
 import json
 import os
 import subprocess
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
 
-# The v1 entry point speaks to a metadata server, and ml-metadata ships none: give it SQLite.
-V1_WITH_SQLITE = """
-import sys
-from tfx.orchestration import metadata
-from tfx.orchestration.kubeflow import container_entrypoint as entry
-store = metadata.sqlite_metadata_connection_config(sys.argv[1])
-entry._get_metadata_connection_config = lambda _: store
-entry.main(sys.argv[2:])
-"""
+
+@contextlib.contextmanager
+def _metadata_server(path):
+    """The cluster's gRPC service. ml-metadata ships no server, so calls go on to its own store."""
+    import grpc
+    from ml_metadata import errors, metadata_store
+    from ml_metadata.proto import metadata_store_pb2, metadata_store_service_pb2 as messages
+
+    store = metadata_store.MetadataStore(
+        metadata_store_pb2.ConnectionConfig(sqlite={"filename_uri": str(path)})
+    )
+    codes = {code.value[0]: code for code in grpc.StatusCode}
+
+    class Service(grpc.GenericRpcHandler):
+        def service(self, call):
+            method = call.method.rpartition("/")[2]
+
+            def answer(data, context):
+                response = getattr(messages, f"{method}Response")()
+                try:
+                    store._call(
+                        method, getattr(messages, f"{method}Request").FromString(data), response
+                    )
+                except errors.StatusError as error:
+                    context.abort(codes[error.error_code], str(error))
+                return response.SerializeToString()
+
+            return grpc.unary_unary_rpc_method_handler(answer)
+
+    server = grpc.server(ThreadPoolExecutor(1), [Service()])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield {"METADATA_GRPC_SERVICE_HOST": "127.0.0.1", "METADATA_GRPC_SERVICE_PORT": str(port)}
+    finally:
+        server.stop(0)
 
 
 def _execute(python, command, work, **environment):
@@ -32,9 +62,10 @@ def _execute(python, command, work, **environment):
 
 
 def replay_v2(package: Path, work: Path, python: str, only=None):
-    """Returns each step's output artifacts."""
+    """Returns each step's output artifacts. `work/root` stands for the bucket of the root."""
     job = json.loads(package.read_text())
     spec, root = job["pipelineSpec"], job["runtimeConfig"]["gcsOutputDirectory"]
+    root = str(work / "root") if root.startswith("gs://") else root
     tasks = spec["root"]["dag"]["tasks"]
     order = graphlib.TopologicalSorter(
         {name: task.get("dependentTasks", []) for name, task in tasks.items()}
@@ -87,25 +118,26 @@ def replay_v2(package: Path, work: Path, python: str, only=None):
     return outputs
 
 
-def replay_v1(package: Path, work: Path, python: str):
+def replay_v1(package: Path, work: Path, python: str, only=None):
+    """A step gets the environment that the package asks the cluster for, and no more."""
     spec = yaml.safe_load(package.read_text())["spec"]
     templates = {template["name"]: template for template in spec["templates"]}
     tasks = templates[spec["entrypoint"]]["dag"]["tasks"]
-    for name in graphlib.TopologicalSorter(
-        {t["name"]: t.get("dependencies", []) for t in tasks}
-    ).static_order():
-        container = templates[name]["container"]
-        assert container["command"] == [
-            "python",
-            "-m",
-            "tfx.orchestration.kubeflow.container_entrypoint",
-        ]
-        arguments = container["args"]
-        for parameter in spec["arguments"]["parameters"]:
-            placeholder = "{{inputs.parameters.%s}}" % parameter["name"]  # noqa: UP031
-            arguments = [
-                argument.replace(placeholder, parameter["value"]) for argument in arguments
-            ]
-        arguments += ["--metadata_ui_path", str(work / "ui.json")]
-        command = ["python", "-c", V1_WITH_SQLITE, str(work / "metadata.sqlite"), *arguments]
-        _execute(python, command, work, WORKFLOW_ID="replay")
+    order = graphlib.TopologicalSorter({t["name"]: t.get("dependencies", []) for t in tasks})
+    fields = {"metadata.labels['workflows.argoproj.io/workflow']": f"run-{uuid.uuid4().hex}"}
+    with _metadata_server(work / "metadata.sqlite") as address:
+        config_maps = {"metadata-grpc-configmap": address}
+        for name in (name for name in order.static_order() if not only or name in only):
+            container, environment = templates[name]["container"], {}
+            for source in container.get("envFrom", ()):
+                environment |= config_maps[source["configMapRef"]["name"]]
+            for variable in container["env"]:
+                field = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
+                environment[variable["name"]] = variable.get("value") or fields.get(field, "")
+            command = [*container["command"], *container["args"]]
+            for parameter in spec["arguments"]["parameters"]:
+                placeholder = "{{inputs.parameters.%s}}" % parameter["name"]  # noqa: UP031
+                command = [word.replace(placeholder, parameter["value"]) for word in command]
+            # The image provides this file; here the root folder is not ours to write in.
+            command[command.index("/mlpipeline-ui-metadata.json")] = str(work / "ui.json")
+            _execute(python, command, work, **environment)

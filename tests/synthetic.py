@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+import rankview
+
 
 def plain_table(queries=60, seed=0):
     rng = np.random.default_rng(seed)
@@ -40,3 +42,19 @@ def awkward_table(queries=120):
                 }
             )
     return pd.DataFrame(rows)
+
+
+def wide_config(name_bytes=0):
+    """10,000 features, under names as a feature store makes them, or under random ones."""
+    rng = np.random.default_rng(0)
+    parts = [
+        ["user", "item", "shop", "query"],
+        ["clicks", "orders", "dwell", "returns"],
+        ["1d", "7d", "30d"],
+    ]
+    names = [
+        rng.bytes(name_bytes).hex() or "_".join([*map(rng.choice, parts), f"segment_{number}"])
+        for number in range(10_000)
+    ]
+    features = [rankview.Feature(name, "float32", 0.0, 1) for name in names]
+    return rankview.FeatureConfig([], features, rankview.Feature("y", "int64"))

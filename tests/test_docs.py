@@ -1,17 +1,21 @@
 """Runs the manual's examples, page by page, in a folder with the files that they name."""
 
+import importlib.metadata
 import re
 import shlex
 import shutil
 
 import pytest
-from conftest import ROOT
+import yaml
+from conftest import HAS_TFX, ROOT
 
 import rankview
 from rankview.cli import _parser, main
 from rankview.cli._demo_data import write_product_search
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+IS_FULL = importlib.metadata.version("kfp").startswith("1.")
+TARGETS = ["kfp-v1" if IS_FULL else "kfp", *["vertex"] * HAS_TFX]
 
 
 def blocks(page):
@@ -42,26 +46,32 @@ def workspace(tmp_path_factory):
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
 def test_examples_run(workspace, monkeypatch, page):
-    if package := {"tfx.md": "tfx", "kubeflow.md": "kfp"}.get(page.name):
-        pytest.importorskip(package)
+    if page.name == "tfx.md":
+        pytest.importorskip("tfx")
     monkeypatch.chdir(workspace)
     names = {}
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
+        elif language == "yaml" and "apiVersion" in code:  # For Kubernetes, which is not here.
+            assert yaml.safe_load(code)["spec"]
         elif language == "yaml":
             (workspace / "shown.yaml").write_text(code)
             assert rankview.FeatureConfig.load("shown.yaml").label
         for arguments in commands(code) if language == "sh" else ():
             if arguments[0] in ("run", "demo"):  # A minute each, so only their options are checked.
                 assert _parser().parse_args(arguments).out
-            else:
+            elif "://" in " ".join(arguments) and arguments[0] != "compile":
+                assert _parser().parse_args(arguments).paths  # The bucket is made up.
+            elif arguments[0] != "compile" or arguments[arguments.index("--target") + 1] in TARGETS:
                 assert main(arguments) == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#\s]+)#?([\w-]*)\)", page.read_text()):
+        if target.startswith("https://"):
+            continue
         assert (page.parent / target).exists()
         assert (
             not anchor

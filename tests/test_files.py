@@ -146,3 +146,19 @@ def test_status_does_not_depend_on_a_closed_pipe(tmp_path, command, status):
     )
     os.close(writing)
     assert result.returncode == status
+
+
+def test_what_a_killed_worker_left_in_a_split_is_removed(tmp_path):
+    from rankview.records import Columns
+    from rankview.steps import ingest
+
+    converted = rankview.convert({"qid": [1, 2], "x": [1, 2], "label": [0, 1]}, tmp_path / "in")
+    (tmp_path / "out/train").mkdir(parents=True)
+    (tmp_path / "out/train/.train-00000.gz.0123abcd.partial").write_bytes(b"half")
+    ingest(
+        dict.fromkeys(["train", "eval"], converted.files),
+        converted.config,
+        Columns(),
+        str(tmp_path / "out"),
+    )
+    assert [path.suffix for path in (tmp_path / "out/train").iterdir()] == [".gz"]

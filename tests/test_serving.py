@@ -125,3 +125,26 @@ def test_losing_to_one_feature_is_blessed_with_a_warning():
     assert "loses to sorting by bm25 by 0.0500" in warning
     assert "-0.1500 to +0.0500, so this may be chance" in warning
     assert not judge(assessed(0.5, best_feature=0.5), Evaluation(), False)["warnings"]
+
+
+def test_score_list_cannot_be_batched_but_the_default_signature_can(folder):
+    """TF Serving's batcher splits each output along its first axis, and refuses a scalar."""
+    signatures = tf.saved_model.load(str(folder / "model")).signatures
+    assert signatures["score_list"].structured_outputs["list_size"].shape.rank == 0
+    merged = signatures["serving_default"](examples=[record(0, HIGH), record(HIGH)])
+    assert [len(output) for output in merged.values()] == [2, 2]
+
+
+def test_warm_up_file_holds_a_request_that_the_model_answers(folder):
+    logs = pytest.importorskip("tensorflow_serving.apis.prediction_log_pb2")
+    (stored,) = tf.data.TFRecordDataset(
+        str(folder / "model/assets.extra/tf_serving_warmup_requests")
+    )
+    request = logs.PredictionLog.FromString(stored.numpy()).predict_log.request
+    signature = tf.saved_model.load(str(folder / "model")).signatures[
+        request.model_spec.signature_name
+    ]
+    answer = signature(
+        **{name: tf.constant(tf.make_ndarray(t)) for name, t in request.inputs.items()}
+    )
+    assert answer["list_size"].numpy().tolist() == [16]

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from rankview import _progress
+from rankview import _files, _progress
 from rankview.cli import _display, _options
 from rankview.cli._options import Arguments, picked
 from rankview.errors import RankviewError, plural
@@ -34,7 +34,9 @@ def _demo(arguments: Arguments) -> int:
     from rankview.cli._demo_data import write_product_search
     from rankview.pipeline import choose_engine
 
-    settings = _options.settings(arguments) | {"engine": choose_engine(arguments.engine)}
+    settings = _options.settings(arguments) | {
+        "engine": choose_engine(arguments.engine, out=arguments.out)
+    }
     files = write_product_search(os.path.join(arguments.out, "data"))
     _progress.log.info("A synthetic product search is in %s.", os.path.dirname(files["train"]))
     return _run_and_show(arguments.out, **files, **settings)
@@ -96,8 +98,7 @@ def _failures_to(log: str) -> Iterator[None]:
     except (RankviewError, OSError):
         raise
     except Exception as error:
-        os.makedirs(os.path.dirname(log) or ".", exist_ok=True)
-        with open(log, "a", encoding="utf-8") as file:
+        with _files.appending(log) as local, open(local, "a", encoding="utf-8") as file:
             traceback.print_exc(file=file)
         cause = (str(error).strip().splitlines() or [""])[-1][:300]
         message = f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
@@ -172,28 +173,36 @@ def add_compile(commands: Any) -> None:
     parser.add_argument(
         "--pipeline-root", required=True, metavar="URI", help="where steps keep their outputs"
     )
-    parser.add_argument("--target", required=True, choices=["vertex", "kfp-v1"])
     parser.add_argument(
-        "--out", required=True, metavar="FILE", help="the package: JSON for vertex, YAML for kfp-v1"
+        "--target",
+        required=True,
+        choices=["kfp", "vertex", "kfp-v1"],
+        help="Kubeflow Pipelines 2, Vertex AI, or TFX on Argo",
+    )
+    parser.add_argument(
+        "--out", required=True, metavar="FILE", help="the package: JSON for vertex, else YAML"
     )
     parser.add_argument(
         "--serving-dir", metavar="URI", help="where blessed models go (default: ROOT/serving)"
     )
     parser.add_argument(
-        "--name", default="rankview", help="the pipeline's name (default: %(default)s)"
+        "--name", help="the pipeline's name (default: rankview- and a hash of the root)"
     )
     parser.add_argument(
-        "--volume", metavar="CLAIM:/PATH", help="for kfp-v1, a volume claim to mount in every step"
+        "--volume", metavar="CLAIM:/PATH", help="a volume claim to mount in every step"
     )
+    for name, example in (("cpu", "2,train=8"), ("memory", "4Gi,train=16Gi")):
+        meaning = f"for kfp, a limit for every step or for single ones, as in {example}"
+        parser.add_argument(f"--{name}", type=_options.limits, metavar="LIMITS", help=meaning)
     _options.add_overwrite(parser)
     _options.add_columns(parser, roles=False)
     _options.add_settings(parser)
 
 
 def _compile(arguments: Arguments) -> None:
-    """Write the pipeline as a package for Vertex AI or Kubeflow Pipelines."""
+    """Write the pipeline as a package for Kubeflow Pipelines or Vertex AI."""
     names = ["train", "eval", "test", "features", "spans", "beam_args", "image", "pipeline_root"]
-    names += ("target", "out", "serving_dir", "name", "volume", "overwrite")
+    names += ("target", "out", "serving_dir", "name", "volume", "cpu", "memory", "overwrite")
     options = picked(arguments, *names) | _options.settings(arguments)
     with _quietly():
         from rankview.pipeline import compile_pipeline

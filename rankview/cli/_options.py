@@ -51,6 +51,10 @@ def _grades(text: str) -> dict[str, float]:
     )
 
 
+def limits(text: str) -> dict[str, str]:
+    return {step: limit for step, _, limit in (part.rpartition("=") for part in _names(text))}
+
+
 def _widths(text: str) -> list[int]:
     return list(map(count, _names(text)))
 

@@ -9,9 +9,4 @@ from ._beam import plain_errors as plain_errors, untyped as untyped
 from ._data_view import RankingDataView as RankingDataView
 from ._example_gen import RankingExampleGen as RankingExampleGen
 from ._scorer import RankingScorer as RankingScorer
-from ._settings import (
-    SETTINGS as SETTINGS,
-    decode_settings as decode_settings,
-    encode_settings as encode_settings,
-)
 from ._verifier import RankingVerifier as RankingVerifier

@@ -14,7 +14,6 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 
 from rankview import _files
 from rankview.components._artifacts import Artifacts, DataView, split_files
-from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.decoders import make_decoder
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, as_config, to_yaml
@@ -28,6 +27,7 @@ from rankview.records import (
     read_records,
     sized_batches,
 )
+from rankview.steps import SETTINGS, decode_settings, encode_settings
 
 _SAMPLE_FILES, _SAMPLE_BYTES = 8, 2**20
 

@@ -10,22 +10,22 @@ from google.protobuf import any_pb2, wrappers_pb2
 from tfx.components.example_gen.component import FileBasedExampleGen
 from tfx.components.util import examples_utils
 from tfx.dsl.components.base import base_beam_executor, executor_spec
-from tfx.dsl.io import fileio
 from tfx.proto import example_gen_pb2, range_config_pb2
 from tfx.types import artifact_utils
 from tfx.utils import proto_utils
 
 from rankview import _files
-from rankview._inputs import is_companion, matches
 from rankview.components._artifacts import Artifacts
 from rankview.components._beam import calling, plain_errors
-from rankview.components._settings import decode_settings, encode_settings
+from rankview.components._driver import Driver, files_of
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import DEFAULT_SPLIT, Columns, check_shares
 from rankview.steps import (
     Ingestion,
     copy_lists,
+    decode_settings,
+    encode_settings,
     numbered_files,
     query_features,
     table_pieces,
@@ -73,17 +73,13 @@ class Executor(base_beam_executor.BaseBeamExecutor):
 
 
 def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
-    """TFX's driver has already put the span's number into the patterns."""
+    """The driver has already put the span's number into the patterns."""
     groups: dict[str, list[str]] = {}
     for part in proto_utils.json_to_proto(
         properties["input_config"], example_gen_pb2.Input()
     ).splits:
         pattern = os.path.join(properties["input_base"], part.pattern)
-        named = [
-            p for p in sorted(fileio.glob(pattern)) if "*" not in pattern or not is_companion(p)
-        ]
-        found = [file for path in named for file in matches(path)]
-        if not found:
+        if not (found := files_of(pattern)):
             raise DataError(f"{pattern}: no file matches. Check the path; end a folder with /*.")
         groups.setdefault(part.name.rpartition("_")[0], []).extend(found)
     return groups
@@ -118,9 +114,10 @@ class RankingExampleGen(FileBasedExampleGen):
       transposed: SequenceExample feature lists are one Feature with all documents' values.
       elwc_only: The files are ELWC, so a change to the config need not import them again.
       span: The span to import. By default the latest. Paths without `{SPAN}` get this number.
-      revision: Any text. Changing it makes the step run again, for changes that TFX cannot see:
-        it goes by file count, size and whole seconds.
+      revision: Any text. Changing it makes the step run again, as a change to the files does.
     """
+
+    DRIVER_CLASS = Driver
 
     def __init__(
         self,
@@ -152,6 +149,8 @@ class RankingExampleGen(FileBasedExampleGen):
         config = as_config(features)
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
             config = FeatureConfig(query_features(config))
+        for pattern in (p for p in patterns.values() if re.search(r"\*\*.*\{SPAN", p)):
+            raise UsageError(f"{pattern}: TFX cannot look for {{SPAN}} below **. Name the folders.")
         base = _common_folder(list(patterns.values()))
         parts = [{"name": name, "pattern": path[len(base) :]} for name, path in patterns.items()]
         settings = encode_settings(

@@ -13,9 +13,9 @@ from tfx.utils import path_utils
 
 from rankview.components._artifacts import Artifacts, split_files
 from rankview.components._beam import plain_errors, untyped
-from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.errors import UsageError, suggest
 from rankview.serving import SavedRanker, scored_lists, write_scores
+from rankview.steps import SETTINGS, decode_settings, encode_settings
 
 
 class _Spec(ComponentSpec):

@@ -11,10 +11,9 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from rankview import _files
 from rankview.components._artifacts import Artifacts, Findings, split_files
 from rankview.components._beam import calling, plain_errors
-from rankview.components._settings import SETTINGS, decode_settings, encode_settings
 from rankview.features import FeatureConfig, as_config
 from rankview.records import Columns, raise_errors, scan_file, with_key_names
-from rankview.steps import read_findings, write_findings
+from rankview.steps import SETTINGS, decode_settings, encode_settings, read_findings, write_findings
 
 
 class _Spec(ComponentSpec):

@@ -9,8 +9,8 @@ __all__ = ["Run", "compile_pipeline", "create_pipeline", "run"]
 
 
 def __getattr__(name: str) -> Any:
-    if package := {"create_pipeline": "tfx", "compile_pipeline": "kfp"}.get(name):
+    if name == "create_pipeline":
         from rankview.pipeline._engines import require
 
-        require(package, "Building the pipeline" if package == "tfx" else "Compiling a package")
+        require("tfx", "Building the pipeline")
     return _load(name)

@@ -1,5 +1,5 @@
+from ._compiling import compile_pipeline as compile_pipeline
 from ._definition import create_pipeline as create_pipeline
 from ._engines import choose_engine as choose_engine
 from ._folder import LOG_FILE as LOG_FILE
-from ._kubeflow import compile_pipeline as compile_pipeline
 from ._run import Run as Run, run as run

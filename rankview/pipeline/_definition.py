@@ -22,13 +22,7 @@ from tfx.types import standard_artifacts
 from tfx.types.standard_component_specs import TrainerSpec
 
 from rankview import _files
-from rankview.components import (
-    SETTINGS,
-    RankingDataView,
-    RankingExampleGen,
-    RankingVerifier,
-    encode_settings,
-)
+from rankview.components import RankingDataView, RankingExampleGen, RankingVerifier
 from rankview.errors import UsageError
 from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig, as_config
@@ -38,6 +32,7 @@ from rankview.pipeline._narrow_views import Evaluator, Transform
 from rankview.pipeline._reporter import Reporter
 from rankview.pipeline._spans import NewestOfEachSpan
 from rankview.pipeline._trainable import trainable
+from rankview.steps import SETTINGS, encode_settings
 
 LAST_BLESSED, LATEST_SPANS = "LastBlessedModel", "LatestSpans"
 # With any Beam option, TFX would otherwise build a source package of itself in every step.
@@ -222,7 +217,8 @@ def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
 def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
     """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
     names = [feature.name for feature, _ in config.placed() if feature.role not in ("id", "text")]
-    return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size])
+    is_short = len(json.dumps(names)) < 2**14  # Or they would not fit in a pod's arguments.
+    return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size] if is_short else None)
 
 
 def needs_package_option(beam_args: Sequence[str]) -> bool:

@@ -11,7 +11,7 @@ from rankview.features import FeatureConfig
 from rankview.learners import scorer_digest
 from rankview.pipeline._engines import Job, Outcome
 from rankview.pipeline._step_cache import StepCache, with_span
-from rankview.pipeline._window import joined
+from rankview.pipeline._window import Groups, joined
 from rankview.records import Columns
 from rankview.steps import (
     analyze,
@@ -27,13 +27,12 @@ from rankview.tables import are_elwc
 
 def run_directly(job: Job, cache: StepCache) -> Outcome:
     config, training, evaluation = job.config, job.training, job.evaluation
-    spans = [_ingested(span, job, cache) for span in job.staged.spans]
+    spans = [
+        ingested(span, groups, job.staged.keys[span], config, job.transposed, cache)
+        for span, groups in job.staged.spans.items()
+    ]
     cache.keep_only_used("ingested")
-    splits = joined(
-        {split: matches(os.path.join(folder, split)) for split in _files.names_in(folder)}
-        for folder in spans
-    )
-    splits = {split: splits[split] for split in ("train", "eval", "test") if split in splits}
+    splits = splits_in(spans)
 
     # Each key holds the one before it, and no path, so that a moved folder is still reused.
     key: tuple[Any, ...] = (list(map(os.path.basename, spans)), config)
@@ -58,12 +57,29 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
     return Outcome(evaluated, os.path.join(trained, "logs"), pushed)
 
 
-def _ingested(span: int | None, job: Job, cache: StepCache) -> str:
-    groups, columns = job.staged.spans[span], Columns(transposed=job.transposed)
+def ingested(
+    span: int | None,
+    groups: Groups,
+    key: str,
+    config: FeatureConfig,
+    transposed: bool,
+    cache: StepCache,
+) -> str:
     # ELWC is copied as it is, so a new feature need not make it copy old spans again.
-    is_elwc = are_elwc(list(itertools.chain(*groups.values())))
-    config = FeatureConfig(query_features(job.config)) if is_elwc else job.config
-    key = (job.staged.keys[span], config, columns)
+    if are_elwc(list(itertools.chain(*groups.values()))):
+        config = FeatureConfig(query_features(config))
+    columns = Columns(transposed=transposed)
     return cache.run(
-        with_span("Ingest", span), "ingested", key, lambda out: ingest(groups, config, columns, out)
+        with_span("Ingest", span),
+        "ingested",
+        (key, config, columns),
+        lambda out: ingest(groups, config, columns, out),
     )
+
+
+def splits_in(spans: list[str]) -> Groups:
+    splits = joined(
+        {split: matches(os.path.join(folder, split)) for split in _files.names_in(folder)}
+        for folder in spans
+    )
+    return {split: splits[split] for split in ("train", "eval", "test") if split in splits}

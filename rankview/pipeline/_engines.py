@@ -4,6 +4,7 @@ import importlib.util
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rankview import _files
 from rankview.errors import UsageError
 from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig
@@ -28,9 +29,16 @@ class Outcome(NamedTuple):
     pushed: str | None
 
 
-def choose_engine(engine: str | None, beam_args: Sequence[str] = ()) -> str:
+def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: _files.Path = "") -> str:
     if engine not in (None, "direct", "tfx"):
         raise UsageError(f"engine must be direct or tfx, got {engine!r}.")
+    if _files.is_remote(out):
+        if engine == "tfx":
+            raise UsageError(
+                "The TFX engine keeps SQLite in its folder. Give a local --out, or pass "
+                "--engine direct."
+            )
+        engine = "direct"
     engine = engine or ("tfx" if importlib.util.find_spec("tfx") else "direct")
     if engine == "tfx":
         require("tfx", "--engine tfx")
@@ -44,7 +52,7 @@ def require(package: str, purpose: str) -> None:
     remedies = {
         "tensorflow": "TensorFlow, which Rankview installs only on Linux and on macOS for arm64",
         "tfx": 'TFX. Install Rankview with its extra "tfx"',
-        "kfp": "TFX 1.15 and its kfp. Install Rankview under Python 3.10 on Linux x86-64",
+        "kfp": 'the Kubeflow SDK. Install Rankview with its extra "kfp"',
     }
     if importlib.util.find_spec(package) is None:
         raise UsageError(f"{purpose} needs {remedies[package]}.")

@@ -9,8 +9,8 @@ from tfx.dsl.components.base import base_executor
 from tfx.utils import path_utils
 
 from rankview import _files
-from rankview.components import SETTINGS, Artifacts, decode_settings, split_files
-from rankview.steps import push, train
+from rankview.components import Artifacts, split_files
+from rankview.steps import SETTINGS, decode_settings, push, train
 
 
 class Trainer(base_executor.BaseExecutor):
@@ -39,5 +39,6 @@ class Pusher(pusher.Executor):
         served = push(
             model, json.loads(properties["push_destination"])["filesystem"]["base_directory"]
         )
-        _files.copy_folder(model, pushed.uri)
+        with _files.filling(pushed.uri) as folder:
+            _files.copy_folder(model, folder)
         self._MarkPushed(pushed, served, os.path.basename(served))

@@ -5,29 +5,26 @@ import fcntl
 import glob
 import itertools
 import os
-import shutil
 from collections.abc import Iterator
 
 from rankview import _files
 from rankview._inputs import CONFIG_FILE
 from rankview._progress import log
-from rankview.errors import DataError, UsageError
+from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import natural_order
 from rankview.serving import config_of
 from rankview.steps import METRICS_FILE, REPORT_FILE, read_metrics
 
 LOG_FILE = "rankview.log"
+_RESULTS = (METRICS_FILE, REPORT_FILE, "serving", "reports", "pipeline", "tensorboard")
 
 
 class RunFolder:
     def __init__(self, path: _files.Path) -> None:
-        if _files.is_remote(path):
-            raise UsageError(
-                "A local run keeps SQLite in its folder, so --out must be a local path."
-            )
         self.path = os.fspath(path)
-        self.work = os.path.abspath(os.path.join(path, "pipeline"))
+        self.is_remote = _files.is_remote(path)
+        self.work = _files.absolute(self.file("pipeline"))
         self.serving = self.file("serving")
         self._as_written = os.path.join(self.work, CONFIG_FILE)
 
@@ -37,21 +34,15 @@ class RunFolder:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         lock_path = os.path.join(self.work, "lock")
-        if not os.path.exists(lock_path):  # Results of an earlier run may be replaced, others not.
-            for name in (
-                METRICS_FILE,
-                REPORT_FILE,
-                "serving",
-                "reports",
-                "pipeline",
-                "tensorboard",
-            ):
-                if os.path.lexists(self.file(name)):
-                    raise DataError(
-                        f"{self.file(name)} is not from a Rankview run. Choose another --out."
-                    )
-        os.makedirs(self.work, exist_ok=True)
-        with open(lock_path, "w") as lock:
+        if not _files.exists(lock_path):  # Results of an earlier run may be replaced, others not.
+            for path in map(self.file, _RESULTS):
+                if _files.exists(path) or os.path.islink(path):
+                    raise DataError(f"{path} is not from a Rankview run. Choose another --out.")
+        if self.is_remote:  # A store has no lock that a killed run would let go of.
+            _files.write_text(lock_path, "")
+            yield
+            return
+        with _files.open_write(lock_path) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -61,23 +52,28 @@ class RunFolder:
             yield
 
     def link_logs(self, logs: str) -> None:
+        link = self.file("tensorboard")
+        if self.is_remote:
+            with _files.filling(link) as copy:
+                _files.copy_folder(logs, copy)
+            return
         with contextlib.suppress(FileNotFoundError):
-            os.remove(self.file("tensorboard"))
-        os.symlink(os.path.relpath(logs, self.path), self.file("tensorboard"))
+            os.remove(link)
+        os.symlink(os.path.relpath(logs, self.path), link)
 
     def keep_report(self, version: str, source: str) -> None:
         """Copies the report, metrics and config of a pushed version to `reports/VERSION`, once."""
         target = self.file(os.path.join("reports", os.path.basename(version)))
-        if not os.path.exists(target):
-            with _files.staged(target) as temporary:
-                os.makedirs(temporary)
+        if not _files.is_whole(target):
+            with _files.staged(target, overwrite=True) as temporary:
                 for name in (METRICS_FILE, REPORT_FILE):
-                    shutil.copy(os.path.join(source, name), temporary)
+                    content = _files.read_bytes(os.path.join(source, name))
+                    _files.write_bytes(os.path.join(temporary, name), content)
                 config_of(version).save(os.path.join(temporary, CONFIG_FILE))
 
     def keep_earlier_report(self, served: str) -> None:
         """Version 0.1 kept the served model's report only among the outputs of TFX's steps."""
-        if os.path.exists(self.file(METRICS_FILE)) and "serving_version" not in read_metrics(
+        if _files.exists(self.file(METRICS_FILE)) and "serving_version" not in read_metrics(
             self.path
         ):
             found = glob.glob(
@@ -90,21 +86,21 @@ class RunFolder:
     def edited_config(self) -> str | None:
         """The folder's config, if it is not as a run wrote it."""
         path = self.file(CONFIG_FILE)
-        if not os.path.exists(path):
+        if not _files.exists(path):
             return None
-        is_ours = os.path.exists(self._as_written) and _files.read_bytes(
+        is_ours = _files.exists(self._as_written) and _files.read_bytes(
             self._as_written
         ) == _files.read_bytes(path)
         return None if is_ours else path
 
     def save_config(self, config: FeatureConfig, source: str | None) -> None:
         path = self.file(CONFIG_FILE)
-        if source and os.path.exists(path) and os.path.realpath(source) == os.path.realpath(path):
+        if source and _files.exists(path) and os.path.realpath(source) == os.path.realpath(path):
             return
         if self.edited_config():
             names = (self.file(f"features-edited-{number}.yaml") for number in itertools.count(1))
-            kept = next(name for name in names if not os.path.exists(name))
-            os.rename(path, kept)
+            kept = next(name for name in names if not _files.exists(name))
+            _files.write_bytes(kept, _files.read_bytes(path), overwrite=False)
             log.info("Your edited %s is now %s.", CONFIG_FILE, kept)
         for target in (self._as_written, path):
             config.save(target, overwrite=True)

@@ -16,11 +16,12 @@ from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.utils import proto_utils
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
-from rankview.components import SETTINGS, Artifacts, decode_settings
+from rankview.components import Artifacts
 from rankview.decoders import Tensors, make_decoder
 from rankview.features import FeatureConfig
 from rankview.pipeline._tfma import scores_folder
 from rankview.signals import Stacking
+from rankview.steps import SETTINGS, decode_settings
 
 
 class _StackedDecoder(TFGraphRecordDecoder):

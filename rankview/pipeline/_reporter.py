@@ -11,9 +11,16 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from tfx.utils import path_utils
 
 from rankview import _files
-from rankview.components import SETTINGS, Artifacts, Findings, Report, decode_settings, split_files
+from rankview.components import Artifacts, Findings, Report, split_files
 from rankview.pipeline._tfma import scores_folder
-from rankview.steps import evaluate_model, read_findings, report
+from rankview.serving import config_of
+from rankview.steps import (
+    SETTINGS,
+    decode_settings,
+    evaluate_model,
+    report,
+    shard_findings,
+)
 
 
 class _Spec(ComponentSpec):
@@ -44,12 +51,9 @@ class Executor(base_executor.BaseExecutor):
             saved_scores=scores_folder(blessing),
             blessed=_files.exists(os.path.join(blessing.uri, "BLESSED")),
         )
-        # A shard is named after the file that it was imported from; its folder tells nothing.
-        findings = [
-            finding | {"file": os.path.basename(finding["file"])}
-            for finding in read_findings(inputs["findings"][0].uri)
-        ]
-        anomalies = _read_anomalies(inputs["anomalies"][0])
+        findings = shard_findings(inputs["findings"][0].uri)
+        free = {f.name for f, _ in config_of(model).placed() if f.role in ("id", "text")}
+        anomalies = [a for a in _read_anomalies(inputs["anomalies"][0]) if a["feature"] not in free]
         report(out, inputs["model_run"][0].uri, out, findings=findings, anomalies=anomalies)
 
 

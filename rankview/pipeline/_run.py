@@ -47,25 +47,26 @@ def run(
     beam_args: Sequence[str] = (),
     **columns: Any,
 ) -> Run:
-    """Runs the pipeline locally, into the folder `out`. Running again reuses finished steps.
+    """Runs the pipeline here, into the folder `out`. Running again reuses finished steps.
 
     Args:
       features: By default the config that was edited in `out`, or the one beside converted
         shards. Failing both, one is inferred.
       engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
-        `tfx` where TFX is installed.
+        `tfx` where TFX is installed, unless `out` is a URI.
       columns: `query`, `label` and the other column options of `convert`, and `transposed`.
 
     The other arguments are those of `create_pipeline`.
     """
-    engine, folder = choose_engine(engine, beam_args), RunFolder(out)
+    paths = {"train": train, "eval": eval, "test": test}
+    given = {group: _files.as_list(found) for group, found in paths.items()}
+    engine, folder = choose_engine(engine, beam_args, out), RunFolder(out)
     training, evaluation, options = (
         training or Training(),
         evaluation or Evaluation(),
         Columns(**columns),
     )
-    paths = {"train": train, "eval": eval, "test": test}
-    window = find_window({group: _files.as_list(found) for group, found in paths.items()}, spans)
+    window = find_window(given, spans)
     if features:
         options = dataclasses.replace(options, config=as_config(features))
     elif features := folder.edited_config() or config_beside(joined(window.values())["train"]):
@@ -89,7 +90,7 @@ def run(
         for finding in staged.findings:
             log.warning("%s", describe(finding))
         job = Job(folder, staged, config, options.transposed, training, evaluation, served)
-        with _progress.noise_to(folder.file(LOG_FILE)):
+        with _files.appending(folder.file(LOG_FILE)) as noise, _progress.noise_to(noise):
             outcome = _run_on(engine, job, cache, beam_args)
             metrics = _publish(outcome, job)
     return Run(outcome.pushed, metrics, config)

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,10 +12,10 @@ from rankview import _files
 from rankview._inputs import CONFIG_FILE, matches
 from rankview.errors import UsageError
 from rankview.features import Feature, FeatureConfig
-from rankview.pipeline._step_cache import StepCache, digest, with_span
-from rankview.pipeline._window import Groups, Window, fingerprint, joined
+from rankview.pipeline._step_cache import StepCache, with_span
+from rankview.pipeline._window import Groups, Window, joined
 from rankview.records import Columns, unused_name
-from rankview.steps import check, read_findings
+from rankview.steps import check, digest, fingerprint, read_findings
 from rankview.tables import TableReader, are_tables, convert_groups, open_sources
 
 
@@ -28,6 +29,17 @@ class Staged(NamedTuple):
 def stage(
     window: Window, columns: Columns, served: FeatureConfig | None, cache: StepCache
 ) -> Staged:
+    window, keys, columns = converted(window, columns, served, cache)
+    files = joined(window.values())
+    checked = cache.run("Check", "checked", (keys, columns), lambda out: check(files, columns, out))
+    config = columns.config or FeatureConfig.load(os.path.join(checked, CONFIG_FILE))
+    return Staged(window, keys, config, read_findings(checked))
+
+
+def converted(
+    window: Window, columns: Columns, served: FeatureConfig | None, cache: StepCache
+) -> tuple[Window, dict[int | None, str], Columns]:
+    """Record files in place of any tables, a key for each span, and the options that read them."""
     keys = {span: fingerprint(groups) for span, groups in window.items()}
     if are_tables(list(itertools.chain(*joined(window.values()).values()))):
         config = columns.config or _inferred(window, keys, columns, cache)
@@ -48,10 +60,7 @@ def stage(
     else:
         _check_record_options(columns)
     cache.keep_only_used("converted")
-    files = joined(window.values())
-    checked = cache.run("Check", "checked", (keys, columns), lambda out: check(files, columns, out))
-    config = columns.config or FeatureConfig.load(os.path.join(checked, CONFIG_FILE))
-    return Staged(window, keys, config, read_findings(checked))
+    return window, keys, columns
 
 
 def _convert(groups: Groups, columns: Columns, out: str) -> FeatureConfig:
@@ -71,8 +80,10 @@ def _inferred(
         config = _convert(groups, columns, out)
         for span, key in keys.items():
             target = cache.path("converted", (key, _converting(columns, config)))
-            if not os.path.exists(target):
-                os.renames(os.path.join(out, str(span)), target)
+            if not _files.is_whole(target):
+                with _files.staged(target, overwrite=True) as temporary:
+                    os.makedirs(os.path.dirname(temporary), exist_ok=True)
+                    shutil.move(os.path.join(out, str(span)), temporary)
             _files.remove(os.path.join(out, str(span)))
 
     folder = cache.run("Convert", "inferred", (keys, columns), infer)
@@ -83,7 +94,7 @@ def _converted(
     span: int | None, groups: Groups, key: str, columns: Columns, cache: StepCache
 ) -> Groups:
     folder = cache.path("converted", (key, columns))
-    if not (os.path.exists(folder) and cache.has_used("inferred")):
+    if not (_files.is_whole(folder) and cache.has_used("inferred")):
         cache.run(
             with_span("Convert", span),
             "converted",

@@ -1,7 +1,6 @@
 """Finished steps in a run's folder, and a line on the terminal for each."""
 
 import contextlib
-import hashlib
 import os
 import threading
 import time
@@ -10,11 +9,7 @@ from collections.abc import Callable, Iterator
 
 from rankview import _files, _progress
 from rankview._progress import log
-from rankview._version import __version__
-
-
-def digest(*facts: object) -> str:
-    return hashlib.sha256(repr((facts, __version__)).encode()).hexdigest()[:16]
+from rankview.steps import digest
 
 
 class StepCache:
@@ -31,7 +26,7 @@ class StepCache:
         """Calls `work` with a new folder to fill, unless that was done before."""
         path = self.path(kind, key)
         with step_line(title) as line:
-            line.is_reused = os.path.exists(path)
+            line.is_reused = _files.is_whole(path)
             if not line.is_reused:
                 _files.remove_leftovers(os.path.dirname(path))
                 with _files.staged(path) as temporary:
@@ -45,7 +40,7 @@ class StepCache:
     def keep_only_used(self, kind: str) -> None:
         """For copies of the data, which are large and quick to make again."""
         folder = os.path.join(self._folder, kind)
-        for name in os.listdir(folder) if os.path.exists(folder) else ():
+        for name in _files.names_in(folder) if _files.exists(folder) else ():
             if (path := os.path.join(folder, name)) not in self._used:
                 _files.remove(path)
 

@@ -20,7 +20,8 @@ from rankview import _files
 from rankview.components import Artifacts, plain_errors
 from rankview.pipeline._definition import LAST_BLESSED, LATEST_SPANS, create_pipeline
 from rankview.pipeline._engines import Job, Outcome
-from rankview.pipeline._step_cache import digest, step_line, with_span
+from rankview.pipeline._step_cache import step_line, with_span
+from rankview.steps import digest
 from rankview.tables import are_elwc
 
 _IMPORT_STEPS = ("ExampleGen", "RankingDataView")

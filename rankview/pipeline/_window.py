@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from rankview import _files
 from rankview._inputs import expand, matches, note_skipped
 from rankview.errors import DataError, UsageError
-from rankview.pipeline._step_cache import digest
-from rankview.tables import side_files
 
 Groups = dict[str, list[str]]  # The files of train, eval and test.
 Window = dict[int | None, Groups]
@@ -17,9 +15,8 @@ _HELD_OUT = {"eval", "test", "dev", "val", "vali", "valid", "validation", "holdo
 _SPAN = re.compile(r"\{SPAN(?::\d+)?\}")
 
 
-def find_window(paths: Groups, spans: int) -> Window:
-    """The files of the latest spans, or all files under None if the paths have no spans."""
-    paths = {group: found for group, found in paths.items() if found or group == "train"}
+def check_spans(paths: Groups, spans: int) -> bool:
+    """Whether the paths have spans."""
     marked = [bool(_SPAN.search(path)) for found in paths.values() for path in found]
     if any(marked) and not all(marked):
         raise UsageError("Put {SPAN} in every path or in none.")
@@ -27,7 +24,13 @@ def find_window(paths: Groups, spans: int) -> Window:
         raise UsageError(
             "--spans must be 1 or more, and needs {SPAN} in every path: data/day-{SPAN}."
         )
-    if not any(marked):
+    return any(marked)
+
+
+def find_window(paths: Groups, spans: int) -> Window:
+    """The files of the latest spans, or all files under None if the paths have no spans."""
+    paths = {group: found for group, found in paths.items() if found or group == "train"}
+    if not check_spans(paths, spans):
         for folder in filter(_files.is_folder, paths["train"]):
             names = {name.lower() for name in _files.names_in(folder)}
             if "train" in names and (held_out := sorted(names & _HELD_OUT)):
@@ -83,11 +86,3 @@ def joined(spans: Iterable[Groups]) -> Groups:
     for group, files in itertools.chain.from_iterable(one.items() for one in spans):
         groups.setdefault(group, []).extend(files)
     return groups
-
-
-def fingerprint(groups: Groups) -> str:
-    """Finer than TFX's own, which misses a change within one second. Covers side files."""
-    files = list(itertools.chain(*groups.values()))
-    sides = [side for path in files for side in side_files(path).values()]
-    facts = [(_files.absolute(p), _files.size(p), _files.modified(p)) for p in files + sides]
-    return digest(groups, facts)

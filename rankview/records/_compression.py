@@ -49,7 +49,7 @@ def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
 
 def blocks_of(path: str, on_read: OnRead | None, offset: int = 0) -> Iterator[Buffer]:
     def read(file: Any, size: int) -> Iterator[memoryview]:
-        while count := file.readinto(block := _native.new_block(size).data):
+        while count := file.readinto1(block := _native.new_block(size).data):
             if on_read:
                 on_read(count)
             yield block[:count]
@@ -83,6 +83,7 @@ def _unpack(path: str, file: IO[bytes], compression: str, on_read: OnRead) -> It
     except (DataError, EOFError):
         raise
     except Exception as error:  # Each library has errors of its own.
+        _files.raise_if_unread(error)
         raise zlib.error(str(error)) from None
 
 

@@ -151,7 +151,6 @@ class RecordWriter:
         window = {"none": 0, "gzip": zlib.MAX_WBITS | 16, "zlib": zlib.MAX_WBITS}[compression]
         self._deflater = zlib.compressobj(level, wbits=window) if window else None
         self._file = _files.open_write(path)
-        self._is_remote = _files.is_remote(path)
         self._pending: list[Buffer] = []
         self._pending_size = 0
         self.count = 0
@@ -171,7 +170,7 @@ class RecordWriter:
             raise DataError(fault.args[0]) from None
         self._pending, self._pending_size = [], 0
         framed = self._deflater.compress(framed) if self._deflater else framed
-        self._file.write(bytes(framed) if self._is_remote else framed)
+        self._file.write(framed)
 
     def __enter__(self) -> "RecordWriter":
         return self

@@ -69,7 +69,7 @@ def _salvage(scans: list[FileScan], options: Columns, folder: _files.Path) -> di
     written: list[dict[str, Any]] = []
     total = sum(_files.size(scan.path) for scan in scans)
     with _files.staged(folder) as temporary, _progress.bar("Salvaging", total) as bar:
-        _files.make_folder(temporary)
+        os.makedirs(temporary)
         for index, scan in enumerate(scans):
             name, kept = f"{index:05}-{os.path.basename(scan.path)}", 0
             if scan.lists:

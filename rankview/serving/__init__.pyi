@@ -1,4 +1,5 @@
 from ._export import export as export
+from ._model import Model as Model, load_model as load_model
 from ._saved import (
     SavedRanker as SavedRanker,
     config_of as config_of,

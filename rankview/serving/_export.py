@@ -12,8 +12,9 @@ from rankview import _files
 from rankview.decoders import Rows, Tensors, assemble, checked, decode_elwc, even_splits
 from rankview.features import Feature, FeatureConfig, to_yaml
 from rankview.learners import Network
-from rankview.records import unused_name
+from rankview.records import unused_name, write_records
 from rankview.serving._saved import CONFIG_PATH, SIGNALS_PATH
+from rankview.serving._warm_up import WARM_UP_PATH, made_up_list, prediction_log
 from rankview.signals import Signals
 
 RAW_SIGNATURE = "score_list"
@@ -33,18 +34,22 @@ def export(network: Network, signals: Signals, config: FeatureConfig, folder: st
         return {"scores": scores.to_tensor(PADDING), "list_size": sizes}
 
     def serve_list(tensors: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        return {"scores": score(_from_raw(seen, tensors))}
+        scores = score(_from_raw(seen, tensors))
+        # TF Serving's batcher would join two requests into one list. It refuses a scalar output.
+        return {"scores": scores, "list_size": tf.size(scores, tf.int64)}
 
     def traced(function: Callable[..., Any], spec: Any) -> Any:
         return tf.function(function, autograph=False).get_concrete_function(spec)
 
     module = tf.Module()
-    module.signals, module.weights = signals, list(network.state())
+    module.signals, module.weights = signals, network.freeze()
     signatures = {
         "serving_default": traced(serve, tf.TensorSpec([None], tf.string, "examples")),
         RAW_SIGNATURE: traced(serve_list, _raw_specs(seen)),
     }
     tf.saved_model.save(module, folder, signatures)
+    request = tf.make_tensor_proto([made_up_list(config)], tf.string).SerializeToString()
+    write_records(os.path.join(folder, WARM_UP_PATH), [prediction_log(request)], overwrite=True)
     columns = [signal._asdict() for signal in signals.columns()]
     _files.write_text(os.path.join(folder, SIGNALS_PATH), json.dumps(columns))
     _files.write_text(os.path.join(folder, CONFIG_PATH), to_yaml(config))

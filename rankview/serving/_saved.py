@@ -22,7 +22,8 @@ def newest_version(serving_folder: str) -> str | None:
     names = _files.names_in(serving_folder) if _files.is_folder(serving_folder) else []
     newest_first = sorted(filter(str.isdecimal, names), key=int, reverse=True)
     folders = (os.path.join(serving_folder, name) for name in newest_first)
-    return next((f for f in folders if _files.exists(os.path.join(f, "saved_model.pb"))), None)
+    whole = filter(_files.is_whole, folders)
+    return next((f for f in whole if _files.exists(os.path.join(f, "saved_model.pb"))), None)
 
 
 def find_model(path: _files.Path) -> str:
@@ -46,7 +47,8 @@ class SavedRanker:
         import tensorflow as tf  # Only now, so that bad input is refused without the wait.
 
         try:
-            self._model = tf.saved_model.load(folder)
+            with _files.local_copy(folder) as local:
+                self._model = tf.saved_model.load(local)
         except Exception as error:
             raise DataError(
                 f"{folder}: the model does not load ({error}). Copy it again."

@@ -1,5 +1,10 @@
 from ._analyze import analyze as analyze
-from ._check import check as check, read_findings as read_findings, write_findings as write_findings
+from ._check import (
+    check as check,
+    read_findings as read_findings,
+    shard_findings as shard_findings,
+    write_findings as write_findings,
+)
 from ._evaluate import evaluate_model as evaluate_model
 from ._ingest import (
     Ingestion as Ingestion,
@@ -10,6 +15,7 @@ from ._ingest import (
     table_pieces as table_pieces,
     write_shard as write_shard,
 )
+from ._keys import digest as digest, fingerprint as fingerprint
 from ._outputs import (
     BASELINE as BASELINE,
     CANDIDATE as CANDIDATE,
@@ -19,4 +25,10 @@ from ._outputs import (
 )
 from ._push import push as push
 from ._report import report as report
+from ._settings import (
+    SETTINGS as SETTINGS,
+    ConfigAtPath as ConfigAtPath,
+    decode_settings as decode_settings,
+    encode_settings as encode_settings,
+)
 from ._train import train as train

@@ -44,3 +44,8 @@ def write_findings(
 
 def read_findings(folder: str) -> list[dict[str, Any]]:
     return json.loads(_files.read_bytes(os.path.join(folder, _FINDINGS_FILE)))["findings"]
+
+
+def shard_findings(folder: str) -> list[dict[str, Any]]:
+    """A shard is named after the file that it was imported from; its folder tells nothing."""
+    return [one | {"file": os.path.basename(one["file"])} for one in read_findings(folder)]

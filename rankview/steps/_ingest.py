@@ -42,7 +42,9 @@ class Ingestion(NamedTuple):
     columns: Columns
 
     def files(self) -> dict[str, list[str]]:
-        """What was written for each split."""
+        """What was written for each split, once all workers have ended."""
+        for folder in self.folders.values():
+            _files.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
         written = {split: matches(folder) for split, folder in self.folders.items()}
         for split in (split for split, files in written.items() if not files):
             raise DataError(f"No query fell in the split {split!r}. Add data, or name its files.")

@@ -17,12 +17,9 @@ def push(model: str, serving: str) -> str:
         return served
     newest = int(os.path.basename(served)) if served else 0
     target = os.path.join(serving, str(max(int(time.time()), newest + 1)))
-    if _files.is_remote(target):
-        _files.copy_folder(model, target, last=_GRAPH)  # A version counts from this file on.
-    else:
-        _files.remove_leftovers(serving)
-        with _files.staged(target) as temporary:
-            _files.copy_folder(model, temporary)
+    _files.remove_leftovers(serving)
+    with _files.staged(target) as temporary:
+        _files.copy_folder(model, temporary)
     return target
 
 

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import tempfile
 from collections.abc import Mapping
 
 import tensorflow as tf
@@ -36,7 +37,10 @@ def train(
     print(f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True)
     history: list[Epoch] = []
     is_chief = workers.index == 0
-    writer = tf.summary.create_file_writer(logs) if is_chief else tf.summary.create_noop_writer()
+    scratch = tempfile.TemporaryDirectory()
+    writer = tf.summary.create_file_writer(
+        scratch.name if _files.is_remote(logs) or not is_chief else logs
+    )
     # What tf.summary.scalar writes. Newer TensorFlow has that function only with TensorBoard.
     scalar = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
     tags = {"loss": "train/loss", "metric": f"eval/{evaluation.metric.replace('@', '_at_')}"}
@@ -54,5 +58,9 @@ def train(
         network = fit_network(lists, held_out, training, metric, workers, on_epoch)
     writer.close()
     if is_chief:
-        _files.write_text(os.path.join(logs, HISTORY_FILE), json.dumps(history))
-        export(network, signals, config, model)
+        with _files.filling(logs) as folder:
+            _files.copy_folder(scratch.name, folder)
+            _files.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(history))
+        with _files.filling(model) as folder:
+            export(network, signals, config, folder)
+    scratch.cleanup()

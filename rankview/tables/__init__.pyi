@@ -13,3 +13,4 @@ from ._origins import at_origin as at_origin
 from ._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces
 from ._readback import read_dataframe as read_dataframe
 from ._reading import TableReader as TableReader
+from ._request import RequestEncoder as RequestEncoder

@@ -43,6 +43,7 @@ class Parquet(Source):
                     position += len(batch)
                     on_read(int(_files.size(self.name) * share))
         except (pa.ArrowException, OSError) as error:
+            _files.raise_if_unread(error)
             raise DataError(
                 f"{self.name}: the {type(self).__name__} file is damaged ({error}). Copy it again."
             ) from None
@@ -60,13 +61,9 @@ class Parquet(Source):
             yield batch, len(batch) / max(rows, 1)
 
     def _open(self) -> Any:
-        if file_compression(self.name) == "none":
-            return (
-                _files.open_read(self.name)
-                if _files.is_remote(self.name)
-                else pa.OSFile(_files.on_disk(self.name))
-            )
-        file = tempfile.TemporaryFile()  # noqa: SIM115  It is read from its end.
+        if file_compression(self.name) == "none" and not _files.is_remote(self.name):
+            return pa.OSFile(_files.on_disk(self.name))
+        file = tempfile.TemporaryFile()  # noqa: SIM115  It is read from many places at once.
         with readable(self.name):
             file.writelines(content(self.name))
         file.seek(0)

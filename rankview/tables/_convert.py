@@ -78,7 +78,9 @@ def _require_only_output(folder: str) -> None:
     for name in [""] if names is None else names:
         if _files.is_folder(inner := os.path.join(folder, name)) and name:
             _require_only_output(inner)
-        elif name != CONFIG_FILE and not (name.startswith(SHARD_PREFIX) and ".tfrecord" in name):
+        elif name not in (CONFIG_FILE, _files.UNFINISHED) and not (
+            name.startswith(SHARD_PREFIX) and ".tfrecord" in name
+        ):
             raise DataError(f"{inner.rstrip('/')} is not from a conversion. Choose another folder.")
 
 

@@ -1,6 +1,5 @@
 """Sources to typed batches: finds the columns that the options name, and checks every cell."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import pyarrow as pa
 from rankview._progress import log
 from rankview._threads import prefetched
 from rankview.errors import DataError, UsageError, some, suggest
-from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     LABEL_NAMES,
     Columns,
@@ -32,7 +31,6 @@ from rankview.tables._side_files import partition_values, with_side_columns
 from rankview.tables._source import MAX_COLUMNS, Rows, Source, TextSource, too_wide
 from rankview.tables._values import BadCell, refuse
 
-_MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
 _FOLDER_NAMES = TextSource("")  # Stands for the source of partition values, which are all text.
 
 
@@ -350,14 +348,6 @@ class TableReader:
         if counts.all():
             return array
         self.filled += Counter({feature.name: int((counts == 0).sum()) * is_counted})
-        kind, sizes = (
-            _values.ARROW_TYPES[feature.dtype],
-            np.where(counts, counts, int(feature.length or 1)),
-        )
-        values = _values.flat(array).cast(kind) if counts.any() else pa.nulls(1, kind)
-        is_given = np.repeat(counts > 0, sizes)
-        filled = values.take(pa.array(np.cumsum(is_given) - 1, mask=~is_given)).fill_null(
-            pa.scalar(_MISSING[feature.dtype], kind)
-        )
+        filled = _values.with_gaps_filled(array, feature, _values.MISSING[feature.dtype])
         self.typers[feature.name].is_list |= feature.length != 1
-        return _values.relist(sizes, filled) if self.typers[feature.name].is_list else filled
+        return filled if self.typers[feature.name].is_list else filled.flatten()

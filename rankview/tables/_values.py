@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankview.features import MISSING_INTEGER, Feature
 from rankview.records import Column, splits_of
 
 ARROW_TYPES = {"string": pa.large_binary(), "int64": pa.int64(), "float32": pa.float32()}
+MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
 _TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 EXACT_IN_FLOAT32 = 2**24
 COARSE_IN_FLOAT32 = 2**17  # From here on it cannot keep two decimal places.
@@ -100,6 +102,16 @@ def flat(array: pa.Array) -> pa.Array:
 
 def relist(counts: np.ndarray, values: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(splits_of(counts), values)
+
+
+def with_gaps_filled(array: pa.Array, feature: Feature, filler: Any) -> pa.Array:
+    """As lists, in which each empty row has as many fillers as the feature's length."""
+    kind, counts = ARROW_TYPES[feature.dtype], lengths(array)
+    values = flat(array).cast(kind) if counts.any() else pa.nulls(1, kind)
+    sizes = np.where(counts, counts, feature.length or 0)
+    is_given = np.repeat(counts > 0, sizes)
+    filled = values.take(pa.array(np.cumsum(is_given) - 1, mask=~is_given))
+    return relist(sizes, filled.fill_null(pa.scalar(filler, kind)))
 
 
 def to_column(array: pa.Array) -> Column:

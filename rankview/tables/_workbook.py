@@ -27,6 +27,7 @@ class Workbook(Delimited):
         except RankviewError:
             raise
         except Exception as error:  # openpyxl passes on the errors of zip, XML and its own checks.
+            _files.raise_if_unread(error)
             raise DataError(
                 f"{name}: this is not a sound xlsx file ({error}). "
                 "Save it again as xlsx, with no password."

@@ -1,0 +1,20 @@
+"""What an engine keys a step's output by, so that it is reused only while it holds."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping
+
+from rankview import _files
+from rankview._version import __version__
+from rankview.tables import side_files
+
+
+def digest(*facts: object) -> str:
+    return hashlib.sha256(repr((facts, __version__)).encode()).hexdigest()[:16]
+
+
+def fingerprint(groups: Mapping[str, list[str]]) -> str:
+    """Changes whenever one of the files does, or a side file."""
+    files = list(itertools.chain(*groups.values()))
+    sides = [side for path in files for side in side_files(path).values()]
+    return digest(groups, [(_files.absolute(path), _files.version(path)) for path in files + sides])
