@@ -15,8 +15,8 @@ OUT ?= out
 DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600
 
-.PHONY: setup demo test lint replay test-scale test-install test-upgrade test-current \
-	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving test-image
+.PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
+	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks test-image
 
 setup: .venv/.built
 
@@ -43,6 +43,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The rankers that benchmarks compare with. They are large, so `make test` does without them.
+peers: setup
+	build/uv/bin/uv pip install --quiet --python .venv --no-deps --requirement constraints/peers.txt
 
 # The checks below are too slow for every change.
 
@@ -88,11 +92,14 @@ bench-convert: setup
 bench-verify: setup
 	$(BIN)/python -m benchmarks.verifying
 
-bench-quality: setup
+bench-quality: peers
 	$(BIN)/python -m benchmarks.quality $(DATA)
 
 bench-pipeline: setup
 	$(BIN)/python -m benchmarks.pipeline $(DATA)
+
+bench-clicks: peers
+	$(BIN)/python -m benchmarks.clicks $(DATA)
 
 bench-serving: setup
 	$(BIN)/python -m benchmarks.serving

@@ -35,3 +35,14 @@ def dbpedia_fold(data: Path, fold: int, out: Path) -> dict[str, list[Path]]:
     for split, rows in zip(SPLITS, (~is_test & ~is_eval, is_eval, is_test)):
         table[rows].to_csv(out / f"{split}.csv", index=False)
     return {split: [out / f"{split}.csv"] for split in SPLITS}
+
+
+def mq2008_table(paths: list[Path]) -> pd.DataFrame:
+    """`qid`, `doc_id`, `label` and the features `f1` to `f46`."""
+    rows = [line.split() for path in paths for line in path.read_text().splitlines()]
+    table = pd.DataFrame(
+        [[float(cell.partition(":")[2]) for cell in row[2:48]] for row in rows],
+        columns=[f"f{n}" for n in range(1, 47)],
+    )
+    keys = {"qid": [row[1][4:] for row in rows], "label": [int(row[0]) for row in rows]}
+    return table.assign(**keys, doc_id=[f"d{n}" for n in range(len(rows))])

@@ -22,12 +22,13 @@ MAX_LENGTH = 2**26
 MAX_FILE_SIZE = 16 * 2**20
 MISSING_LABEL = -1.0
 MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
+LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside its features.
 
 _DTYPES = ("string", "int64", "float32")
 _ROLES = {
-    "string": ("categorical", "text", "id"),
-    "int64": ("numeric", "categorical", "text", "weight", "id", "position"),
-    "float32": ("numeric", "weight", "id"),
+    "string": ("categorical", "text", "id", "group"),
+    "int64": ("numeric", "categorical", "text", "weight", "id", *LOG_ROLES),
+    "float32": ("numeric", "weight", "id", "position", "time", "baseline"),
 }
 _ELEMENT_TYPES = {
     "string": (),
@@ -47,12 +48,13 @@ class Feature:
       default_value: Fills the feature up to `length` where values are missing.
       length: The number of values. Without it they stay as stored.
       truncate: Cut values past `length` instead of failing.
-      role: `numeric`, `categorical`, `text`, `weight`, `position` or `id`. By default numbers are
-        numeric and strings are categorical.
+      role: `numeric`, `categorical`, `text`, `weight`, `id`, `position`, `group`, `time` or
+        `baseline`. By default numbers are numeric and strings are categorical.
       bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
       columns: The table columns that are packed into this vector, in order.
       grades: For a label, the number that each word in a table stands for.
       made_from: For a query id, the table columns that it is a combination of.
+      is_group: For the query's words or id, that it also serves in the role `group`.
     """
 
     name: str
@@ -66,6 +68,7 @@ class Feature:
     columns: Sequence[str] | None = None
     grades: Mapping[str, float] | None = None
     made_from: Sequence[str] | None = None
+    is_group: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -78,8 +81,9 @@ class Feature:
         for field in ("grades", "made_from"):
             if getattr(self, field) is not None:
                 object.__setattr__(self, field, getattr(self, f"_checked_{field}")())
-        if not isinstance(self.truncate, bool):
-            raise self._error(f"truncate must be true or false, got {self.truncate!r}.")
+        for field in ("truncate", "is_group"):
+            if not isinstance(getattr(self, field), bool):
+                raise self._error(f"{field} must be true or false, got {getattr(self, field)!r}.")
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
@@ -103,8 +107,12 @@ class Feature:
 
     @property
     def is_input(self) -> bool:
-        """Whether a model reads the feature. It must not learn from ids, weights or positions."""
-        return self.role not in ("id", "weight", "position")
+        """Whether a model reads the feature. It must not learn from ids or the old ranker."""
+        return self.role in ("numeric", "categorical", "text")
+
+    @property
+    def log_role(self) -> str | None:
+        return "group" if self.is_group else self.role if self.role in LOG_ROLES else None
 
     @property
     def stored_dtype(self) -> str:
@@ -159,8 +167,8 @@ class Feature:
                 f"role {self.role!r} does not go with {self.dtype}. "
                 f"{suggest(str(self.role), roles)}"
             )
-        if self.role == "weight" and self.length != 1:
-            raise self._error("a weight is one number. Add length: 1.")
+        if self.role in ("weight", "time", "baseline") and self.length != 1:
+            raise self._error(f"a {self.role} is one number. Add length: 1.")
         return self.role or roles[0]
 
     def _checked_bytes_of(self) -> str | None:
@@ -232,6 +240,7 @@ class FeatureConfig:
         if self.list_size is not None and not (isinstance(self.list_size, str) and self.list_size):
             raise ConfigError(f"list_size must be a name, got {self.list_size!r}.")
         self._check_label()
+        self._check_log_roles()
         names = Counter([feature.name for feature, _ in self.placed()] + [self.list_size])
         name, uses = names.most_common(1)[0]
         if uses > 1:
@@ -252,6 +261,24 @@ class FeatureConfig:
                 "remove its length and truncate."
             )
 
+    def _check_log_roles(self) -> None:
+        roles = [feature.log_role for feature in (*self.context, *self.examples)]
+        for role in (role for role in LOG_ROLES if roles.count(role) > 1):
+            raise ConfigError(f"several features have the role {role}. Keep one.")
+        for place, features, misplaced in (
+            ("examples", self.context, ("position", "baseline")),
+            ("context", self.examples, ("group",)),
+        ):
+            for feature in (feature for feature in features if feature.log_role in misplaced):
+                raise ConfigError(
+                    f"feature {feature.name!r} has the role {feature.log_role}, which belongs "
+                    f"under {place}."
+                )
+
+    def with_role(self, role: str) -> Feature | None:
+        """The feature that is the `position`, `group`, `time` or `baseline`, if one is."""
+        return next((f for f in (*self.context, *self.examples) if f.log_role == role), None)
+
     def placed(self) -> Iterator[tuple[Feature, bool]]:
         """Every feature as it is decoded, and whether it is in the context."""
         yield from ((feature, True) for feature in self.context)
@@ -268,7 +295,11 @@ class FeatureConfig:
     def inputs(self) -> "FeatureConfig":
         """What a model reads: no label, no ids, no weights."""
         context, examples = (
-            [feature for feature in place if feature.is_input]
+            [
+                dataclasses.replace(f, is_group=False) if f.is_group else f
+                for f in place
+                if f.is_input
+            ]
             for place in (self.context, self.examples)
         )
         return dataclasses.replace(self, context=context, examples=examples, label=None)
@@ -318,11 +349,11 @@ def to_yaml(config: FeatureConfig) -> str:
     """One line a feature, without the settings that it would get anyway."""
 
     def entry(feature: Feature) -> _Line:
-        plain = {"truncate": False, "role": _ROLES[feature.dtype][0]}
+        plain = {"truncate": False, "is_group": False, "role": _ROLES[feature.dtype][0]}
         fields = dict.fromkeys(("name", "dtype", "length")) | vars(feature)
         return _Line({key: value for key, value in fields.items() if value != plain.get(key)})
 
-    is_newer = any(f.grades or f.made_from or f.role == "position" for f, _ in config.placed())
+    is_newer = any(f.grades or f.made_from or f.log_role for f, _ in config.placed())
 
     document = {
         "version": FORMAT_VERSION if is_newer else 1,

@@ -126,9 +126,9 @@ def test_store_gives_each_document_the_weight_of_its_list(store):
 def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
     metrics, seen, history = iter([0.1, 0.5, 0.4, 0.3, 0.9]), [], []
 
-    def measure(labels, scores, sizes):
+    def measure(labels, scores, sizes, boosts):
         seen.append(scores)
-        return np.array([next(metrics)])
+        return np.array([[next(metrics)], [1]])
 
     network = fit_network(store, store, Training(patience=2), measure, Workers(), history.append)
     assert [epoch["metric"] for epoch in history] == [0.1, 0.5, 0.4, 0.3]
@@ -146,8 +146,8 @@ def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
     ids=[*OWN, "custom scorer"],
 )
 def test_each_loss_and_the_example_scorer_learn_an_easy_order(store, options):
-    def measure(labels, scores, sizes):
-        return np.array([np.corrcoef(labels, scores)[0, 1]])
+    def measure(labels, scores, sizes, boosts):
+        return np.array([[np.corrcoef(labels, scores)[0, 1]], [1]])
 
     history = []
     training = Training(epochs=5, learning_rate=0.02, **options)

@@ -71,7 +71,7 @@ def test_sampling_a_long_list_keeps_its_relevant_documents():
 
     labels = np.zeros(1000)
     labels[[3, 500, 999]] = 1
-    documents = _inputs.Documents(np.arange(1000), labels, labels, labels)
+    documents = _inputs.Documents(np.arange(1000), labels, labels, labels, labels)
     kept = _inputs.sample(documents, 10, np.random.default_rng(0)).numbers
     assert len(set(kept)) == 10
     assert {3, 500, 999} <= set(kept)

@@ -8,7 +8,7 @@ from typing import Any
 from rankview import _files, _progress
 from rankview._progress import log
 from rankview.errors import plural, some
-from rankview.evaluation import BASELINE_TITLES, NO_RELEVANT_WORDS
+from rankview.evaluation import NO_RELEVANT_WORDS, baseline_titles
 from rankview.features import FeatureConfig
 from rankview.records import KIND_TITLES, describe, where
 
@@ -133,23 +133,26 @@ def verification(result: dict[str, Any]) -> str:
 
 
 def metrics(result: dict[str, Any]) -> str:
-    names = list(dict.fromkeys([result["metric"], "ndcg@5", "mrr", "map"]))
-    titles = {key: title.lower() for key, title in BASELINE_TITLES.items()}
-    titles["best_feature"] += f": {result['best_feature']}"
-    rows, notes = [["", "", *names, f"lead in {names[0]} (95% interval)"]], []
-    for split, counts in result["counts"].items():
-        scorers = {"model": result[split]} | {
-            titles[key]: v for key, v in result["baselines"][split].items()
-        }
-        for title, values in scorers.items():
-            cells = [f"{values[name]:.4f}" for name in names]
-            if title == "model":
-                rows.append([split, title, *cells, ""])
-            else:
-                lead = "{:+.4f} ({:+.4f} to {:+.4f})".format(
-                    values["lead"], *values["lead_interval"]
-                )
-                rows.append(["", title, *cells, lead])
-        notes.append(f"{counts['lists_without_relevant']:,} of {counts['lists']:,} in {split}")
+    counts = result["counts"].items()
+    notes = (f"{c['lists_without_relevant']:,} of {c['lists']:,} in {split}" for split, c in counts)
     rule = NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]]
-    return f"{table(rows, 2)}\nLists with nothing relevant {rule}: {', '.join(notes)}."
+    text = f"{_contest(result, result)}\nLists with nothing relevant {rule}: {', '.join(notes)}."
+    if "corrected" not in result:
+        return text
+    curve = ", ".join(f"{value:.2f}" for value in result["position_bias"][:10])
+    return (
+        f"On raw clicks, which favour the logged order:\n{text}\n\nCorrected for position:\n"
+        f"{_contest(result, result['corrected'])}\nExamination by position: {curve}."
+    )
+
+
+def _contest(result: dict[str, Any], figures: dict[str, Any]) -> str:
+    names = list(dict.fromkeys([result["metric"], "ndcg@5", "mrr", "map"]))
+    titles = {key: title[0].lower() + title[1:] for key, title in baseline_titles(result).items()}
+    rows = [["", "", *names, f"lead in {names[0]} (95% interval)"]]
+    for split, baselines in figures["baselines"].items():
+        rows.append([split, "model", *(f"{figures[split][name]:.4f}" for name in names), ""])
+        for key, values in baselines.items():
+            lead = "{:+.4f} ({:+.4f} to {:+.4f})".format(values["lead"], *values["lead_interval"])
+            rows.append(["", titles[key], *(f"{values[name]:.4f}" for name in names), lead])
+    return table(rows, 2)

@@ -14,6 +14,8 @@ from rankview import _files, _progress
 from rankview.cli import _display, _options
 from rankview.cli._options import Arguments, picked
 from rankview.errors import RankviewError, plural
+from rankview.features import as_config
+from rankview.records import Columns
 
 
 def add_demo(commands: Any) -> None:
@@ -86,7 +88,7 @@ def _add_model_input(parser: Any) -> None:
     )
     _options.add_columns(parser, roles=False)
     # Accepted so that one set of table options serves every command; the model's config decides.
-    for name in ("--context", "--text"):
+    for name in ("--context", "--text", "--position", "--group", "--time", "--baseline"):
         parser.add_argument(name, help=argparse.SUPPRESS)
 
 
@@ -195,7 +197,7 @@ def add_compile(commands: Any) -> None:
         meaning = f"for kfp, a limit for every step or for single ones, as in {example}"
         parser.add_argument(f"--{name}", type=_options.limits, metavar="LIMITS", help=meaning)
     _options.add_overwrite(parser)
-    _options.add_columns(parser, roles=False)
+    _options.add_columns(parser, roles=False, log=True)
     _options.add_settings(parser)
 
 
@@ -207,5 +209,8 @@ def _compile(arguments: Arguments) -> None:
     with _quietly():
         from rankview.pipeline import compile_pipeline
 
-        compile_pipeline(**options, import_options=_options.columns(arguments))
+        columns = Columns(config=as_config(arguments.features), **_options.columns(arguments))
+        if columns.given("log"):
+            options["features"] = columns.config
+        compile_pipeline(**options, import_options=columns.given("key", "layout", "file"))
     _display.show(f"Wrote {arguments.out}")

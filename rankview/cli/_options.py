@@ -78,9 +78,13 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier output")
 
 
-def add_columns(parser: argparse.ArgumentParser, roles: bool = True, records: bool = True) -> None:
+def add_columns(
+    parser: argparse.ArgumentParser, roles: bool = True, records: bool = True, log: bool = False
+) -> None:
     group = parser.add_argument_group("columns and features")
-    fields = column_options("key", "file", *["layout"] * records, *["role", "filter"] * roles)
+    fields = column_options(
+        "key", "file", *["layout"] * records, *["role", "filter"] * roles, *["log"] * (roles or log)
+    )
     forms: dict[Any, dict[str, Any]] = {
         None: {"metavar": "COL"},
         False: {"action": "store_true"},
@@ -138,6 +142,11 @@ _SETTINGS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "max_list_size": ("sample longer lists, in training only", "N", count),
     "seed": ("makes a run repeatable", "N", count),
     "scorer": ("a function that returns your Keras scorer", "FILE.py:NAME", str),
+    "propensities": (
+        "with --position, how often each is looked at (default: estimated)",
+        "FILE",
+        str,
+    ),
     "metric": (f"decides stopping and blessing: {', '.join(METRICS)}", "NAME", str),
     "no_relevant": ("what a list with nothing relevant counts as", "{zero,one,skip}", str),
     "slices": ("context features to break metrics down by", "COL,COL", _names),

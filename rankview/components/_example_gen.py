@@ -27,7 +27,7 @@ from rankview.steps import (
     decode_settings,
     encode_settings,
     numbered_files,
-    query_features,
+    splitting_config,
     table_pieces,
     write_shard,
 )
@@ -56,6 +56,19 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         paths = [path for files in groups.values() for path in files]
         if settings["elwc_only"] and not are_elwc(paths):
             raise DataError(f"{paths[0]}: these files are not all ELWC. Leave elwc_only out.")
+        if are_tables(paths) and shares and any(map(config.with_role, ("group", "time"))):
+            # These are known only once the rows are lists, which are then divided as records are.
+            whole = {group: os.path.join(examples.uri, "undivided", group) for group in groups}
+            undivided = job._replace(folders=whole, shares={})
+            self._ingest(groups, undivided)
+            self._ingest(undivided.files(), job)
+            _files.remove(os.path.join(examples.uri, "undivided"))
+        else:
+            self._ingest(groups, job)
+        job.files()
+
+    def _ingest(self, groups: dict[str, list[str]], job: Ingestion) -> None:
+        paths = [path for files in groups.values() for path in files]
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             files = pipeline | "Files" >> beam.Create(numbered_files(groups))
             if are_tables(paths):
@@ -68,8 +81,9 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                     | "WriteLists" >> beam.Map(calling(write_shard, job))
                 )
             else:
-                _ = files | "CopyLists" >> beam.Map(calling(copy_lists, job))
-        job.files()
+                _ = files | "CopyLists" >> beam.Map(
+                    calling(copy_lists, job.for_files(groups["train"]))
+                )
 
 
 def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
@@ -148,7 +162,7 @@ class RankingExampleGen(FileBasedExampleGen):
             check_shares(shares)
         config = as_config(features)
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
-            config = FeatureConfig(query_features(config))
+            config = splitting_config(config)
         for pattern in (p for p in patterns.values() if re.search(r"\*\*.*\{SPAN", p)):
             raise UsageError(f"{pattern}: TFX cannot look for {{SPAN}} below **. Name the folders.")
         base = _common_folder(list(patterns.values()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rankview.evaluation._metrics import BASELINE_TITLES
 from rankview.evaluation._settings import Evaluation
 
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
@@ -16,13 +17,13 @@ def judge(
     result: dict[str, Any], evaluation: Evaluation, has_previous: bool, blessed: bool | None = None
 ) -> dict[str, Any]:
     """`blessed`, `verdict` and `warnings` for the result of `assess`."""
-    metric = evaluation.metric
-    value, previous = result["eval"][metric], result["baselines"]["eval"].get("previous_model")
+    metric, deciding = evaluation.metric, result.get("corrected", result)
+    value, previous = deciding["eval"][metric], deciding["baselines"]["eval"].get("previous_model")
     if blessed is None:
         # What cannot be compared counts as perfect, so that replacing it is the user's choice.
         change = value - (previous[metric] if previous else 1) if has_previous else 0
         blessed = value >= evaluation.floor and change > least_change(evaluation)
-    verdict = f"{'Blessed' if blessed else 'Not blessed'}: eval {metric} is {value:.4f}"
+    verdict = f"{'Blessed' if blessed else 'Not blessed'}: eval {_title(result)} is {value:.4f}"
     if previous:
         verdict += f", against {previous[metric]:.4f} for the last blessed model"
     elif has_previous:
@@ -38,15 +39,43 @@ def judge(
     return {"blessed": blessed, "verdict": verdict, "warnings": list(_warnings(result))}
 
 
+def _title(result: dict[str, Any]) -> str:
+    return f"{result['metric']}{' (corrected for position)' * ('corrected' in result)}"
+
+
 def _warnings(result: dict[str, Any]) -> Iterator[str]:
     rivals = {"best_feature": f"sorting by {result['best_feature']}", "random": "a random order"}
-    for split, baselines in result["baselines"].items():
+    rivals = {
+        "baseline": f"the scores in {result.get('baseline')!r}",
+        "logged_order": "the logged order",
+    } | rivals
+    for split, baselines in result.get("corrected", result)["baselines"].items():
         lost = [key for key in rivals if key in baselines and baselines[key]["lead"] < -_ROUNDING]
         for key in lost[:1]:
             low, high = baselines[key]["lead_interval"]
             chance = ", so this may be chance" if high >= 0 else ""
             yield (
                 f"On {split}, the model loses to {rivals[key]} by {-baselines[key]['lead']:.4f} "
-                f"{result['metric']}. The 95% interval of its lead is {low:+.4f} to {high:+.4f}"
+                f"{_title(result)}. The 95% interval of its lead is {low:+.4f} to {high:+.4f}"
                 f"{chance}. More queries or better features may help."
             )
+    if doubt := result.get("positions", {}).get("doubt"):
+        yield doubt
+    times = result.get("times", {})
+    if (
+        times
+        and None not in (*times["train"].values(), *times["eval"].values())
+        and times["train"]["last"] > times["eval"]["first"]
+    ):
+        yield (
+            "Some training lists are later than eval lists, which flatters the model. Pass a "
+            "later --eval."
+        )
+
+
+def baseline_titles(result: dict[str, Any]) -> dict[str, str]:
+    named = {key: result.get(key) for key in ("best_feature", "baseline")}
+    return {
+        key: title + (f": {named[key]}" if named.get(key) else "")
+        for key, title in BASELINE_TITLES.items()
+    }

@@ -6,7 +6,7 @@ import numpy as np
 
 from rankview._threads import ordered_map
 from rankview.evaluation import _metrics
-from rankview.evaluation._naming import Ranker
+from rankview.evaluation._naming import Ranker, boosts_of
 from rankview.evaluation._settings import Evaluation, measure
 from rankview.features import Feature
 from rankview.records import (
@@ -32,7 +32,7 @@ def permutation_importance(
     size = np.clip(_TOTAL_BYTES // sum(len(f.columns or [0]) for f in used), *_SAMPLE_BYTES)
     records = next(sized_batches(select_records(files, config, shuffle_seed=0), size))
     batch = BatchDecoder(config).decode(records)
-    generator = np.random.default_rng(0)
+    generator, boosts = np.random.default_rng(0), boosts_of(ranker, batch)
 
     def quality(changed: dict[str, Column]) -> float:
         columns = batch.columns | changed
@@ -41,7 +41,7 @@ def permutation_importance(
             for place in (config.context, config.examples)
         )
         scores = ranker.scores(list(encode_columns(context, documents, batch.document_splits)))
-        return _metrics.mean(measure(evaluation, batch.labels, scores, batch.list_sizes))
+        return _metrics.ratio(measure(evaluation, batch.labels, scores, batch.list_sizes, boosts))
 
     intact = quality({})
     shuffles = (

@@ -21,6 +21,8 @@ NO_RELEVANT_WORDS = {"zero": "count as 0", "one": "count as 1", "skip": "are ski
 BASELINE_TITLES = {
     "random": "Random order",
     "best_feature": "Best single feature",
+    "logged_order": "Logged order",
+    "baseline": "Production scores",
     "previous_model": "Last blessed model",
 }
 
@@ -105,6 +107,46 @@ def per_list(
     return values
 
 
+def weighted(
+    labels: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+    no_relevant: str,
+    names: Sequence[str] = METRICS,
+    boosts: np.ndarray | None = None,
+) -> dict[str, np.ndarray]:
+    """For each metric, `[2, lists]`: each list's value times its weight, and that weight.
+
+    A list weighs 1, or 0 if it is skipped. With `boosts`, each click counts that many times. NDCG
+    is then the sum of all DCGs over the sum of the ideal ones, since dividing within a list would
+    cancel the boost of a single click. The other metrics weigh a list by its mean boost.
+    """
+    if boosts is None:
+        values = per_list(labels, scores, sizes, no_relevant, names)
+        return {name: np.stack([np.nan_to_num(v), ~np.isnan(v)]) for name, v in values.items()}
+    # The label whose gain is the boosted gain.
+    capped = np.minimum(labels, 60).astype(float)
+    boosted = np.where(
+        labels > 0, np.log2(1 + boosts * np.expm1(capped.clip(0) * np.log(2))), labels
+    )
+    ranking, owners = _Ranking(boosted, scores, sizes), np.repeat(np.arange(len(sizes)), sizes)
+    mean_boosts = np.bincount(
+        owners, boosts * (labels > 0), len(sizes)
+    ) / ranking.relevant_counts.clip(1)
+    result = {}
+    for name, value in per_list(boosted, scores, sizes, "zero", names).items():
+        kind, _, cutoff = name.partition("@")
+        weights = ranking.ideal_dcg(float(cutoff or "inf")) if kind == "ndcg" else mean_boosts
+        result[name] = np.stack([value * weights, weights])
+    return result
+
+
+def ratio(parts: np.ndarray) -> float:
+    """The mean that an array from `weighted` stands for; 0 if no list counts."""
+    total, weight = parts.sum(axis=1)
+    return float(total / weight) if weight else 0.0
+
+
 class _Ranking:
     """The labelled documents of many lists, flat, each list in order of falling score."""
 
@@ -144,6 +186,12 @@ class _Ranking:
         discounts = (self._ranks <= cutoff) / np.log2(self._ranks + 1)
         shared = np.bincount(self._ties, gains(self._labels))[self._ties] / self._tie_sizes
         return self._total(shared * discounts) / self._total(gains(ideal) * discounts)
+
+    def ideal_dcg(self, cutoff: float) -> np.ndarray:
+        ideal = self._labels[np.lexsort((-self._labels, self._owners))]
+        return self._total(
+            (np.exp2(ideal) - 1) * (self._ranks <= cutoff) / np.log2(self._ranks + 1)
+        )
 
     def precision(self, cutoff: float) -> np.ndarray:
         hits = self._total((self._ranks <= cutoff) * self._tie_hits / self._tie_sizes)

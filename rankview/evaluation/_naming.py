@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rankview.features import Feature, FeatureConfig
+from rankview.learners import Examination
 from rankview.records import Buffer, ListBatch
 
 
@@ -53,6 +54,11 @@ class Ranker(Protocol):
     """What evaluation needs of a model."""
 
     config: FeatureConfig
+    examination: Examination | None
 
     def scores(self, records: Sequence[Buffer]) -> np.ndarray:
         """`[documents]` for ELWC records, list after list."""
+
+
+def boosts_of(ranker: Ranker, batch: ListBatch) -> np.ndarray | None:
+    return ranker.examination.boosts(batch) if ranker.examination else None

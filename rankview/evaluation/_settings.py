@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankview.errors import UsageError, suggest
-from rankview.evaluation._metrics import METRICS, check_no_relevant, per_list
+from rankview.evaluation._metrics import METRICS, check_no_relevant, weighted
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,13 +37,22 @@ class Evaluation:
             if not 0 <= getattr(self, name) <= 1:
                 raise UsageError(f"{name} must be from 0 to 1, got {getattr(self, name)!r}.")
 
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """All that are reported."""
+        return tuple(dict.fromkeys([*METRICS, self.metric]))
+
 
 def measure(
-    evaluation: Evaluation, labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray
+    evaluation: Evaluation,
+    labels: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+    boosts: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The deciding metric for each list, with NaN for a list that is skipped."""
+    """The deciding metric, as `[2, lists]` weighted values and weights."""
     metric = evaluation.metric
-    return per_list(labels, scores, sizes, evaluation.no_relevant, [metric])[metric]
+    return weighted(labels, scores, sizes, evaluation.no_relevant, [metric], boosts)[metric]
 
 
 def for_stopping(evaluation: Evaluation) -> Evaluation:

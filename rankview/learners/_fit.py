@@ -11,7 +11,7 @@ import tensorflow as tf
 from rankview._threads import batched, prefetched
 from rankview.errors import DataError
 from rankview.learners._inputs import Documents, ListStore, collate, sample
-from rankview.learners._losses import Loss, get_loss
+from rankview.learners._losses import CorrectedLoss, corrected_loss
 from rankview.learners._network import Network
 from rankview.learners._settings import Training
 from rankview.learners._workers import Workers
@@ -22,8 +22,8 @@ _WEIGHT_DECAY = 0.1
 _ADAM = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
 
 Epoch = dict[str, float]
-# From labels, scores and list sizes to a metric for each list.
-Measure = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+# From labels, scores, list sizes and any boosts to `[2, lists]`: weighted metrics and weights.
+Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 
 
 def fit_network(
@@ -44,7 +44,7 @@ def fit_network(
     network, averaged = (
         Network(signals.width, signals.slots, signals.vocabulary_size, training) for _ in range(2)
     )
-    loss_of = get_loss(training.loss, float(top_labels.max()))
+    loss_of = corrected_loss(training.loss, float(top_labels.max()))
     step = _train_step(network, averaged, loss_of, training.learning_rate, workers)
     score = tf.function(averaged.score, input_signature=averaged.input_specs, autograph=False)
     batch_size = min(training.batch_size, max(2, int(counts.sum()) // _MIN_STEPS))
@@ -55,7 +55,7 @@ def fit_network(
         losses = [step(*documents, sizes) for documents, sizes in itertools.islice(batches, steps)]
         # Over all workers, so that they stop together.
         totals = workers.gather(*_validate(score, validation, measure), np.mean(losses))
-        metric, loss = totals[0].sum() / max(totals[1].sum(), 1), totals[2].mean()
+        metric, loss = totals[0].sum() / (totals[1].sum() or 1), totals[2].mean()
         if not math.isfinite(loss):
             raise DataError(
                 f"The loss became {loss} in epoch {epoch}. Lower the learning rate, and check that "
@@ -83,17 +83,17 @@ def _batches(
     )
 
 
-def _validate(score: Any, store: ListStore, measure: Measure) -> tuple[float, int]:
-    total, count = 0.0, 0
+def _validate(score: Any, store: ListStore, measure: Measure) -> np.ndarray:
+    totals = np.zeros(2)
     for documents, sizes in map(collate, batched(store.lists(), 64)):
         scores = score(documents.numbers, documents.tokens).numpy()
-        values = measure(documents.labels, scores, sizes)
-        total, count = total + np.nansum(values), count + int((~np.isnan(values)).sum())
-    return total, count
+        boosts = documents.boosts if store.examination else None
+        totals += measure(documents.labels, scores, sizes, boosts).sum(axis=1)
+    return totals
 
 
 def _batch_loss(
-    network: Network, loss_of: Loss, documents: Documents, sizes: tf.Tensor
+    network: Network, loss_of: CorrectedLoss, documents: Documents, sizes: tf.Tensor
 ) -> tf.Tensor:
     """The mean over the lists and the network's members."""
     # The list sizes alone say which places hold a document.
@@ -108,13 +108,13 @@ def _batch_loss(
 
     scores = network(documents.numbers, documents.tokens, training=True)
     members = tf.ones([1, scores.shape[1]])
-    labels, weights = (values[:, None] * members for values in documents[2:])
-    total = loss_of(padded(labels, -1), padded(scores, 0), padded(weights, 0))
+    labels, weights, boosts = (values[:, None] * members for values in documents[2:])
+    total = loss_of(padded(labels, -1), padded(scores, 0), padded(weights, 0), padded(boosts, 1))
     return total / tf.cast(tf.size(sizes) * scores.shape[1], tf.float32) + network.penalty()
 
 
 def _train_step(
-    network: Network, averaged: Network, loss_of: Loss, rate: float, workers: Workers
+    network: Network, averaged: Network, loss_of: CorrectedLoss, rate: float, workers: Workers
 ) -> Any:
     """One step of AdamW. TensorFlow's own op is the same under Keras 2 and 3, and needs neither."""
     trainable = network.weights(trainable_only=True)
@@ -145,5 +145,5 @@ def _train_step(
         return loss
 
     floats = tf.TensorSpec([None], tf.float32)
-    specs = [*network.input_specs, floats, floats, tf.TensorSpec([None], tf.int64)]
+    specs = [*network.input_specs, floats, floats, floats, tf.TensorSpec([None], tf.int64)]
     return tf.function(step, input_signature=specs, autograph=False)

@@ -11,6 +11,7 @@ import numpy as np
 
 from rankview._threads import ordered_map
 from rankview.features import FeatureConfig
+from rankview.learners._examination import Examination
 from rankview.records import BatchDecoder, ListBatch, select_records, sized_batches
 from rankview.signals import Signals
 
@@ -24,6 +25,7 @@ class Documents(NamedTuple):
     tokens: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
+    boosts: np.ndarray  # How many clicks a click stands for, given its position.
 
 
 def collate(lists: list[Documents]) -> tuple[Documents, np.ndarray]:
@@ -47,8 +49,15 @@ class ListStore:
     """One worker's lists. They wait in a temporary file or, past 8 GiB, are decoded each time."""
 
     def __init__(
-        self, files: list[str], config: FeatureConfig, signals: Signals, shard: tuple[int, int]
+        self,
+        files: list[str],
+        config: FeatureConfig,
+        signals: Signals,
+        shard: tuple[int, int],
+        examination: Examination | None = None,
+        keep_unclicked: bool = True,
     ) -> None:
+        self.examination, self._keep_unclicked = examination, keep_unclicked
         self._files, self._config, self.signals, self._shard = files, config, signals, shard
         self._cache = tempfile.TemporaryFile()  # noqa: SIM115
         self._ends: list[int] | None = [0]
@@ -78,9 +87,13 @@ class ListStore:
 
         def prepare(records: list[Any]) -> list[Documents]:
             batch = decoder.decode(records)
-            arrays = (*self.signals.of_batch(batch), batch.labels, _weights(batch))
+            boosts = (
+                self.examination.boosts(batch) if self.examination else np.ones_like(batch.labels)
+            )
+            arrays = (*self.signals.of_batch(batch), batch.labels, _weights(batch), boosts)
             bounds = itertools.pairwise(batch.document_splits)
-            return [Documents(*(array[start:end] for array in arrays)) for start, end in bounds]
+            lists = (Documents(*(array[start:end] for array in arrays)) for start, end in bounds)
+            return [one for one in lists if self._keep_unclicked or (one.labels > 0).any()]
 
         records = select_records(self._files, self._config, shuffle_seed, self._shard)
         return itertools.chain.from_iterable(ordered_map(prepare, sized_batches(records)))

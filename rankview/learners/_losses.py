@@ -5,6 +5,7 @@ gradients of TF-Ranking's, on stacks where it cannot be installed too.
 """
 
 import importlib.util
+import os
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -12,6 +13,7 @@ import tensorflow as tf
 from rankview.errors import UsageError, some, suggest
 
 Loss = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+CorrectedLoss = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 _RANK_TEMPERATURE = 0.1
 
@@ -75,3 +77,20 @@ def get_loss(name: str, top_label: float = 1.0) -> Loss:
         return loss
     # It takes labels for probabilities, and falls without bound on one above 1.
     return lambda labels, *rest: loss(tf.where(labels > 0, labels / top_label, labels), *rest)
+
+
+def corrected_loss(name: str, top_label: float) -> CorrectedLoss:
+    """A loss that also takes boosts, and counts each click that many times."""
+    loss = get_loss(name, top_label)
+
+    def boosted(
+        labels: tf.Tensor, scores: tf.Tensor, weights: tf.Tensor, boosts: tf.Tensor
+    ) -> tf.Tensor:
+        is_click = labels > 0
+        if name.startswith("mean_squared"):  # The boosted label is relevance, on average.
+            return loss(tf.where(is_click, labels * boosts, labels), scores, weights)
+        if os.environ.get("OFFSET"):
+            return loss(labels, scores - tf.math.log(boosts), weights)
+        return loss(labels, scores, tf.where(is_click, weights * boosts, weights))
+
+    return boosted

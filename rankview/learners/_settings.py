@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from rankview import _files
 from rankview.errors import UsageError
+from rankview.learners._examination import read_propensities
 
 
 def _require_count(name: str, value: object, least: int) -> None:
@@ -32,6 +33,8 @@ class Training:
       seed: Makes a run repeatable.
       scorer: `module:function` or `file.py:function`. The function returns a Keras layer from
         `[documents, inputs]` to `[documents, 1]`, which replaces the default scorer.
+      propensities: The chance that each position is looked at, top first, or a file with one a
+        line. By default they are estimated from the log.
     """
 
     loss: str = "softmax_loss"
@@ -43,9 +46,12 @@ class Training:
     max_list_size: int = 200
     seed: int = 0
     scorer: str | None = None
+    propensities: Sequence[float] | _files.Path | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", tuple(self.hidden))
+        if self.propensities is not None:  # As numbers, they reach a cluster and a cache key.
+            object.__setattr__(self, "propensities", read_propensities(self.propensities))
         least = {"epochs": 1, "patience": 1, "batch_size": 1, "max_list_size": 2, "seed": 0}
         for name, bound in least.items():
             _require_count(name, getattr(self, name), bound)

@@ -18,8 +18,8 @@ from rankview.steps import (
     evaluate_model,
     ingest,
     push,
-    query_features,
     read_metrics,
+    splitting_config,
     train,
 )
 from rankview.tables import are_elwc
@@ -67,7 +67,7 @@ def ingested(
 ) -> str:
     # ELWC is copied as it is, so a new feature need not make it copy old spans again.
     if are_elwc(list(itertools.chain(*groups.values()))):
-        config = FeatureConfig(query_features(config))
+        config = splitting_config(config)
     columns = Columns(transposed=transposed)
     return cache.run(
         with_span("Ingest", span),

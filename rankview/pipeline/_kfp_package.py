@@ -122,7 +122,7 @@ def kfp_package(
     import_options: Mapping[str, Any] | None = None,
 ) -> str:
     training, evaluation = training or Training(), evaluation or Evaluation()
-    config = trainable(config, evaluation)
+    config = trainable(config, training, evaluation)
     get_loss(training.loss)
     paths = {
         "train": _files.as_list(train),

@@ -22,6 +22,8 @@ from rankview.steps import (
     shard_findings,
 )
 
+UNBOUNDED = ("id", "group", "text")  # Roles that have no fixed set of values.
+
 
 class _Spec(ComponentSpec):
     PARAMETERS: ClassVar = {SETTINGS: ExecutionParameter(type=str)}
@@ -52,7 +54,7 @@ class Executor(base_executor.BaseExecutor):
             blessed=_files.exists(os.path.join(blessing.uri, "BLESSED")),
         )
         findings = shard_findings(inputs["findings"][0].uri)
-        free = {f.name for f, _ in config_of(model).placed() if f.role in ("id", "text")}
+        free = {f.name for f, _ in config_of(model).placed() if f.role in UNBOUNDED}
         anomalies = [a for a in _read_anomalies(inputs["anomalies"][0]) if a["feature"] not in free]
         report(out, inputs["model_run"][0].uri, out, findings=findings, anomalies=anomalies)
 

@@ -85,7 +85,7 @@ def run(
             staged.config,
             None if isinstance(features, FeatureConfig | None) else os.fspath(features),
         )
-        config = trainable(staged.config, evaluation)
+        config = trainable(staged.config, training, evaluation)
         log.info("Features: %s.", _summary(config))
         for finding in staged.findings:
             log.warning("%s", describe(finding))

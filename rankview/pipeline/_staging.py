@@ -139,6 +139,7 @@ def _renamed(config: FeatureConfig, served: FeatureConfig | None) -> FeatureConf
 
 def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
     """Keeps the columns that only the served model reads, so that it can be compared fairly."""
+    served = served.inputs()
     taken = {config.list_size, *(feature.name for feature, _ in config.placed())}
     context, examples = (
         [
@@ -149,7 +150,7 @@ def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig
             if f.columns
             else Feature(f.name, f.dtype, bytes_of=f.bytes_of)
             for f in place
-            if f.is_input and f.name not in taken
+            if f.name not in taken
         ]
         for place in (served.context, served.examples)
     )

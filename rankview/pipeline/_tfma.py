@@ -16,7 +16,13 @@ from tensorflow_model_analysis.metrics import metric_types
 
 from rankview.components import untyped
 from rankview.errors import DataError
-from rankview.evaluation import METRICS, Evaluation, least_change, per_list, slice_values
+from rankview.evaluation import (
+    Evaluation,
+    boosts_of,
+    least_change,
+    slice_values,
+    weighted,
+)
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch
 from rankview.serving import SavedRanker, save_scores
@@ -41,7 +47,7 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
             if name == evaluation.metric
             else [],
         )
-        for name in METRICS
+        for name in evaluation.metrics
     ]
     slices = dict.fromkeys([config.list_size, *evaluation.slices])
     return tfma.EvalConfig(
@@ -66,24 +72,26 @@ def list_extractor(models: list[Any], config: tfma.EvalConfig) -> Any:
     folders = {
         model.model_name: model.model_path for model in sorted(models, key=lambda m: m.is_baseline)
     }
-    no_relevant = json.loads(config.metrics_specs[0].metrics[0].config)["no_relevant"]
+    metrics = [json.loads(metric.config) for metric in config.metrics_specs[0].metrics]
     slices = [key for spec in config.slicing_specs for key in spec.feature_keys]
     return tfma.extractors.Extractor(
         "ScoreLists",
-        beam.ParDo(_ScoreLists(folders, slices, no_relevant, config.model_specs[0].prediction_key)),
+        beam.ParDo(_ScoreLists(folders, slices, metrics, config.model_specs[0].prediction_key)),
     )
 
 
 class _ScoreLists(beam.DoFn):
     def __init__(
-        self, folders: dict[str, str], slices: list[str], no_relevant: str, kept: str
+        self, folders: dict[str, str], slices: list[str], metrics: list[dict[str, str]], kept: str
     ) -> None:
         self._kept = kept
-        self._folders, self._slices, self._no_relevant = folders, slices, no_relevant
+        self._folders, self._slices = folders, slices
+        self._names, self._no_relevant = [one["name"] for one in metrics], metrics[0]["no_relevant"]
 
     def setup(self) -> None:
         self._rankers = {name: SavedRanker(folder) for name, folder in self._folders.items()}
-        self._decoder = BatchDecoder(next(iter(self._rankers.values())).config)
+        self._candidate = next(iter(self._rankers.values()))
+        self._decoder = BatchDecoder(self._candidate.config)
 
     @untyped
     def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -99,7 +107,7 @@ class _ScoreLists(beam.DoFn):
                 },
                 tfma.LABELS_KEY: None,  # TFMA insists on the key.
                 tfma.PREDICTIONS_KEY: {
-                    model: {metric: float(column[row]) for metric, column in metrics.items()}
+                    model: {metric: column[:, row] for metric, column in metrics.items()}
                     for model, metrics in values.items()
                 },
             }
@@ -111,14 +119,17 @@ class _ScoreLists(beam.DoFn):
             if model != BASELINE:
                 raise
             # As in `judge`, a model that cannot be compared is perfect: the mean is capped at 1.
-            return dict.fromkeys(METRICS, np.full(len(batch), np.inf))
+            return dict.fromkeys(self._names, np.tile([[np.inf], [1]], len(batch)))
         by_list = np.split(scores, batch.document_splits[1:-1])
         save_scores(records, by_list, os.path.join(self._kept, model or CANDIDATE))
-        return per_list(batch.labels, scores, batch.list_sizes, self._no_relevant)
+        boosts = boosts_of(self._candidate, batch)
+        return weighted(
+            batch.labels, scores, batch.list_sizes, self._no_relevant, self._names, boosts
+        )
 
 
 class ListMetric(tfma.metrics.Metric):
-    """The mean of one metric over the lists that count."""
+    """The mean of one metric over the lists, corrected for position where there is one."""
 
     def __init__(self, name: str, no_relevant: str) -> None:
         super().__init__(_computations, name=name, no_relevant=no_relevant)
@@ -134,20 +145,20 @@ class _Mean(beam.CombineFn):
         self._key = key
 
     @untyped
-    def create_accumulator(self) -> tuple[float, int]:
+    def create_accumulator(self) -> tuple[float, float]:
         return 0.0, 0
 
     @untyped
-    def add_input(self, so_far: tuple[float, int], element: Any) -> tuple[float, int]:
+    def add_input(self, so_far: tuple[float, float], element: Any) -> tuple[float, float]:
         by_model = element[tfma.PREDICTIONS_KEY]
-        value = by_model.get(self._key.model_name or next(iter(by_model)))[self._key.name]
-        return so_far if np.isnan(value) else (so_far[0] + value, so_far[1] + 1)
+        value, weight = by_model.get(self._key.model_name or next(iter(by_model)))[self._key.name]
+        return so_far[0] + float(value), so_far[1] + float(weight)
 
     @untyped
-    def merge_accumulators(self, parts: Iterable[tuple[float, int]]) -> tuple[float, int]:
+    def merge_accumulators(self, parts: Iterable[tuple[float, float]]) -> tuple[float, float]:
         totals, counts = zip(*parts)
         return sum(totals), sum(counts)
 
     @untyped
-    def extract_output(self, so_far: tuple[float, int]) -> dict[Any, float]:
-        return {self._key: min(so_far[0] / max(so_far[1], 1), 1.0)}
+    def extract_output(self, so_far: tuple[float, float]) -> dict[Any, float]:
+        return {self._key: min(so_far[0] / (so_far[1] or 1), 1.0)}

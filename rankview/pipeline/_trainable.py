@@ -2,15 +2,16 @@
 
 import dataclasses
 
-from rankview.errors import ConfigError
+from rankview.errors import ConfigError, UsageError
 from rankview.evaluation import Evaluation, check_slices
 from rankview.features import FeatureConfig
+from rankview.learners import Training
 from rankview.records import unused_name
 
 _MAX_INPUTS = 50_000
 
 
-def trainable(config: FeatureConfig, evaluation: Evaluation) -> FeatureConfig:
+def trainable(config: FeatureConfig, training: Training, evaluation: Evaluation) -> FeatureConfig:
     """The config with a list size, or an error that says what it lacks."""
     if config.label is None:
         raise ConfigError(
@@ -25,6 +26,10 @@ def trainable(config: FeatureConfig, evaluation: Evaluation) -> FeatureConfig:
         raise ConfigError(
             f"The model takes up to {_MAX_INPUTS:,} numbers a document, not {width:,}. "
             "Leave some out."
+        )
+    if training.propensities and not config.with_role("position"):
+        raise UsageError(
+            "--propensities needs to know where each document was shown. Add --position."
         )
     check_slices(config, evaluation.slices)
     names = [feature.name for feature, _ in config.placed()]

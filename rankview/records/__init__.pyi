@@ -41,6 +41,18 @@ from ._kinds import (
     likely_kinds as likely_kinds,
     read_as_elwc as read_as_elwc,
 )
+from ._log_roles import (
+    USUAL_TYPES as USUAL_TYPES,
+    log_feature as log_feature,
+    with_log_roles as with_log_roles,
+)
+from ._log_values import (
+    earliest as earliest,
+    numbers_of as numbers_of,
+    positions_of as positions_of,
+    row_keys as row_keys,
+    times_of as times_of,
+)
 from ._names import (
     DOCUMENT_NAMES as DOCUMENT_NAMES,
     LABEL_NAMES as LABEL_NAMES,
@@ -72,7 +84,10 @@ from ._scan import (
 from ._splitting import (
     DEFAULT_SPLIT as DEFAULT_SPLIT,
     check_shares as check_shares,
+    shown_time as shown_time,
     split_of as split_of,
+    splits_at as splits_at,
+    time_cuts as time_cuts,
 )
 from ._verify import (
     raise_errors as raise_errors,

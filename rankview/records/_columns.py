@@ -7,11 +7,15 @@ from typing import Any
 
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig
+from rankview.records._log_roles import with_log_roles
 from rankview.records._names import QUERY_NAMES
 
 
 def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = None) -> Any:
-    """The commands make their options from these. A config takes the place of each "role"."""
+    """The commands make their options from these. A config takes the place of each "role".
+
+    Those of the kind "log" hold with a config too, and change it.
+    """
     return dataclasses.field(
         default=default, metadata={"kind": kind, "help": meaning, "metavar": metavar}
     )
@@ -37,6 +41,10 @@ class Columns:
     grades: Mapping[str, float] | None = _option(
         "role", "numbers for labels that are words", metavar="WORD=N,..."
     )
+    position: str | None = _option("log", "where each document was shown, to correct for its bias")
+    group: str | None = _option("log", "what the impressions of one search share")
+    time: str | None = _option("log", "when each list was shown, to hold out the latest")
+    baseline: str | None = _option("log", "the scores of the ranker to compare with")
     ignore: Sequence[str] = _option("filter", "columns to leave out", ())
     columns: Sequence[str] = _option("file", "names for a table that has no header", (), "A,B,C")
     delimiter: str | None = _option(
@@ -57,6 +65,8 @@ class Columns:
                 object.__setattr__(
                     self, field.name, (names,) if isinstance(names, str) else tuple(names)
                 )
+        if self.config and self.given("log"):
+            object.__setattr__(self, "config", with_log_roles(self.config, self.given("log")))
         if isinstance(self.query, list | tuple):
             object.__setattr__(self, "query", ",".join(self.query))
         if self.delimiter in ("tab", "\\t"):
@@ -81,11 +91,11 @@ class Columns:
 
     def under(self, config: FeatureConfig) -> "Columns":
         """With a config in place of the roles."""
-        return Columns(config=config, **self.given("key", "layout", "filter", "file"))
+        return Columns(config=config, **self.given("key", "layout", "filter", "file", "log"))
 
     @property
     def named(self) -> list[str]:
-        keys = [self.label, self.doc_id, self.weight]
+        keys = [self.label, self.doc_id, self.weight, *self.given("log").values()]
         return [*filter(None, keys), *self.context, *self.text, *self.categorical, *self.ignore]
 
     @property
@@ -96,6 +106,10 @@ class Columns:
         declared = self.config and self.config.query_id
         first = [declared.name, *(declared.made_from or ())] if declared else []
         return [*first, *QUERY_NAMES, "query", "query_text"]
+
+    @property
+    def not_inputs(self) -> list[str | None]:
+        return [self.label, self.doc_id, self.query, *self.weights, *self.given("log").values()]
 
     @property
     def weights(self) -> list[str]:

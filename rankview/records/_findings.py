@@ -1,6 +1,7 @@
 """Turns the counts of a scan into errors and warnings, each with its place and remedy."""
 
 import dataclasses
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from rankview.features import Feature
 from rankview.records import _kinds
 from rankview.records._columns import Columns
 from rankview.records._framing import Damage, place
+from rankview.records._logged_ranks import logged_ranks
 from rankview.records._names import is_sparse
 from rankview.records._scan import FeatureScan, FileScan, Key, Spot, Tally, merged_features
 from rankview.records._writer import length_problem
@@ -197,6 +199,8 @@ def _undeclared(
     wanted = [key for key, f in _declared(readable[0], options) if not is_sparse(f)]
     if options.label:
         wanted.append((options.label, False))
+    for name in () if options.config else options.given("log").values():
+        wanted.append((name, (name, True) in features))
     for name, in_context in dict.fromkeys(wanted):
         if (name, in_context) in features:
             continue
@@ -212,7 +216,7 @@ def _undeclared(
 def _nothing_to_learn(
     scans: list[FileScan], features: dict[Key, FeatureScan], options: Columns
 ) -> Iterator[Finding]:
-    unused = {options.label, options.doc_id, options.query, *options.weights}
+    unused = set(options.not_inputs)
     unused |= (
         {f.name for f, _ in options.config.placed() if not f.is_input} if options.config else set()
     )
@@ -253,11 +257,8 @@ def _feature_warnings(
         found = [(scan, scan.features[key].tallies) for scan in scans if key in scan.features]
         return [(scan, tallies[what]) for scan, tallies in found if what in tallies]
 
-    inputs = {
-        key: found
-        for key, found in features.items()
-        if key[0] not in (options.label, options.doc_id, options.query, *options.weights)
-    }
+    not_inputs = options.not_inputs
+    inputs = {key: found for key, found in features.items() if key[0] not in not_inputs}
     if options.config:
         used = {f.name for f, _ in options.config.placed() if f.is_input}
         inputs = {key: found for key, found in inputs.items() if key[0] in used}
@@ -280,6 +281,16 @@ def _feature_warnings(
         yield _at(
             "warning", "constant_feature", scan, Tally(len(constant), tally.first), message, remedy
         )
+
+    has_position = options.position or (options.config and options.config.with_role("position"))
+    for name, why in () if has_position else logged_ranks(scans, inputs, options.transposed):
+        scan, tally = seen((name, False), 1)[0]
+        message = f"feature {name!r} {why}, so it may tell where a document was shown"
+        remedy = (
+            "A model that reads it copies the old ranker. If the labels are clicks, pass "
+            f"--position {shlex.quote(name)}."
+        )
+        yield _at("warning", "logged_rank", scan, Tally(1, tally.first), message, remedy)
 
     judged = sum(scan.lists_with_both for scan in scans)
     for key, found in inputs.items():

@@ -8,6 +8,7 @@ from rankview._progress import log
 from rankview.errors import DataError, suggest
 from rankview.features import MAX_LENGTH, Feature, FeatureConfig
 from rankview.records._columns import Columns
+from rankview.records._log_roles import with_log_roles
 from rankview.records._names import looks_like_id, looks_like_text, unused_name
 from rankview.records._scan import FileScan, merged_features
 
@@ -49,7 +50,7 @@ def infer_config(scans: Sequence[FileScan], options: Columns) -> FeatureConfig:
         key: found for key, found in merged_features(scans).items() if found.lengths and key[0]
     }
     names = [name for name, _ in features]
-    for name in (options.query, options.doc_id, *options.text):
+    for name in (options.query, options.doc_id, *options.text, *options.given("log").values()):
         if name and name not in names:
             raise DataError(
                 f"{scans[0].path}: feature {name!r} is in no record. {suggest(name, names)}"
@@ -76,13 +77,15 @@ def infer_config(scans: Sequence[FileScan], options: Columns) -> FeatureConfig:
             feature = infer_feature(name, seen, role)
             places[in_context].insert(0 if is_key else len(places[in_context]), feature)
     list_size = unused_name(str(FeatureConfig.list_size), names)
-    return FeatureConfig(places[True], places[False], label, list_size)
+    return with_log_roles(
+        FeatureConfig(places[True], places[False], label, list_size), options.given("log")
+    )
 
 
 def without_lengths(config: FeatureConfig) -> FeatureConfig:
     """The config under which values stay as stored."""
     context, examples = (
-        [dataclasses.replace(feature, length=None, default_value=None) for feature in place]
+        [dataclasses.replace(f, length=None, default_value=None, role=None) for f in place]
         for place in (config.context, config.examples)
     )
     return dataclasses.replace(config, context=context, examples=examples)

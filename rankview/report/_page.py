@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from rankview.evaluation import BASELINE_TITLES, NO_RELEVANT_WORDS
+from rankview.evaluation import NO_RELEVANT_WORDS, baseline_titles
 from rankview.records import describe
 from rankview.report import _plots
 
@@ -25,11 +25,13 @@ def render(result: dict[str, Any]) -> str:
         result=result,
         metric=result["metric"],
         splits=splits,
-        titles=BASELINE_TITLES,
+        titles=baseline_titles(result),
         rule=NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]],
         findings=list(map(describe, result["findings"])),
         plots={
             "curves": _plots.learning_curves(result["history"], result["metric"]),
+            "positions": "positions" in result
+            and _plots.position_bias(result["position_bias"], result["positions"]),
             "data": _plots.data_shape(result["counts"]["eval"]),
             "importance": _plots.importance(result["importance"]["drops"], result["metric"]),
         },

@@ -71,3 +71,19 @@ def importance(drops: dict[str, float], metric: str) -> str:
     axes.invert_yaxis()
     axes.set(xlabel=f"fall in {metric} when the feature is shuffled")
     return _as_uri(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def position_bias(curve: list[float], about: dict[str, Any]) -> str:
+    figure = Figure((9, 2.5), layout="constrained")
+    rates = np.array(about["click_rates"][:50], float)
+    source = "as given" if about["source"] == "given" else "estimated"
+    shown = {
+        "Click rate in training": rates,
+        f"Examination, {source}": np.array(curve[: len(rates)]),
+    }
+    for axes, (title, values) in zip(figure.subplots(1, 2), shown.items()):
+        axes.plot(about["top"] + np.arange(len(values)), values, "o-", color=_INK, markersize=4)
+        axes.set(title=title, xlabel="position", ylim=(0, None))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return _as_uri(figure)

@@ -11,9 +11,9 @@ import tensorflow as tf
 from rankview import _files
 from rankview.decoders import Rows, Tensors, assemble, checked, decode_elwc, even_splits
 from rankview.features import Feature, FeatureConfig, to_yaml
-from rankview.learners import Network
+from rankview.learners import Examination, Network
 from rankview.records import unused_name, write_records
-from rankview.serving._saved import CONFIG_PATH, SIGNALS_PATH
+from rankview.serving._saved import CONFIG_PATH, EXAMINATION_PATH, SIGNALS_PATH
 from rankview.serving._warm_up import WARM_UP_PATH, made_up_list, prediction_log
 from rankview.signals import Signals
 
@@ -21,7 +21,13 @@ RAW_SIGNATURE = "score_list"
 PADDING = tf.float32.min  # Sorts last and, unlike -inf, is valid JSON.
 
 
-def export(network: Network, signals: Signals, config: FeatureConfig, folder: str) -> None:
+def export(
+    network: Network,
+    signals: Signals,
+    config: FeatureConfig,
+    folder: str,
+    examination: Examination | None = None,
+) -> None:
     seen = config.inputs()
 
     def score(features: Tensors) -> tf.Tensor:
@@ -50,6 +56,8 @@ def export(network: Network, signals: Signals, config: FeatureConfig, folder: st
     tf.saved_model.save(module, folder, signatures)
     request = tf.make_tensor_proto([made_up_list(config)], tf.string).SerializeToString()
     write_records(os.path.join(folder, WARM_UP_PATH), [prediction_log(request)], overwrite=True)
+    if examination:
+        _files.write_text(os.path.join(folder, EXAMINATION_PATH), examination.to_json())
     columns = [signal._asdict() for signal in signals.columns()]
     _files.write_text(os.path.join(folder, SIGNALS_PATH), json.dumps(columns))
     _files.write_text(os.path.join(folder, CONFIG_PATH), to_yaml(config))

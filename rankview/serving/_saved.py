@@ -12,9 +12,11 @@ from rankview import _files
 from rankview._inputs import matches
 from rankview.errors import DataError
 from rankview.features import FeatureConfig
+from rankview.learners import Examination
 from rankview.records import Buffer
 
 CONFIG_PATH, SIGNALS_PATH = "assets.extra/features.yaml", "assets.extra/signals.json"
+EXAMINATION_PATH = "assets.extra/position_bias.json"
 
 
 def newest_version(serving_folder: str) -> str | None:
@@ -54,6 +56,10 @@ class SavedRanker:
                 f"{folder}: the model does not load ({error}). Copy it again."
             ) from error
         self.config = config_of(folder)
+        path = os.path.join(folder, EXAMINATION_PATH)
+        self.examination = (
+            Examination(**json.loads(_files.read_bytes(path))) if _files.exists(path) else None
+        )
         self._recalled: dict[str, list[float]] = {}
 
     def recall(self, folder: str) -> None:

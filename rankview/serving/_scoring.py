@@ -143,8 +143,8 @@ def _stored_ids(path: str, names: Columns) -> list[Feature | None]:
 def _with_ids(trained: FeatureConfig, *ids: Feature | None) -> FeatureConfig:
     """The model's features, led by ids that may be missing."""
     places = []
-    for features, key in zip((trained.context, trained.examples), ids):
-        kept = [feature for feature in features if feature.is_input]
+    inputs = trained.inputs()
+    for kept, key in zip((inputs.context, inputs.examples), ids):
         if key and key.name in (feature.name for feature in kept):
             raise UsageError(
                 f"{key.name!r} is one of the model's features, so it cannot be the id."

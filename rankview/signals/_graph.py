@@ -19,6 +19,7 @@ from rankview.signals._tokens import token_matrix, token_slots
 
 NUMBERS, TOKENS = "numbers", "tokens"
 VOCABULARY = "vocabulary"
+_MAX_OWN = 300
 
 
 def compute_signals(
@@ -66,6 +67,11 @@ class Signals(tf.Module):
     def of_batch(self, batch: ListBatch) -> tuple[np.ndarray, np.ndarray]:
         numbers, tokens = self._matrices(self._stacking.of_batch(batch))
         return np.asarray(numbers), np.asarray(tokens)
+
+    def own_numbers(self, batch: ListBatch) -> np.ndarray:
+        """The first few hundred numbers that do not depend on the rest of the list."""
+        own = [at for at, signal in enumerate(self.columns()) if not signal.is_of_list]
+        return self.of_batch(batch)[0][:, own[:_MAX_OWN]]
 
     def columns(self) -> list[Signal]:
         """What each column of the numbers is."""

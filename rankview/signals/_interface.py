@@ -14,6 +14,11 @@ class Signal(NamedTuple):
     name: str
     sources: tuple[str, ...]  # The features that it is made from, or a packed vector's columns.
 
+    @property
+    def is_of_list(self) -> bool:
+        """Whether it depends on the other documents."""
+        return self.name.endswith((" in list", "the list", "others lack", "feedback"))
+
     def derived(self, how: str) -> "Signal":
         return Signal(f"{self.name}: {how}", self.sources)
 

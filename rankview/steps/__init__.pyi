@@ -11,7 +11,7 @@ from ._ingest import (
     copy_lists as copy_lists,
     ingest as ingest,
     numbered_files as numbered_files,
-    query_features as query_features,
+    splitting_config as splitting_config,
     table_pieces as table_pieces,
     write_shard as write_shard,
 )

@@ -5,17 +5,20 @@ they are read, and the pieces of a query meet in one shard. Beam calls the same 
 """
 
 import contextlib
+import dataclasses
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from rankview import _files
 from rankview._inputs import matches
 from rankview._threads import ordered_map
 from rankview.errors import DataError
-from rankview.features import Feature, FeatureConfig
+from rankview.features import FeatureConfig
 from rankview.records import (
     DEFAULT_SPLIT,
     FAST,
@@ -23,14 +26,20 @@ from rankview.records import (
     BatchDecoder,
     Buffer,
     Columns,
+    ListBatch,
     Record,
     RecordWriter,
     file_compression,
     read_as_elwc,
+    row_keys,
     sized_batches,
     split_of,
+    splits_at,
+    time_cuts,
+    times_of,
+    where,
 )
-from rankview.tables import Piece, joined_lists, list_pieces, query_prefixes
+from rankview.tables import Piece, at_origin, joined_lists, list_pieces, query_prefixes
 
 File = tuple[str, int, str, str]  # Its group, its number there, its path, and its query prefix.
 
@@ -40,6 +49,7 @@ class Ingestion(NamedTuple):
     shares: dict[str, float]  # How `train` is divided. Empty if it is not.
     config: FeatureConfig
     columns: Columns
+    cuts: Sequence[float] = ()
 
     def files(self) -> dict[str, list[str]]:
         """What was written for each split, once all workers have ended."""
@@ -50,8 +60,23 @@ class Ingestion(NamedTuple):
             raise DataError(f"No query fell in the split {split!r}. Add data, or name its files.")
         return written
 
-    def split_of(self, group: str, query: bytes) -> str:
-        return split_of(query, self.shares) if self.shares and group == "train" else group
+    def for_files(self, train: list[str]) -> "Ingestion":
+        """With the cuts, if the lists are divided by time."""
+        if not (self.shares and self.config.with_role("time")):
+            return self
+        records = read_as_elwc(train, self.config, self.columns.transposed)
+        times = [_times(*pair) for pair in _with_keys(records, self.config)]
+        return self._replace(cuts=time_cuts(np.concatenate([[], *times]), self.shares))
+
+    def divided(self, records: Iterable[Record]) -> Iterator[tuple[str, Buffer]]:
+        """Each record of `train` with its split."""
+        for batch, decoded in _with_keys(records, self.config):
+            if self.cuts:
+                splits = splits_at(_times(batch, decoded), self.cuts, self.shares)
+            else:
+                queries = row_keys(decoded, decoded.config.context) or [b""] * len(batch)
+                splits = [split_of(q or bytes(r.data), self.shares) for q, r in zip(queries, batch)]
+            yield from zip(splits, (record.data for record in batch))
 
     def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = FAST) -> None:
         """Writes whole shards under fixed names, so that Beam may safely retry."""
@@ -73,6 +98,7 @@ def ingest(
     job = Ingestion(
         {name: os.path.join(out, name) for name in (*shares, *groups)}, shares, config, columns
     )
+    job = job.for_files(groups["train"])
     for _ in ordered_map(lambda file: copy_lists(file, job), numbered_files(groups)):
         pass
     job.files()
@@ -90,35 +116,42 @@ def copy_lists(file: File, job: Ingestion) -> None:
     group, number, path, _ = file
     records = read_as_elwc([path], job.config, job.columns.transposed)
     is_divided = job.shares and group == "train"
-    keyed = (
-        _with_queries(records, job.config) if is_divided else ((b"", record) for record in records)
-    )
+    lists = job.divided(records) if is_divided else ((group, record.data) for record in records)
     name = re.sub(r"[^\w.-]", "_", os.path.basename(path).removesuffix(".gz"), flags=re.ASCII)
     # TFX expects gzip. Only wrapping a plain file spares every later step inflating it.
     level = STORED if file_compression(path) == "none" else FAST
-    lists = ((job.split_of(group, query), record.data) for query, record in keyed)
     job.write(f"{group}-{number:05}-{name}", lists, level)
 
 
-def query_features(config: FeatureConfig) -> list[Feature]:
-    """A query is known by its id, or else by its text, or else each record is its own."""
-    return [config.query_id] if config.query_id else [f for f in config.context if f.role == "text"]
+def splitting_config(config: FeatureConfig) -> FeatureConfig:
+    """What decides a list's split: its time, its group, its id, its text, or else all its bytes."""
+    if time := config.with_role("time"):
+        return FeatureConfig(
+            *(([time], []) if time in config.context else ([], [time])), list_size=None
+        )
+    key = config.with_role("group") or config.query_id
+    keys = [key] if key else [f for f in config.context if f.role == "text"]
+    return FeatureConfig(
+        [dataclasses.replace(f, length=None, default_value=None, truncate=False) for f in keys],
+        list_size=None,
+    )
 
 
-def _with_queries(
+def _with_keys(
     records: Iterable[Record], config: FeatureConfig
-) -> Iterator[tuple[bytes, Record]]:
-    keys = query_features(config)
-    decoder = BatchDecoder(FeatureConfig([Feature(f.name, f.dtype) for f in keys], list_size=None))
-    for batch in sized_batches(records):
-        decoded = decoder.decode(batch)
-        columns = [(decoded.values(f.name), decoded.row_splits(f.name)) for f in keys]
-        for row, record in enumerate(batch):
-            cells = [
-                cell for values, splits in columns for cell in values[splits[row] : splits[row + 1]]
-            ]
-            query = b" ".join(c if isinstance(c, bytes) else str(c).encode() for c in cells)
-            yield query or bytes(record.data), record
+) -> Iterator[tuple[list[Record], ListBatch]]:
+    decoder = BatchDecoder(splitting_config(config))
+    return ((batch, decoder.decode(batch)) for batch in sized_batches(records))
+
+
+def _times(records: list[Record], batch: ListBatch) -> np.ndarray:
+    times = np.asarray(times_of(batch))
+    for at in np.flatnonzero(np.isnan(times))[:1]:
+        finding = at_origin(
+            {"file": records[at].path, "record": records[at].number, "offset": None}
+        )
+        raise DataError(f"{where(finding)}: the list has no time. Fill it in, or leave --time out.")
+    return times
 
 
 def table_pieces(file: File, job: Ingestion, shards: int) -> Iterator[tuple[tuple[str, int], Any]]:
@@ -131,4 +164,8 @@ def table_pieces(file: File, job: Ingestion, shards: int) -> Iterator[tuple[tupl
 def write_shard(grouped: tuple[tuple[str, int], Iterable[Any]], job: Ingestion) -> None:
     (group, shard), pieces = grouped
     lists = joined_lists(map(Piece._make, pieces), job.config, job.columns)
-    job.write(f"{group}-{shard:05}.tfrecord", ((job.split_of(group, q), data) for q, data in lists))
+    is_divided = job.shares and group == "train"
+    job.write(
+        f"{group}-{shard:05}.tfrecord",
+        ((split_of(query, job.shares) if is_divided else group, data) for query, data in lists),
+    )

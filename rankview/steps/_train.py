@@ -12,7 +12,7 @@ from tensorflow.core.framework import summary_pb2
 from rankview import _files, _progress
 from rankview.evaluation import Evaluation, measure
 from rankview.features import FeatureConfig
-from rankview.learners import Epoch, ListStore, Training, Workers, fit_network
+from rankview.learners import Epoch, ListStore, Training, Workers, find_examination, fit_network
 from rankview.serving import export
 from rankview.signals import load_signals
 from rankview.steps._outputs import HISTORY_FILE
@@ -31,8 +31,16 @@ def train(
     """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes."""
     workers = Workers()
     signals, shard = load_signals(analyzed, config), (workers.index, workers.count)
+    examination = None
+    if config.with_role("position"):  # From all lists, so that the workers agree.
+        examination = find_examination(
+            splits["train"], config, training.propensities, signals.own_numbers
+        )
+    # In a click log, many lists have no click, and so no order to learn or to measure.
+    keep_unclicked = not examination or training.loss.startswith(("mean_squared", "sigmoid"))
     lists, held_out = (
-        ListStore(splits[name], config, signals, shard) for name in ("train", "eval")
+        ListStore(splits[name], config, signals, shard, examination, keep_unclicked)
+        for name in ("train", "eval")
     )
     print(f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True)
     history: list[Epoch] = []
@@ -62,5 +70,5 @@ def train(
             _files.copy_folder(scratch.name, folder)
             _files.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(history))
         with _files.filling(model) as folder:
-            export(network, signals, config, folder)
+            export(network, signals, config, folder, examination)
     scratch.cleanup()

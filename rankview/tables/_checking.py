@@ -63,7 +63,8 @@ def _for_records(records: Records, options: Columns) -> Columns:
         "weight": weight,
     }
     stored: dict[str, Any] = {key: feature.name for key, feature in keys.items() if feature}
-    return dataclasses.replace(options, **stored | options.given("key", "role"))
+    stored |= {f.log_role: f.name for f, _ in config.placed() if f.log_role}
+    return dataclasses.replace(options, **stored | options.given("key", "role", "log"))
 
 
 def verify(

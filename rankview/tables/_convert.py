@@ -15,7 +15,17 @@ from rankview._inputs import CONFIG_FILE, SHARD_PREFIX
 from rankview._progress import log
 from rankview.errors import DataError, plural, some
 from rankview.features import FeatureConfig, as_config
-from rankview.records import OnRead, RecordWriter, check_shares, encode_columns, split_of
+from rankview.records import (
+    OnRead,
+    RecordWriter,
+    check_shares,
+    earliest,
+    encode_columns,
+    split_of,
+    splits_at,
+    time_cuts,
+)
+from rankview.tables import _values
 from rankview.tables._encoding import feature_columns
 from rankview.tables._grouping import Grouper
 from rankview.tables._inference import context_columns_of, infer_table_config
@@ -56,6 +66,7 @@ def convert(
       query, label, doc_id, weight: Column names. For data in memory, also arrays with a value a
         row. `query` can name several columns, for a list for each combination.
       context, text, categorical, ignore: Columns whose role is not to be guessed.
+      position, group, time, baseline: Columns of a click log that are no model inputs.
       grades: Numbers for labels that are words, such as `{"Exact": 2, "Irrelevant": 0}`.
       columns, delimiter, encoding, sheet: For files that cannot tell these themselves.
       pack: Store the numeric columns as one vector.
@@ -111,7 +122,9 @@ def convert_groups(
             for name, group in groups.items():
                 origins[name] = _read(group, name, reader, grouper, bar.update, on_rows)
         config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
-        homes = [split_of(q, split) if split else group for group, q, _ in grouper.lists]
+        homes = (
+            _splits(grouper, config, split) if split else [group for group, _, _ in grouper.lists]
+        )
         lists = Counter(homes)
         if empty := [name for name in split or () if not lists[name]]:
             raise DataError(
@@ -171,6 +184,29 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
         constants = grouper.constant_within_queries
         constants[query_id] = constants[str(reader.query)]
     return config
+
+
+def _splits(grouper: Grouper, config: FeatureConfig, shares: Mapping[str, float]) -> list[str]:
+    """Each list's split, by its time, or else by its group or its query."""
+    queries, constants = [query for _, query, _ in grouper.lists], grouper.constant_within_queries
+    if time := config.with_role("time"):
+        if time.name in constants:
+            times = constants[time.name].to_numpy(zero_copy_only=False).astype(float)
+        else:
+            parts = ((s.documents[time.name], s.document_splits) for s in grouper.shards())
+            times = np.concatenate(
+                [earliest(t.to_numpy(zero_copy_only=False), at) for t, at in parts]
+            )
+        for at in np.flatnonzero(np.isnan(times))[:1]:
+            name = queries[at].decode(errors="replace")
+            raise DataError(
+                f"Query {name!r} has no {time.name!r}. Fill it in, or leave --time out."
+            )
+        return splits_at(times, time_cuts(times, shares), shares)
+    if group := config.with_role("group"):
+        groups = _values.to_text(constants[group.name]).to_pylist()
+        queries = [own or query for own, query in zip(groups, queries)]
+    return [split_of(query, shares) for query in queries]
 
 
 def _write(

@@ -9,14 +9,16 @@ import pyarrow.compute as pc
 
 from rankview._progress import log
 from rankview.errors import some
-from rankview.features import Feature, FeatureConfig
+from rankview.features import LOG_ROLES, Feature, FeatureConfig
 from rankview.records import (
     Seen,
     infer_feature,
+    log_feature,
     looks_like_id,
     looks_like_text,
     natural_order,
     unused_name,
+    with_log_roles,
 )
 from rankview.tables import _values
 from rankview.tables._grouping import Grouper
@@ -29,7 +31,9 @@ PACKED = "features"
 
 def context_columns_of(reader: TableReader) -> tuple[list[str], list[str]]:
     """The columns that must be constant within a query, and those that may turn out to be."""
-    places = {name: False for name, role in reader.roles.items() if role == "position"}
+    places = {
+        name: False for name, role in reader.roles.items() if role in ("position", "baseline")
+    }
     if "list weight" in reader.roles.values():
         places |= {
             name: role == "list weight" for name, role in reader.roles.items() if "weight" in role
@@ -90,7 +94,9 @@ def infer_table_config(
             query, (feature.name for feature in examples if feature.name != reader.doc_id)
         )
     list_size = unused_name(str(FeatureConfig.list_size), names)
-    return FeatureConfig(context, examples, label, list_size), query_id
+    config = FeatureConfig(context, examples, label, list_size)
+    group = query_id if reader.options.group == query else reader.options.group
+    return with_log_roles(config, {"group": group}) if group else config, query_id
 
 
 def _is_words(reader: TableReader, queries: pa.Array, examples: list[Feature]) -> bool:
@@ -115,9 +121,11 @@ def _is_context(values: pa.Array | None, rows: int) -> bool:
 
 
 def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feature:
-    if name in reader.numbered.names:
+    if name in reader.numbered.names and reader.roles.get(name) not in LOG_ROLES:
         return Feature(name, "float32", 0.0, 1)
     typer, role = reader.typers[name], reader.roles.get(name)
+    if role in LOG_ROLES:
+        return log_feature(name, str(role), typer.dtype)
     if role in ("weight", "list weight"):
         return Feature(name, "float32", 1.0, 1, role="weight")
     if is_sparse and typer.dtype == "float32":

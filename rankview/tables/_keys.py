@@ -80,3 +80,11 @@ def check_amounts(array: pa.Array, what: str) -> None:
         remedy = f"Make {what}s 0 or more, or leave the cell empty."
         refuse(array, numbers < 0, f"the {what} {{}} is negative{reason}. {remedy}")
         refuse(array, ~np.isfinite(numbers), f"the {what} {{}} is not a finite number. {remedy}")
+
+
+def whole_times(array: pa.Array) -> pa.Array:
+    """Seconds since 1970 without their fraction. A time only puts lists in order."""
+    if array.type == pa.string():
+        return pc.replace_substring_regex(array, r"^(\d{9,})\.\d+$", r"\1")
+    is_fine = pa.types.is_floating(array.type)
+    return pc.if_else(pc.greater(array, 1e8), pc.floor(array), array) if is_fine else array

@@ -13,6 +13,7 @@ from rankview.errors import DataError, UsageError, some, suggest
 from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     LABEL_NAMES,
+    USUAL_TYPES,
     Columns,
     OnRead,
     first_present,
@@ -24,7 +25,14 @@ from rankview.records import (
 from rankview.tables import _values
 from rankview.tables._column_types import ColumnTyper, parsed_together
 from rankview.tables._delimited import Delimited
-from rankview.tables._keys import advice_on_words, check_amounts, combined_ids, graded, query_ids
+from rankview.tables._keys import (
+    advice_on_words,
+    check_amounts,
+    combined_ids,
+    graded,
+    query_ids,
+    whole_times,
+)
 from rankview.tables._notes import compare_headers, note_unmatched
 from rankview.tables._numbered import ENTRIES, NumberedFeatures
 from rankview.tables._side_files import partition_values, with_side_columns
@@ -43,8 +51,10 @@ def _check_roles(options: Columns) -> None:
     if options.grades is not None:
         Feature(options.label or "label", "float32", grades=options.grades)
     roles = [options.label, options.doc_id, options.weight, *options.categorical, *options.ignore]
+    roles += [options.position, options.time, options.baseline]
     for names in (
         [*roles, options.query],
+        [*roles, options.group],
         [*roles, *options.text],
         [options.label, options.doc_id, *options.context],
     ):
@@ -95,7 +105,8 @@ class TableReader:
             for name in getattr(options, role)
         }
         self.roles |= {options.weight: "weight"} if options.weight else {}
-        self.in_context = dict.fromkeys(options.context, True)
+        self.roles |= {name: role for role, name in options.given("log").items() if role != "group"}
+        self.in_context = dict.fromkeys(filter(None, [*options.context, options.group]), True)
         self.numbered = NumberedFeatures(options, self.declared)
         self.filled: Counter[str] = Counter()  # Blank cells that were scored as missing.
         self._headers: dict[frozenset[str], str] = {}  # Each set of columns, and its first file.
@@ -196,9 +207,12 @@ class TableReader:
 
     def _take_roles(self, source: Source, names: list[str]) -> None:
         for name, role in source.roles.items():
-            is_overruled = "weight" in role and self.options.weight not in (None, name)
+            option = "weight" if "weight" in role else role
+            is_overruled = option in ("weight", "position") and getattr(
+                self.options, option
+            ) not in (None, name)
             if is_overruled:
-                log.warning("%s: --weight is used in place of its own %r.", source.name, name)
+                log.warning("%s: --%s is used in place of its own %r.", source.name, option, name)
             if name not in self.options.named and name not in self.query_parts:
                 self.roles.setdefault(self._spelling(name), "ignore" if is_overruled else role)
         if source.has_header and not self.declared:
@@ -287,6 +301,8 @@ class TableReader:
                     self._require(source, [] if source.is_sparse else [origin], list(columns))
                 raw = columns.get(origin, absent if name.isdigit() else nothing)
                 cells = graded(raw, self.grades) if self.grades and origin == self.label else raw
+                if (feature.role if feature else self.roles.get(name)) == "time":
+                    cells = whole_times(cells)
                 array = self.typers[name].convert(
                     cells, _FOLDER_NAMES if origin in partitions else source
                 )
@@ -318,11 +334,16 @@ class TableReader:
             return self.declared[name].dtype
         if name == self.label:
             return "float32" if any(grade % 1 for grade in (self.grades or {}).values()) else None
-        if role in ("text", "categorical") or name in (self.query, self.doc_id, ENTRIES):
+        if role in ("text", "categorical") or name in (
+            self.query,
+            self.doc_id,
+            self.options.group,
+            ENTRIES,
+        ):
             return "string"
         if "weight" in role or (source.is_sparse and name.isdigit()):
             return "float32"
-        return "int64" if role == "position" else "string" if looks_like_id(name) else None
+        return USUAL_TYPES.get(role) or ("string" if looks_like_id(name) else None)
 
     def _checked(
         self, array: pa.Array, feature: Feature | None, origin: str, source: Source

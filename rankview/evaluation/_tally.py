@@ -1,0 +1,136 @@
+"""A few numbers for each list of one split, and what follows from them."""
+
+import hashlib
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rankview.evaluation import _metrics
+from rankview.evaluation._intervals import paired_interval
+from rankview.evaluation._settings import Evaluation
+from rankview.evaluation._slices import slice_values
+from rankview.evaluation._worst import WORST_LISTS, worst_lists
+from rankview.records import ListBatch, natural_order, row_keys
+
+_SHOWN_SLICES = 20
+
+
+class Contest:
+    """The model and the baselines on the same lists. Only what a later figure needs is kept."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation = evaluation
+        self._totals: dict[str, np.ndarray] = {}
+        self._lists: dict[str, list[np.ndarray]] = defaultdict(list)
+
+    def add(
+        self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
+    ) -> np.ndarray:
+        """Returns the model's `[metrics, 2, lists]`."""
+        names, stacked = self._evaluation.metrics, {}
+        for scorer, own in scores.items():
+            values = _metrics.weighted(
+                batch.labels, own, batch.list_sizes, self._evaluation.no_relevant, names, boosts
+            )
+            stacked[scorer] = np.stack(list(values.values()))
+            self._totals[scorer] = self._totals.get(scorer, 0) + stacked[scorer].sum(
+                axis=2, keepdims=True
+            )
+            self._lists[scorer].append(values[self._evaluation.metric])
+        return stacked["model"]
+
+    def drop(self, scorer: str) -> None:
+        self._lists.pop(scorer, None)
+
+    def means(self, scorer: str = "model") -> dict[str, float]:
+        return dict(zip(self._evaluation.metrics, map(_metrics.ratio, self._totals[scorer])))
+
+    def by_list(self, scorer: str = "model") -> np.ndarray:
+        return np.concatenate(self._lists[scorer], axis=1)
+
+    def baselines(self, groups: np.ndarray | None) -> dict[str, Any]:
+        model, result = self.by_list(), {}
+        for scorer in list(self._lists)[1:]:
+            lead = model - self.by_list(scorer) * [[1], [0]]
+            interval = paired_interval(lead, groups)
+            result[scorer] = {
+                **self.means(scorer),
+                "lead": _metrics.ratio(lead),
+                "lead_interval": interval,
+            }
+        return result
+
+
+class Tally:
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._evaluation = evaluation
+        self.raw, self.corrected = Contest(evaluation), Contest(evaluation)
+        self._groups: list[bytes] = []
+        self._slices: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        self._slice_sizes: dict[str, Counter[str]] = defaultdict(Counter)
+        self._sizes: Counter[int] = Counter()
+        self._labels: Counter[str] = Counter()
+        self._without_relevant = 0
+        self._worst: list[dict[str, Any]] = []
+
+    def add(
+        self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
+    ) -> None:
+        labels, sizes, first = batch.labels, batch.list_sizes, self._sizes.total() + 1
+        model = self.raw.add(batch, scores, None)
+        if boosts is not None:
+            self.corrected.add(batch, scores, boosts)
+        if group := batch.config.with_role("group"):
+            keys = (key or b"\0%d" % at for at, key in enumerate(row_keys(batch, [group]), first))
+            self._groups.append(
+                b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in keys)
+            )
+        for name, texts in slice_values(batch, self._evaluation.slices).items():
+            self._slice_sizes[name].update(texts)
+            for text, values in zip(texts, model.transpose(2, 0, 1)[..., None]):
+                self._slices[name][text] = self._slices[name].get(text, 0) + values
+        metric = model[self._evaluation.metrics.index(self._evaluation.metric), 0]
+        worst = [*self._worst, *worst_lists(batch, scores["model"], metric, first)]
+        self._worst = heapq.nsmallest(WORST_LISTS, worst, key=lambda entry: entry["value"])
+        self._without_relevant += int((~_metrics.has_relevant(labels, sizes)).sum())
+        self._sizes.update(sizes.tolist())
+        for label, count in zip(*np.unique(labels[labels >= 0], return_counts=True)):
+            self._labels[f"{label:.2g}" if label % 1 else f"{label:.0f}"] += int(count)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return np.frombuffer(b"".join(self._groups), np.uint64) if self._groups else None
+
+    def sections(self) -> dict[str, Any]:
+        slices = {
+            name: {
+                key: {
+                    "lists": count,
+                    **dict(
+                        zip(self._evaluation.metrics, map(_metrics.ratio, self._slices[name][key]))
+                    ),
+                }
+                for key, count in sorted(
+                    sizes.most_common(_SHOWN_SLICES), key=lambda item: natural_order(item[0])
+                )
+            }
+            for name, sizes in self._slice_sizes.items()
+        }
+        counts = {
+            "lists": self._sizes.total(),
+            "documents": sum(size * count for size, count in self._sizes.items()),
+            "lists_without_relevant": self._without_relevant,
+            "list_sizes": {str(size): self._sizes[size] for size in sorted(self._sizes)},
+            "labels": {label: self._labels[label] for label in sorted(self._labels, key=float)},
+        }
+        if (groups := self.groups) is not None:
+            counts["groups"] = len(np.unique(groups))
+        return {
+            "baselines": self.raw.baselines(groups),
+            "slices": slices,
+            "counts": counts,
+            "worst": self._worst,
+        }
