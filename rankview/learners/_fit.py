@@ -17,6 +17,7 @@ from rankview.learners._settings import Training
 from rankview.learners._workers import Workers
 
 _MIN_STEPS = 16  # In an epoch; small data sets get smaller batches.
+_IMPRESSIONS = 4  # Of each search in an epoch, on average.
 _AVERAGING = 0.98
 _WEIGHT_DECAY = 0.1
 _ADAM = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
@@ -35,7 +36,7 @@ def fit_network(
     on_epoch: Callable[[Epoch], None],
 ) -> Network:
     """Returns a running average of the weights, as it was at the best epoch."""
-    counts, top_labels = workers.gather(train.count, train.top_label)
+    counts, searches, top_labels = workers.gather(train.count, train.searches, train.top_label)
     if not counts.all():
         raise DataError("A worker has no training lists. Add data, or use fewer workers.")
     # Keras has generators of its own, and takes a second to import.
@@ -47,8 +48,10 @@ def fit_network(
     loss_of = corrected_loss(training.loss, float(top_labels.max()))
     step = _train_step(network, averaged, loss_of, training.learning_rate, workers)
     score = tf.function(averaged.score, input_signature=averaged.input_specs, autograph=False)
-    batch_size = min(training.batch_size, max(2, int(counts.sum()) // _MIN_STEPS))
-    steps = math.ceil(counts.mean() / batch_size)
+    batch_size = min(training.batch_size, max(2, int(searches.sum()) // _MIN_STEPS))
+    steps = math.ceil(searches.mean() / batch_size)
+    # A whole pass over many impressions of each search would overfit before the first check.
+    batch_size *= min(round(counts.sum() / searches.sum()), _IMPRESSIONS)
     batches = prefetched(_batches(train, batch_size, training))
     best_metric, best_epoch, best_weights = -math.inf, 0, []
     for epoch in range(1, training.epochs + 1):
@@ -85,7 +88,7 @@ def _batches(
 
 def _validate(score: Any, store: ListStore, measure: Measure) -> np.ndarray:
     totals = np.zeros(2)
-    for documents, sizes in map(collate, batched(store.lists(), 64)):
+    for documents, sizes in map(collate, store.batches()):
         scores = score(documents.numbers, documents.tokens).numpy()
         boosts = documents.boosts if store.examination else None
         totals += measure(documents.labels, scores, sizes, boosts).sum(axis=1)

@@ -12,10 +12,12 @@ import numpy as np
 from rankview._threads import ordered_map
 from rankview.features import FeatureConfig
 from rankview.learners._examination import Examination
-from rankview.records import BatchDecoder, ListBatch, select_records, sized_batches
+from rankview.records import BatchDecoder, ListBatch, row_keys, select_records, sized_batches
 from rankview.signals import Signals
 
 _MAX_CACHE_BYTES = 8 * 2**30
+_BATCH_DOCUMENTS = 4096
+_MAX_GROUPS = 100_000  # To count.
 
 
 class Documents(NamedTuple):
@@ -59,6 +61,7 @@ class ListStore:
     ) -> None:
         self.examination, self._keep_unclicked = examination, keep_unclicked
         self._files, self._config, self.signals, self._shard = files, config, signals, shard
+        self._groups: set[bytes] = set()
         self._cache = tempfile.TemporaryFile()  # noqa: SIM115
         self._ends: list[int] | None = [0]
         self.count, self.top_label = 0, 0.0
@@ -73,6 +76,12 @@ class ListStore:
                     self._cache.truncate(0)
         self._cache.flush()
 
+    @property
+    def searches(self) -> int:
+        """How many different lists there are, if the impressions of a search count as one."""
+        is_counted = 0 < len(self._groups) < _MAX_GROUPS and b"" not in self._groups
+        return min(len(self._groups), self.count) if is_counted else self.count
+
     def lists(self, generator: np.random.Generator | None = None) -> Iterator[Documents]:
         """Every list once: in random order with a generator, else as stored."""
         if self._ends is None:
@@ -82,11 +91,23 @@ class ListStore:
             start, end = self._ends[index : index + 2]
             yield pickle.loads(os.pread(self._cache.fileno(), end - start, start))
 
+    def batches(self) -> Iterator[list[Documents]]:
+        """Every list once, as stored, a few thousand documents at a time."""
+        batch, room = list[Documents](), _BATCH_DOCUMENTS
+        for one in self.lists():
+            batch.append(one)
+            if (room := room - len(one.labels)) <= 0:
+                yield batch
+                batch, room = [], _BATCH_DOCUMENTS
+        yield from [batch] if batch else ()
+
     def _decoded(self, shuffle_seed: int | None) -> Iterator[Documents]:
         decoder = BatchDecoder(self._config)
 
         def prepare(records: list[Any]) -> list[Documents]:
             batch = decoder.decode(records)
+            if (group := self._config.with_role("group")) and len(self._groups) < _MAX_GROUPS:
+                self._groups.update(row_keys(batch, [group]))
             boosts = (
                 self.examination.boosts(batch) if self.examination else np.ones_like(batch.labels)
             )
