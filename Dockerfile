@@ -15,6 +15,8 @@ COPY . /src
 RUN /opt/rankview/bin/pip install --no-cache-dir --no-deps /src
 
 FROM ${BASE}
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -r /var/lib/apt/lists/*
 COPY --from=build /opt/rankview /opt/rankview
 ENV PATH=/opt/rankview/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 # Kubeflow has each step write to these.

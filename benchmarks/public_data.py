@@ -6,8 +6,6 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-SPLITS = ("train", "eval", "test")
-
 
 def mq2008_fold(data: Path, fold: int) -> dict[str, list[Path]]:
     """LETOR's own folds, numbered from 0."""
@@ -25,16 +23,13 @@ def dbpedia_table(data: Path) -> pd.DataFrame:
     return rows.merge(queries, on="qid")[["qid", "query", "doc_id", "title", "label"]]
 
 
-def dbpedia_fold(data: Path, fold: int, out: Path) -> dict[str, list[Path]]:
+def dbpedia_fold(data: Path, fold: int) -> list[pd.DataFrame]:
     """The official folds have no validation part, so the next fold's test queries serve as one."""
     folds = json.loads((data / "dbpedia_entity_v2" / "folds_all_queries.json").read_text())
     table = dbpedia_table(data)
     is_test = table.qid.isin(folds[str(fold)]["testing"])
     is_eval = table.qid.isin(folds[str((fold + 1) % 5)]["testing"])
-    out.mkdir(parents=True, exist_ok=True)
-    for split, rows in zip(SPLITS, (~is_test & ~is_eval, is_eval, is_test)):
-        table[rows].to_csv(out / f"{split}.csv", index=False)
-    return {split: [out / f"{split}.csv"] for split in SPLITS}
+    return [table[rows] for rows in (~is_test & ~is_eval, is_eval, is_test)]
 
 
 def mq2008_table(paths: list[Path]) -> pd.DataFrame:

@@ -1,32 +1,25 @@
-"""Test NDCG@10 over five folds with default settings, beside LightGBM on the same folds.
+"""Test NDCG@10 over five folds with default settings, beside the tree libraries at theirs.
 
-python -m benchmarks.quality DATA [mq2008] [dbpedia]
+python -m benchmarks.quality DATA [mq2008] [dbpedia] [few] [large]
 """
 
 import math
 import re
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
 import rankview
 from benchmarks import public_data
+from benchmarks.fitting import ours, quality, with_catboost, with_lightgbm, with_xgboost
 from benchmarks.measuring import show, show_machine
-from rankview.pipeline import run
+from benchmarks.synthetic_ranking import stepped_table
 
-TARGETS = {"mq2008": 0.505, "dbpedia": 0.375}
-
-
-def numeric_inputs(fold, folder):
-    for split, paths in fold.items():
-        result = rankview.convert(paths, folder / split)
-        (batch,) = rankview.read_batches(result.files, result.config, batch_size=10**6)
-        yield batch.matrix(), batch.labels, batch.list_sizes
+TARGETS = {"mq2008": "0.511", "dbpedia": "0.392", "few": "1.03x LightGBM", "large": "LightGBM"}
+SEEDS = 3
 
 
 def words(text):
@@ -38,12 +31,8 @@ def trigrams(text):
     return [spaced[at : at + 3] for at in range(len(spaced) - 2)]
 
 
-def crafted_inputs(fold, _):
-    """LightGBM cannot read text, so it gets ten word and trigram match features."""
-    tables = [
-        pd.read_csv(paths[0], keep_default_na=False, dtype={"title": str})
-        for paths in fold.values()
-    ]
+def with_match_features(tables):
+    """The libraries cannot read text, so they get ten word and trigram match features."""
     counts = {
         unit: Counter(term for title in tables[0].title for term in set(unit(title)))
         for unit in (words, trigrams)
@@ -65,49 +54,59 @@ def crafted_inputs(fold, _):
             )
 
     for table in tables:
-        matrix = np.array([list(features(*pair)) for pair in zip(table["query"], table.title)])
-        yield matrix, table.label.to_numpy(), table.groupby("qid", sort=False).size().to_numpy()
+        matrix = [list(features(*pair)) for pair in zip(table["query"], table.title)]
+        yield table[["qid", "label"]].join(pd.DataFrame(matrix, table.index).add_prefix("f"))
 
 
-def lambdamart(train, validation, test):
-    settings = {"objective": "lambdarank", "learning_rate": 0.05, "eval_at": 10, "verbosity": -1}
-    train_set, validation_set = (
-        lightgbm.Dataset(x, y, group=sizes) for x, y, sizes in (train, validation)
-    )
-    stop = lightgbm.early_stopping(50, verbose=False)
-    model = lightgbm.train(settings, train_set, 1000, [validation_set], callbacks=[stop])
-    matrix, labels, sizes = test
-    return rankview.evaluate(labels, model.predict(matrix), list_sizes=sizes)["ndcg@10"]
+def folds(name, data):
+    """Train, eval and test tables."""
+    if name == "large":
+        yield [stepped_table(lists, seed) for seed, lists in enumerate((10_000, 1000, 2000), 11)]
+    for number in range(5 * (name != "large")):
+        if name == "dbpedia":
+            yield public_data.dbpedia_fold(data, number)
+        elif name == "mq2008":
+            yield list(
+                map(public_data.mq2008_table, public_data.mq2008_fold(data, number).values())
+            )
+        else:
+            yield [
+                stepped_table(lists, seed, 115, 130)
+                for seed, lists in enumerate((32, 8, 200), 20 + 3 * number)
+            ]
 
 
 def main():
     data = Path(sys.argv[1])
     show_machine()
-    show("Data", "Fold", "Rankview", "LightGBM", "Random")
+    show(
+        "Data",
+        "Target",
+        "Rankview (each seed)",
+        "Network",
+        "Trees",
+        "LightGBM",
+        "CatBoost",
+        "XGBoost",
+        "Random",
+    )
     for name in sys.argv[2:] or TARGETS:
-        results = []
-        for number in range(5):
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = Path(scratch)
-                if name == "mq2008":
-                    fold, inputs = public_data.mq2008_fold(data, number), numeric_inputs
-                else:
-                    fold, inputs = public_data.dbpedia_fold(data, number, folder), crafted_inputs
-                metrics = run(out=folder / "run", engine="direct", **fold).metrics
-                random = metrics["baselines"]["test"]["random"]
-                results.append(
-                    [
-                        metrics["test"]["ndcg@10"],
-                        lambdamart(*inputs(fold, folder)),
-                        random["ndcg@10"],
-                    ]
-                )
-            show(name, number + 1, *(f"{value:.4f}" for value in results[-1]))
-        show(
-            name,
-            f"mean (target {TARGETS[name]})",
-            *(f"{value:.4f}" for value in np.mean(results, axis=0)),
+        own, others = [], []
+        for tables in folds(name, data):
+            own.append([ours(*tables, rankview.Training(seed=seed))[0] for seed in range(SEEDS)])
+            tables = list(with_match_features(tables)) if name == "dbpedia" else tables
+            features = [column for column in tables[0] if column.startswith("f")]
+            peers = [
+                peer(*tables, features) for peer in (with_lightgbm, with_catboost, with_xgboost)
+            ]
+            others.append([*peers, quality(tables[2], np.zeros(len(tables[2])))])
+        model, *parts = (
+            np.mean([[one[part] for one in fold] for fold in own], axis=0)
+            for part in ("model", "network", "trees")
         )
+        seeds = ", ".join(f"{value:.4f}" for value in model)
+        cells = (f"{value:.4f}" for value in (*np.mean(parts, axis=1), *np.mean(others, axis=0)))
+        show(name, TARGETS[name], f"{model.mean():.4f} ({seeds})", *cells)
 
 
 if __name__ == "__main__":

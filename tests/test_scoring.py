@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import rankview
 from rankview import DataError, Training
-from rankview.learners import Network
+from rankview.learners import Blend, Network
 from rankview.serving import export
 from rankview.signals import learn_signals, load_signals
 
@@ -27,7 +27,7 @@ def model_for(folder, text, **options):
         weight.assign(tf.zeros_like(weight))
     for at, signal in enumerate(signals.columns()):
         network._scorer._linear[at].assign(tf.fill([8], float(":" not in signal.name)))
-    export(network, signals, converted.config, str(folder / "model"))
+    export(Blend({"network": network}), signals, converted.config, str(folder / "model"))
     return folder / "model"
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import rankview
 from rankview import Evaluation, Feature, FeatureConfig, Training
 from rankview.evaluation import _importance, judge
-from rankview.learners import Network
+from rankview.learners import Blend, Network
 from rankview.serving import SavedRanker, export, save_scores
 from rankview.signals import learn_signals, load_signals
 from rankview.steps import push
@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
     for weight in network.weights():
         weight.assign(tf.zeros_like(weight))
     network._scorer._linear[0].assign(3 * tf.ones(8))
-    export(network, signals, CONFIG, str(folder / "model"))
+    export(Blend({"network": network}), signals, CONFIG, str(folder / "model"))
     return folder
 
 

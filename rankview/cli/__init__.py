@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from rankview import _files, _progress
 from rankview._version import __version__
-from rankview.cli import _data, _models
+from rankview.cli import _data, _experiments, _models
 from rankview.errors import RankviewError, UsageError
 
 __all__ = ["main"]
@@ -35,6 +35,8 @@ def _parser() -> argparse.ArgumentParser:
         _data.add_inspect,
         _data.add_verify,
         _models.add_run,
+        _experiments.add_cv,
+        _experiments.add_compare,
         _models.add_score,
         _models.add_request,
         _models.add_compile,

@@ -102,14 +102,10 @@ def _json_value(value: Any) -> Any:
     return int(value)
 
 
-def _add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
 def add_inspect(commands: Any) -> None:
     parser = _options.command(commands, _inspect)
     _options.add_paths(parser)
-    _add_json(parser)
+    _options.add_json(parser)
     parser.add_argument("--write-features", metavar="FILE", help="save the inferred feature config")
     _options.add_columns(parser)
 
@@ -134,7 +130,7 @@ def add_verify(commands: Any) -> None:
         help="more files, which should share no query with the others",
     )
     parser.add_argument("--salvage", metavar="DIR", help="copy the sound records to a new folder")
-    _add_json(parser)
+    _options.add_json(parser)
     _options.add_columns(parser)
 
 

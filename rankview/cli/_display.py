@@ -146,13 +146,17 @@ def metrics(result: dict[str, Any]) -> str:
     )
 
 
+def lead(value: float, interval: list[float]) -> str:
+    return "{:+.4f} ({:+.4f} to {:+.4f})".format(value, *interval)
+
+
 def _contest(result: dict[str, Any], figures: dict[str, Any]) -> str:
     names = list(dict.fromkeys([result["metric"], "ndcg@5", "mrr", "map"]))
     titles = {key: title[0].lower() + title[1:] for key, title in baseline_titles(result).items()}
     rows = [["", "", *names, f"lead in {names[0]} (95% interval)"]]
     for split, baselines in figures["baselines"].items():
         rows.append([split, "model", *(f"{figures[split][name]:.4f}" for name in names), ""])
-        for key, values in baselines.items():
-            lead = "{:+.4f} ({:+.4f} to {:+.4f})".format(values["lead"], *values["lead_interval"])
-            rows.append(["", titles[key], *(f"{values[name]:.4f}" for name in names), lead])
+        for key, values in (figures.get("parts", {}).get(split, {}) | baselines).items():
+            shown = lead(values["lead"], values["lead_interval"])
+            rows.append(["", titles[key], *(f"{values[name]:.4f}" for name in names), shown])
     return table(rows, 2)

@@ -1,19 +1,15 @@
 """demo, run, score, request and compile."""
 
 import argparse
-import contextlib
 import json
 import os
-import sys
-import tempfile
-import traceback
-from collections.abc import Iterator
 from typing import Any
 
-from rankview import _files, _progress
+from rankview import _progress
 from rankview.cli import _display, _options
+from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, picked
-from rankview.errors import RankviewError, plural
+from rankview.errors import UsageError, plural
 from rankview.features import as_config
 from rankview.records import Columns
 
@@ -70,7 +66,7 @@ def _run_and_show(out: str, **options: Any) -> int:
     from rankview.pipeline import LOG_FILE, run
     from rankview.steps import REPORT_FILE
 
-    with _failures_to(os.path.join(out, LOG_FILE)):
+    with failures_to(os.path.join(out, LOG_FILE)):
         result = run(out=out, **options)
     _display.show(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
     _display.show(f"Model:  {result.model or 'not pushed'}")
@@ -92,56 +88,36 @@ def _add_model_input(parser: Any) -> None:
         parser.add_argument(name, help=argparse.SUPPRESS)
 
 
-@contextlib.contextmanager
-def _failures_to(log: str) -> Iterator[None]:
-    """The details of an error from deep inside a framework belong in the log."""
-    try:
-        yield
-    except (RankviewError, OSError):
-        raise
-    except Exception as error:
-        with _files.appending(log) as local, open(local, "a", encoding="utf-8") as file:
-            traceback.print_exc(file=file)
-        cause = (str(error).strip().splitlines() or [""])[-1][:300]
-        message = f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
-        raise _Unexpected(message) from None
-
-
-class _Unexpected(RankviewError):
-    """A failure whose log is worth keeping."""
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """For commands that have no folder: the log is a temporary file, kept only if it is needed."""
-    descriptor, log = tempfile.mkstemp(".log", "rankview-")
-    os.close(descriptor)
-    try:
-        with _failures_to(log), _progress.noise_to(log):
-            yield
-    finally:
-        if not isinstance(sys.exc_info()[1], _Unexpected):
-            os.remove(log)
-
-
 def add_score(commands: Any) -> None:
     parser = _options.command(commands, _score)
     _add_model_input(parser)
     parser.add_argument("--out", required=True, metavar="FILE", help="a new file")
-    parser.add_argument("--format", choices=["csv", "trec"], default="csv", help="(default: csv)")
+    _options.add_format(parser)
+    parser.add_argument(
+        "--explain", action="store_true", help="add each feature's contribution to the score"
+    )
     _options.add_overwrite(parser)
 
 
 def _score(arguments: Arguments) -> None:
     """Score lists with a trained model."""
-    from rankview.serving import scored_lists, write_scores
+    from rankview.serving import reason_columns, scored_lists, write_scores
 
-    with _quietly():
+    if arguments.explain and arguments.format == "trec":
+        raise UsageError("A TREC run has no place for contributions. With --explain, write CSV.")
+    with quietly():
         scored = scored_lists(
-            arguments.paths, arguments.model, **_options.columns(arguments) | {"label": None}
+            arguments.paths,
+            arguments.model,
+            explained=arguments.explain,
+            **_options.columns(arguments) | {"label": None},
         )
         lists, documents = write_scores(
-            scored, arguments.out, trec=arguments.format == "trec", overwrite=arguments.overwrite
+            scored,
+            arguments.out,
+            trec=arguments.format == "trec",
+            overwrite=arguments.overwrite,
+            reasons=reason_columns(arguments.model) if arguments.explain else (),
         )
     _display.show(
         f"Wrote scores for {plural(documents, 'document')} in {plural(lists, 'list')} to "
@@ -206,7 +182,7 @@ def _compile(arguments: Arguments) -> None:
     names = ["train", "eval", "test", "features", "spans", "beam_args", "image", "pipeline_root"]
     names += ("target", "out", "serving_dir", "name", "volume", "cpu", "memory", "overwrite")
     options = picked(arguments, *names) | _options.settings(arguments)
-    with _quietly():
+    with quietly():
         from rankview.pipeline import compile_pipeline
 
         columns = Columns(config=as_config(arguments.features), **_options.columns(arguments))

@@ -74,6 +74,16 @@ def add_features(parser: argparse.ArgumentParser, required: bool = False) -> Non
     )
 
 
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=["csv", "trec"], default="csv", help="of the scores (default: csv)"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier output")
 
@@ -133,6 +143,8 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
 
 # For each field of Training and Evaluation: its help, how it is written, and how it is parsed.
 _SETTINGS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
+    "learner": ("network, trees, or both (default: blend)", "{network,trees,blend}", str),
+    "monotone": ("the direction of the trees' score in a feature", "COL:-,COL:+", str),
     "loss": ("softmax, pairwise_logistic, approx_ndcg, mean_squared or TF-Ranking's", "NAME", str),
     "hidden": ("the scorer's layer widths", "N,N", _widths),
     "epochs": ("the most passes over the data", "N", count),
@@ -156,9 +168,15 @@ _SETTINGS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    for title, defaults in (("training", Training()), ("evaluation", Evaluation())):
+    for title, kind in (("training", Training), ("evaluation", Evaluation)):
         group = parser.add_argument_group(title)
-        for name, default in vars(defaults).items():
+        for name, default in ((field.name, field.default) for field in dataclasses.fields(kind)):
+            if name == "list_signals":
+                meaning = "score each document without regard to the others in its list"
+                group.add_argument(
+                    "--no-list-signals", dest=name, action="store_false", help=meaning
+                )
+                continue
             meaning, metavar, parse = _SETTINGS[name]
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             meaning += "" if shown in (None, "") else f" (default: {shown})"

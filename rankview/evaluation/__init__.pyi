@@ -1,9 +1,17 @@
 from ._assessment import assess as assess
-from ._gate import baseline_titles as baseline_titles, judge as judge, least_change as least_change
+from ._gate import (
+    baseline_titles as baseline_titles,
+    judge as judge,
+    least_change as least_change,
+    warnings_about as warnings_about,
+)
+from ._importance import permutation_importance as permutation_importance
+from ._intervals import paired_interval as paired_interval
 from ._metrics import (
     METRICS as METRICS,
     NO_RELEVANT_WORDS as NO_RELEVANT_WORDS,
     evaluate as evaluate,
+    ratio as ratio,
     weighted as weighted,
 )
 from ._naming import ScoredList as ScoredList, boosts_of as boosts_of, name_scores as name_scores

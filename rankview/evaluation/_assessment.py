@@ -10,7 +10,6 @@ import numpy as np
 from rankview.errors import DataError
 from rankview.evaluation import _metrics
 from rankview.evaluation._baselines import SortKey, baseline_scores, best_feature
-from rankview.evaluation._importance import permutation_importance
 from rankview.evaluation._naming import Ranker, boosts_of
 from rankview.evaluation._settings import Evaluation
 from rankview.evaluation._tally import Tally
@@ -32,8 +31,12 @@ _SAMPLE_BYTES = 2**25
 
 def assess(
     ranker: Ranker, files: Mapping[str, list[str]], evaluation: Evaluation, previous: Ranker | None
-) -> dict[str, Any]:
-    """Reads each split once. The best single feature is chosen on `train` alone."""
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The figures, and the arrays that let two runs be paired.
+
+    Reads each split once. The best single feature is chosen on `train` alone.
+    """
+    lists: dict[str, np.ndarray] = {}
     config, examination = ranker.config, ranker.examination
     sample = _sample(files["train"], config)
     key = best_feature(sample, evaluation, boosts_of(ranker, sample))
@@ -42,25 +45,24 @@ def assess(
         "metric": evaluation.metric,
         "conventions": _metrics.conventions(evaluation.no_relevant),
         "best_feature": key and key.title,
+        "learner": ranker.learner,
     }
     if baseline := config.with_role("baseline"):
         result["baseline"] = baseline.name
     for split in (split for split in files if split != "train"):
         tally = _tally(ranker, previous if split == "eval" else None, files[split], key, evaluation)
-        result[split] = tally.raw.means()
+        tally.raw.write(result, split, tally.groups)
+        lists |= {f"{split}/{name}": array for name, array in tally.arrays().items()}
         for section, content in tally.sections().items():
             result.setdefault(section, {})[split] = content
         if examination:
-            corrected = result.setdefault("corrected", {"baselines": {}})
-            corrected[split] = tally.corrected.means()
-            corrected["baselines"][split] = tally.corrected.baselines(tally.groups)
+            tally.corrected.write(result.setdefault("corrected", {}), split, tally.groups)
     if examination:
         about = dataclasses.asdict(examination)
         result |= {"position_bias": list(about.pop("curve")), "positions": about}
     if config.with_role("time"):
         result["times"] = {split: _period(own, config) for split, own in files.items()}
-    result["importance"] = permutation_importance(ranker, files["eval"], evaluation)
-    return result
+    return result, lists
 
 
 def _tally(
@@ -73,7 +75,11 @@ def _tally(
     tally = Tally(evaluation)
     for records, batch in _batches(files, ranker.config):
         data = [record.data for record in records]
-        scores = {"model": ranker.scores(data), **baseline_scores(batch, key)}
+        scores = {
+            "model": ranker.scores(data),
+            **baseline_scores(batch, key),
+            **ranker.part_scores(data),
+        }
         if previous:
             try:
                 scores["previous_model"] = previous.scores(data)

@@ -36,14 +36,14 @@ def judge(
         verdict += f", which is worse by more than the tolerance of {evaluation.tolerance:g}."
     else:
         verdict += ". To replace it all the same, pass --tolerance 1."
-    return {"blessed": blessed, "verdict": verdict, "warnings": list(_warnings(result))}
+    return {"blessed": blessed, "verdict": verdict, "warnings": list(warnings_about(result))}
 
 
 def _title(result: dict[str, Any]) -> str:
     return f"{result['metric']}{' (corrected for position)' * ('corrected' in result)}"
 
 
-def _warnings(result: dict[str, Any]) -> Iterator[str]:
+def warnings_about(result: dict[str, Any]) -> Iterator[str]:
     rivals = {"best_feature": f"sorting by {result['best_feature']}", "random": "a random order"}
     rivals = {
         "baseline": f"the scores in {result.get('baseline')!r}",
@@ -59,9 +59,10 @@ def _warnings(result: dict[str, Any]) -> Iterator[str]:
                 f"{_title(result)}. The 95% interval of its lead is {low:+.4f} to {high:+.4f}"
                 f"{chance}. More queries or better features may help."
             )
+    yield from result.get("learner", {}).get("notes", ())
     if doubt := result.get("positions", {}).get("doubt"):
         yield doubt
-    times = result.get("times", {})
+    times = result.get("times", {}) if "eval" in result else {}
     if (
         times
         and None not in (*times["train"].values(), *times["eval"].values())
@@ -75,6 +76,10 @@ def _warnings(result: dict[str, Any]) -> Iterator[str]:
 
 def baseline_titles(result: dict[str, Any]) -> dict[str, str]:
     named = {key: result.get(key) for key in ("best_feature", "baseline")}
+    named |= {
+        key: f"{share:.0%} of the blend"
+        for key, share in result.get("learner", {}).get("shares", {}).items()
+    }
     return {
         key: title + (f": {named[key]}" if named.get(key) else "")
         for key, title in BASELINE_TITLES.items()

@@ -21,6 +21,8 @@ NO_RELEVANT_WORDS = {"zero": "count as 0", "one": "count as 1", "skip": "are ski
 BASELINE_TITLES = {
     "random": "Random order",
     "best_feature": "Best single feature",
+    "network": "The network alone",
+    "trees": "The trees alone",
     "logged_order": "Logged order",
     "baseline": "Production scores",
     "previous_model": "Last blessed model",

@@ -15,6 +15,7 @@ class ScoredList(NamedTuple):
     query: str
     documents: list[str]
     scores: np.ndarray
+    reasons: np.ndarray | None = None  # `[documents, n]`, if the scores were explained.
 
 
 def name_scores(batch: ListBatch, scores: np.ndarray, first_number: int) -> Iterator[ScoredList]:
@@ -55,6 +56,10 @@ class Ranker(Protocol):
 
     config: FeatureConfig
     examination: Examination | None
+    learner: dict[str, Any]
+
+    def part_scores(self, records: Sequence[Buffer]) -> dict[str, np.ndarray]:
+        """The scores of each part of a blend."""
 
     def scores(self, records: Sequence[Buffer]) -> np.ndarray:
         """`[documents]` for ELWC records, list after list."""

@@ -2,8 +2,9 @@
 
 import hashlib
 import heapq
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from rankview.evaluation._intervals import paired_interval
 from rankview.evaluation._settings import Evaluation
 from rankview.evaluation._slices import slice_values
 from rankview.evaluation._worst import WORST_LISTS, worst_lists
+from rankview.learners import LEARNERS
 from rankview.records import ListBatch, natural_order, row_keys
 
 _SHOWN_SLICES = 20
@@ -23,6 +25,7 @@ class Contest:
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
+        self.model: list[np.ndarray] = []  # `[metrics, 2, lists]` for each batch.
         self._totals: dict[str, np.ndarray] = {}
         self._lists: dict[str, list[np.ndarray]] = defaultdict(list)
 
@@ -40,6 +43,7 @@ class Contest:
                 axis=2, keepdims=True
             )
             self._lists[scorer].append(values[self._evaluation.metric])
+        self.model.append(stacked["model"].astype(np.float32))
         return stacked["model"]
 
     def drop(self, scorer: str) -> None:
@@ -51,17 +55,16 @@ class Contest:
     def by_list(self, scorer: str = "model") -> np.ndarray:
         return np.concatenate(self._lists[scorer], axis=1)
 
-    def baselines(self, groups: np.ndarray | None) -> dict[str, Any]:
-        model, result = self.by_list(), {}
+    def write(self, result: dict[str, Any], split: str, groups: np.ndarray | None) -> None:
+        model, result[split] = self.by_list(), self.means()
         for scorer in list(self._lists)[1:]:
             lead = model - self.by_list(scorer) * [[1], [0]]
-            interval = paired_interval(lead, groups)
-            result[scorer] = {
+            section = result.setdefault("parts" if scorer in LEARNERS else "baselines", {})
+            section.setdefault(split, {})[scorer] = {
                 **self.means(scorer),
                 "lead": _metrics.ratio(lead),
-                "lead_interval": interval,
+                "lead_interval": paired_interval(lead, groups),
             }
-        return result
 
 
 class Tally:
@@ -69,6 +72,7 @@ class Tally:
         self._evaluation = evaluation
         self.raw, self.corrected = Contest(evaluation), Contest(evaluation)
         self._groups: list[bytes] = []
+        self._identities: list[bytes] = []
         self._slices: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         self._slice_sizes: dict[str, Counter[str]] = defaultdict(Counter)
         self._sizes: Counter[int] = Counter()
@@ -83,11 +87,10 @@ class Tally:
         model = self.raw.add(batch, scores, None)
         if boosts is not None:
             self.corrected.add(batch, scores, boosts)
+        self._identities.append(_hashed(_identities(batch)))
         if group := batch.config.with_role("group"):
             keys = (key or b"\0%d" % at for at, key in enumerate(row_keys(batch, [group]), first))
-            self._groups.append(
-                b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in keys)
-            )
+            self._groups.append(_hashed(keys))
         for name, texts in slice_values(batch, self._evaluation.slices).items():
             self._slice_sizes[name].update(texts)
             for text, values in zip(texts, model.transpose(2, 0, 1)[..., None]):
@@ -103,6 +106,19 @@ class Tally:
     @property
     def groups(self) -> np.ndarray | None:
         return np.frombuffer(b"".join(self._groups), np.uint64) if self._groups else None
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        contests = {"raw": self.raw, "corrected": self.corrected}
+        return {
+            "lists": np.frombuffer(b"".join(self._identities), np.uint64),
+            "metrics": np.array(self._evaluation.metrics),
+            **({} if self.groups is None else {"groups": self.groups}),
+            **{
+                name: np.concatenate(one.model, axis=2)
+                for name, one in contests.items()
+                if one.model
+            },
+        }
 
     def sections(self) -> dict[str, Any]:
         slices = {
@@ -129,8 +145,21 @@ class Tally:
         if (groups := self.groups) is not None:
             counts["groups"] = len(np.unique(groups))
         return {
-            "baselines": self.raw.baselines(groups),
             "slices": slices,
             "counts": counts,
             "worst": self._worst,
         }
+
+
+def _hashed(keys: Iterable[bytes]) -> bytes:
+    return b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in keys)
+
+
+def _identities(batch: ListBatch) -> Iterator[bytes]:
+    """What makes a list the same in two runs: its id, and its documents with their labels."""
+    config, labels = batch.config, batch.labels.tolist()
+    queries = row_keys(batch, [config.query_id]) if config.query_id else [b""] * len(batch)
+    documents = row_keys(batch, [config.document_id]) if config.document_id else []
+    for query, (start, end) in zip(queries, itertools.pairwise(batch.document_splits.tolist())):
+        own = labels[start:end]
+        yield query + repr(sorted(zip(documents[start:end], own)) or own).encode()

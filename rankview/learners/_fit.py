@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from rankview._threads import batched, prefetched
 from rankview.errors import DataError
-from rankview.learners._inputs import Documents, ListStore, collate, sample
+from rankview.learners._inputs import Documents, ListStore, Measure, collate, sample
 from rankview.learners._losses import CorrectedLoss, corrected_loss
 from rankview.learners._network import Network
 from rankview.learners._settings import Training
@@ -23,8 +23,6 @@ _WEIGHT_DECAY = 0.1
 _ADAM = {"beta1": 0.9, "beta2": 0.999, "epsilon": 1e-7}
 
 Epoch = dict[str, float]
-# From labels, scores, list sizes and any boosts to `[2, lists]`: weighted metrics and weights.
-Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 
 
 def fit_network(

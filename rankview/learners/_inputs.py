@@ -4,7 +4,7 @@ import itertools
 import os
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ from rankview.signals import Signals
 _MAX_CACHE_BYTES = 8 * 2**30
 _BATCH_DOCUMENTS = 4096
 _MAX_GROUPS = 100_000  # To count.
+
+# From labels, scores, list sizes and any boosts to `[2, lists]`: weighted metrics and weights.
+Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 
 
 class Documents(NamedTuple):
@@ -64,9 +67,11 @@ class ListStore:
         self._groups: set[bytes] = set()
         self._cache = tempfile.TemporaryFile()  # noqa: SIM115
         self._ends: list[int] | None = [0]
-        self.count, self.top_label = 0, 0.0
+        self.count = self.documents = self.longest = 0
+        self.top_label = 0.0
         for documents in self._decoded(None):
-            self.count += 1
+            self.count, self.documents = self.count + 1, self.documents + len(documents.labels)
+            self.longest = max(self.longest, len(documents.labels))
             self.top_label = float(documents.labels.max(initial=self.top_label))
             if self._ends is not None:
                 pickle.dump(documents, self._cache, pickle.HIGHEST_PROTOCOL)
@@ -75,6 +80,14 @@ class ListStore:
                     self._ends = None
                     self._cache.truncate(0)
         self._cache.flush()
+
+    def unsharded(self) -> "ListStore":
+        """The lists of all workers."""
+        if self._shard == (0, 1):
+            return self
+        return ListStore(
+            self._files, self._config, self.signals, (0, 1), self.examination, self._keep_unclicked
+        )
 
     @property
     def searches(self) -> int:

@@ -5,7 +5,6 @@ gradients of TF-Ranking's, on stacks where it cannot be installed too.
 """
 
 import importlib.util
-import os
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -89,8 +88,6 @@ def corrected_loss(name: str, top_label: float) -> CorrectedLoss:
         is_click = labels > 0
         if name.startswith("mean_squared"):  # The boosted label is relevance, on average.
             return loss(tf.where(is_click, labels * boosts, labels), scores, weights)
-        if os.environ.get("OFFSET"):
-            return loss(labels, scores - tf.math.log(boosts), weights)
         return loss(labels, scores, tf.where(is_click, weights * boosts, weights))
 
     return boosted

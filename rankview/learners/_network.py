@@ -70,16 +70,19 @@ class Ensemble(tf.Module):
             setattr(self, name, wide)
 
 
+def input_specs(numbers: int, slots: Sequence[int]) -> tuple[tf.TensorSpec, tf.TensorSpec]:
+    return tf.TensorSpec([None, numbers], tf.float32), tf.TensorSpec(
+        [None, sum(slots) or 1], tf.int32
+    )
+
+
 class Network(tf.Module):
     def __init__(
         self, numbers: int, slots: Sequence[int], vocabulary_size: int, training: Training
     ) -> None:
         super().__init__()
         self._slots = tuple(slots)
-        self.input_specs = (
-            tf.TensorSpec([None, numbers], tf.float32),
-            tf.TensorSpec([None, sum(slots) or 1], tf.int32),
-        )
+        self.input_specs = input_specs(numbers, slots)
         self._embeddings = tf.Variable(
             tf.random.normal([vocabulary_size + 1, _EMBEDDING_SIZE], stddev=0.05)
         )

@@ -5,11 +5,14 @@ import hashlib
 import importlib.util
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rankview import _files
 from rankview.errors import UsageError
 from rankview.learners._examination import read_propensities
+
+LEARNERS = ("network", "trees", "blend")
 
 
 def _require_count(name: str, value: object, least: int) -> None:
@@ -21,7 +24,13 @@ def _require_count(name: str, value: object, least: int) -> None:
 class Training:
     """Training options.
 
+    The options from `loss` to `batch_size`, and `scorer`, are the network's.
+
     Args:
+      learner: `network`, `trees` or `blend`. The default is `blend`, but `network` with a scorer
+        and `trees` with `monotone`.
+      monotone: The direction of the score in some features, such as `{"price": "-"}`.
+      list_signals: Whether a document's score may depend on the other documents of its list.
       loss: `softmax_loss`, `pairwise_logistic_loss`, `approx_ndcg_loss`, `mean_squared_loss` or,
         where TF-Ranking is installed, any other of its losses.
       hidden: The widths of the default scorer's layers.
@@ -37,6 +46,9 @@ class Training:
         line. By default they are estimated from the log.
     """
 
+    learner: str | None = None
+    monotone: Mapping[str, str] | Sequence[Sequence[str]] | str = ()
+    list_signals: bool = True
     loss: str = "softmax_loss"
     hidden: Sequence[int] = (64, 32)
     epochs: int = 100
@@ -52,6 +64,19 @@ class Training:
         object.__setattr__(self, "hidden", tuple(self.hidden))
         if self.propensities is not None:  # As numbers, they reach a cluster and a cache key.
             object.__setattr__(self, "propensities", read_propensities(self.propensities))
+        object.__setattr__(self, "monotone", _directions(self.monotone))
+        usual = "network" if self.scorer else "trees" if self.monotone else "blend"
+        object.__setattr__(self, "learner", self.learner or usual)
+        if self.learner not in LEARNERS:
+            raise UsageError(f"learner must be network, trees or blend, got {self.learner!r}.")
+        if self.learner == "trees" and self.scorer:
+            raise UsageError(
+                "--scorer replaces the network. With it, pass --learner network or blend."
+            )
+        if self.learner == "network" and self.monotone:
+            raise UsageError(
+                "Only trees can keep a direction. With --monotone, pass --learner trees."
+            )
         least = {"epochs": 1, "patience": 1, "batch_size": 1, "max_list_size": 2, "seed": 0}
         for name, bound in least.items():
             _require_count(name, getattr(self, name), bound)
@@ -63,6 +88,21 @@ class Training:
             raise UsageError(
                 f"scorer must be module:function or file.py:function, got {self.scorer!r}."
             )
+
+    @property
+    def directions(self) -> dict[str, str]:
+        return dict(_directions(self.monotone))
+
+
+def _directions(given: Any) -> tuple[tuple[str, str], ...]:
+    if isinstance(given, str):
+        given = [part.strip().rpartition(":")[::2] for part in given.split(",") if part.strip()]
+    pairs = given.items() if isinstance(given, Mapping) else given or ()
+    signs = {"+": "+", "-": "-", 1: "+", -1: "-"}
+    directions = {name: signs.get(sign, "") for name, sign in pairs}
+    if not all(name and sign for name, sign in directions.items()) or len(directions) < len(pairs):
+        raise UsageError("monotone names each feature once with + or -, as in price:-,rating:+.")
+    return tuple(sorted(directions.items()))
 
 
 def scorer_digest(training: Training) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 import lazy_loader
 
 _load, __dir__, _ = lazy_loader.attach_stub(__name__, __file__)
-__all__ = ["Run", "compile_pipeline", "create_pipeline", "run"]
+__all__ = ["Run", "compare", "compile_pipeline", "create_pipeline", "cross_validate", "run"]
 
 
 def __getattr__(name: str) -> Any:

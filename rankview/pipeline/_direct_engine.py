@@ -6,9 +6,9 @@ from typing import Any
 
 from rankview import _files
 from rankview._inputs import matches
-from rankview.evaluation import for_stopping
+from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig
-from rankview.learners import scorer_digest
+from rankview.learners import Training, scorer_digest
 from rankview.pipeline._engines import Job, Outcome
 from rankview.pipeline._step_cache import StepCache, with_span
 from rankview.pipeline._window import Groups, joined
@@ -26,7 +26,7 @@ from rankview.tables import are_elwc
 
 
 def run_directly(job: Job, cache: StepCache) -> Outcome:
-    config, training, evaluation = job.config, job.training, job.evaluation
+    config, evaluation = job.config, job.evaluation
     spans = [
         ingested(span, groups, job.staged.keys[span], config, job.transposed, cache)
         for span, groups in job.staged.spans.items()
@@ -36,14 +36,7 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
 
     # Each key holds the one before it, and no path, so that a moved folder is still reused.
     key: tuple[Any, ...] = (list(map(os.path.basename, spans)), config)
-    analyzed = cache.run("Analyze", "analyzed", key, lambda out: analyze(splits, config, out))
-
-    def train_into(out: str) -> None:
-        outputs = {name: os.path.join(out, name) for name in ("model", "logs")}
-        train(splits, analyzed, config, training, evaluation, **outputs)
-
-    key += (training, scorer_digest(training), for_stopping(evaluation))
-    trained = cache.run("Train", "trained", key, train_into)
+    trained, key = trained_on(splits, key, config, job.training, evaluation, cache)
     model = os.path.join(trained, "model")
 
     key += (evaluation, job.served and os.path.basename(job.served))
@@ -55,6 +48,28 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
     )
     pushed = push(model, job.folder.serving) if read_metrics(evaluated)["blessed"] else None
     return Outcome(evaluated, os.path.join(trained, "logs"), pushed)
+
+
+def trained_on(
+    splits: Groups,
+    key: tuple[Any, ...],
+    config: FeatureConfig,
+    training: Training,
+    evaluation: Evaluation,
+    cache: StepCache,
+    suffix: str = "",
+) -> tuple[str, tuple[Any, ...]]:
+    """The folder with `model` and `logs`, and its key."""
+    analyzed = cache.run(
+        f"Analyze{suffix}", "analyzed", key, lambda out: analyze(splits, config, out)
+    )
+
+    def train_into(out: str) -> None:
+        outputs = {name: os.path.join(out, name) for name in ("model", "logs")}
+        train(splits, analyzed, config, training, evaluation, **outputs)
+
+    key += (training, scorer_digest(training), for_stopping(evaluation))
+    return cache.run(f"Train{suffix}", "trained", key, train_into), key
 
 
 def ingested(

@@ -14,10 +14,17 @@ from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import natural_order
 from rankview.serving import config_of
-from rankview.steps import METRICS_FILE, REPORT_FILE, read_metrics
+from rankview.steps import (
+    LISTS_FILE,
+    METRICS_FILE,
+    REPORT_FILE,
+    read_list_metrics,
+    read_metrics,
+    write_list_metrics,
+)
 
 LOG_FILE = "rankview.log"
-_RESULTS = (METRICS_FILE, REPORT_FILE, "serving", "reports", "pipeline", "tensorboard")
+_RESULTS = (METRICS_FILE, REPORT_FILE, LISTS_FILE, "serving", "reports", "pipeline", "tensorboard")
 
 
 class RunFolder:
@@ -32,10 +39,10 @@ class RunFolder:
         return os.path.join(self.path, name)
 
     @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, *more_results: str) -> Iterator[None]:
         lock_path = os.path.join(self.work, "lock")
         if not _files.exists(lock_path):  # Results of an earlier run may be replaced, others not.
-            for path in map(self.file, _RESULTS):
+            for path in map(self.file, _RESULTS + more_results):
                 if _files.exists(path) or os.path.islink(path):
                     raise DataError(f"{path} is not from a Rankview run. Choose another --out.")
         if self.is_remote:  # A store has no lock that a killed run would let go of.
@@ -69,6 +76,7 @@ class RunFolder:
                 for name in (METRICS_FILE, REPORT_FILE):
                     content = _files.read_bytes(os.path.join(source, name))
                     _files.write_bytes(os.path.join(temporary, name), content)
+                write_list_metrics(read_list_metrics(source), temporary)
                 config_of(version).save(os.path.join(temporary, CONFIG_FILE))
 
     def keep_earlier_report(self, served: str) -> None:

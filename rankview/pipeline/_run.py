@@ -1,25 +1,22 @@
 """The whole job on this machine."""
 
-import contextlib
 import dataclasses
-import gc
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rankview import _files, _progress
-from rankview._inputs import config_beside
 from rankview._progress import log
 from rankview.evaluation import Evaluation
-from rankview.features import FeatureConfig, as_config
+from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline._engines import Job, Outcome, choose_engine
 from rankview.pipeline._folder import LOG_FILE, RunFolder
 from rankview.pipeline._staging import stage
+from rankview.pipeline._starting import check_learner, rare_collections, settled, with_config
 from rankview.pipeline._step_cache import StepCache
-from rankview.pipeline._trainable import trainable
-from rankview.pipeline._window import find_window, joined
-from rankview.records import Columns, describe
+from rankview.pipeline._window import find_window
+from rankview.records import Columns
 from rankview.serving import config_of, newest_version
 from rankview.steps import read_metrics
 
@@ -67,28 +64,13 @@ def run(
         Columns(**columns),
     )
     window = find_window(given, spans)
-    if features:
-        options = dataclasses.replace(options, config=as_config(features))
-    elif features := folder.edited_config() or config_beside(joined(window.values())["train"]):
-        log.info(
-            "Using %s%s.",
-            features,
-            ", in place of the column options" * bool(options.given("role")),
-        )
-        options = options.under(as_config(features))
-    with folder.claimed(), _rare_collections():
+    options, source = with_config(options, features, folder, window)
+    with folder.claimed(), rare_collections():
         if served := newest_version(folder.serving):
             folder.keep_earlier_report(served)
         cache = StepCache(folder.work)
         staged = stage(window, options, config_of(served) if served else None, cache)
-        folder.save_config(
-            staged.config,
-            None if isinstance(features, FeatureConfig | None) else os.fspath(features),
-        )
-        config = trainable(staged.config, training, evaluation)
-        log.info("Features: %s.", _summary(config))
-        for finding in staged.findings:
-            log.warning("%s", describe(finding))
+        config = settled(staged, source, folder, training, evaluation)
         job = Job(folder, staged, config, options.transposed, training, evaluation, served)
         with _files.appending(folder.file(LOG_FILE)) as noise, _progress.noise_to(noise):
             outcome = _run_on(engine, job, cache, beam_args)
@@ -101,18 +83,15 @@ def _run_on(engine: str, job: Job, cache: StepCache, beam_args: Sequence[str]) -
     if engine == "tfx":
         # First, since TFX decides which Keras a user's scorer gets.
         from rankview.pipeline._tfx_engine import run_on_tfx
-    from rankview.learners import get_loss, load_scorer
     from rankview.pipeline._direct_engine import run_directly
 
-    get_loss(job.training.loss)
-    if job.training.scorer:
-        load_scorer(job.training.scorer)
+    check_learner(job.training)
     return run_on_tfx(job, beam_args) if engine == "tfx" else run_directly(job, cache)
 
 
 def _publish(outcome: Outcome, job: Job) -> dict[str, Any]:
     """Writes the report, with what only a local run knows: the user's files and the versions."""
-    from rankview.steps import report
+    from rankview.steps import options_of, report
 
     folder, serving = job.folder, outcome.pushed or job.served
     report(
@@ -120,6 +99,7 @@ def _publish(outcome: Outcome, job: Job) -> dict[str, Any]:
         outcome.logs,
         folder.path,
         findings=job.staged.findings,
+        options=options_of(job.training, job.evaluation),
         model_version=outcome.pushed and os.path.basename(outcome.pushed),
         serving_version=serving and os.path.basename(serving),
     )
@@ -132,20 +112,3 @@ def _publish(outcome: Outcome, job: Job) -> dict[str, Any]:
     for warning in metrics["warnings"]:
         log.warning("%s", warning)
     return metrics
-
-
-@contextlib.contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Importing TFX and tracing graphs make millions of objects, which Python keeps scanning."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000, *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-def _summary(config: FeatureConfig) -> str:
-    roles = [feature.role for feature in (*config.context, *config.examples)]
-    counts = ", ".join(f"{roles.count(role)} {role}" for role in dict.fromkeys(roles))
-    return f"{counts}; label {config.label and config.label.name!r}"

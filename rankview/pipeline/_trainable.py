@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from rankview.errors import ConfigError, UsageError
+from rankview.errors import ConfigError, UsageError, suggest
 from rankview.evaluation import Evaluation, check_slices
 from rankview.features import FeatureConfig
 from rankview.learners import Training
@@ -30,6 +30,17 @@ def trainable(config: FeatureConfig, training: Training, evaluation: Evaluation)
     if training.propensities and not config.with_role("position"):
         raise UsageError(
             "--propensities needs to know where each document was shown. Add --position."
+        )
+    numbers = [
+        name
+        for f in config.examples
+        if f.role == "numeric"
+        for name in f.columns or [f.name] * (f.length == 1)
+    ]
+    for name in (name for name in training.directions if name not in numbers):
+        raise UsageError(
+            f"--monotone needs a single number of each document, and {name!r} is none. "
+            f"{suggest(name, numbers)}"
         )
     check_slices(config, evaluation.slices)
     names = [feature.name for feature, _ in config.placed()]

@@ -29,10 +29,11 @@ def render(result: dict[str, Any]) -> str:
         rule=NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]],
         findings=list(map(describe, result["findings"])),
         plots={
-            "curves": _plots.learning_curves(result["history"], result["metric"]),
+            "curves": result["history"]
+            and _plots.learning_curves(result["history"], result["metric"]),
             "positions": "positions" in result
             and _plots.position_bias(result["position_bias"], result["positions"]),
-            "data": _plots.data_shape(result["counts"]["eval"]),
+            "data": _plots.data_shape(result["counts"][splits[0]]),
             "importance": _plots.importance(result["importance"]["drops"], result["metric"]),
         },
     )

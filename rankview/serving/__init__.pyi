@@ -7,4 +7,10 @@ from ._saved import (
     save_scores as save_scores,
 )
 from ._score_files import write_scores as write_scores
-from ._scoring import rest_body as rest_body, score as score, scored_lists as scored_lists
+from ._scoring import (
+    reason_columns as reason_columns,
+    requests as requests,
+    rest_body as rest_body,
+    score as score,
+    scored_lists as scored_lists,
+)

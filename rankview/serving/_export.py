@@ -11,9 +11,9 @@ import tensorflow as tf
 from rankview import _files
 from rankview.decoders import Rows, Tensors, assemble, checked, decode_elwc, even_splits
 from rankview.features import Feature, FeatureConfig, to_yaml
-from rankview.learners import Examination, Network
+from rankview.learners import Blend, Examination, input_specs
 from rankview.records import unused_name, write_records
-from rankview.serving._saved import CONFIG_PATH, EXAMINATION_PATH, SIGNALS_PATH
+from rankview.serving._saved import CONFIG_PATH, EXAMINATION_PATH, LEARNER_PATH, SIGNALS_PATH
 from rankview.serving._warm_up import WARM_UP_PATH, made_up_list, prediction_log
 from rankview.signals import Signals
 
@@ -22,7 +22,7 @@ PADDING = tf.float32.min  # Sorts last and, unlike -inf, is valid JSON.
 
 
 def export(
-    network: Network,
+    blend: Blend,
     signals: Signals,
     config: FeatureConfig,
     folder: str,
@@ -30,27 +30,38 @@ def export(
 ) -> None:
     seen = config.inputs()
 
-    def score(features: Tensors) -> tf.Tensor:
-        return network.score(*signals(features))
+    def traced(function: Callable[..., Any], *specs: Any) -> Any:
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+    variables = [variable for part in blend.parts.values() for variable in part.freeze()]
+    by_part = traced(blend.scores, *input_specs(signals.width, signals.slots))
+
+    def parse_and_score(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        features = decode_elwc(seen, examples)
+        return by_part(*signals(features)) | {
+            "list_size": features[str(config.list_size)].flat_values
+        }
+
+    records = tf.TensorSpec([None], tf.string, "examples")
+    flat = traced(parse_and_score, records)
 
     def serve(examples: tf.Tensor) -> dict[str, tf.Tensor]:
-        features = decode_elwc(seen, examples)
-        sizes = features[str(config.list_size)].flat_values
-        scores = tf.RaggedTensor.from_row_lengths(score(features), sizes, validate=False)
-        return {"scores": scores.to_tensor(PADDING), "list_size": sizes}
+        outputs = flat(examples)
+        rows = tf.RaggedTensor.from_row_lengths(
+            outputs["model"], outputs["list_size"], validate=False
+        )
+        return {"scores": rows.to_tensor(PADDING), "list_size": outputs["list_size"]}
 
     def serve_list(tensors: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        scores = score(_from_raw(seen, tensors))
+        scores = by_part(*signals(_from_raw(seen, tensors)))["model"]
         # TF Serving's batcher would join two requests into one list. It refuses a scalar output.
         return {"scores": scores, "list_size": tf.size(scores, tf.int64)}
 
-    def traced(function: Callable[..., Any], spec: Any) -> Any:
-        return tf.function(function, autograph=False).get_concrete_function(spec)
-
     module = tf.Module()
-    module.signals, module.weights = signals, network.freeze()
+    module.signals, module.weights = signals, variables
+    module.by_part = flat  # For the report. It is no signature, so a server does not offer it.
     signatures = {
-        "serving_default": traced(serve, tf.TensorSpec([None], tf.string, "examples")),
+        "serving_default": traced(serve, records),
         RAW_SIGNATURE: traced(serve_list, _raw_specs(seen)),
     }
     tf.saved_model.save(module, folder, signatures)
@@ -58,6 +69,7 @@ def export(
     write_records(os.path.join(folder, WARM_UP_PATH), [prediction_log(request)], overwrite=True)
     if examination:
         _files.write_text(os.path.join(folder, EXAMINATION_PATH), examination.to_json())
+    _files.write_text(os.path.join(folder, LEARNER_PATH), json.dumps(blend.about))
     columns = [signal._asdict() for signal in signals.columns()]
     _files.write_text(os.path.join(folder, SIGNALS_PATH), json.dumps(columns))
     _files.write_text(os.path.join(folder, CONFIG_PATH), to_yaml(config))

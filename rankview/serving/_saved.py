@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from rankview.learners import Examination
 from rankview.records import Buffer
 
 CONFIG_PATH, SIGNALS_PATH = "assets.extra/features.yaml", "assets.extra/signals.json"
+LEARNER_PATH = "assets.extra/learner.json"
 EXAMINATION_PATH = "assets.extra/position_bias.json"
 
 
@@ -56,10 +58,10 @@ class SavedRanker:
                 f"{folder}: the model does not load ({error}). Copy it again."
             ) from error
         self.config = config_of(folder)
-        path = os.path.join(folder, EXAMINATION_PATH)
-        self.examination = (
-            Examination(**json.loads(_files.read_bytes(path))) if _files.exists(path) else None
+        curve, self.learner = (
+            _optional_json(os.path.join(folder, name)) for name in (EXAMINATION_PATH, LEARNER_PATH)
         )
+        self.examination = Examination(**curve) if curve else None
         self._recalled: dict[str, list[float]] = {}
 
     def recall(self, folder: str) -> None:
@@ -81,6 +83,19 @@ class SavedRanker:
             raise DataError(f"The model cannot read these records: {cause}") from None
         padded, sizes = result["scores"].numpy(), result["list_size"].numpy()
         return padded[np.arange(padded.shape[1]) < sizes[:, None]]
+
+    def part_scores(self, records: Sequence[Buffer]) -> dict[str, np.ndarray]:
+        """The scores of each part of a blend. Nothing for another model."""
+        if len(names := self.learner.get("shares", ())) < 2:
+            return {}
+        import tensorflow as tf
+
+        outputs = self._model.by_part(tf.constant([bytes(record) for record in records], tf.string))
+        return {name: outputs[name].numpy() for name in names}
+
+
+def _optional_json(path: str) -> dict[str, Any]:
+    return json.loads(_files.read_bytes(path)) if _files.exists(path) else {}
 
 
 def save_scores(records: Sequence[Buffer], scores: Sequence[np.ndarray], folder: str) -> None:

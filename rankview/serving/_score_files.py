@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 import numpy as np
@@ -21,13 +21,15 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if is_formula else text
 
 
-def csv_text(lists: Iterable[ScoredList], header: bool = False) -> str:
+def csv_text(lists: Iterable[ScoredList], header: Sequence[str] = ()) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerows([COLUMNS] if header else [])
+    writer.writerows([map(spreadsheet_safe, header)] if header else [])
     for one in lists:
         query = itertools.repeat(spreadsheet_safe(one.query))
-        writer.writerows(zip(query, map(spreadsheet_safe, one.documents), map(str, one.scores)))
+        numbers = [one.scores, *([] if one.reasons is None else one.reasons.T)]
+        texts = (map(str, column) for column in numbers)
+        writer.writerows(zip(query, map(spreadsheet_safe, one.documents), *texts))
     return text.getvalue()
 
 
@@ -45,7 +47,12 @@ def trec_text(one: ScoredList) -> str:
 
 
 def write_scores(
-    lists: Iterable[ScoredList], path: str, *, trec: bool, overwrite: bool
+    lists: Iterable[ScoredList],
+    path: str,
+    *,
+    trec: bool,
+    overwrite: bool,
+    reasons: Sequence[str] = (),
 ) -> tuple[int, int]:
     """Returns how many lists and documents were written."""
     count = documents = 0
@@ -53,7 +60,7 @@ def write_scores(
         _files.staged(path, overwrite=overwrite) as temporary,
         _files.open_write(temporary) as file,
     ):
-        file.write(csv_text([], header=not trec).encode())
+        file.write(csv_text([], () if trec else [*COLUMNS, *reasons]).encode())
         for one in lists:
             file.write((trec_text(one) if trec else csv_text([one])).encode())
             count, documents = count + 1, documents + len(one.documents)

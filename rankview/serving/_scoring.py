@@ -28,25 +28,33 @@ from rankview.records import (
     unused_name,
     with_key_names,
 )
+from rankview.serving._explaining import explain, explained_names
 from rankview.serving._saved import SIGNALS_PATH, SavedRanker, config_of, find_model
 from rankview.serving._score_files import COLUMNS
 from rankview.tables import TableReader, are_tables, convert_groups, is_in_memory, sources_of
 
 
-def score(data: Any, model: _files.Path, **columns: Any) -> Any:
+def score(data: Any, model: _files.Path, *, explain: bool = False, **columns: Any) -> Any:
     """Returns a DataFrame of `query_id`, `doc_id` and `score`, with a row for each document.
 
     `data` is whatever `convert` takes, or record files; it needs no labels. `model` is a run's
     folder or a SavedModel. For data in memory the rows, and a DataFrame's index, are those of the
     input. For files they come list by list, in input order. The options are `query`, `doc_id`,
     `transposed`, `columns`, `delimiter`, `encoding` and `sheet`.
+
+    `explain` adds the column `base` and one for each feature, which add up to the score.
     """
     import pandas as pd
 
     list_of_row: list[np.ndarray] = []
-    scored = scored_lists(data, model, on_rows=list_of_row.append, **columns)
+    scored = list(
+        scored_lists(data, model, explained=explain, on_rows=list_of_row.append, **columns)
+    )
     rows = [(one.query, *pair) for one in scored for pair in zip(one.documents, one.scores)]
     frame = pd.DataFrame(rows, columns=COLUMNS)
+    if explain and scored:
+        reasons = np.concatenate([np.asarray(one.reasons) for one in scored])
+        frame = frame.join(pd.DataFrame(reasons, columns=reason_columns(model)))
     if is_in_memory(data):
         frame.index = np.argsort(np.concatenate(list_of_row), kind="stable")
         frame = frame.sort_index()
@@ -54,8 +62,19 @@ def score(data: Any, model: _files.Path, **columns: Any) -> Any:
     return frame
 
 
+def reason_columns(model: _files.Path) -> list[str]:
+    names = explained_names(config_of(find_model(model)))
+    own = [unused_name(name, [*COLUMNS, *names]) if name in COLUMNS else name for name in names]
+    return [unused_name("base", own), *own]
+
+
 def scored_lists(
-    data: Any, model: _files.Path, ranker: SavedRanker | None = None, **options: Any
+    data: Any,
+    model: _files.Path,
+    ranker: SavedRanker | None = None,
+    *,
+    explained: bool = False,
+    **options: Any,
 ) -> Iterator[ScoredList]:
     folder = find_model(model)
     with requests(data, folder, **options) as (records, config):
@@ -64,9 +83,15 @@ def scored_lists(
             for batch in sized_batches(records):
                 decoded = decoder.decode(batch)  # Its errors name the file and the record.
                 ranker = ranker or SavedRanker(folder)
-                for one in name_scores(decoded, ranker.scores([r.data for r in batch]), first):
+                named = name_scores(decoded, ranker.scores([r.data for r in batch]), first)
+                reasons = (
+                    np.split(explain(ranker, decoded), decoded.document_splits[1:-1])
+                    if explained
+                    else []
+                )
+                for one, own in itertools.zip_longest(named, reasons):
                     unnamed += one.documents.count("")
-                    yield one
+                    yield one._replace(reasons=own)
                 first += len(batch)
                 bar.update(len(batch))
     if unnamed:

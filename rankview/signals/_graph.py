@@ -1,5 +1,6 @@
 """All signals as one graph: decoded features to two matrices with a row for each document."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from rankview.decoders import Tensors
-from rankview.features import FeatureConfig
+from rankview.features import Feature, FeatureConfig
 from rankview.records import ListBatch
 from rankview.signals._interface import Analyzers, Inputs, Signal
 from rankview.signals._lists import Lists
@@ -57,8 +58,20 @@ class Signals(tf.Module):
         super().__init__()
         self._stacking, self._resources, self.vocabulary_size = stacking, resources, vocabulary_size
         self._compute = stacking.traced(compute)
-        self.width = self._compute.structured_outputs[NUMBERS].shape[1]
-        self.slots = list(token_slots(stacking.config).values())
+        self.slots = list(self.token_slots.values())
+        self._kept: np.ndarray | None = None
+
+    @property
+    def token_slots(self) -> dict[Feature, int]:
+        return token_slots(self._stacking.config)
+
+    @functools.cached_property
+    def width(self) -> int:
+        return len(self.columns())
+
+    def leave_out_lists(self) -> None:
+        """Keeps only the numbers that do not depend on the other documents of a list."""
+        self._kept = np.flatnonzero([not signal.is_of_list for signal in self.columns()])
 
     def __call__(self, tensors: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
         """The numbers and the tokens of decoded tensors."""
@@ -77,8 +90,12 @@ class Signals(tf.Module):
         """What each column of the numbers is."""
         config = self._stacking.config
         named = [*NumericSignals(config).signals, *MatchSignals(config).signals]
-        return named or [Signal("constant", ())]
+        named = named or [Signal("constant", ())]
+        return named if self._kept is None else [named[at] for at in self._kept]
 
     def _matrices(self, stacked: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
         outputs = self._compute(stacked)
-        return outputs[NUMBERS], tf.cast(outputs[TOKENS], tf.int32)
+        numbers = outputs[NUMBERS]
+        return numbers if self._kept is None else tf.gather(numbers, self._kept, axis=1), tf.cast(
+            outputs[TOKENS], tf.int32
+        )

@@ -17,7 +17,8 @@ class Signal(NamedTuple):
     @property
     def is_of_list(self) -> bool:
         """Whether it depends on the other documents."""
-        return self.name.endswith((" in list", "the list", "others lack", "feedback"))
+        endings = (" in list", "the list", "others lack", "feedback")
+        return self.name not in self.sources and self.name.endswith(endings)
 
     def derived(self, how: str) -> "Signal":
         return Signal(f"{self.name}: {how}", self.sources)

@@ -55,12 +55,19 @@ class MatchSignals:
             tf.concat([field.buckets for field in fields], axis=0),
             _IDF_BUCKETS,
         )
-        totals = analyzers.totals(tf.concat([tf.cast(counts, tf.int64), [lists.documents]], axis=0))
-        highest = tf.math.log(tf.cast(totals[-1], tf.float64) + 2)
+        lengths = [
+            tf.reduce_sum(tf.reshape(field.lengths, [len(UNITS), -1]), 1) for field in fields
+        ]
+        parts = [tf.cast(part, tf.int64) for part in (counts, *lengths, [lists.documents])]
+        totals = analyzers.totals(tf.concat(parts, axis=0))
+        *lengths, documents = tf.split(
+            tf.cast(totals[_IDF_BUCKETS:], tf.float64), [len(UNITS)] * len(fields) + [1]
+        )
         blocks = []
-        for field in fields:
+        for field, length in zip(fields, lengths):
             frequencies = tf.cast(tf.gather(totals, field.buckets), tf.float64)
-            blocks += field.measures(tf.maximum(1 - tf.math.log1p(frequencies) / highest, 0.01))
+            idf = 1 - tf.math.log1p(frequencies) / tf.math.log(documents + 2)
+            blocks += field.measures(tf.maximum(idf, 0.01), _ratio(length, documents))
         matrix = tf.concat(blocks, axis=1)
         return [2 * matrix, lists.standardize(matrix)]
 
@@ -85,10 +92,9 @@ class _Field:
         self._lists, self._list_count = lists, lists.count * len(UNITS)
         self._owners = tf.reshape(units * lists.count + lists.owners, [-1])
         self._row_count = tf.size(self._owners, tf.int64)
-        self._sizes = tf.tile(lists.sizes, [len(UNITS)])
 
         hashes, splits = terms
-        self._lengths = tf.cast(splits[1:] - splits[:-1], tf.float64)
+        self.lengths = tf.cast(splits[1:] - splits[:-1], tf.float64)
         rows = rows_of(splits)
         keys = [tf.gather(self._owners * HASHES, rows) + hashes, *queries]
         distinct, groups = tf.unique(tf.concat(keys, axis=0), tf.int64)
@@ -114,8 +120,8 @@ class _Field:
     def _list_total(self, by_row: tf.Tensor) -> tf.Tensor:
         return tf.gather(_sums(self._owners, by_row, self._list_count), self._owners)
 
-    def measures(self, idf: tf.Tensor) -> list[tf.Tensor]:
-        """`idf` is from 0 to 1, for each group."""
+    def measures(self, idf: tf.Tensor, usual_lengths: tf.Tensor) -> list[tf.Tensor]:
+        """`idf` is from 0 to 1, for each group. The lengths are each unit's mean in training."""
         sizes = tf.gather(tf.tile(self._lists.sizes_by_list, [len(UNITS)]), self._group_owners)
         others = tf.sqrt(_ratio(tf.maximum(tf.cast(self.holders, tf.float64) - 1, 0), sizes))
         by_group = tf.stack([idf, tf.square(idf), idf * others], axis=1)
@@ -129,12 +135,18 @@ class _Field:
         rows, weights = self._rows[:end], tf.gather(idf, self._groups[:end])
         repeats = tf.cast(self._counts[:end], tf.float64)
         own = [
-            tf.math.log1p(self._lengths) / 3,
-            _ratio(self._by_row(tf.math.segment_sum, weights * repeats, rows), self._lengths),
+            tf.math.log1p(self.lengths) / 3,
+            _ratio(self._by_row(tf.math.segment_sum, weights * repeats, rows), self.lengths),
             self._by_row(tf.math.segment_max, weights, rows),
             _ratio(likeness, weight),
         ]
-        overlaps = [self._overlap(asked, idf, others, weight, squares) for asked in self._asked]
+        relative = _ratio(
+            tf.reshape(self.lengths, [len(UNITS), -1]), tf.expand_dims(usual_lengths, 1)
+        )
+        damping = _BM25_K1 * (1 - _BM25_B + _BM25_B * tf.reshape(relative, [-1]))
+        overlaps = [
+            self._overlap(asked, idf, others, weight, squares, damping) for asked in self._asked
+        ]
         return [tf.stack(own, axis=1)[:documents], *overlaps]
 
     def _overlap(
@@ -144,6 +156,7 @@ class _Field:
         others: tf.Tensor,
         weight: tf.Tensor,
         squares: tf.Tensor,
+        damping: tf.Tensor,
     ) -> tf.Tensor:
         """`asked` is the group of each term of the queries."""
         asked, _, repeats = tf.unique_with_counts(asked)
@@ -161,8 +174,6 @@ class _Field:
         at = tf.where(misses == 0)[:, 0]
         rows, groups = tf.gather(self._rows, at), tf.gather(self._groups, at)
         hits, counts = tf.gather(idf, groups), tf.cast(tf.gather(self._counts, at), tf.float64)
-        relative_length = _ratio(self._lengths * self._sizes, self._list_total(self._lengths))
-        damping = _BM25_K1 * (1 - _BM25_B + _BM25_B * relative_length)
         saturated = counts / (counts + tf.gather(damping, rows))
         parts = [
             hits,

@@ -6,6 +6,7 @@ from ._check import (
     write_findings as write_findings,
 )
 from ._evaluate import evaluate_model as evaluate_model
+from ._folds import Folds as Folds, OutOfFold as OutOfFold
 from ._ingest import (
     Ingestion as Ingestion,
     copy_lists as copy_lists,
@@ -19,9 +20,13 @@ from ._keys import digest as digest, fingerprint as fingerprint
 from ._outputs import (
     BASELINE as BASELINE,
     CANDIDATE as CANDIDATE,
+    LISTS_FILE as LISTS_FILE,
     METRICS_FILE as METRICS_FILE,
     REPORT_FILE as REPORT_FILE,
+    options_of as options_of,
+    read_list_metrics as read_list_metrics,
     read_metrics as read_metrics,
+    write_list_metrics as write_list_metrics,
 )
 from ._push import push as push
 from ._report import report as report

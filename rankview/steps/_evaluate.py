@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping
 
-from rankview.evaluation import Evaluation, assess, judge
+from rankview.evaluation import Evaluation, assess, judge, permutation_importance
 from rankview.serving import SavedRanker
-from rankview.steps._outputs import BASELINE, CANDIDATE, write_metrics
+from rankview.steps._outputs import BASELINE, CANDIDATE, write_list_metrics, write_metrics
 
 
 def evaluate_model(
@@ -25,5 +25,7 @@ def evaluate_model(
         for name, one in ((CANDIDATE, ranker), (BASELINE, previous)):
             if one:
                 one.recall(os.path.join(saved_scores, name))
-    result = assess(ranker, splits, evaluation, previous)
+    result, lists = assess(ranker, splits, evaluation, previous)
+    result["importance"] = permutation_importance(ranker, splits["eval"], evaluation)
+    write_list_metrics(lists, out)
     write_metrics(result | judge(result, evaluation, previous is not None, blessed), out)

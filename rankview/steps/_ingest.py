@@ -129,6 +129,11 @@ def splitting_config(config: FeatureConfig) -> FeatureConfig:
         return FeatureConfig(
             *(([time], []) if time in config.context else ([], [time])), list_size=None
         )
+    return query_config(config)
+
+
+def query_config(config: FeatureConfig) -> FeatureConfig:
+    """What the lists of one search share."""
     key = config.with_role("group") or config.query_id
     keys = [key] if key else [f for f in config.context if f.role == "text"]
     return FeatureConfig(

@@ -6,7 +6,14 @@ from typing import Any
 
 from rankview import _files
 from rankview.report import render
-from rankview.steps._outputs import HISTORY_FILE, REPORT_FILE, read_metrics, write_metrics
+from rankview.steps._outputs import (
+    HISTORY_FILE,
+    REPORT_FILE,
+    read_list_metrics,
+    read_metrics,
+    write_list_metrics,
+    write_metrics,
+)
 
 
 def report(evaluated: str, logs: str, out: str, **more: Any) -> None:
@@ -15,5 +22,6 @@ def report(evaluated: str, logs: str, out: str, **more: Any) -> None:
     result = read_metrics(evaluated) | {"history": history} | more
     result.setdefault("anomalies", [])
     page = render(result)
+    write_list_metrics(read_list_metrics(evaluated), out)
     write_metrics(result, out)
     _files.write_text(os.path.join(out, REPORT_FILE), page)

@@ -12,7 +12,14 @@ from tensorflow.core.framework import summary_pb2
 from rankview import _files, _progress
 from rankview.evaluation import Evaluation, measure
 from rankview.features import FeatureConfig
-from rankview.learners import Epoch, ListStore, Training, Workers, find_examination, fit_network
+from rankview.learners import (
+    Epoch,
+    ListStore,
+    Training,
+    Workers,
+    find_examination,
+    fit,
+)
 from rankview.serving import export
 from rankview.signals import load_signals
 from rankview.steps._outputs import HISTORY_FILE
@@ -31,6 +38,8 @@ def train(
     """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes."""
     workers = Workers()
     signals, shard = load_signals(analyzed, config), (workers.index, workers.count)
+    if not training.list_signals:
+        signals.leave_out_lists()
     examination = None
     if config.with_role("position"):  # From all lists, so that the workers agree.
         examination = find_examination(
@@ -63,12 +72,12 @@ def train(
             bar.update()
 
         metric = functools.partial(measure, evaluation)
-        network = fit_network(lists, held_out, training, metric, workers, on_epoch)
+        blend = fit(lists, held_out, training, metric, workers, on_epoch)
     writer.close()
     if is_chief:
         with _files.filling(logs) as folder:
             _files.copy_folder(scratch.name, folder)
             _files.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(history))
         with _files.filling(model) as folder:
-            export(network, signals, config, folder, examination)
+            export(blend, signals, config, folder, examination)
     scratch.cleanup()
