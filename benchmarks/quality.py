@@ -19,7 +19,7 @@ from benchmarks.measuring import show, show_machine
 from benchmarks.synthetic_ranking import stepped_table
 
 TARGETS = {"mq2008": "0.511", "dbpedia": "0.392", "few": "1.03x LightGBM", "large": "LightGBM"}
-SEEDS = 3
+SEEDS, PEERS = 3, (with_lightgbm, with_catboost, with_xgboost)
 
 
 def words(text):
@@ -85,28 +85,28 @@ def main():
         "Rankview (each seed)",
         "Network",
         "Trees",
+        "Random",
         "LightGBM",
         "CatBoost",
         "XGBoost",
-        "Random",
     )
     for name in sys.argv[2:] or TARGETS:
         own, others = [], []
+        # On half a million documents, each further seed or peer would take a quarter of an hour.
+        seeds, peers = (range(1), PEERS[:1]) if name == "large" else (range(SEEDS), PEERS)
         for tables in folds(name, data):
-            own.append([ours(*tables, rankview.Training(seed=seed))[0] for seed in range(SEEDS)])
+            own.append([ours(*tables, rankview.Training(seed=seed))[0] for seed in seeds])
             tables = list(with_match_features(tables)) if name == "dbpedia" else tables
             features = [column for column in tables[0] if column.startswith("f")]
-            peers = [
-                peer(*tables, features) for peer in (with_lightgbm, with_catboost, with_xgboost)
-            ]
-            others.append([*peers, quality(tables[2], np.zeros(len(tables[2])))])
+            random = quality(tables[2], np.zeros(len(tables[2])))
+            others.append([random, *(peer(*tables, features) for peer in peers)])
         model, *parts = (
             np.mean([[one[part] for one in fold] for fold in own], axis=0)
             for part in ("model", "network", "trees")
         )
-        seeds = ", ".join(f"{value:.4f}" for value in model)
+        each = ", ".join(f"{value:.4f}" for value in model)
         cells = (f"{value:.4f}" for value in (*np.mean(parts, axis=1), *np.mean(others, axis=0)))
-        show(name, TARGETS[name], f"{model.mean():.4f} ({seeds})", *cells)
+        show(name, TARGETS[name], f"{model.mean():.4f} ({each})", *cells)
 
 
 if __name__ == "__main__":

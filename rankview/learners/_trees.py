@@ -19,7 +19,7 @@ from rankview.learners._settings import Training
 from rankview.learners._shares import choose_share
 from rankview.learners._tree_inputs import TreeInputs
 
-MAX_NUMBERS = 2**27  # In the training matrix: 512 MiB.
+MAX_NUMBERS = 2**28  # In the training matrix: 1 GiB.
 _RANDOMIZED_ROUNDS, _MAX_ROUNDS, _CHECK_EVERY, _PATIENCE = 350, 1500, 10, 100
 _MEDIUM, _LARGE = 30_000, 150_000  # Documents. Large data gets the greedy forest alone.
 _COMMON = {
@@ -62,7 +62,7 @@ def fit_trees(lists: ListStore, held_out: ListStore, training: Training, measure
     documents, sizes, is_whole = _in_memory(lists, generator, training.max_list_size, MAX_NUMBERS)
     notes = [
         f"The trees were trained on {len(sizes):,} of the {lists.count:,} lists, to keep their "
-        "matrix within 512 MiB."
+        "matrix within 1 GiB."
     ] * (not is_whole)
     inputs = TreeInputs(lists.signals, documents.numbers, documents.tokens, training.directions)
     if not inputs.signs or not len(sizes):
