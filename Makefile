@@ -1,5 +1,6 @@
 BIN := .venv/bin
 CURRENT := .venv-current
+TEXT := .venv-text
 PYTHON := $(shell scripts/find-python.sh 3.10 3.13 3.12 3.11)
 # The full stack exists for one Python and one platform.
 HOST := $(shell $(or $(PYTHON),false) -c "import platform as p; print(p.python_version()[:4], p.system(), p.machine())")
@@ -16,7 +17,8 @@ DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
-	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks test-image
+	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
+	bench-text test-image test-text
 
 setup: .venv/.built
 
@@ -69,6 +71,19 @@ test-upgrade: setup
 test-image: setup $(CURRENT)/.built
 	$(BIN)/pytest -q -m slow tests/test_image.py
 	$(CURRENT)/bin/pytest -q -m slow tests/test_image.py
+
+# PyTorch is gigabytes with CUDA, which pip takes unless it is set up to find a CPU build.
+$(TEXT)/.pinned: $(CURRENT_PINS) constraints/text.in
+	scripts/make-venv.sh $(TEXT) "$$(scripts/find-python.sh 3.11 3.12 3.13)" $(CURRENT_PINS)
+	$(TEXT)/bin/python -m ensurepip --default-pip >/dev/null
+	$(TEXT)/bin/python -m pip install --quiet torch==2.13.0 --requirement constraints/text.in
+	touch $@
+
+test-text: $(TEXT)/.built
+	$(TEXT)/bin/pytest -q -m slow tests/test_text_models.py
+
+bench-text: $(TEXT)/.built
+	$(TEXT)/bin/python -m benchmarks.text_models $(DATA)
 
 # Where .venv holds the full stack, this runs the tests again on the current one.
 test-current: setup $(CURRENT)/.built

@@ -39,6 +39,7 @@ setup(
     extras_require={
         "tfx": [*marked("current-tfx.in", CURRENT_WITH_TFX), *requirements("gcs.in")],
         "kfp": marked("current-kfp.in", CURRENT),
+        "text": requirements("text.in"),
         "s3": requirements("s3.in"),
         "gcs": requirements("gcs.in"),
     },

@@ -66,6 +66,28 @@ def write(path, rows, shuffled):
             writer.write_table(table)
 
 
+def join(folder):
+    """A TREC run of 100 candidates a query, against a BEIR corpus of 500 bytes a document."""
+    rng = np.random.default_rng(0)
+    with (
+        open(f"{folder}/corpus.jsonl", "w") as corpus,
+        open(f"{folder}/run", "w") as run,
+        open(f"{folder}/qrels", "w") as qrels,
+    ):
+        for number, chosen in enumerate(rng.permutation(MILLION)):
+            text = rng.bytes(200).hex(" ", 2)
+            corpus.write(
+                f'{{"_id": "d{number}", "title": "", "text": "{text}", "metadata": {{}}}}\n'
+            )
+            query, rank = divmod(number, 100)
+            run.write(f"q{query} Q0 d{chosen} {rank + 1} {100 - rank} bm25\n")
+            qrels.write(f"q{query} 0 d{chosen} 1\n" * (number % 37 == 0))
+    sides = f"documents='{folder}/corpus.jsonl', judgments='{folder}/qrels'"
+    return in_new_process(
+        "import rankview", f"rankview.convert('{folder}/run', '{folder}/out', {sides})"
+    )
+
+
 def main():
     show_machine()
     show("Input", "Python loop", "convert", "Gain", "Peak memory (target 2,000 MB)")
@@ -92,6 +114,15 @@ def main():
             else (f"{loop:.0f} s", f"{seconds:.1f} s", against(loop / seconds, 10))
         )
         show(title, *compared, f"{peak:,.0f} MB")
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, peak = join(folder)
+    show(
+        "A million candidates joined to a million documents",
+        "",
+        f"{seconds:.1f} s (target 60 s)",
+        "",
+        f"{peak:,.0f} MB (target 1,500 MB)",
+    )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,11 @@ from .errors import (
     RankviewError as RankviewError,
     UsageError as UsageError,
 )
-from .evaluation import Evaluation as Evaluation, evaluate as evaluate
+from .evaluation import (
+    Evaluation as Evaluation,
+    evaluate as evaluate,
+    evaluate_runs as evaluate_runs,
+)
 from .features import Feature as Feature, FeatureConfig as FeatureConfig
 from .learners import Training as Training
 from .records import (

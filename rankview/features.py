@@ -4,7 +4,6 @@ import dataclasses
 import math
 import numbers
 import os
-import re
 import runpy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from rankview import _files
+from rankview import _files, _yaml
 from rankview.errors import ConfigError, suggest
 
 __all__ = ["Feature", "FeatureConfig"]
@@ -28,7 +27,7 @@ _DTYPES = ("string", "int64", "float32")
 _ROLES = {
     "string": ("categorical", "text", "id", "group"),
     "int64": ("numeric", "categorical", "text", "weight", "id", *LOG_ROLES),
-    "float32": ("numeric", "weight", "id", "position", "time", "baseline"),
+    "float32": ("numeric", "weight", "id", "position", "time", "baseline", "unretrieved"),
 }
 _ELEMENT_TYPES = {
     "string": (),
@@ -53,7 +52,9 @@ class Feature:
       bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
       columns: The table columns that are packed into this vector, in order.
       grades: For a label, the number that each word in a table stands for.
-      made_from: For a query id, the table columns that it is a combination of.
+      made_from: For a query id, the table columns that it is a combination of. For a text model's
+        feature, the text features that it reads.
+      encoder, cross_encoder: The pretrained model that computes this feature.
       is_group: For the query's words or id, that it also serves in the role `group`.
     """
 
@@ -69,6 +70,8 @@ class Feature:
     grades: Mapping[str, float] | None = None
     made_from: Sequence[str] | None = None
     is_group: bool = False
+    encoder: str | None = None
+    cross_encoder: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -84,6 +87,9 @@ class Feature:
         for field in ("truncate", "is_group"):
             if not isinstance(getattr(self, field), bool):
                 raise self._error(f"{field} must be true or false, got {getattr(self, field)!r}.")
+        is_recipe = self.made_from and (self.dtype, self.length) == ("float32", 1)
+        if self.text_model and not (is_recipe and isinstance(self.text_model, str)):
+            raise self._error("a text model's feature needs dtype float32, length 1 and made_from.")
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
@@ -109,6 +115,10 @@ class Feature:
     def is_input(self) -> bool:
         """Whether a model reads the feature. It must not learn from ids or the old ranker."""
         return self.role in ("numeric", "categorical", "text")
+
+    @property
+    def text_model(self) -> str | None:
+        return self.encoder or self.cross_encoder
 
     @property
     def log_role(self) -> str | None:
@@ -213,7 +223,7 @@ class Feature:
         parts = self.made_from
         if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
             raise self._error("made_from must be a list of names. Put numbers in quotes.")
-        if (self.role, self.dtype) != ("id", "string"):
+        if (self.role, self.dtype) != ("id", "string") and not self.text_model:
             raise self._error("made_from is for a query id, with the role id and the dtype string.")
         return tuple(parts)
 
@@ -241,6 +251,12 @@ class FeatureConfig:
             raise ConfigError(f"list_size must be a name, got {self.list_size!r}.")
         self._check_label()
         self._check_log_roles()
+        for feature in (f for f in (*self.context, *self.examples) if f.text_model):
+            if feature in self.context or not all(self.texts_of(feature)):
+                raise ConfigError(
+                    f"feature {feature.name!r} must be under examples, and made from a text of the "
+                    "context and a text of the examples. Declare those with the role text."
+                )
         names = Counter([feature.name for feature, _ in self.placed()] + [self.list_size])
         name, uses = names.most_common(1)[0]
         if uses > 1:
@@ -275,9 +291,21 @@ class FeatureConfig:
                     f"under {place}."
                 )
 
+    def texts_of(self, feature: Feature) -> list[list[Feature]]:
+        """The query's and the document's texts that a text model reads. Empty if one is gone."""
+        texts = [
+            {f.name: f for f in place if f.role == "text"}
+            for place in (self.context, self.examples)
+        ]
+        names = feature.made_from or ()
+        is_whole = all(name in texts[0] or name in texts[1] for name in names)
+        return [[own[name] for name in names if name in own and is_whole] for own in texts]
+
     def with_role(self, role: str) -> Feature | None:
-        """The feature that is the `position`, `group`, `time` or `baseline`, if one is."""
-        return next((f for f in (*self.context, *self.examples) if f.log_role == role), None)
+        """The first feature that has the role."""
+        return next(
+            (f for f in (*self.context, *self.examples) if role in (f.role, f.log_role)), None
+        )
 
     def placed(self) -> Iterator[tuple[Feature, bool]]:
         """Every feature as it is decoded, and whether it is in the context."""
@@ -348,12 +376,14 @@ def as_config(features: "FeatureConfig | _files.Path") -> FeatureConfig:
 def to_yaml(config: FeatureConfig) -> str:
     """One line a feature, without the settings that it would get anyway."""
 
-    def entry(feature: Feature) -> _Line:
+    def entry(feature: Feature) -> _yaml.Line:
         plain = {"truncate": False, "is_group": False, "role": _ROLES[feature.dtype][0]}
         fields = dict.fromkeys(("name", "dtype", "length")) | vars(feature)
-        return _Line({key: value for key, value in fields.items() if value != plain.get(key)})
+        return _yaml.Line({key: value for key, value in fields.items() if value != plain.get(key)})
 
-    is_newer = any(f.grades or f.made_from or f.log_role for f, _ in config.placed())
+    is_newer = any(
+        f.grades or f.made_from or f.log_role or f.role == "unretrieved" for f, _ in config.placed()
+    )
 
     document = {
         "version": FORMAT_VERSION if is_newer else 1,
@@ -362,11 +392,13 @@ def to_yaml(config: FeatureConfig) -> str:
         "label": config.label and entry(config.label),
         "list_size": config.list_size,
     }
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
+    return yaml.dump(
+        document, Dumper=_yaml.Dumper, sort_keys=False, allow_unicode=True, width=2**20
+    )
 
 
 def from_yaml(text: str | bytes) -> FeatureConfig:
-    return _from_mapping(yaml.load(text, _Loader))
+    return _from_mapping(yaml.load(text, _yaml.Loader))
 
 
 def _is(value: Any, kind: type) -> bool:
@@ -429,38 +461,3 @@ def _check_keys(mapping: Any, place: str, known: list[str]) -> None:
     for key in mapping:
         if key not in known:
             raise ConfigError(f"{place} has the unknown key {key!r}. {suggest(str(key), known)}")
-
-
-class _Line(dict[str, Any]):
-    """A mapping that is written on one line."""
-
-
-class _Dumper(yaml.CSafeDumper):  # Five times as fast on a wide config.
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would keep the last, and aliases, which can explode."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(None, None, "aliases are not supported", self.get_mark())
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-_Dumper.add_representer(
-    _Line, lambda dumper, line: dumper.represent_mapping("tag:yaml.org,2002:map", line, True)
-)
-for _side in (_Loader, _Dumper):  # YAML 1.1 would take 1e-3 for text.
-    _side.add_implicit_resolver(
-        "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-    )

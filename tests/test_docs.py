@@ -1,10 +1,12 @@
 """Runs the manual's examples, page by page, in a folder with the files that they name."""
 
 import importlib.metadata
+import json
 import re
 import shlex
 import shutil
 
+import pandas as pd
 import pytest
 import yaml
 from conftest import HAS_TFX, ROOT
@@ -28,6 +30,20 @@ def commands(script):
     return [arguments for program, *arguments in words if program == "rankview"]
 
 
+def write_collection(table, folder):
+    rows = table.drop_duplicates(["query_id", "doc_id"])
+    lines = {
+        "bm25.run": [f"{r.query_id} Q0 {r.doc_id} 1 {r.price} bm25" for r in rows.itertuples()],
+        "qrels.txt": [f"{r.query_id} 0 {r.doc_id} {r.relevance}" for r in rows.itertuples()],
+        "queries.tsv": dict.fromkeys(f"{r.query_id}\t{r.query}" for r in rows.itertuples()),
+        "corpus.jsonl": dict.fromkeys(
+            json.dumps({"_id": r.doc_id, "text": r.title}) for r in rows.itertuples()
+        ),
+    }
+    for name, own in lines.items():
+        (folder / name).write_text("\n".join(own))
+
+
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     """The README's own `run`, shortened, gives the model that the other pages use."""
@@ -35,6 +51,7 @@ def workspace(tmp_path_factory):
     files = write_product_search(str(folder / "source"))
     shutil.copy(files["eval"], folder / "clicks.csv")
     shutil.copy(files["test"], folder / "new.csv")
+    write_collection(pd.read_csv(files["test"]), folder)
     (arguments,) = (c for _, code in blocks(PAGES[0]) for c in commands(code) if c[0] == "run")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -61,6 +78,8 @@ def test_examples_run(workspace, monkeypatch, page):
         for arguments in commands(code) if language == "sh" else ():
             if arguments[0] in ("run", "demo"):  # A minute each, so only their options are checked.
                 assert _parser().parse_args(arguments).out
+            elif arguments[0] == "cv":
+                assert main([*arguments, "--folds", "2", "--epochs", "1"]) == 0
             elif "://" in " ".join(arguments) and arguments[0] != "compile":
                 assert _parser().parse_args(arguments).paths  # The bucket is made up.
             elif arguments[0] != "compile" or arguments[arguments.index("--target") + 1] in TARGETS:

@@ -123,7 +123,9 @@ def test_first_step_gives_the_same_value_until_data_or_a_span_is_new(tmp_path):
     from rankview.pipeline._kfp_steps import find_data
 
     def found():
-        return find_data({"train": [f"{tmp_path}/day-{{SPAN}}.csv"]}, 2, f"{tmp_path}/serving").data
+        return find_data(
+            {"train": [f"{tmp_path}/day-{{SPAN}}.csv"]}, 2, f"{tmp_path}/serving", {}
+        ).data
 
     seen = []
     for name, text in [("day-1.csv", "a"), ("day-1.csv", "b"), ("day-2.csv", "a")]:
@@ -132,7 +134,7 @@ def test_first_step_gives_the_same_value_until_data_or_a_span_is_new(tmp_path):
     assert seen[::2] == seen[1::2]
     assert len(set(seen)) == 3
     with pytest.raises(SystemExit, match="error: .*absent: no file matches"):
-        find_data({"train": [f"{tmp_path}/absent"]}, 1, "")
+        find_data({"train": [f"{tmp_path}/absent"]}, 1, "", {})
 
 
 def test_package_runs_on_s3_like_the_direct_engine_and_then_refuses_a_worse_model(tmp_path):

@@ -14,6 +14,7 @@ from rankview import _files, _progress
 from rankview._version import __version__
 from rankview.cli import _data, _experiments, _models
 from rankview.errors import RankviewError, UsageError
+from rankview.records import SIDE_TABLES
 
 __all__ = ["main"]
 
@@ -38,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         _experiments.add_cv,
         _experiments.add_compare,
         _models.add_score,
+        _experiments.add_evaluate,
         _models.add_request,
         _models.add_compile,
     ):
@@ -59,7 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         inputs = (getattr(arguments, name, ()) for name in ("paths", "train", "eval", "test"))
-        with _files.replayable(itertools.chain(*inputs)):
+        sides = filter(None, (getattr(arguments, name, None) for name in SIDE_TABLES))
+        with _files.replayable(itertools.chain(*inputs, sides)):
             return arguments.command(arguments) or 0
     except RankviewError as error:
         _progress.say(f"error: {error}")

@@ -137,6 +137,20 @@ def metrics(result: dict[str, Any]) -> str:
     notes = (f"{c['lists_without_relevant']:,} of {c['lists']:,} in {split}" for split, c in counts)
     rule = NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]]
     text = f"{_contest(result, result)}\nLists with nothing relevant {rule}: {', '.join(notes)}."
+    for split, trec in result.get("trec", {}).items():
+        titles = {"model": "the model"} | {
+            k: t[0].lower() + t[1:] for k, t in baseline_titles(result).items()
+        }
+        figures = (
+            f"{own[result['metric']]:.4f} for {titles[key]}"
+            for key, own in trec["scorers"].items()
+            if key in ("model", "baseline")
+        )
+        text += (
+            f"\nIn {split}, the candidates hold {trec['recall']:.1%} of the relevant "
+            "documents. Under "
+            f"trec_eval's rules, {result['metric']} is {' and '.join(figures)}."
+        )
     if "corrected" not in result:
         return text
     curve = ", ".join(f"{value:.2f}" for value in result["position_bias"][:10])

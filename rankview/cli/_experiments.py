@@ -1,4 +1,4 @@
-"""cv and compare."""
+"""cv, compare and evaluate."""
 
 import json
 import os
@@ -7,7 +7,8 @@ from typing import Any
 from rankview.cli import _display, _options
 from rankview.cli._failures import failures_to
 from rankview.cli._options import Arguments, picked
-from rankview.errors import DataError
+from rankview.errors import DataError, UsageError
+from rankview.records import column_options
 
 
 def add_cv(commands: Any) -> None:
@@ -95,3 +96,96 @@ def _cell(run: dict[str, Any], split: str, name: str) -> str:
     lead = run.get("paired", {}).get(split, {}).get("leads", {}).get(name)
     shown = "-" if value is None else f"{value:.4f}"
     return f"{shown}  {_display.lead(lead['lead'], lead['interval'])}" if lead else shown
+
+
+def add_evaluate(commands: Any) -> None:
+    parser = _options.command(commands, _evaluate)
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="FILE",
+        help="TREC runs or score files; the first is the reference",
+    )
+    parser.add_argument(
+        "--metrics", metavar="A,B", help="ndcg, mrr, map, precision or recall, with any @cut-off"
+    )
+    parser.add_argument(
+        "--convention",
+        choices=["rankview", "trec"],
+        default="rankview",
+        help="measure the candidates alone, or as trec_eval does (default: rankview)",
+    )
+    parser.add_argument(
+        "--gain", choices=["exponential", "linear"], help="(default: linear for trec)"
+    )
+    parser.add_argument(
+        "--relevant",
+        type=float,
+        metavar="X",
+        help="the least label that is relevant (default: any above 0)",
+    )
+    parser.add_argument(
+        "--no-relevant",
+        default="zero",
+        choices=["zero", "one", "skip"],
+        help="what a query with nothing relevant counts as",
+    )
+    parser.add_argument("--per-query", action="store_true", help="also give each query's values")
+    _options.add_json(parser)
+    names = ("judgments", "unjudged", "query", "doc_id", "label", "grades", "encoding")
+    _options.add_column_options(
+        parser, [f for f in column_options("key", "role", "file") if f.name in names]
+    )
+
+
+def _evaluate(arguments: Arguments) -> None:
+    """Measure runs or score files against judgments."""
+    from rankview.evaluation import evaluate_runs
+
+    if not arguments.judgments:
+        raise UsageError("There is nothing to measure against. Name a file with --judgments.")
+    options = picked(
+        arguments,
+        "convention",
+        "gain",
+        "relevant",
+        "no_relevant",
+        "per_query",
+        *["metrics"] * bool(arguments.metrics),
+    )
+    result = evaluate_runs(arguments.paths, **options, **_options.columns(arguments))
+    _display.show(json.dumps(result, indent=2) if arguments.json else _evaluation(result))
+
+
+def _evaluation(result: dict[str, Any]) -> str:
+    runs, blocks = result["runs"], []
+    names = list(runs[0]["metrics"])
+    for run in (run for run in runs if "per_query" in run):
+        rows = [
+            [query, *("-" if v is None else f"{v:.4f}" for v in values.values())]
+            for query, values in run["per_query"].items()
+        ]
+        blocks.append(_display.table([[run["file"], *names], *rows], 1))
+
+    def cell(run: dict[str, Any], name: str) -> str:
+        lead = run.get("leads", {}).get(name)
+        return f"{run['metrics'][name]:.4f}" + (
+            f"  {_display.lead(lead['lead'], lead['interval'])}" if lead else ""
+        )
+
+    rows = [
+        ["", *(run["file"] for run in runs)],
+        ["queries", *(f"{run['queries']:,}" for run in runs)],
+    ]
+    blocks.append(
+        _display.table(
+            rows + [[name, *(cell(run, name) for run in runs)] for name in names], len(runs) + 1
+        )
+    )
+    note = (
+        "These are trec_eval's rules."
+        if result["convention"] == "trec"
+        else "All but recall measure the candidates alone. Papers use --convention trec."
+    )
+    leads = " A lead over the first run has its 95% paired interval." * (len(runs) > 1)
+    return "\n\n".join([*blocks, f"The gain is {result['gain']}. {note}{leads}"])

@@ -84,7 +84,16 @@ def _add_model_input(parser: Any) -> None:
     )
     _options.add_columns(parser, roles=False)
     # Accepted so that one set of table options serves every command; the model's config decides.
-    for name in ("--context", "--text", "--position", "--group", "--time", "--baseline"):
+    for name in (
+        "--context",
+        "--text",
+        "--encoder",
+        "--cross-encoder",
+        "--position",
+        "--group",
+        "--time",
+        "--baseline",
+    ):
         parser.add_argument(name, help=argparse.SUPPRESS)
 
 

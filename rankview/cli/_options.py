@@ -6,9 +6,9 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from rankview.evaluation import METRICS, Evaluation
+from rankview.evaluation import Evaluation
 from rankview.learners import Training
-from rankview.records import column_options
+from rankview.records import column_options, flag
 
 Arguments = argparse.Namespace
 
@@ -91,10 +91,16 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 def add_columns(
     parser: argparse.ArgumentParser, roles: bool = True, records: bool = True, log: bool = False
 ) -> None:
-    group = parser.add_argument_group("columns and features")
     fields = column_options(
         "key", "file", *["layout"] * records, *["role", "filter"] * roles, *["log"] * (roles or log)
     )
+    add_column_options(parser, fields)
+
+
+def add_column_options(
+    parser: argparse.ArgumentParser, fields: list[dataclasses.Field[Any]]
+) -> None:
+    group = parser.add_argument_group("columns and features")
     forms: dict[Any, dict[str, Any]] = {
         None: {"metavar": "COL"},
         False: {"action": "store_true"},
@@ -104,7 +110,7 @@ def add_columns(
         form = forms[field.default] | {k: v for k, v in field.metadata.items() if v and k != "kind"}
         if field.name == "grades":
             form["type"] = _grades
-        group.add_argument(_flag(field.name), **form)
+        group.add_argument(flag(field.name), **form)
     parser.set_defaults(column_options=[field.name for field in fields])
 
 
@@ -115,10 +121,6 @@ def columns(arguments: Arguments) -> dict[str, Any]:
 def add_engine(parser: argparse.ArgumentParser) -> None:
     meaning = "run the steps in this process, or as a TFX pipeline (default: tfx, if installed)"
     parser.add_argument("--engine", choices=["direct", "tfx"], help=meaning)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:
@@ -159,7 +161,11 @@ _SETTINGS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
         "FILE",
         str,
     ),
-    "metric": (f"decides stopping and blessing: {', '.join(METRICS)}", "NAME", str),
+    "metric": (
+        "decides stopping and blessing: ndcg, mrr, map, precision or recall, with any @cut-off",
+        "NAME",
+        str,
+    ),
     "no_relevant": ("what a list with nothing relevant counts as", "{zero,one,skip}", str),
     "slices": ("context features to break metrics down by", "COL,COL", _names),
     "tolerance": ("how much worse than the last blessed model may pass", "X", float),
@@ -181,7 +187,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             meaning += "" if shown in (None, "") else f" (default: {shown})"
             group.add_argument(
-                _flag(name), default=default, help=meaning, metavar=metavar, type=parse
+                flag(name), default=default, help=meaning, metavar=metavar, type=parse
             )
 
 

@@ -10,12 +10,15 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from google.protobuf import wrappers_pb2
 from tfx.components.example_gen import driver, input_processor
 from tfx.proto import example_gen_pb2
+from tfx.utils import proto_utils
 
 from rankview import _files
 from rankview._inputs import matches
-from rankview.steps import fingerprint
+from rankview.records import Columns
+from rankview.steps import decode_settings, fingerprint, side_table_files
 
 
 def files_of(pattern: str) -> list[str]:
@@ -46,7 +49,19 @@ class _Processor(input_processor.FileBasedInputProcessor):
         )
 
 
+def settings_of(properties: dict[str, Any]) -> dict[str, Any]:
+    custom, text = example_gen_pb2.CustomConfig(), wrappers_pb2.StringValue()
+    proto_utils.json_to_proto(properties["custom_config"], custom).custom_config.Unpack(text)
+    return decode_settings(text.value)
+
+
 class Driver(driver.FileBasedDriver):
+    def resolve_exec_properties(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        properties = super().resolve_exec_properties(*arguments, **options)
+        if sides := side_table_files(Columns(**settings_of(properties)["columns"])):
+            properties["input_fingerprint"] += fingerprint(sides)
+        return properties
+
     def get_input_processor(
         self, splits: Any, range_config: Any = None, input_base_uri: str = ""
     ) -> Any:

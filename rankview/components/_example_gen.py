@@ -17,14 +17,13 @@ from tfx.utils import proto_utils
 from rankview import _files
 from rankview.components._artifacts import Artifacts
 from rankview.components._beam import calling, plain_errors
-from rankview.components._driver import Driver, files_of
+from rankview.components._driver import Driver, files_of, settings_of
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import DEFAULT_SPLIT, Columns, check_shares
 from rankview.steps import (
     Ingestion,
     copy_lists,
-    decode_settings,
     encode_settings,
     numbered_files,
     splitting_config,
@@ -39,9 +38,7 @@ _KEYED = beam.typehints.KV[beam.typehints.Tuple[str, int], beam.typehints.Any]
 
 class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
-        custom, text = example_gen_pb2.CustomConfig(), wrappers_pb2.StringValue()
-        proto_utils.json_to_proto(properties["custom_config"], custom).custom_config.Unpack(text)
-        settings = decode_settings(text.value)
+        settings = settings_of(properties)
         groups = _input_files(properties)
         shares = dict(settings["shares"] or ())
         splits = list(dict.fromkeys([*shares, *groups]))

@@ -8,12 +8,12 @@ from ._gate import (
 from ._importance import permutation_importance as permutation_importance
 from ._intervals import paired_interval as paired_interval
 from ._metrics import (
-    METRICS as METRICS,
     NO_RELEVANT_WORDS as NO_RELEVANT_WORDS,
     evaluate as evaluate,
     ratio as ratio,
     weighted as weighted,
 )
 from ._naming import ScoredList as ScoredList, boosts_of as boosts_of, name_scores as name_scores
+from ._runs import evaluate_runs as evaluate_runs
 from ._settings import Evaluation as Evaluation, for_stopping as for_stopping, measure as measure
 from ._slices import check_slices as check_slices, slice_values as slice_values

@@ -5,6 +5,7 @@ from typing import Any
 
 from rankview.evaluation._metrics import BASELINE_TITLES
 from rankview.evaluation._settings import Evaluation
+from rankview.records import RUN_ORDER
 
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
 
@@ -80,6 +81,8 @@ def baseline_titles(result: dict[str, Any]) -> dict[str, str]:
         key: f"{share:.0%} of the blend"
         for key, share in result.get("learner", {}).get("shares", {}).items()
     }
+    if named["baseline"] == RUN_ORDER:
+        return baseline_titles(result | {"baseline": None}) | {"baseline": "The run's own order"}
     return {
         key: title + (f": {named[key]}" if named.get(key) else "")
         for key, title in BASELINE_TITLES.items()

@@ -1,15 +1,13 @@
-"""The one definition of every ranking metric, in NumPy.
+"""Metrics by name: for each list, corrected for position, and as means."""
 
-Tied scores earn the mean over all their orders (McSherry and Najork, ECIR 2008), so the order
-in which documents were stored never counts.
-"""
-
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rankview.errors import DataError, UsageError
+from rankview.errors import DataError, UsageError, suggest
+from rankview.evaluation._ranking import KINDS, Ranking, Rules
 
 METRICS = (
     *(f"ndcg@{k}" for k in (1, 3, 5, 10)),
@@ -34,6 +32,34 @@ def check_no_relevant(rule: str) -> None:
         raise UsageError(f"no_relevant must be zero, one or skip, got {rule!r}.")
 
 
+def metric_names(given: str | Sequence[str]) -> list[str]:
+    """In our spelling. Each is a kind of metric, with any cut-off or none."""
+    names = []
+    for name in given.split(",") if isinstance(given, str) else given:
+        kind, at, cutoff = re.sub("^p@", "precision@", name.strip().lower()).partition("@")
+        if kind not in KINDS:
+            raise UsageError(
+                f"There is no metric {name!r}. "
+                f"{suggest(kind + at + cutoff, [k + at + cutoff for k in KINDS])}"
+            )
+        if at and not re.fullmatch(r"[1-9][0-9]{0,8}", cutoff):
+            raise UsageError(
+                f"A cut-off is a whole number of 1 or more, as in {kind}@10, got {name!r}."
+            )
+        names.append(kind + at + cutoff)
+    return list(dict.fromkeys(names))
+
+
+def checked_rules(gain: str, relevant: float | None, is_trec: bool = False) -> Rules:
+    if gain not in ("exponential", "linear"):
+        raise UsageError(f"gain must be exponential or linear, got {gain!r}.")
+    if relevant is not None and not relevant > 0:
+        raise UsageError(
+            f"relevant is the least label that counts, and must be above 0, got {relevant!r}."
+        )
+    return Rules(gain, relevant, is_trec)
+
+
 def conventions(no_relevant: str) -> dict[str, str]:
     return {
         "gain": "2^label - 1",
@@ -47,11 +73,19 @@ def conventions(no_relevant: str) -> dict[str, str]:
 
 
 def evaluate(
-    labels: Any, scores: Any, *, list_sizes: Any, no_relevant: str = "zero"
+    labels: Any,
+    scores: Any,
+    *,
+    list_sizes: Any,
+    no_relevant: str = "zero",
+    metrics: Sequence[str] = METRICS,
+    gain: str = "exponential",
+    relevant: float | None = None,
 ) -> dict[str, float]:
     """Mean metrics for any ranker's scores, under the convention that the pipeline uses.
 
-    `labels` and `scores` have a value for each document, list after list.
+    `labels` and `scores` have a value for each document, list after list. `gain` is
+    `exponential` or `linear`, and `relevant` is the least label that counts as relevant.
 
     >>> evaluate([1, 0], [0.5, 0.5], list_sizes=[2])["mrr"]
     0.75
@@ -74,7 +108,11 @@ def evaluate(
             f"labels[{at}] is {labels[at]:g}. Make a negative grade 0 if the document is not "
             "relevant, or -1 to leave it out."
         )
-    return means(per_list(labels, scores, sizes, no_relevant))
+    return means(
+        per_list(
+            labels, scores, sizes, no_relevant, metric_names(metrics), checked_rules(gain, relevant)
+        )
+    )
 
 
 def means(values: dict[str, np.ndarray]) -> dict[str, float]:
@@ -97,15 +135,17 @@ def per_list(
     sizes: np.ndarray,
     no_relevant: str,
     names: Sequence[str] = METRICS,
+    rules: Rules | None = None,
 ) -> dict[str, np.ndarray]:
     """Each metric for each list, with NaN for a list that is skipped."""
-    ranking = _Ranking(labels, scores, sizes)
+    ranking = Ranking(labels, scores, sizes, rules or Rules())
     values = {}
     for name in names:
         kind, _, cutoff = name.partition("@")
         with np.errstate(invalid="ignore", divide="ignore"):
             value = getattr(ranking, kind)(float(cutoff or "inf"))
-        values[name] = np.where(ranking.relevant_counts > 0, value, _NO_RELEVANT[no_relevant])
+        counts = ranking.has_gain if kind == "ndcg" else ranking.relevant_counts > 0
+        values[name] = np.where(counts, value, _NO_RELEVANT[no_relevant])
     return values
 
 
@@ -131,7 +171,10 @@ def weighted(
     boosted = np.where(
         labels > 0, np.log2(1 + boosts * np.expm1(capped.clip(0) * np.log(2))), labels
     )
-    ranking, owners = _Ranking(boosted, scores, sizes), np.repeat(np.arange(len(sizes)), sizes)
+    ranking, owners = (
+        Ranking(boosted, scores, sizes, Rules()),
+        np.repeat(np.arange(len(sizes)), sizes),
+    )
     mean_boosts = np.bincount(
         owners, boosts * (labels > 0), len(sizes)
     ) / ranking.relevant_counts.clip(1)
@@ -147,71 +190,3 @@ def ratio(parts: np.ndarray) -> float:
     """The mean that an array from `weighted` stands for; 0 if no list counts."""
     total, weight = parts.sum(axis=1)
     return float(total / weight) if weight else 0.0
-
-
-class _Ranking:
-    """The labelled documents of many lists, flat, each list in order of falling score."""
-
-    def __init__(self, labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray) -> None:
-        labelled = labels >= 0
-        self._count = len(sizes)
-        self._owners = np.repeat(np.arange(len(sizes)), sizes)[labelled]
-        order = np.lexsort((-scores[labelled], self._owners))
-        scores, self._labels = scores[labelled][order], labels[labelled][order].astype(float)
-        self._sizes = np.bincount(self._owners, minlength=len(sizes))
-        self._list_starts = (np.cumsum(self._sizes) - self._sizes)[self._owners]
-        self._ranks = np.arange(len(order)) - self._list_starts + 1
-        starts_tie = (self._ranks == 1) | (scores != np.roll(scores, 1))
-        self._ties = np.cumsum(starts_tie) - 1
-        self._tie_starts = np.flatnonzero(starts_tie)[self._ties]
-        self._tie_sizes = np.bincount(self._ties)[self._ties]
-        self._is_relevant = self._labels > 0
-        self._tie_hits = np.bincount(self._ties, self._is_relevant)[self._ties]
-        self.relevant_counts = self._total(self._is_relevant)
-
-    def _total(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self._owners, values, self._count)
-
-    def _hits_above_tie(self) -> np.ndarray:
-        hits = np.cumsum(self._is_relevant) - self._is_relevant
-        return hits[self._tie_starts] - hits[self._list_starts]
-
-    def ndcg(self, cutoff: float) -> np.ndarray:
-        ideal = self._labels[np.lexsort((-self._labels, self._owners))]
-        top = ideal[
-            self._list_starts
-        ]  # Gains are divided by 2^top, or large labels would overflow.
-
-        def gains(labels: np.ndarray) -> np.ndarray:
-            return np.exp2(labels - top) * -np.expm1(-labels * np.log(2))
-
-        discounts = (self._ranks <= cutoff) / np.log2(self._ranks + 1)
-        shared = np.bincount(self._ties, gains(self._labels))[self._ties] / self._tie_sizes
-        return self._total(shared * discounts) / self._total(gains(ideal) * discounts)
-
-    def ideal_dcg(self, cutoff: float) -> np.ndarray:
-        ideal = self._labels[np.lexsort((-self._labels, self._owners))]
-        return self._total(
-            (np.exp2(ideal) - 1) * (self._ranks <= cutoff) / np.log2(self._ranks + 1)
-        )
-
-    def precision(self, cutoff: float) -> np.ndarray:
-        hits = self._total((self._ranks <= cutoff) * self._tie_hits / self._tie_sizes)
-        return hits / np.minimum(self._sizes, cutoff)
-
-    def map(self, _: float) -> np.ndarray:
-        within = np.arange(len(self._ranks)) - self._tie_starts
-        tied_hits_above = within * (self._tie_hits - 1) / np.maximum(self._tie_sizes - 1, 1)
-        precisions = (self._hits_above_tie() + tied_hits_above + 1) / self._ranks
-        return self._total(self._tie_hits / self._tie_sizes * precisions) / self.relevant_counts
-
-    def mrr(self, _: float) -> np.ndarray:
-        left = self._tie_sizes - (np.arange(len(self._ranks)) - self._tie_starts)
-        # The chance of a hit here, given none so far in this tie.
-        hit = np.minimum(self._tie_hits / left, 1) * (self._hits_above_tie() == 0)
-        log_miss = np.log1p(-np.where(hit < 1, hit, 0))
-        before = np.cumsum(log_miss) - log_miss
-        is_reachable = left >= self._tie_hits
-        return self._total(
-            np.exp(before - before[self._tie_starts]) * hit * is_reachable / self._ranks
-        )

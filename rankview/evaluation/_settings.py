@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rankview.errors import UsageError, suggest
-from rankview.evaluation._metrics import METRICS, check_no_relevant, weighted
+from rankview.errors import UsageError
+from rankview.evaluation._metrics import METRICS, check_no_relevant, metric_names, weighted
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,8 +30,7 @@ class Evaluation:
     def __post_init__(self) -> None:
         slices = [self.slices] if isinstance(self.slices, str) else self.slices
         object.__setattr__(self, "slices", tuple(slices))
-        if self.metric not in METRICS:
-            raise UsageError(f"There is no metric {self.metric!r}. {suggest(self.metric, METRICS)}")
+        object.__setattr__(self, "metric", metric_names([self.metric])[0])
         check_no_relevant(self.no_relevant)
         for name in ("tolerance", "floor"):
             if not 0 <= getattr(self, name) <= 1:

@@ -13,6 +13,7 @@ from rankview.evaluation import _metrics
 from rankview.evaluation._intervals import paired_interval
 from rankview.evaluation._settings import Evaluation
 from rankview.evaluation._slices import slice_values
+from rankview.evaluation._trec import TrecTally
 from rankview.evaluation._worst import WORST_LISTS, worst_lists
 from rankview.learners import LEARNERS
 from rankview.records import ListBatch, natural_order, row_keys
@@ -71,6 +72,7 @@ class Tally:
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
         self.raw, self.corrected = Contest(evaluation), Contest(evaluation)
+        self._trec = TrecTally(evaluation.metric)
         self._groups: list[bytes] = []
         self._identities: list[bytes] = []
         self._slices: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
@@ -87,6 +89,7 @@ class Tally:
         model = self.raw.add(batch, scores, None)
         if boosts is not None:
             self.corrected.add(batch, scores, boosts)
+        self._trec.add(batch, scores)
         self._identities.append(_hashed(_identities(batch)))
         if group := batch.config.with_role("group"):
             keys = (key or b"\0%d" % at for at, key in enumerate(row_keys(batch, [group]), first))
@@ -148,6 +151,7 @@ class Tally:
             "slices": slices,
             "counts": counts,
             "worst": self._worst,
+            **self._trec.sections(),
         }
 
 

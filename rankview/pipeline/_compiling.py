@@ -12,6 +12,7 @@ from rankview._progress import log
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config, to_yaml
 from rankview.pipeline._engines import require
+from rankview.records import SIDE_TABLES, Columns
 from rankview.steps import ConfigAtPath, encode_settings
 
 TARGETS = ("kfp", "vertex", "kfp-v1")
@@ -149,6 +150,9 @@ def _check_paths(train: _files.Paths, root: str, options: dict[str, Any]) -> Non
         options.get("test", ()),
         root,
         options.get("serving_dir") or (),
+        Columns(
+            **{k: v for k, v in (options.get("import_options") or {}).items() if k in SIDE_TABLES}
+        ).side_tables.values(),
     )
     for path in (path for paths in groups for path in _files.as_list(paths)):
         if not _files.is_remote(path) and not os.path.isabs(path):

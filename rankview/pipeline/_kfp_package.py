@@ -27,11 +27,18 @@ _QUANTITIES = {"cpu": (r"\d+(\.\d+)?m?", "4 or 500m"), "memory": (r"\d+(\.\d+)?(
 
 
 def find_data(
-    train: list[str], eval: list[str], test: list[str], spans: int, serving_dir: str
+    train: list[str],
+    eval: list[str],
+    test: list[str],
+    spans: int,
+    serving_dir: str,
+    side_tables: dict[str, str],
 ) -> NamedTuple("Found", [("data", str), ("served", str)]):  # type: ignore[valid-type]
     from rankview.pipeline import _kfp_steps
 
-    return _kfp_steps.find_data({"train": train, "eval": eval, "test": test}, spans, serving_dir)
+    return _kfp_steps.find_data(
+        {"train": train, "eval": eval, "test": test}, spans, serving_dir, side_tables
+    )
 
 
 def ingest(data: str, served: str, settings: str, lists: Output[Dataset]) -> None:
@@ -164,7 +171,13 @@ def kfp_package(
     ) -> str:
         """Checks ranking data, trains a model, and pushes it if it is blessed."""
         found = task(
-            "find_data", train=train, eval=eval, test=test, spans=spans, serving_dir=serving_dir
+            "find_data",
+            train=train,
+            eval=eval,
+            test=test,
+            spans=spans,
+            serving_dir=serving_dir,
+            side_tables=Columns(**columns).side_tables,
         ).outputs
         served, plain = found["served"], encode_settings(config=config)
         reading = encode_settings(config=config, columns=columns)

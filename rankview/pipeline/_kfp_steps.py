@@ -23,6 +23,7 @@ from rankview.steps import (
     fingerprint,
     read_findings,
     read_metrics,
+    side_table_files,
 )
 
 
@@ -42,23 +43,25 @@ def _in_a_pod() -> Iterator[None]:
 
 
 @_in_a_pod()
-def find_data(paths: Groups, spans: int, serving: str) -> Found:
-    revision = _revision(find_window(paths, spans))
+def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, Any]) -> Found:
+    revision = _revision(find_window(paths, spans), Columns(**side_tables))
     data = json.dumps({"paths": paths, "spans": spans, "revision": revision})
     return Found(data, newest_version(serving) or "")
 
 
-def _revision(window: Window) -> str:
-    return steps.digest({span: fingerprint(groups) for span, groups in window.items()})
+def _revision(window: Window, columns: Columns) -> str:
+    return steps.digest(
+        {span: fingerprint(groups | side_table_files(columns)) for span, groups in window.items()}
+    )
 
 
 @_in_a_pod()
 def ingest(data: str, served: str, settings: str, lists: Any) -> None:
     found, given = json.loads(data), decode_settings(settings)
     window = find_window(found["paths"], found["spans"])
-    if _revision(window) != found["revision"]:
-        raise DataError("The data has changed since this run began. Start it again.")
     columns = Columns(config=given["config"], **given["columns"])
+    if _revision(window, columns) != found["revision"]:
+        raise DataError("The data has changed since this run began. Start it again.")
     with tempfile.TemporaryDirectory() as scratch:
         cache = StepCache(scratch)
         window, keys, _ = converted(window, columns, config_of(served) if served else None, cache)

@@ -14,8 +14,8 @@ from rankview.errors import UsageError
 from rankview.features import Feature, FeatureConfig
 from rankview.pipeline._step_cache import StepCache, with_span
 from rankview.pipeline._window import Groups, Window, joined
-from rankview.records import Columns, unused_name
-from rankview.steps import check, digest, fingerprint, read_findings
+from rankview.records import Columns, flag, unused_name
+from rankview.steps import check, digest, fingerprint, read_findings, side_table_files
 from rankview.tables import TableReader, are_tables, convert_groups, open_sources
 
 
@@ -40,7 +40,8 @@ def converted(
     window: Window, columns: Columns, served: FeatureConfig | None, cache: StepCache
 ) -> tuple[Window, dict[int | None, str], Columns]:
     """Record files in place of any tables, a key for each span, and the options that read them."""
-    keys = {span: fingerprint(groups) for span, groups in window.items()}
+    sides = side_table_files(columns)
+    keys = {span: fingerprint(groups | sides) for span, groups in window.items()}
     if are_tables(list(itertools.chain(*joined(window.values()).values()))):
         config = columns.config or _inferred(window, keys, columns, cache)
         config = _without(config, columns.ignore) if columns.config else _renamed(config, served)
@@ -48,8 +49,9 @@ def converted(
         def convert(stored: Columns) -> tuple[Window, Columns]:
             return {s: _converted(s, window[s], keys[s], stored, cache) for s in window}, stored
 
-        wider = _with_dropped(config, served) if served else config
+        wider = None
         try:
+            wider = _with_dropped(config, served) if served else config
             window, stored = convert(_converting(columns, wider))
         except ValueError:  # A column that only the served model reads must not stop the run.
             if wider == config:
@@ -148,7 +150,9 @@ def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig
                 f, default_value=math.nan if f.default_value is None else f.default_value
             )
             if f.columns
-            else Feature(f.name, f.dtype, bytes_of=f.bytes_of)
+            else f
+            if f.text_model
+            else Feature(f.name, f.dtype, role=f.role, bytes_of=f.bytes_of)
             for f in place
             if f.name not in taken
         ]
@@ -162,7 +166,7 @@ def _with_dropped(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig
 def _check_record_options(columns: Columns) -> None:
     if for_tables := [name for name in columns.given("role", "filter", "file") if name != "text"]:
         raise UsageError(
-            f"--{for_tables[0]} is for tables. For records, edit the features.yaml that "
+            f"{flag(for_tables[0])} is for tables. For records, edit the features.yaml that "
             "`rankview inspect --write-features` writes, and pass --features."
         )
     config = columns.config

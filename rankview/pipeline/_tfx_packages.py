@@ -9,6 +9,7 @@ from typing import Any
 from rankview import _files
 from rankview.features import FeatureConfig
 from rankview.pipeline._definition import create_pipeline, needs_package_option
+from rankview.records import SIDE_TABLES
 
 _UNCACHED = "Pusher"  # The serving folder can change behind the cache's back.
 
@@ -34,17 +35,19 @@ def tfx_package(
     )
     with tempfile.TemporaryDirectory() as folder:
         if target == "vertex":
-            return _for_vertex(pipeline, image, folder)
+            return _for_vertex(pipeline, image, folder, any(map(importing.get, SIDE_TABLES)))
         return _for_argo(pipeline, image, volume, folder)
 
 
-def _for_vertex(pipeline: Any, image: str, folder: str) -> str:
+def _for_vertex(pipeline: Any, image: str, folder: str, has_side_tables: bool) -> str:
     from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
     config = v2.KubeflowV2DagRunnerConfig(default_image=image, use_pipeline_spec_2_1=True)
     job = v2.KubeflowV2DagRunner(config, folder).run(pipeline, write_out=False)
     spec = job["pipelineSpec"]
-    spec["root"]["dag"]["tasks"][_UNCACHED]["cachingOptions"] = {}
+    # The check of the input that Vertex AI runs would miss a change in a side table.
+    for name in [_UNCACHED, *["ExampleGen"] * has_side_tables]:
+        spec["root"]["dag"]["tasks"][name]["cachingOptions"] = {}
     importer = spec["deploymentSpec"]["executors"]["ExampleGen_executor"]["container"]
     importer["lifecycle"]["preCacheCheck"]["command"][-1] = "rankview.components._driver"
     return json.dumps(job, indent=2, sort_keys=True)

@@ -1,5 +1,10 @@
 from ._batch import Column as Column, ListBatch as ListBatch, splits_of as splits_of
-from ._columns import Columns as Columns, column_options as column_options
+from ._columns import (
+    SIDE_TABLES as SIDE_TABLES,
+    Columns as Columns,
+    column_options as column_options,
+    flag as flag,
+)
 from ._compression import (
     STREAM_FAULTS as STREAM_FAULTS,
     Buffer as Buffer,
@@ -57,6 +62,9 @@ from ._names import (
     DOCUMENT_NAMES as DOCUMENT_NAMES,
     LABEL_NAMES as LABEL_NAMES,
     QUERY_NAMES as QUERY_NAMES,
+    RUN_ORDER as RUN_ORDER,
+    RUN_RANK as RUN_RANK,
+    RUN_SCORE as RUN_SCORE,
     first_present as first_present,
     folded as folded,
     is_numbered as is_numbered,

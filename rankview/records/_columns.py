@@ -1,6 +1,7 @@
 """What the user says about the columns of a table, or the features of records."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ from rankview.errors import UsageError
 from rankview.features import FeatureConfig
 from rankview.records._log_roles import with_log_roles
 from rankview.records._names import QUERY_NAMES
+
+SIDE_TABLES = ("queries", "documents", "judgments")
 
 
 def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = None) -> Any:
@@ -41,6 +44,10 @@ class Columns:
     grades: Mapping[str, float] | None = _option(
         "role", "numbers for labels that are words", metavar="WORD=N,..."
     )
+    encoder: str | None = _option(
+        "role", "add a bi-encoder's similarity of query and document", metavar="MODEL"
+    )
+    cross_encoder: str | None = _option("role", "add a cross-encoder's score", metavar="MODEL")
     position: str | None = _option("log", "where each document was shown, to correct for its bias")
     group: str | None = _option("log", "what the impressions of one search share")
     time: str | None = _option("log", "when each list was shown, to hold out the latest")
@@ -54,6 +61,12 @@ class Columns:
         "file", "of text files, such as cp1252 (default: utf-8)", metavar="NAME"
     )
     sheet: str | None = _option("file", "of an xlsx file (default: the first)", metavar="NAME")
+    queries: str | None = _option("file", "a table of queries, to join by id", metavar="FILE")
+    documents: str | None = _option("file", "a table of documents, to join by id", metavar="FILE")
+    judgments: str | None = _option("file", "labels, to join by both ids", metavar="FILE")
+    unjudged: str | None = _option(
+        "file", "the label of a document without a judgment (default: zero)", metavar="{zero,skip}"
+    )
     config: FeatureConfig | None = None
     query_texts: tuple[str, ...] | None = None  # In records, what tells apart queries of one id.
     is_scoring: bool = False
@@ -65,6 +78,17 @@ class Columns:
                 object.__setattr__(
                     self, field.name, (names,) if isinstance(names, str) else tuple(names)
                 )
+        for name in (*SIDE_TABLES, "encoder", "cross_encoder"):
+            if isinstance(path := getattr(self, name), os.PathLike):
+                object.__setattr__(self, name, os.fspath(path))
+            elif not isinstance(path, str | None):
+                raise UsageError(
+                    f"{name} must be a path, got a {type(path).__name__}. Save it first."
+                )
+        if self.unjudged not in (None, "zero", "skip"):
+            raise UsageError(f"--unjudged must be zero or skip, got {self.unjudged!r}.")
+        if self.unjudged and not self.judgments:
+            raise UsageError("--unjudged is about --judgments. Name that file, or leave it out.")
         if self.config and self.given("log"):
             object.__setattr__(self, "config", with_log_roles(self.config, self.given("log")))
         if isinstance(self.query, list | tuple):
@@ -108,6 +132,10 @@ class Columns:
         return [*first, *QUERY_NAMES, "query", "query_text"]
 
     @property
+    def side_tables(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in SIDE_TABLES if getattr(self, name)}
+
+    @property
     def not_inputs(self) -> list[str | None]:
         return [self.label, self.doc_id, self.query, *self.weights, *self.given("log").values()]
 
@@ -121,3 +149,7 @@ class Columns:
 
 def column_options(*kinds: str) -> list[dataclasses.Field[Any]]:
     return [field for field in dataclasses.fields(Columns) if field.metadata.get("kind") in kinds]
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

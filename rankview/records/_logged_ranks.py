@@ -9,7 +9,7 @@ import numpy as np
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
 from rankview.records._kinds import read_as_elwc
-from rankview.records._names import folded
+from rankview.records._names import RUN_RANK, folded
 from rankview.records._reader import BatchDecoder, sized_batches
 from rankview.records._scan import FeatureScan, FileScan, Key
 
@@ -19,7 +19,6 @@ _NAME = re.compile(
     r"|prod|production|list|item|doc|click)?(rank|ranking|position|pos|slot)(shown|inlist)?"
 )
 _SAMPLE_LISTS, _MIN_LISTS, _SHARE = 200, 10, 0.9
-RUN_RANK = "run_rank"  # That of a TREC run is meant to be a feature.
 
 
 def logged_ranks(
@@ -41,7 +40,7 @@ def logged_ranks(
         elif (
             found.extremes[0] in (0, 1)
             and found.extremes[1] - found.extremes[0] == longest - 1 > 1
-            and name != RUN_RANK
+            and name != RUN_RANK  # That of a TREC run is meant to be a feature.
         ):
             counting.append(Feature(name, found.dtypes[0], -1, 1))
     if not counting:

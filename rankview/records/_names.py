@@ -9,6 +9,7 @@ from rankview.features import Feature
 QUERY_NAMES = ("qid", "query_id", "query_key", "search_id", "srch_id")
 LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked", "rating")
 DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
+RUN_SCORE, RUN_RANK, RUN_ORDER = "run_score", "run_rank", "run_order"  # What a TREC run gives.
 
 
 @functools.lru_cache(2**15)

@@ -18,6 +18,7 @@ class Model:
         self._ranker = SavedRanker(path)
         self.path, self.config = path, self._ranker.config
         self._encode = RequestEncoder(self.config)
+        self._encode.load_text_models()
         for _ in range(3):  # The first calls optimize the graph and start its threads.
             self._ranker.scores([made_up_list(self.config)])
 

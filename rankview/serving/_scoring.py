@@ -120,6 +120,7 @@ def requests(
         for known, usual in ((trained.query_id, "qid"), (trained.document_id, "doc_id"))
     )
     config = _with_ids(trained, query_id, document_id)
+    columns |= {"judgments": None, "unjudged": None}  # Scoring needs no labels.
     sources, options = sources_of(files or data, config=config, is_scoring=True, **columns)
     reader = TableReader(options)
     with tempfile.TemporaryDirectory() as folder:

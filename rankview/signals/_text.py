@@ -17,6 +17,7 @@ from rankview.signals._terms import HASHES, UNITS, Texts
 
 _IDF_BUCKETS = 2**19
 _BM25_K1, _BM25_B = 1.2, 0.75
+_SHARPNESS = 8
 _DOCUMENT_MEASURES = ("length", "mean IDF", "highest IDF", "likeness to the list")
 _OVERLAP_MEASURES = (
     *("query covered", "document covered", "cosine", "BM25", "share matched", "rarest match"),
@@ -187,7 +188,9 @@ class _Field:
         coverage = _ratio(covered, query_weight)
 
         # Terms outside the query that the best-matching documents share: pseudo-relevance feedback.
-        votes = tf.square(coverage)
+        # Most long texts cover much of the query. So for the stems, only the best few by BM25 vote.
+        is_stem = self._owners // tf.maximum(self._lists.count, 1) == UNITS.index("stems")
+        votes = tf.where(is_stem, _ratio(bm25, query_weight) ** _SHARPNESS, tf.square(coverage))
         own = tf.gather(votes, self._rows)
         shared = tf.gather(_sums(self._groups, own, self._group_count), self._groups) - own
         feedback, everyone = misses * tf.sqrt(tf.nn.relu(shared)), tf.sqrt(self._list_total(votes))

@@ -16,7 +16,11 @@ from ._ingest import (
     table_pieces as table_pieces,
     write_shard as write_shard,
 )
-from ._keys import digest as digest, fingerprint as fingerprint
+from ._keys import (
+    digest as digest,
+    fingerprint as fingerprint,
+    side_table_files as side_table_files,
+)
 from ._outputs import (
     BASELINE as BASELINE,
     CANDIDATE as CANDIDATE,

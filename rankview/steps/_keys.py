@@ -5,7 +5,9 @@ import itertools
 from collections.abc import Mapping
 
 from rankview import _files
+from rankview._inputs import expand
 from rankview._version import __version__
+from rankview.records import Columns
 from rankview.tables import side_files
 
 
@@ -18,3 +20,7 @@ def fingerprint(groups: Mapping[str, list[str]]) -> str:
     files = list(itertools.chain(*groups.values()))
     sides = [side for path in files for side in side_files(path).values()]
     return digest(groups, [(_files.absolute(path), _files.version(path)) for path in files + sides])
+
+
+def side_table_files(columns: Columns) -> dict[str, list[str]]:
+    return {kind: expand(path) for kind, path in columns.side_tables.items()}

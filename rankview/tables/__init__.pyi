@@ -8,6 +8,7 @@ from ._formats import (
     side_files as side_files,
 )
 from ._in_memory import is_in_memory as is_in_memory
+from ._judgments import Pairs as Pairs, read_judgments as read_judgments, read_scores as read_scores
 from ._opening import open_sources as open_sources, sources_of as sources_of
 from ._origins import at_origin as at_origin
 from ._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces

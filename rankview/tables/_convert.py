@@ -26,14 +26,17 @@ from rankview.records import (
     time_cuts,
 )
 from rankview.tables import _values
-from rankview.tables._encoding import feature_columns
+from rankview.tables._declared import context_columns
+from rankview.tables._encoding import shard_columns
 from rankview.tables._grouping import Grouper
 from rankview.tables._inference import context_columns_of, infer_table_config
+from rankview.tables._joining import with_side_tables
 from rankview.tables._notes import note_values
 from rankview.tables._opening import sources_of
 from rankview.tables._origins import write_origins
-from rankview.tables._reading import TableReader, context_columns
+from rankview.tables._reading import TableReader
 from rankview.tables._source import Source
+from rankview.tables._text_models import TextModels, require_text_extra
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +69,8 @@ def convert(
       query, label, doc_id, weight: Column names. For data in memory, also arrays with a value a
         row. `query` can name several columns, for a list for each combination.
       context, text, categorical, ignore: Columns whose role is not to be guessed.
+      queries, documents, judgments: Files to join by id. `unjudged` is `zero` or `skip`.
+      encoder, cross_encoder: A pretrained text model, by hub name or folder, to add a feature.
       position, group, time, baseline: Columns of a click log that are no model inputs.
       grades: Numbers for labels that are words, such as `{"Exact": 2, "Irrelevant": 0}`.
       columns, delimiter, encoding, sheet: For files that cannot tell these themselves.
@@ -114,13 +119,18 @@ def convert_groups(
     total = sum(_files.size(s.name) for s in sources if s.is_file)
     if overwrite:
         _require_only_output(out)
+    if reader.options.encoder or reader.options.cross_encoder:
+        require_text_extra()
     origins: dict[str, list[tuple[str, int]]] = {}
     with contextlib.ExitStack() as stack:
         temporary = stack.enter_context(_files.staged(out, overwrite=overwrite))
         grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
-        with _progress.bar("Reading", total) as bar:
-            for name, group in groups.items():
-                origins[name] = _read(group, name, reader, grouper, bar.update, on_rows)
+        with contextlib.ExitStack() as joining:
+            joined = with_side_tables(groups, reader.options, joining)
+            with _progress.bar("Reading", total) as bar:
+                for name in groups:
+                    origins[name] = _read(joined[name], name, reader, grouper, bar.update, on_rows)
+            del joined  # It maps the side tables.
         config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
         homes = (
             _splits(grouper, config, split) if split else [group for group, _, _ in grouper.lists]
@@ -215,15 +225,11 @@ def _write(
     """Returns the number of the first list of each shard, and the documents in each split."""
     names: dict[str, int] = {}
     documents: Counter[str] = Counter()
-    per_document = config.per_document()
+    models = TextModels(config)
     with _progress.bar("Writing", len(homes), " lists") as bar:
         for number, shard in enumerate(grouper.shards()):
             sizes = np.diff(shard.document_splits)
-            records = encode_columns(
-                feature_columns(config.context, shard.context),
-                feature_columns(per_document, shard.documents),
-                shard.document_splits,
-            )
+            records = encode_columns(*shard_columns(config, shard, models), shard.document_splits)
             with contextlib.ExitStack() as stack:
                 writers: dict[str, RecordWriter] = {}
                 for at, (record, size) in enumerate(zip(records, sizes.tolist()), shard.first_list):

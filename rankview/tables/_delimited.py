@@ -55,7 +55,7 @@ class Delimited(TextSource):
         self.decimal_comma = has_decimal_comma(body, self._separator)
         self.has_comma_lists = self._separator == ","
         # Judgment tools write a query that has no documents yet as a row with only that cell.
-        self._may_have_bare_queries = bool(
+        self._starts_with_query = bool(
             first_present(options.query_names, self._names[:1])
             and first_present(filter(None, [options.doc_id, *DOCUMENT_NAMES]), self._names)
         )
@@ -112,6 +112,10 @@ class Delimited(TextSource):
             log.info("%s: skipped %s above the header.", self.name, plural(number, "line"))
         if not is_described or options.columns:
             self.side_files.pop("cd", None)
+
+    @property
+    def _may_have_bare_queries(self) -> bool:
+        return self._starts_with_query and not self.is_side_table
 
     def header(self) -> str:
         return f"{self.name}, line {self._title_lines + 1}"

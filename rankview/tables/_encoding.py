@@ -6,10 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from rankview.errors import DataError
-from rankview.features import Feature
+from rankview.features import Feature, FeatureConfig
 from rankview.records import Column
 from rankview.tables import _values
+from rankview.tables._grouping import Shard
 from rankview.tables._numbered import ENTRIES
+from rankview.tables._text_models import TextModels
 
 
 def feature_columns(
@@ -45,3 +47,12 @@ def as_stored(feature: Feature, column: Column) -> Column:
             "Declare a wider bytes_of."
         )
     return Column(elements.view(np.uint8), None, column.splits() * elements.itemsize)
+
+
+def shard_columns(
+    config: FeatureConfig, shard: Shard, models: TextModels
+) -> tuple[dict[str, Column], dict[str, Column]]:
+    """The context's columns and the documents'."""
+    context = feature_columns(config.context, shard.context)
+    documents = feature_columns(config.per_document(), shard.documents)
+    return context, documents | models(context | documents, shard.document_splits)

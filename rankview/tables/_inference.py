@@ -25,6 +25,7 @@ from rankview.tables._grouping import Grouper
 from rankview.tables._notes import note_sessions
 from rankview.tables._numbered import ENTRIES
 from rankview.tables._reading import TableReader
+from rankview.tables._text_models import text_model_features
 
 PACKED = "features"
 
@@ -94,6 +95,7 @@ def infer_table_config(
             query, (feature.name for feature in examples if feature.name != reader.doc_id)
         )
     list_size = unused_name(str(FeatureConfig.list_size), names)
+    examples += text_model_features(reader.options, context, examples)
     config = FeatureConfig(context, examples, label, list_size)
     group = query_id if reader.options.group == query else reader.options.group
     return with_log_roles(config, {"group": group}) if group else config, query_id
@@ -126,6 +128,8 @@ def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feat
     typer, role = reader.typers[name], reader.roles.get(name)
     if role in LOG_ROLES:
         return log_feature(name, str(role), typer.dtype)
+    if role == "unretrieved":
+        return Feature(name, "float32", role=role)
     if role in ("weight", "list weight"):
         return Feature(name, "float32", 1.0, 1, role="weight")
     if is_sparse and typer.dtype == "float32":

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from rankview._progress import log
 from rankview._threads import batched
-from rankview.errors import DataError
+from rankview.errors import DataError, some
 from rankview.records import DOCUMENT_NAMES, QUERY_NAMES, Columns, OnRead, first_present
 from rankview.tables._source import (
     MAX_CELLS,
@@ -42,6 +43,7 @@ class Json(TextSource):
         super().__init__(name, options.encoding)
         self._query_names = options.query_names
         self._schema: pa.Schema | None = None
+        self._nested: set[str] = set()
         self._keys: set[Any] = set()
         self._bare_queries: list[object] = []
         head = next(filter(bytes.strip, self.pieces()), b"").lstrip(b"\xef\xbb\xbf \t\r\n")
@@ -68,6 +70,10 @@ class Json(TextSource):
             else:
                 yield from self._tables([(n, self._loaded(n, line)) for n, line in lines.items()])
         note_bare_queries(self.name, self._bare_queries)
+        if self._nested:
+            log.info(
+                "%s: left out, since they are nested: %s.", self.name, some(sorted(self._nested))
+            )
 
     def _document(self, on_read: OnRead) -> Iterator[tuple[int, Any]]:
         whole = bytearray()
@@ -141,10 +147,7 @@ class Json(TextSource):
             values: dict[str, dict[int, Any]] = defaultdict(dict)
             for at, (position, row) in enumerate(part):
                 for name, value in row.items():
-                    if isinstance(value, dict) or (
-                        isinstance(value, list)
-                        and any(isinstance(item, dict | list) for item in value)
-                    ):
+                    if _is_nested(value):
                         raise self.error(position, name, "the value is nested. Flatten it.")
                     values[name][at] = value
             columns = {
@@ -158,6 +161,9 @@ class Json(TextSource):
             raise self.error(
                 position, None, "this is not an object. Write one for each row or query."
             )
+        if self.is_side_table:
+            self._nested |= {name for name, cell in value.items() if _is_nested(cell)}
+            return [{name: cell for name, cell in value.items() if name not in self._nested}]
         if not self._keys and not self._documents_key:
             self._documents_key = self._find_documents(value)
         if self._documents_key is None:
@@ -226,6 +232,11 @@ def _read(block: bytes, schema: pa.Schema | None) -> pa.Table | None:
         return pyarrow.json.read_json(pa.BufferReader(block), reading, parsing)
     except pa.ArrowException:
         return None
+
+
+def _is_nested(value: Any) -> bool:
+    items = value if isinstance(value, list) else ()
+    return isinstance(value, dict) or any(isinstance(item, dict | list) for item in items)
 
 
 def _from_cat(row: dict[str, Any]) -> dict[str, Any]:

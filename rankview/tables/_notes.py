@@ -107,3 +107,8 @@ def note_sessions(query: str, varying: Iterable[str]) -> None:
                 name,
                 shlex.quote(f"{query},{name}"),
             )
+
+
+def note_negative_grades(path: str, count: int) -> None:
+    if count:
+        log.info("%s: %s counted as 0.", path, plural(count, "negative grade"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rankview._inputs import expand
+from rankview._progress import log
 from rankview.errors import DataError, UsageError, some
 from rankview.records import FORMATS_REMEDY, Columns, is_record_file, unused_name
 from rankview.tables import _formats
@@ -13,18 +14,19 @@ from rankview.tables._formats import query_prefixes, side_files
 from rankview.tables._in_memory import InMemory, column_names, is_in_memory
 from rankview.tables._json import Json
 from rankview.tables._libsvm import LibSvm
-from rankview.tables._source import Source
+from rankview.tables._source import Source, TextSource
+from rankview.tables._trec import Trec, trec_fields
 from rankview.tables._workbook import Workbook
 
 
 def open_sources(files: Sequence[str], options: Columns) -> list[Source]:
-    sources = [_open(path, options) for path in files]
+    sources = [open_source(path, options, bool(options.side_tables)) for path in files]
     for source, prefix in zip(sources, query_prefixes(files)):
         source.query_prefix = prefix
     return sources
 
 
-def _open(path: str, options: Columns) -> Source:
+def open_source(path: str, options: Columns, is_trec_expected: bool = False) -> Source:
     match _formats.format_of(path, options.encoding):
         case _formats.LISTS if is_record_file(path):
             raise DataError(
@@ -49,7 +51,15 @@ def _open(path: str, options: Columns) -> Source:
             return Json(path, options)
         case _formats.LIBSVM:
             return LibSvm(path, options.encoding, side_files(path))
-    return Delimited(path, options, side_files(path))
+    sides = side_files(path)
+    is_described = options.columns or options.delimiter or sides.keys() & {"cd", "query", "group"}
+    if fields := not is_described and trec_fields(
+        TextSource(path, options.encoding), is_trec_expected
+    ):
+        source = Trec(path, options.encoding, fields)
+        log.info("%s: read as %s.", path, "a TREC run" if source.is_run else "judgments")
+        return source
+    return Delimited(path, options, sides)
 
 
 def sources_of(data: Any, **columns: Any) -> tuple[list[Source], Columns]:

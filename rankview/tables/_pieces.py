@@ -3,6 +3,7 @@
 ELWC is a concatenation of its documents, so the pieces of a list only need joining in file order.
 """
 
+import contextlib
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -11,10 +12,13 @@ import numpy as np
 
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, Columns, encode_columns
-from rankview.tables._encoding import feature_columns
+from rankview.tables._declared import context_columns
+from rankview.tables._encoding import shard_columns
 from rankview.tables._grouping import Grouper, varies
+from rankview.tables._joining import with_side_tables
 from rankview.tables._opening import open_sources
-from rankview.tables._reading import TableReader, context_columns
+from rankview.tables._reading import TableReader
+from rankview.tables._text_models import TextModels
 
 
 class Piece(NamedTuple):
@@ -34,7 +38,9 @@ def list_pieces(
     reader = TableReader(options)
     (source,) = open_sources([path], options)
     source.query_prefix = prefix
-    with tempfile.TemporaryFile() as spill:
+    with contextlib.ExitStack() as stack:
+        spill, models = stack.enter_context(tempfile.TemporaryFile()), TextModels(config)
+        (source,) = with_side_tables({"": [source]}, options, stack)[""]
         grouper, positions = Grouper(spill), list[int]()
         for batch in reader.read(source, lambda _: None):
             lists, firsts = np.unique(grouper.add(batch, ""), return_index=True)
@@ -46,8 +52,7 @@ def list_pieces(
         starts = zip(grouper.lists, positions)
         for shard in grouper.shards():
             splits = shard.document_splits
-            context = feature_columns(config.context, shard.context)
-            documents = feature_columns(config.per_document(), shard.documents)
+            context, documents = shard_columns(config, shard, models)
             for shared, own, ((_, query, place), position) in zip(
                 encode_columns(context, {}, np.zeros_like(splits)),
                 encode_columns({}, documents, splits),

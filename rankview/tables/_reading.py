@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankview._progress import log
 from rankview._threads import prefetched
-from rankview.errors import DataError, UsageError, some, suggest
+from rankview.errors import DataError, some, suggest
 from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     LABEL_NAMES,
+    RUN_ORDER,
     USUAL_TYPES,
     Columns,
     OnRead,
@@ -24,6 +26,7 @@ from rankview.records import (
 )
 from rankview.tables import _values
 from rankview.tables._column_types import ColumnTyper, parsed_together
+from rankview.tables._declared import check_roles, declared_columns
 from rankview.tables._delimited import Delimited
 from rankview.tables._keys import (
     advice_on_words,
@@ -33,34 +36,13 @@ from rankview.tables._keys import (
     query_ids,
     whole_times,
 )
-from rankview.tables._notes import compare_headers, note_unmatched
+from rankview.tables._notes import compare_headers, note_negative_grades, note_unmatched
 from rankview.tables._numbered import ENTRIES, NumberedFeatures
 from rankview.tables._side_files import partition_values, with_side_columns
 from rankview.tables._source import MAX_COLUMNS, Rows, Source, TextSource, too_wide
 from rankview.tables._values import BadCell, refuse
 
 _FOLDER_NAMES = TextSource("")  # Stands for the source of partition values, which are all text.
-
-
-def _check_roles(options: Columns) -> None:
-    if options.config and (given := options.given("role")):
-        raise UsageError(
-            f"A feature config already says what {some(f'--{name}' for name in given)} would. "
-            "Leave that out, or edit the config."
-        )
-    if options.grades is not None:
-        Feature(options.label or "label", "float32", grades=options.grades)
-    roles = [options.label, options.doc_id, options.weight, *options.categorical, *options.ignore]
-    roles += [options.position, options.time, options.baseline]
-    for names in (
-        [*roles, options.query],
-        [*roles, options.group],
-        [*roles, *options.text],
-        [options.label, options.doc_id, *options.context],
-    ):
-        for name, uses in Counter(filter(None, names)).items():
-            if uses > 1:
-                raise UsageError(f"Column {name!r} is given two roles. Choose one.")
 
 
 class TypedBatch(NamedTuple):
@@ -70,26 +52,11 @@ class TypedBatch(NamedTuple):
     columns: dict[str, pa.Array]
 
 
-def declared_columns(config: FeatureConfig) -> dict[str, Feature]:
-    """What each column must hold. A packed vector stands for its columns."""
-    columns: dict[str, Feature] = {}
-    for feature, _ in config.placed():
-        for name in feature.columns or ():
-            columns.setdefault(name, Feature(name, "float32", feature.default_value, 1))
-        if not feature.columns:
-            columns[feature.name] = feature
-    return columns
-
-
-def context_columns(config: FeatureConfig) -> list[str]:
-    return [name for feature in config.context for name in feature.columns or [feature.name]]
-
-
 class TableReader:
     """Reads any number of sources under one set of column names and types."""
 
     def __init__(self, options: Columns) -> None:
-        _check_roles(options)
+        check_roles(options)
         self.options = options
         self.typers: dict[str, ColumnTyper] = {}
         self.declared = declared_columns(options.config) if options.config else {}
@@ -109,6 +76,7 @@ class TableReader:
         self.in_context = dict.fromkeys(filter(None, [*options.context, options.group]), True)
         self.numbered = NumberedFeatures(options, self.declared)
         self.filled: Counter[str] = Counter()  # Blank cells that were scored as missing.
+        self._negative = 0
         self._headers: dict[frozenset[str], str] = {}  # Each set of columns, and its first file.
         # Case and spacing do not count in headers; the spelling asked for, or first seen, is kept.
         asked = [*self.declared, *options.named, *(options.query_names if options.query else ())]
@@ -149,6 +117,8 @@ class TableReader:
             log.info("%s: it has no rows.", source.name)
             return
         self._require(source, self.options.named, list(seen))
+        note_negative_grades(source.name, self._negative)
+        self._negative = 0
         if self.declared:
             note_unmatched(source, seen, self._origins(), self._expected(), self.options.is_scoring)
         query, position = batch.queries[-1].as_py(), batch.positions[-1]
@@ -208,7 +178,7 @@ class TableReader:
     def _take_roles(self, source: Source, names: list[str]) -> None:
         for name, role in source.roles.items():
             option = "weight" if "weight" in role else role
-            is_overruled = option in ("weight", "position") and getattr(
+            is_overruled = option in ("weight", "position", "baseline") and getattr(
                 self.options, option
             ) not in (None, name)
             if is_overruled:
@@ -262,7 +232,7 @@ class TableReader:
 
     def _expected(self) -> set[Any]:
         ignored = (name for name, role in self.roles.items() if role == "ignore")
-        return {self.query, *self.query_parts, *ignored}
+        return {self.query, *self.query_parts, *ignored, RUN_ORDER}
 
     def _typed(
         self,
@@ -300,12 +270,16 @@ class TableReader:
                 if feature and origin not in columns and length_problem(feature, 0):
                     self._require(source, [] if source.is_sparse else [origin], list(columns))
                 raw = columns.get(origin, absent if name.isdigit() else nothing)
-                cells = graded(raw, self.grades) if self.grades and origin == self.label else raw
+                is_words = self.grades and origin == self.label != source.graded_label
+                cells = graded(raw, self.grades or {}) if is_words else raw
                 if (feature.role if feature else self.roles.get(name)) == "time":
                     cells = whole_times(cells)
                 array = self.typers[name].convert(
-                    cells, _FOLDER_NAMES if origin in partitions else source
+                    cells, _FOLDER_NAMES if origin in partitions else source.origin_of(origin)
                 )
+                if origin == self.label and source.has_negative_grades:
+                    self._negative += pc.sum(pc.less(array, 0)).as_py()
+                    array = pc.max_element_wise(array, pa.scalar(0, array.type))
                 typed[name] = self._checked(array, feature, origin, source)
         except BadCell as bad:
             fault = advice_on_words(raw, bad) if origin == self.label else bad
@@ -341,7 +315,7 @@ class TableReader:
             ENTRIES,
         ):
             return "string"
-        if "weight" in role or (source.is_sparse and name.isdigit()):
+        if "weight" in role or role == "unretrieved" or (source.is_sparse and name.isdigit()):
             return "float32"
         return USUAL_TYPES.get(role) or ("string" if looks_like_id(name) else None)
 

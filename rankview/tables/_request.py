@@ -16,9 +16,10 @@ from rankview.features import Feature, FeatureConfig
 from rankview.records import Column, encode_columns, folded, is_sparse, length_problem, splits_of
 from rankview.tables import _values
 from rankview.tables._column_types import ColumnTyper
+from rankview.tables._declared import declared_columns
 from rankview.tables._encoding import as_stored
-from rankview.tables._reading import declared_columns
 from rankview.tables._source import TextSource
+from rankview.tables._text_models import TextModels
 
 Row = Mapping[Any, Any]
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -27,6 +28,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 class RequestEncoder:
     def __init__(self, trained: FeatureConfig) -> None:
         self._config = trained.inputs()
+        self._models = TextModels(self._config, is_cached=False)
         self._declared = declared_columns(self._config)
         self._names = {folded(name): name for name in declared_columns(trained)}
         self._known: dict[Any, str | None] = {name: name for name in declared_columns(trained)}
@@ -66,10 +68,19 @@ class RequestEncoder:
             )
 
         shared, own = (
-            {feature.name: column(feature, in_context) for feature in place}
+            {
+                feature.name: column(feature, in_context)
+                for feature in place
+                if not feature.text_model
+            }
             for place, in_context in ((self._config.context, True), (self._config.examples, False))
         )
-        return bytes(next(encode_columns(shared, own, np.array([0, len(documents)], np.int64))))
+        splits = np.array([0, len(documents)], np.int64)
+        return bytes(next(encode_columns(shared, own | self._models(shared | own, splits), splits)))
+
+    def load_text_models(self) -> None:
+        texts = [f.name for f, _ in self._config.placed() if f.role == "text"]
+        self._models(dict.fromkeys(texts, Column.of_strings([b"some words"])), np.array([0, 1]))
 
     def _keys(self, keys: set[Any]) -> dict[str, Any]:
         """The request's key for each column. As in a header, case and spacing do not count."""

@@ -43,6 +43,9 @@ class Source:
     has_comma_lists = False  # Whether "38,40" is as likely to be two numbers as one.
     has_header = True  # Otherwise a column can first appear late.
     has_own_lists = False  # Each position is a list, even if its query id recurs.
+    has_negative_grades = False  # Judgments mark spam so. In any other table it is an error.
+    graded_label: str | None = None  # A column of labels that are numbers already.
+    is_side_table = False  # Then each row is one query or document, and nested values are left out.
     document_names: tuple[str, ...] = DOCUMENT_NAMES
     # An absent feature is 0, and columns are numbered features that are never context.
     is_sparse = False
@@ -59,6 +62,10 @@ class Source:
 
     def locate(self, position: int) -> str:
         return f"row {position + 1:,}"
+
+    def origin_of(self, column: str) -> "Source":
+        """The table whose format says how a column's cells are read."""
+        return self
 
     def count_rows(self) -> int | None:
         """Where that is quick to tell."""
