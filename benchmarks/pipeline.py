@@ -23,8 +23,10 @@ from benchmarks.measuring import against, show, show_machine
 
 EPOCHS = 5  # Fixed, or early stopping would decide the time.
 SHARD = 25_000
-ENGINES = {"direct": ["--engine=direct"], "tfx": ["--engine=tfx"]}
+# The trees take the same time on both engines, so the engines are compared without them.
+ENGINES = {engine: [f"--engine={engine}", "--learner=network"] for engine in ("direct", "tfx")}
 TWO_WORKERS = [
+    *ENGINES["tfx"],
     "--beam-arg=--direct_running_mode=multi_processing",
     "--beam-arg=--direct_num_workers=2",
 ]
@@ -100,12 +102,14 @@ def main():
     show_machine()
     show("Data", "Engine", "Whole command", "Peak memory", "Steps that took a second or more")
     if (data / "mq2008").is_dir():
-        first = mq2008(data, 0)
+        first = mq2008(data, 0, ENGINES | {"direct, blend": ["--engine=direct"]})
         others = [mq2008(data, fold, {"direct": ENGINES["direct"]}) for fold in range(1, 5)]
         ndcg = [fold["direct"].metrics["test"]["ndcg@10"] for fold in (first, *others)]
         gap, mean = abs(ndcg[0] - first["tfx"].metrics["test"]["ndcg@10"]), statistics.mean(ndcg)
         summary["MQ2008 fold 1, direct against tfx"] = speedup(first, 3)
         summary["The engines' difference in test NDCG@10"] = at_most(gap, 0.005, 4)
+        slowdown = first["direct, blend"].seconds / first["direct"].seconds
+        summary["The blend's time over the network's"] = at_most(slowdown, 2)
         verdict = "met" if mean >= 0.505 else "MISSED"
         summary["Five-fold test NDCG@10, direct"] = f"{mean:.4f} (at least 0.505, {verdict})"
     wide = synthetic(200_000, 136)

@@ -12,6 +12,7 @@ import pandas as pd
 
 import rankview
 from benchmarks.measuring import show, show_machine
+from benchmarks.synthetic_ranking import stepped_table
 from rankview.cli._demo_data import write_product_search
 from rankview.pipeline import run
 
@@ -50,6 +51,13 @@ def abstracts(folder, words=200):
     )
 
 
+def numbers(folder):
+    """Synthetic, and as large and wide as a fold of MQ2008."""
+    table = stepped_table(600, seed=1, size=20, width=46)
+    table.to_parquet(folder / "numbers")
+    return folder / "numbers", table.head(DOCUMENTS).filter(like="f").to_dict("records"), {}
+
+
 def milliseconds(model, documents, context):
     start = time.perf_counter()
     model.score(documents, context)
@@ -58,11 +66,21 @@ def milliseconds(model, documents, context):
 
 def main():
     show_machine()
-    show("100 documents", "Median", "Target", "99th percentile", "First request", "Loading")
-    for workload, target in ((demo, 5), (abstracts, 30)):
+    show("100 documents", "Median", "Target", "99th percentile", "First request", "Loading", "Size")
+    cases = [
+        (demo, "network", 5),
+        (demo, "blend", 10),
+        (abstracts, "network", 30),
+        (abstracts, "blend", 30),
+        (numbers, "blend", 10),
+    ]
+    for workload, learner, target in cases:
         with tempfile.TemporaryDirectory() as scratch:
             train, *request = workload(folder := Path(scratch))
-            run(train, folder / "run", engine="direct")
+            pushed = run(
+                train, folder / "run", engine="direct", training=rankview.Training(learner=learner)
+            ).model
+            size = sum(path.stat().st_size for path in Path(pushed).rglob("*"))
             start = time.perf_counter()
             model = rankview.load_model(folder / "run")
             loading = time.perf_counter() - start
@@ -71,12 +89,13 @@ def main():
         verdict = f"{target} ms, {'met' if median < target else 'MISSED'}"
         first = f"{times[0]:.1f} ms, {times[0] / median:.1f}x (target 2x)"
         show(
-            workload.__name__,
+            f"{workload.__name__}, {learner}",
             f"{median:.1f} ms",
             verdict,
             f"{slow:.1f} ms",
             first,
             f"{loading:.1f} s",
+            f"{size / 1e6:.1f} MB",
         )
 
 
