@@ -330,3 +330,14 @@ def test_cv_on_abstracts_beats_bm25_and_reports_what_trec_eval_says(cli, tmp_pat
     assert metrics["test"]["ndcg@20"] > ours["ndcg@20"] > 1.1 * bm25["ndcg@20"]
     assert f"the candidates hold {trec['recall']:.1%}" in result.stdout
     assert "Under trec_eval" in (tmp_path / "cv/report.html").read_text()
+
+
+def test_main_table_can_be_a_workbook_or_nested_json(convert, tmp_path):
+    (tmp_path / "quoted.tsv").write_bytes(b'"a"\t"say ""hi"""\r"b"\t"bye"\r')
+    pd.DataFrame({"qid": [1, 1], "doc_id": ["b", "a"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    lists = convert((tmp_path / "a.xlsx").read_bytes(), "a.xlsx", documents="quoted.tsv")
+    assert column(lists, "text") == [["bye"], ['say "hi"']]
+    lists = convert(
+        '{"qid": 1, "hits": [{"id": "a"}, {"id": "b"}]}\n' * 2, "a.jsonl", judgments="qrels.txt"
+    )
+    assert [column([one], "label") for one in lists] == [[[2], [0]]] * 2

@@ -64,7 +64,9 @@ class Join:
         """The main table's column for the id of a query or a document."""
         options, known = self._options, self._options.config and self._options.config.document_id
         given = [name for name in (options.doc_id, getattr(known, "name", None)) if name]
-        wanted = options.query_names if kind == "queries" else [*given, *SIDE_DOCUMENT_NAMES]
+        wanted = (
+            options.query_names if kind == "queries" else [*given, *SIDE_DOCUMENT_NAMES, *ANY_ID]
+        )
         if kind == "queries" and options.query and len(wanted) > 1:  # A list for each combination.
             wanted = [*(name for name in wanted if first_present(QUERY_NAMES, [name])), *wanted]
         if name := first_present(wanted, names):
@@ -155,7 +157,8 @@ class Join:
 
     def labels(self, queries: pa.Array, documents: pa.Array) -> pa.Array:
         values = self.judged.values if self.judged else np.zeros(0)
-        labels = pa.array(values).take(
+        is_whole = (values % 1 == 0).all() and values.max() < 2**53
+        labels = pa.array(values.astype(np.int64) if is_whole else values).take(
             pc.index_in(combined_ids([queries, documents]), self.judged_keys)
         )
         return labels if self._options.unjudged == "skip" else labels.fill_null(0)
@@ -173,7 +176,7 @@ class Joined(Source):
             }
         )
         self._main, self._join, self._origins = main, join, dict[str, Source]()
-        self.document_names = (*main.document_names, *SIDE_DOCUMENT_NAMES)
+        self.document_names = (*main.document_names, *SIDE_DOCUMENT_NAMES, *ANY_ID)
         taken = set(map(folded, join.names))
         self._label = (
             options.label
@@ -204,6 +207,7 @@ class Joined(Source):
         join = self._join
         step = int(BATCH_BYTES / (1 + sum(one.row_bytes for one in join.lookups.values()))) + 1
         for whole in _gathered(self._main.batches(on_read)):
+            self.has_own_lists = self._main.has_own_lists  # JSON tells this only once it is read.
             ids = {kind: join.ids(self._main, whole, kind) for kind in join.needs}
             found, table = (
                 {kind: one.find(ids[kind]) for kind, one in join.lookups.items()},
@@ -279,15 +283,23 @@ def _without_notes() -> Iterator[None]:
         log.removeFilter(refuse)
 
 
+def _fresh(source: Source) -> Source:
+    """A copy that can be read without changing the source."""
+    other = copy.copy(source)
+    vars(other).update(
+        {k: v.copy() for k, v in vars(source).items() if isinstance(v, dict | list | set)}
+    )
+    return other
+
+
 def with_side_tables(
     groups: Mapping[str, Sequence[Source]], options: Columns, stack: contextlib.ExitStack
 ) -> Mapping[str, Sequence[Source]]:
     """Each side table is read once for all groups."""
     if not options.side_tables:
         return groups
-    # Reading changes a source, so the ids are read from copies.
     join = Join(
-        [copy.deepcopy(s) if s.is_file else s for group in groups.values() for s in group],
+        [_fresh(s) for group in groups.values() for s in group],
         options,
         stack,
     )

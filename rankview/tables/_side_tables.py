@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 
@@ -47,7 +48,11 @@ def open_side(
         first = ""
         if _formats.format_of(file, encoding) in (_formats.DELIMITED, _formats.LIBSVM):
             _, block = next(TextSource(file, encoding).line_blocks(), (0, b""))
-            first = block.lstrip(b"\r\n").partition(b"\n")[0].decode()
+            first = (
+                re.split(rb"[\r\n]", block.lstrip(b"\r\n"), maxsplit=1)[0]
+                .decode()
+                .removesuffix("\t")
+            )
         cells = [cell.strip().strip('"') for cell in first.split("\t")]
         if len(cells) == 2 and cells[1] and not first_present(keys, cells):
             sources.append(IdAndText(file, encoding, text_column))
@@ -168,7 +173,7 @@ def _key(source: Source, rows: Rows, keys: Sequence[str]) -> str:
     raise DataError(
         f"{source.header()}: no column holds the id to join by. Name it {keys[0]!r}, as in "
         "the main "
-        f"table. The columns are: {some(rows.table.column_names)}."
+        f"table, in a header row. The columns are: {some(rows.table.column_names)}."
     )
 
 

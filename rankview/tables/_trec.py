@@ -98,7 +98,7 @@ class Trec(_Lines):
 
 
 class IdAndText(_Lines):
-    """Quotes are text here, and so is any tab after the first."""
+    """Quotes are text here, unless the ids have them too. So is any tab after the first."""
 
     def __init__(self, name: str, encoding: str | None, column: str) -> None:
         super().__init__(name, encoding)
@@ -112,6 +112,10 @@ class IdAndText(_Lines):
                     positions[at], None, "there is no tab. Write an id, a tab and a text."
                 )
             ids, texts = (cells.flatten().take(np.arange(len(lines)) * 2 + at) for at in (0, 1))
+            if pc.all(pc.starts_with(ids, '"')).as_py():  # A program has put every cell in quotes.
+                ids, texts = (
+                    pc.replace_substring_regex(cells, '^"|"$|"(")', r"\1") for cells in (ids, texts)
+                )
             yield Rows(
                 pa.table({"id": ids, self._column: pc.if_else(pc.equal(texts, ""), None, texts)}),
                 positions,
