@@ -160,7 +160,7 @@ def test_evaluator_agrees_with_the_metrics_file(trained):
 
 def test_exported_weights_are_those_of_the_best_epoch(trained):
     best = max(epoch["metric"] for epoch in trained.metrics["history"])
-    assert trained.metrics["eval"]["ndcg@10"] == pytest.approx(best, abs=1e-5)
+    assert trained.metrics["parts"]["eval"]["network"]["ndcg@10"] == pytest.approx(best, abs=1e-5)
 
 
 def test_every_document_gets_one_score_whatever_its_batch(trained):
@@ -249,7 +249,8 @@ def test_score_follows_the_input_and_writes_safe_csv_and_trec(trained, cli, tmp_
 def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
     from tfx.types import standard_artifacts
 
-    from rankview.components import RankingScorer, encode_settings
+    from rankview.components import RankingScorer
+    from rankview.steps import encode_settings
 
     artifacts = {"examples": standard_artifacts.Examples(), "model": standard_artifacts.Model()}
     artifacts["examples"].uri, artifacts["examples"].split_names = (

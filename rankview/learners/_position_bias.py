@@ -54,6 +54,8 @@ def find_examination(
         raise DataError(
             "No labelled training document has a position. Fill them in, or leave --position out."
         )
+    if not totals[1].any():
+        raise DataError("No training document with a position was clicked. Check the label.")
     top, (views, clicks) = int(shown[0]), totals[:, shown[0] : shown[-1] + 1]
     rates = [float(c / v) if v else None for c, v in zip(clicks, views)]
     if given:

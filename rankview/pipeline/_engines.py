@@ -48,6 +48,11 @@ def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: _files
     return engine
 
 
+def is_beyond_tfx(path: str) -> bool:
+    """TFX reads through TensorFlow, which knows no other store."""
+    return _files.is_remote(path) and not path.startswith(("gs://", "file://"))
+
+
 def require(package: str, purpose: str) -> None:
     remedies = {
         "tensorflow": "TensorFlow, which Rankview installs only on Linux and on macOS for arm64",

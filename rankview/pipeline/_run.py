@@ -1,6 +1,7 @@
 """The whole job on this machine."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from rankview._progress import log
 from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig
 from rankview.learners import Training
-from rankview.pipeline._engines import Job, Outcome, choose_engine
+from rankview.pipeline._engines import Job, Outcome, choose_engine, is_beyond_tfx
 from rankview.pipeline._folder import LOG_FILE, RunFolder
 from rankview.pipeline._staging import stage
 from rankview.pipeline._starting import check_learner, rare_collections, settled, with_config
@@ -50,13 +51,15 @@ def run(
       features: By default the config that was edited in `out`, or the one beside converted
         shards. Failing both, one is inferred.
       engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
-        `tfx` where TFX is installed, unless `out` is a URI.
+        `tfx` where TFX is installed, unless it cannot reach the paths.
       columns: `query`, `label` and the other column options of `convert`, and `transposed`.
 
     The other arguments are those of `create_pipeline`.
     """
     paths = {"train": train, "eval": eval, "test": test}
     given = {group: _files.as_list(found) for group, found in paths.items()}
+    if not engine and not beam_args and any(map(is_beyond_tfx, itertools.chain(*given.values()))):
+        engine = "direct"
     engine, folder = choose_engine(engine, beam_args, out), RunFolder(out)
     training, evaluation, options = (
         training or Training(),

@@ -18,9 +18,11 @@ from tfx.utils import path_utils
 
 from rankview import _files
 from rankview.components import Artifacts, plain_errors
+from rankview.errors import UsageError
 from rankview.pipeline._definition import LAST_BLESSED, LATEST_SPANS, create_pipeline
-from rankview.pipeline._engines import Job, Outcome
+from rankview.pipeline._engines import Job, Outcome, is_beyond_tfx
 from rankview.pipeline._step_cache import step_line, with_span
+from rankview.pipeline._window import joined
 from rankview.steps import digest
 from rankview.tables import are_elwc
 
@@ -30,6 +32,8 @@ _IMPORT_STEPS = ("ExampleGen", "RankingDataView")
 def run_on_tfx(job: Job, beam_args: Sequence[str]) -> Outcome:
     """Imports each span, and runs the rest of the pipeline with the last."""
     work, spans = job.folder.work, job.staged.spans
+    for path in filter(is_beyond_tfx, itertools.chain(*joined(spans.values()).values())):
+        raise UsageError(f"{path}: TFX cannot read records there. Pass --engine direct.")
     store = os.path.join(work, "metadata.sqlite")
     _follow_move(store, work)
     numbers = [span for span in spans if span is not None]

@@ -85,7 +85,7 @@ def infer_config(scans: Sequence[FileScan], options: Columns) -> FeatureConfig:
 def without_lengths(config: FeatureConfig) -> FeatureConfig:
     """The config under which values stay as stored."""
     context, examples = (
-        [dataclasses.replace(f, length=None, default_value=None, role=None) for f in place]
+        [Feature(f.name, f.dtype, bytes_of=f.bytes_of) for f in place]
         for place in (config.context, config.examples)
     )
     return dataclasses.replace(config, context=context, examples=examples)

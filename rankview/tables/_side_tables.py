@@ -172,8 +172,7 @@ def _key(source: Source, rows: Rows, keys: Sequence[str]) -> str:
         return key
     raise DataError(
         f"{source.header()}: no column holds the id to join by. Name it {keys[0]!r}, as in "
-        "the main "
-        f"table, in a header row. The columns are: {some(rows.table.column_names)}."
+        f"the main table, in a header row. The columns are: {some(rows.table.column_names)}."
     )
 
 
