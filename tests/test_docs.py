@@ -31,7 +31,7 @@ def commands(script):
 
 
 def write_collection(table, folder):
-    rows = table.drop_duplicates(["query_id", "doc_id"])
+    rows = table.drop_duplicates("doc_id")
     lines = {
         "bm25.run": [f"{r.query_id} Q0 {r.doc_id} 1 {r.price} bm25" for r in rows.itertuples()],
         "qrels.txt": [f"{r.query_id} 0 {r.doc_id} {r.relevance}" for r in rows.itertuples()],

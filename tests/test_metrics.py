@@ -6,7 +6,7 @@ import pytest
 from reference import list_metrics
 
 import rankview
-from rankview.evaluation import _assessment, _metrics
+from rankview.evaluation import _metrics, paired_interval
 from rankview.serving import _score_files
 
 
@@ -62,7 +62,9 @@ def test_huge_labels_do_not_overflow():
 
 def test_interval_covers_the_true_lead_about_95_times_in_100():
     rng = np.random.default_rng(0)
-    intervals = [_assessment.paired_interval(rng.normal(0.1, 1, 100)) for _ in range(60)]
+    intervals = [
+        paired_interval(np.stack([rng.normal(0.1, 1, 100), np.ones(100)])) for _ in range(60)
+    ]
     assert 52 <= sum(low <= 0.1 <= high for low, high in intervals) < 60
 
 

@@ -10,6 +10,8 @@ from synthetic import plain_table
 
 import rankview
 
+NETWORK = ["--learner", "network"]  # The trees would only add time here.
+
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_new_feature_with_a_default_reads_old_spans_as_they_are(tmp_path, cli, engine):
@@ -22,6 +24,7 @@ def test_new_feature_with_a_default_reads_old_spans_as_they_are(tmp_path, cli, e
     old_bytes = {path: path.read_bytes() for path in tmp_path.glob("day-*/*")}
     arguments = [
         "run",
+        *NETWORK,
         "--train",
         tmp_path / "day-{SPAN}",
         "--spans",
@@ -65,6 +68,7 @@ def test_editing_the_config_keeps_the_comparison_fair_or_refuses(tmp_path, cli, 
     """The first model is the direct engine's, so TFX goes on from a model that it did not make."""
     plain_table().assign(c=lambda table: table.index % 3).to_csv(tmp_path / "a.csv", index=False)
     arguments = ["run", "--train", tmp_path / "a.csv", "--out", tmp_path / "run", "--epochs", 3]
+    arguments += NETWORK
     config = tmp_path / "run/features.yaml"
 
     def run_with(old, new):
@@ -85,7 +89,17 @@ def test_editing_the_config_keeps_the_comparison_fair_or_refuses(tmp_path, cli, 
 def run_directly(cli, tmp_path, *options):
     out = tmp_path / "run"
     result = cli(
-        "run", "--out", out, "--engine", "direct", "--epochs", 2, "--tolerance", 1, *options
+        "run",
+        "--out",
+        out,
+        "--engine",
+        "direct",
+        "--epochs",
+        2,
+        "--tolerance",
+        1,
+        *NETWORK,
+        *options,
     )
     assert result.returncode == 0, result.stderr
     return result.stderr, json.loads((out / "metrics.json").read_text())

@@ -145,7 +145,11 @@ def test_without_list_signals_a_score_ignores_the_other_documents(tmp_path, tabl
     assert together.tolist() == score(table.head(8).assign(qid=range(8))).tolist()
 
 
-def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table, monkeypatch, is_large):
+    if is_large:  # Then the forest that leaves out some columns does all the scoring.
+        monkeypatch.setattr(_trees, "_LARGE", 0)
+        monkeypatch.setattr(_trees, "choose_share", lambda *_: 0)
     brands, tags = (
         np.array(["elm", "oak", "ash"])[np.arange(800) % 3],
         [["new", "sale"][: n % 5] or ["old"] for n in range(800)],

@@ -43,6 +43,9 @@ class TreeInputs:
         self.categorical = list(range(len(self._kept), len(self._kept) + len(self._single)))
         others = len(self._single) + sum(len(tags) for _, tags in self._bags)
         self.signs = [*(signs.get(names[at], 0) for at in self._kept), *[0] * others]
+        of_list = [signal.is_of_list for signal in signals.columns()]
+        is_own = [*(not of_list[at] for at in self._kept), *[True] * others]
+        self.own = np.flatnonzero(is_own).tolist()  # The columns that do not depend on the list.
 
     def __call__(self, numbers: Any, tokens: Any) -> tf.Tensor:
         blocks = [tf.gather(numbers, self._kept, axis=1)]

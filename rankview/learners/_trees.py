@@ -1,4 +1,4 @@
-"""The tree learner: a bag of randomized forests, and a greedy one that grows with the data.
+"""The tree learner: a greedy forest that grows with the data, beside a bag of randomized ones.
 
 On a few hundred queries, random thresholds and slow learning beat LambdaMART, and three objectives
 err in different ways. On much data, or sharp rules, greedy splits win. The eval split weighs them.
@@ -21,7 +21,7 @@ from rankview.learners._tree_inputs import TreeInputs
 
 MAX_NUMBERS = 2**28  # In the training matrix: 1 GiB.
 _RANDOMIZED_ROUNDS, _MAX_ROUNDS, _CHECK_EVERY, _PATIENCE = 350, 1500, 10, 100
-_MEDIUM, _LARGE = 30_000, 150_000  # Documents. Large data gets the greedy forest alone.
+_MEDIUM, _LARGE = 30_000, 150_000  # Documents.
 _COMMON = {
     "verbosity": -1,
     "deterministic": True,
@@ -36,6 +36,9 @@ _RANDOMIZED = {
     "max_depth": 10,
 }
 _GREEDY = {"feature_fraction": 0.6, "learning_rate": 0.08, "max_depth": 12}
+# Large data gets this in place of the randomized forests. It reads no in-list signals, which only
+# distract where a label follows from a document's own values.
+_PLAIN = {"learning_rate": 0.08, "max_depth": 12, "num_leaves": 31}
 
 
 @dataclasses.dataclass
@@ -83,31 +86,42 @@ def fit_trees(lists: ListStore, held_out: ListStore, training: Training, measure
     settings = _COMMON | {
         "num_leaves": int(np.clip(size**0.5 / 10, 15, 127)),
         "min_data_in_leaf": round(np.clip(size / 50, 2, 20) * repeats),
-        "num_threads": core_count() if size >= _LARGE else 1,
-        **({"monotone_constraints": inputs.signs} if any(inputs.signs) else {}),
+        "num_threads": max(core_count() // 2, 1) if size >= _LARGE else 1,
     }
-    plans = [("lambdarank" if "lambdarank" in objectives else "softmax", _GREEDY)]
-    plans += [(objective, _RANDOMIZED) for objective in objectives if size < _LARGE]
+    plans = [(best := "lambdarank" if "lambdarank" in objectives else "softmax", _GREEDY)]
+    plans += (
+        [(objective, _RANDOMIZED) for objective in objectives]
+        if size < _LARGE
+        else [(best, _PLAIN)]
+    )
     with _progress.bar("Trees", unit=" trees") as bar:
 
         def grow(number: int) -> _Grown:
             objective, kind = plans[number]
             own: dict[str, Any] = settings | kind | {"seed": (4 * training.seed + number) % 2**31}
-            model, add_tree = booster(train, objective, own, inputs.categorical)
+            columns = list(range(len(inputs.signs)))
+            data, checked = train, validation
+            if kind is _PLAIN and inputs.own:
+                columns = inputs.own
+                data, checked = (
+                    one._replace(matrix=one.matrix[:, columns]) for one in (train, validation)
+                )
+            if any(inputs.signs):
+                own["monotone_constraints"] = [inputs.signs[column] for column in columns]
+            categorical = [at for at, column in enumerate(columns) if column in inputs.categorical]
+            model, add_tree = booster(data, objective, own, categorical)
             rounds = (
                 _RANDOMIZED_ROUNDS
-                if number
-                else _best_rounds(model, add_tree, validation, quality, bar)
+                if kind is _RANDOMIZED
+                else _best_rounds(model, add_tree, checked, quality, bar)
             )
             while model.current_iteration() < rounds and not add_tree():
                 bar.update()
-            return _finished(model, rounds, validation, own["num_threads"])
+            return _finished(model, rounds, checked, columns)
 
         greedy, *bag = ordered_map(grow, range(len(plans)))
-    share = 1.0
-    if bag:
-        bagged = np.mean([one.held_out for one in bag], axis=0)
-        share = choose_share(greedy.held_out, bagged, quality, 0.15 if size < _MEDIUM else 0.4)
+    bagged = np.mean([one.held_out for one in bag], axis=0)
+    share = choose_share(greedy.held_out, bagged, quality, 0.15 if size < _MEDIUM else 0.4)
     weighted = [(greedy, share), *((one, (1 - share) / len(bag)) for one in bag)]
     trees, factors = zip(
         *((tree, one.factor * part) for one, part in weighted for tree in one.trees)
@@ -129,10 +143,22 @@ def _best_rounds(model: Any, add_tree: Any, validation: Sample, quality: Any, ba
     return best_rounds
 
 
-def _finished(model: Any, rounds: int, validation: Sample, threads: int) -> _Grown:
-    scores = model.predict(validation.matrix, 0, rounds, num_threads=threads)
+def _finished(model: Any, rounds: int, validation: Sample, columns: list[int]) -> _Grown:
+    """`columns` says where the model's own stand among all inputs."""
+    scores = model.predict(validation.matrix, 0, rounds, num_threads=model.params["num_threads"])
     factor = 1 / max(float(validation.centred(scores).std()), 1e-3)
-    trees = [tree["tree_structure"] for tree in model.dump_model(rounds)["tree_info"]]
+
+    def renumbered(node: dict[str, Any]) -> dict[str, Any]:
+        return (
+            node | {"split_feature": columns[node["split_feature"]]}
+            if "split_feature" in node
+            else node
+        )
+
+    trees = [
+        tree["tree_structure"]
+        for tree in model.dump_model(rounds, object_hook=renumbered)["tree_info"]
+    ]
     return _Grown(trees or [{"leaf_value": 0.0}], factor, scores * factor)
 
 
