@@ -33,7 +33,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def some(names: Iterable[str], limit: int = 12) -> str:
     """The first few names, and how many more there are."""
-    listed = [name[:80] for name in names]
+    listed = [name if "/" in name else name[:80] for name in names]  # A path stays whole.
     more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + more if listed else "(none)"
 

@@ -79,7 +79,9 @@ def test_examples_run(workspace, monkeypatch, page):
             if arguments[0] in ("run", "demo"):  # A minute each, so only their options are checked.
                 assert _parser().parse_args(arguments).out
             elif arguments[0] == "cv":
-                assert main([*arguments, "--folds", "2", "--epochs", "1"]) == 0
+                assert (
+                    main([*arguments, "--folds", "2", "--epochs", "1", "--learner", "network"]) == 0
+                )
             elif "://" in " ".join(arguments) and arguments[0] != "compile":
                 assert _parser().parse_args(arguments).paths  # The bucket is made up.
             elif arguments[0] != "compile" or arguments[arguments.index("--target") + 1] in TARGETS:

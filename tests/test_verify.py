@@ -254,4 +254,4 @@ def test_bad_table_is_a_finding(tmp_path):
 def test_ids_that_start_again_in_each_public_file_do_not_overlap(outside_data):
     train, held_out = (outside_data / f"ml4ir/{name}.csv" for name in ("train", "validation"))
     assert not rankview.verify(train, eval_paths=held_out, position="rank")["findings"]
-    assert only_finding(rankview.verify(train, eval_paths=train))["count"] == 1500
+    assert only_finding(rankview.verify(train, eval_paths=train, position="rank"))["count"] == 1500

@@ -9,6 +9,7 @@ import tensorflow as tf
 from rankview.signals import Signals
 
 _MAX_CATEGORIES, _MAX_TAGS = 250, 16  # The most frequent ones. The others share the code 0.
+_STEPS = 2.0**16  # In a unit, which is about a signal's standard deviation.
 
 
 class TreeInputs:
@@ -48,7 +49,8 @@ class TreeInputs:
         self.own = np.flatnonzero(is_own).tolist()  # The columns that do not depend on the list.
 
     def __call__(self, numbers: Any, tokens: Any) -> tf.Tensor:
-        blocks = [tf.gather(numbers, self._kept, axis=1)]
+        # A split at 0 would tell 1e-17 from -1e-17, which another processor may round apart.
+        blocks = [tf.round(tf.gather(numbers, self._kept, axis=1) * _STEPS) / _STEPS]
         if self._single:
             blocks.append(tf.gather(self._codes, tf.gather(tokens, self._single, axis=1)))
         for slots, tags in self._bags:  # A column for each tag, with 1 where a document has it.

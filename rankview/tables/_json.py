@@ -125,14 +125,16 @@ class Json(TextSource):
             # Arrow fills in every key for every row, so new keys are counted first.
             keys = {key for key, colon in set(_KEY.findall(block)) if colon}
             table = _read(block, None) if len(keys) * len(lines) <= MAX_CELLS else None
-        # Arrow takes text like 2024-01-01 for a time even in an id.
-        if (
-            table is None
-            or len(table) != len(lines)
-            or re.search("time|struct", str(table.schema.types))
-        ):
+        if table is None or len(table) != len(lines):
             return None
-        self._schema = table.schema if table.num_columns <= 1000 else None
+        schema = table.schema
+        if self.is_side_table:
+            self._nested |= {field.name for field in schema if "struct" in str(field.type)}
+            table = table.drop([name for name in schema.names if name in self._nested])
+        # Arrow takes text like 2024-01-01 for a time even in an id.
+        if re.search("time|struct", str(table.schema.types)):
+            return None
+        self._schema = schema if table.num_columns <= 1000 else None
         return table
 
     def _tables(self, objects: Objects) -> Iterator[Rows]:
