@@ -4,10 +4,8 @@ python -m benchmarks.reading [DATA]
 """
 
 import collections
-import dataclasses
 import gc
 import os
-import random
 import sys
 import tempfile
 import time
@@ -16,75 +14,31 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tensorflow_ranking as tfr
-from google.protobuf import wrappers_pb2
-from tensorflow_serving.apis import input_pb2
 from tfx.examples.ranking import struct2tensor_parsing_utils as tfx_example
 from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
+from zlib_ng import gzip_ng
 
 import rankview
-from benchmarks import workloads
 from benchmarks.measuring import against, in_new_process, interleaved, show, show_machine
+from benchmarks.record_files import prepare, repeated
+from rankview._threads import ordered_map
 from rankview.decoders._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
-BATCH = 128
-TARGETS = {"wide": 5, "projection": 5, "embedding": 1.5, "text": 1}
+TARGETS = {
+    "wide": 5,
+    "absent keys": 8,
+    "shuffled keys": 8,
+    "gzip, many files": 4,
+    "gzip, one file": 2.5,
+    "projection": 5,
+    "text": 2,
+    "embedding": 1.5,
+}
+DECODER_TARGETS = {"wide": 2, "projection": 1, "text": 1, "embedding": 1, "MQ2008": 3}
 
 
-def prepare(folder, data):
-    """For each workload, its files and the features to read."""
-
-    def converted(name, table, **options):
-        result = rankview.convert(table, folder / name, **options)
-        examples = [
-            dataclasses.replace(feature, default_value=0) if feature.length else feature
-            for feature in result.config.examples
-            if feature.role != "id"
-        ]
-        return result.files, dataclasses.replace(result.config, context=(), examples=examples)
-
-    loads = {"wide": converted("wide", workloads.wide(100_000))}
-    files, config = loads["wide"]
-    loads["projection"] = files, dataclasses.replace(config, examples=config.examples[::28])
-    some = tf.data.TFRecordDataset(files).take(400).as_numpy_iterator()
-    rankview.write_records(folder / "shuffled", map(shuffle_keys, some))
-    loads["wide, shuffled keys"] = [str(folder / "shuffled")], config
-    loads["wide, gzip"] = converted("gzip", workloads.wide(100_000), gzip=True)
-    loads["text"] = converted("text", workloads.text(8000))
-    loads["embedding"] = converted("embedding", workloads.embedding(3000))
-    if (data / "mq2008").is_dir():
-        loads["MQ2008"] = converted("mq2008", data / "mq2008")
-    return loads
-
-
-def shuffle_keys(record):
-    """Each document in an order of its own, so that our parser cannot reuse a layout."""
-    generator = random.Random(record)
-
-    def field(payload):  # Field 1 holds a document in a list, and the features in a document.
-        return wrappers_pb2.BytesValue(value=payload).SerializeToString()
-
-    def document(example):
-        entries = [
-            tf.train.Features(feature={name: feature}).SerializeToString()
-            for name, feature in sorted(example.features.feature.items())
-        ]
-        generator.shuffle(entries)
-        return field(field(b"".join(entries)))
-
-    return b"".join(map(document, input_pb2.ExampleListWithContext.FromString(record).examples))
-
-
-def repeated(files, size):
-    """Links to the files, up to about `size` bytes, so that a pass's start-up is a small part."""
-    copies = max(1, round(size / sum(map(os.path.getsize, files))))
-    folder = Path(tempfile.mkdtemp(dir=Path(files[0]).parent))
-    for number, path in enumerate(files * copies):
-        (folder / f"{number:04}{Path(path).suffix}").symlink_to(path)
-    return sorted(map(str, folder.iterdir()))
-
-
-def tf_ranking(files, config):
+def tf_ranking(files, config, batch_size):
     spec = {
         f.name: tf.io.FixedLenFeature([f.length], f.dtype, [0.0] * f.length)
         if f.length
@@ -100,7 +54,7 @@ def tf_ranking(files, config):
 
     compression = "GZIP" if files[0].endswith(".gz") else ""
     records = tf.data.TFRecordDataset(files, compression, buffer_size=2**22)
-    batches = records.batch(BATCH).prefetch(2)
+    batches = records.batch(batch_size).prefetch(2)
     return untuned(batches.map(parse, num_parallel_calls=THREADS).prefetch(2))
 
 
@@ -141,45 +95,75 @@ def in_python(batches):
 
 
 def only_bytes(files):
-    for path in files:
-        with open(path, "rb", buffering=0) as file:
-            while file.read(2**21):
+    """Reads, and inflates, with a thread to a file."""
+
+    def read(path):
+        block = bytearray(2**19)
+        with gzip_ng.open(path) if path.endswith(".gz") else open(path, "rb", 0) as file:
+            while file.readinto(block):
                 pass
 
+    return in_python(lambda: ordered_map(read, files, THREADS))
 
-def compare_readers(name, files, config):
-    files = repeated(files, 4e8 if name in ("text", "MQ2008", "wide, gzip") else 1.4e9)
-    options = {"batch_size": BATCH, "threads": THREADS}
-    ours, theirs = rankview.read_dataset(files, config, **options), tf_ranking(files, config)
-    for pair in zip(ours.take(3), theirs):
-        require_equal(*pair, config)
+
+def only_strings(files, config, batch_size):
+    """Has TensorFlow make as many short strings as the files hold, from no input at all."""
+    batches = rankview.read_batches(files, config, batch_size=batch_size)
+    counts = [batch.row_splits("tokens")[-1] for batch in batches]
+
+    # Wrapped, since tf.data would add up the strings' lengths.
+    def made(count):
+        strings = tf.raw_ops.OptionalFromValue(components=[tf.fill([count], "word123")])
+        return {"made": tf.raw_ops.OptionalHasValue(optional=strings)}
+
+    sizes = tf.data.Dataset.from_tensor_slices(counts)
+    return in_graph(untuned(sizes.map(made, num_parallel_calls=THREADS)))
+
+
+def mapped(dataset):
+    return untuned(dataset.map(lambda batch: batch, num_parallel_calls=THREADS))
+
+
+def compare_readers(name, files, config, batch_size):
+    options = {"batch_size": batch_size, "threads": THREADS}
+    ours, padded = (
+        rankview.read_dataset(files, config, padded=p, **options) for p in (False, True)
+    )
+    theirs = tf_ranking(files, config, batch_size)
+    for ragged, dense, other in zip(ours.take(3), padded, theirs):
+        require_equal(ragged, other, config)
+        for key, tensor in other.items():
+            whole = tensor.to_tensor() if isinstance(tensor, tf.RaggedTensor) else tensor
+            np.testing.assert_array_equal(dense[key], whole)
     seconds = interleaved(
         {
             "TF-Ranking": in_graph(theirs),
             "ours": in_graph(ours),
-            "ours, mapped": in_graph(
-                untuned(ours.map(lambda batch: batch, num_parallel_calls=THREADS))
-            ),
+            "mapped": in_graph(mapped(ours)),
+            "padded": in_graph(mapped(padded)),
             "TF-Ranking, Python": in_python(lambda: theirs),
-            "ours, Python": in_python(lambda: ours),
+            "Python": in_python(lambda: ours),
             "NumPy": in_python(lambda: rankview.read_batches(files, config, **options)),
-            "bytes": lambda: only_bytes(files),
+            "floor": only_strings(files, config, batch_size)
+            if name == "text"
+            else only_bytes(files),
         },
         rounds=3,
     )
-    ratio = seconds["TF-Ranking"] / seconds["ours"]
+    ratio, padded_ratio = (seconds["TF-Ranking"] / seconds[key] for key in ("ours", "padded"))
     show(
         name,
         f"{sum(map(os.path.getsize, files)) / 1e6:.0f} MB",
-        *(f"{seconds[key]:.2f} s" for key in ("TF-Ranking", "ours", "NumPy", "bytes")),
+        *(f"{seconds[key]:.2f} s" for key in ("TF-Ranking", "ours", "NumPy", "floor")),
         against(ratio, TARGETS[name]) if name in TARGETS else f"{ratio:.1f}x",
-        f"{seconds['TF-Ranking, Python'] / seconds['ours, Python']:.1f}x",
-        f"{seconds['TF-Ranking'] / seconds['ours, mapped']:.1f}x",
+        f"{seconds['TF-Ranking, Python'] / seconds['Python']:.1f}x",
+        f"{seconds['TF-Ranking'] / seconds['mapped']:.1f}x",
+        against(padded_ratio, 6) if name == "wide" else f"{padded_ratio:.1f}x",
     )
 
 
-def compare_decoders(name, files, config):
-    batches = list(tf.data.TFRecordDataset(files).batch(BATCH).take(2))
+def compare_decoders(name, files, config, batch_size):
+    batches = list(tf.data.TFRecordDataset(files).batch(batch_size).take(2))
     ready, loaded = {}, {}
     for key, decoder in (
         ("peer", tfx_example_decoder(config)),
@@ -200,18 +184,18 @@ def compare_decoders(name, files, config):
     show(
         name,
         *(f"{1000 * seconds[key] / len(batches):.0f} ms" for key in ("peer", "ours")),
-        against(seconds["peer"] / seconds["ours"], 2 if name == "wide" else 1),
+        against(seconds["peer"] / seconds["ours"], DECODER_TARGETS[name]),
         *(f"{ready[key]:.1f} s" for key in ("peer", "ours")),
         against(start_up, 10) if name == "wide" else f"{start_up:.1f}x",
     )
 
 
-def growth(folder, files, config):
+def growth(folder, files, config, batch_size):
     config.save(folder / "wide.yaml")
     results = []
     for copies in (1, 10):
         links = Path(repeated(files, copies * 1.4e9)[0]).parent
-        dataset = f"rankview.read_dataset('{links}', '{folder}/wide.yaml', batch_size={BATCH})"
+        dataset = f"rankview.read_dataset('{links}', '{folder}/wide.yaml', batch_size={batch_size})"
         results.append(
             in_new_process(f"import rankview; d = {dataset}; next(iter(d))", "for _ in d: pass")
         )
@@ -232,10 +216,11 @@ def main():
             "TF-Ranking",
             "read_dataset",
             "read_batches",
-            "Bytes only",
+            "Floor",
             "Gain",
             "In a Python loop",
             "After a map",
+            "Padded, after a map",
         )
         for name, load in loads.items():
             compare_readers(name, *load)
@@ -250,7 +235,7 @@ def main():
             "Gain",
         )
         for name, load in loads.items():
-            if not name.startswith("wide, "):
+            if name in DECODER_TARGETS:
                 compare_decoders(name, *load)
         growth(Path(folder), *loads["wide"])
 

@@ -21,6 +21,19 @@ def wide(documents: int, seed: int = 0, width: int = WIDTH) -> pa.Table:
     return pa.table({"qid": keys["qid"][:documents], "label": labels, **columns})
 
 
+def with_gaps(table: pa.Table, share: float = 0.1) -> pa.Table:
+    """Each feature is absent from that share of the documents, independently of the others."""
+    rng = np.random.default_rng(0)
+    return pa.table(
+        {
+            name: pa.array(column.to_numpy(), mask=rng.random(len(table)) < share)
+            if name.startswith("f")
+            else column
+            for name, column in zip(table.column_names, table.columns)
+        }
+    )
+
+
 def text(lists: int) -> pa.Table:
     """About 50 tokens a document, and 10 to 50 documents a list."""
     rng = np.random.default_rng(0)

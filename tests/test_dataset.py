@@ -120,6 +120,13 @@ print(next(iterator)["example_list_size"].to_list())
     assert python("-c", script, cwd=tmp_path, timeout=120).stdout == "[[1]]\n"
 
 
+def test_passes_side_by_side_and_abandoned_ones_keep_their_own_batches(both):
+    ours, ordinary = both
+    next(iter(ours.prefetch(2)))
+    pairs = list(zip(iter(ours), iter(ours.skip(1))))
+    assert plain(pairs) == plain(tf.data.Dataset.zip(ordinary, ordinary.skip(1)))
+
+
 def test_untested_tensorflow_gets_an_ordinary_data_set(tmp_path, monkeypatch):
     record = wire.elwc([{"x": [2.0], "y": [1]}, {"tags": [b"t"]}], {"qid": [b"q"]})
     rankview.write_records(tmp_path / "lists", [record])

@@ -290,6 +290,31 @@ def test_documents_of_one_size_but_different_layouts_keep_their_values(decode):
     assert decode(records, MIXED) == wire.expected(records, MIXED)
 
 
+@pytest.mark.parametrize("longest", [6, 14, 30, 46, 130])
+def test_floats_with_gaps_repeats_and_any_key_order_match_protobuf(decode, longest):
+    rng = random.Random(longest)
+    # Names of one size that differ in a single byte, at every place.
+    names = ["n" * at + "x" + "n" * (longest - at - 1) for at in range(longest)]
+    names += ["n" * size for size in range(1, longest + 1)]
+    declared = [
+        Feature(name, "float32", *rng.choice([(-1, 1), (-1, 1), (2.5, 1), (0, 2), ()]))
+        for name in rng.sample(names, min(len(names) - 2, 50))
+    ]
+
+    def entries():
+        for name in rng.choices(names, k=len(names)):
+            yield entry(name, rng.choice([*[floats(rng.randrange(999))] * 8, floats(), b""]))
+
+    records = [b"".join(document(*entries()) for _ in range(size)) for size in (7, 1, 12)]
+    assert decode(records, only([], declared)) == wire.expected(records, only([], declared))
+
+
+def test_a_float_without_a_default_is_missed_after_documents_that_had_it(decode):
+    rows = [{"f": [1.0], "pad": [b"p" * size]} for size in range(4)] + [{"g": [1.0]}]
+    with pytest.raises(FAILURE, match="feature .f. holds 0 values"):
+        decode([elwc(rows)], only([], [Feature("f", "float32", length=1)]))
+
+
 def test_cut_record_is_an_error(decode):
     for cut in (1, 3, 8, 16):
         with pytest.raises(FAILURE):

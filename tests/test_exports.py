@@ -313,3 +313,28 @@ def test_libsvm_may_have_ten_thousand_features(convert):
         "1 qid:1 " + " ".join(f"{n}:{n}" for n in np.arange(10_000) + 1) + " # d\n", "data"
     )
     assert (len(one["examples"][0]), one["examples"][0]["10000"]) == (10_002, [10_000])
+
+
+@pytest.mark.parametrize(
+    ("cell", "outcome"),
+    [
+        ("7", [7.0]),
+        (" 2.5\t", [2.5]),
+        ('"1e3"', [1000.0]),
+        ("+0.5", [0.5]),
+        ("", None),
+        ("NaN", None),
+        ("N/A", None),
+        ("1e39", "line 9,002, column 'x': 1e\\+39 is too large"),
+        ("2 kg", "line 9,002, column 'x': '2 kg' is not a number"),
+    ],
+)
+def test_late_cells_of_a_float_column_read_as_early_ones_do(convert, monkeypatch, cell, outcome):
+    monkeypatch.setattr("rankview.records._compression.BLOCK_SIZE", 1024)
+    rows = [f"{number // 50},{number}.5,1" for number in range(9000)]
+    text = "\n".join(["qid,x,label", *rows, f"last,{cell},0", ",,", "last,1.5,1"])
+    if isinstance(outcome, str):
+        with pytest.raises(DataError, match=outcome):
+            convert(text)
+    else:
+        assert column(convert(text), "x")[-3:] == [[8999.5], outcome, [1.5]]

@@ -12,6 +12,7 @@ from ._compression import (
     content as content,
     file_compression as file_compression,
 )
+from ._decoder import BatchDecoder as BatchDecoder
 from ._findings import (
     Finding as Finding,
     describe as describe,
@@ -75,11 +76,10 @@ from ._names import (
     unused_name as unused_name,
 )
 from ._reader import (
-    BatchDecoder as BatchDecoder,
+    decode_in_batches as decode_in_batches,
     read_batches as read_batches,
     read_lists as read_lists,
-    select_records as select_records,
-    sized_batches as sized_batches,
+    require_count as require_count,
 )
 from ._scan import (
     FileScan as FileScan,
@@ -88,6 +88,11 @@ from ._scan import (
     scan_files as scan_files,
     scan_records as scan_records,
     with_key_names as with_key_names,
+)
+from ._selecting import (
+    Selected as Selected,
+    select_records as select_records,
+    sized_batches as sized_batches,
 )
 from ._splitting import (
     DEFAULT_SPLIT as DEFAULT_SPLIT,

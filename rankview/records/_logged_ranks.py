@@ -8,10 +8,11 @@ import numpy as np
 
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
+from rankview.records._decoder import BatchDecoder
 from rankview.records._kinds import read_as_elwc
 from rankview.records._names import RUN_RANK, folded
-from rankview.records._reader import BatchDecoder, sized_batches
 from rankview.records._scan import FeatureScan, FileScan, Key
+from rankview.records._selecting import sized_batches
 
 # Not page_rank or sales_rank, which describe a document.
 _NAME = re.compile(

@@ -24,7 +24,7 @@ from rankview.records._names import (
     looks_like_text,
     natural_order,
 )
-from rankview.records._reader import sized_batches
+from rankview.records._selecting import sized_batches
 
 REPEATS_DOCUMENT, UNUSUAL, OTHER_KIND, UNPARSED, UNEVEN = 1, 2, 4, 8, 16
 _BATCH_BYTES = 2**23

@@ -14,10 +14,10 @@ from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import _kinds, _native
 from rankview.records._columns import Columns
+from rankview.records._decoder import BatchDecoder
 from rankview.records._findings import LABEL_ERRORS, Finding, describe, findings_of
 from rankview.records._framing import Damage, Record, RecordWriter
 from rankview.records._inference import infer_config, without_lengths
-from rankview.records._reader import BatchDecoder
 from rankview.records._scan import (
     REPEATS_DOCUMENT,
     FileScan,

@@ -72,6 +72,12 @@ class ColumnTyper:
         return self._reading in (None, "number")
 
     @property
+    def takes_floats(self) -> bool:
+        """Whether a cell that is a plain number will be read as a float, whatever else comes."""
+        is_float = self._has_fractions or self._dtype == "float32"
+        return is_float and self._reading == "number" and self._strings_are_lists is False
+
+    @property
     def is_rounded(self) -> bool:
         return self.merged is not None and self.dtype == "float32"
 

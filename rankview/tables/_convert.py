@@ -13,6 +13,7 @@ import numpy as np
 from rankview import _files, _progress
 from rankview._inputs import CONFIG_FILE, SHARD_PREFIX
 from rankview._progress import log
+from rankview._threads import prefetched
 from rankview.errors import DataError, plural, some
 from rankview.features import FeatureConfig, as_config
 from rankview.records import (
@@ -227,7 +228,7 @@ def _write(
     documents: Counter[str] = Counter()
     models = TextModels(config)
     with _progress.bar("Writing", len(homes), " lists") as bar:
-        for number, shard in enumerate(grouper.shards()):
+        for number, shard in enumerate(prefetched(grouper.shards())):
             sizes = np.diff(shard.document_splits)
             records = encode_columns(*shard_columns(config, shard, models), shard.document_splits)
             with contextlib.ExitStack() as stack:

@@ -1,9 +1,10 @@
-"""CSV and TSV as people save them. Arrow parses; every cell stays text for the typing step."""
+"""CSV and TSV as people save them. Arrow parses; the typing step says what a cell means."""
 
+import contextlib
 import csv
 import io
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rankview._progress import log
+from rankview._threads import ordered_map
 from rankview.errors import DataError, plural, some
 from rankview.records import DOCUMENT_NAMES, Columns, OnRead, first_present, folded
 from rankview.tables._dialect import (
@@ -54,12 +56,12 @@ class Delimited(TextSource):
         self._has_quoting = self._separator != "\t" or quotes_are_sound(body)
         self.decimal_comma = has_decimal_comma(body, self._separator)
         self.has_comma_lists = self._separator == ","
+        self._has_odd_floats = False
         # Judgment tools write a query that has no documents yet as a row with only that cell.
         self._starts_with_query = bool(
             first_present(options.query_names, self._names[:1])
             and first_present(filter(None, [options.doc_id, *DOCUMENT_NAMES]), self._names)
         )
-        self._bare_queries: list[str] = []
 
     def _head(self) -> list[str]:
         head, size = [], 0
@@ -126,15 +128,17 @@ class Delimited(TextSource):
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         position, empty_rows = 0, 0
-        for block in self._row_blocks(on_read) if self._names else ():
-            table = self._parse(block)
+        bare_queries: list[str] = []
+        blocks = self._row_blocks(on_read) if self._names else ()
+        for table, alone in ordered_map(self._parse, blocks):
+            bare_queries += alone
             positions = np.arange(position, position + len(table))
             position += len(table)
             is_empty = _empty_rows(table)
             empty_rows += int(is_empty.sum())
             if self._may_have_bare_queries:
                 is_bare = _empty_rows(table.remove_column(0))
-                self._bare_queries += table[0].filter(is_bare & ~is_empty).to_pylist()
+                bare_queries += table[0].filter(is_bare & ~is_empty).to_pylist()
                 is_empty = is_bare
             if is_empty.any():
                 table, positions = table.filter(~is_empty), positions[~is_empty]
@@ -143,13 +147,7 @@ class Delimited(TextSource):
             yield Rows(table.rename_columns(self._names), positions)
         if empty_rows:
             log.info("%s: skipped %s.", self.name, plural(empty_rows, "empty row"))
-        note_bare_queries(self.name, self._bare_queries)
-
-    def _on_uneven_row(self, row: Any) -> str:
-        if row.text.strip() and self._may_have_bare_queries and row.actual_columns == 1:
-            self._bare_queries.append(row.text.strip().strip('"'))
-            return "skip"
-        return "error" if row.text.strip() else "skip"
+        note_bare_queries(self.name, bare_queries)
 
     def _row_blocks(self, on_read: OnRead) -> Iterator[bytes]:
         """Blocks of several megabytes that end between rows."""
@@ -173,37 +171,59 @@ class Delimited(TextSource):
         if any(pending):
             yield b"".join(pending)
 
-    def _parse(self, block: bytes) -> pa.Table:
-        names = [str(index) for index in range(len(self._names))]
+    def _parse(self, block: bytes) -> tuple[pa.Table, list[str]]:
+        """The rows, and the queries that stand alone on theirs."""
+        floats = frozenset() if self.decimal_comma else self.float_columns
+        if floats and not self._has_odd_floats:
+            with contextlib.suppress(pa.ArrowInvalid):
+                table, alone = self._read(block, floats)
+                arrays = (one for column in table.columns for one in column.chunks)
+                if not any(map(_has_nan, arrays)):
+                    return table, alone
+            self._has_odd_floats = True  # Such as N/A, which the typing step counts and reports.
         try:
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(block),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(block) + 1, column_names=names
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self._separator,
-                    quote_char=self._has_quoting and '"',
-                    newlines_in_values=True,
-                    invalid_row_handler=self._on_uneven_row,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
+            return self._read(block, ())
         except pa.ArrowInvalid as error:
             for line, cells in self._numbered_rows():
-                if len(cells) != len(names):
+                if len(cells) != len(self._names):
                     raise DataError(
                         f"{self.name}, line {line:,}: the row has {plural(len(cells), 'cell')} but "
-                        f"the header has {len(names)}. Complete or remove the row, and put quotes "
+                        f"the header has {len(self._names)}. Complete or remove the row, and "
+                        "put quotes "
                         f"around text that holds {self._separator!r}. If cells end at another "
                         "character, name it with --delimiter."
                     ) from None
             raise DataError(f"{self.name}: {error}. Check the file's format.") from None
+
+    def _read(self, block: bytes, floats: Collection[str]) -> tuple[pa.Table, list[str]]:
+        alone = []
+
+        def on_uneven_row(row: Any) -> str:
+            if row.text.strip() and self._may_have_bare_queries and row.actual_columns == 1:
+                alone.append(row.text.strip().strip('"'))
+                return "skip"
+            return "error" if row.text.strip() else "skip"
+
+        types = {
+            str(at): pa.float64() if name in floats else pa.string()
+            for at, name in enumerate(self._names)
+        }
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(block) + 1, column_names=list(types)
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._separator,
+                quote_char=self._has_quoting and '"',
+                newlines_in_values=True,
+                invalid_row_handler=on_uneven_row,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True
+            ),
+        )
+        return table, alone
 
     def _lines(self) -> Iterator[str]:
         for _, block in self.line_blocks():
@@ -238,7 +258,15 @@ def _may_break_inside_quotes(block: bytes) -> bool:
     return bool(len(quotes) % 2 or (quotes.searchsorted(breaks) % 2).any())
 
 
+def _has_nan(array: pa.Array) -> bool:
+    if array.type != pa.float64() or not len(array):
+        return False
+    return bool(np.isnan((array.drop_null() if array.null_count else array).to_numpy()).any())
+
+
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type != pa.string():
+        return column
     trimmed = pc.utf8_trim_whitespace(column)
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 

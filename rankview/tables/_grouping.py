@@ -38,12 +38,12 @@ class _Spill:
     def put(self, columns: Arrays, *numbers: np.ndarray) -> _Piece:
         arrays = [*columns.values(), *map(pa.array, numbers)]
         batch = pa.record_batch(arrays, [""] * len(arrays))
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
         with _files.failing_as(tempfile.gettempdir()):
-            offset, size = self._file.seek(0, 2), self._file.write(sink.getvalue())
+            offset = self._file.seek(0, 2)
+            with pa.ipc.new_stream(self._file, batch.schema) as writer:
+                writer.write_batch(batch)
             self._file.flush()
+            size = self._file.tell() - offset
         return _Piece(offset, size, list(columns))
 
     def get(self, piece: _Piece) -> tuple[Arrays, list[np.ndarray]]:

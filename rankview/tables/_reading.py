@@ -112,7 +112,10 @@ class TableReader:
                     self._take_roles(source, list(columns))
                 self._find_keys(source, list(columns))
                 self.in_context = source.in_context | self.in_context
-                yield (batch := self._typed(source, rows.positions, columns, set(added)))
+                batch = self._typed(source, rows.positions, columns, set(added))
+                if isinstance(source, Delimited):
+                    source.float_columns = self._float_columns(rows.table.column_names)
+                yield batch
         if batch is None:
             log.info("%s: it has no rows.", source.name)
             return
@@ -130,6 +133,14 @@ class TableReader:
 
     def _spelling(self, name: str) -> str:
         return name if name in self.declared else self._spellings.setdefault(folded(name), name)
+
+    def _float_columns(self, header: list[str]) -> frozenset[str]:
+        """Those whose text nothing else reads."""
+        keys = {self.query, *self.query_parts, self.label, self.doc_id}
+        times = {name for name, feature in self.declared.items() if feature.role == "time"}
+        floats = {name for name, typer in self.typers.items() if typer.takes_floats}
+        floats -= keys | times | self.roles.keys()
+        return frozenset(n for n in header if {n, self._spellings.get(folded(n), n)} <= floats)
 
     def _columns(self, rows: Rows, source: Source, unnamed: set[int]) -> dict[str, pa.Array]:
         names = rows.table.column_names

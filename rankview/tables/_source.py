@@ -55,6 +55,8 @@ class Source:
         self.roles: dict[str, str] = {}  # What the file itself says about its columns.
         self.in_context: dict[str, bool] = {}
         self.side_files: dict[str, str] = {}
+        # The reader has found these to hold floats, so they may come parsed, which is quicker.
+        self.float_columns: frozenset[str] = frozenset()
         self.query_prefix = os.path.basename(name)  # Keeps the numbered lists of files apart.
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
@@ -104,7 +106,8 @@ class TextSource(Source):
             if end := rest.rfind(b"\n") + 1 or rest.rfind(b"\r", 0, -1) + 1:
                 block, rest = rest[:end], rest[end:]
                 yield line, self.checked(block, line)
-                line += block.count(b"\n") or block.count(b"\r")
+                breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+                line += int(breaks) or block.count(b"\r")
         if rest:
             yield line, self.checked(rest, line)
 

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "decode.h"
+#include "pad.h"
 #include "scan.h"
 
 using namespace rankview;
@@ -34,7 +35,7 @@ bool equal(const Buffer<int64_t>& a, const Buffer<int64_t>& b) {
 }
 
 // Each record is a copy that dies with the next fetch, so that a pointer kept into it is caught.
-Decoded decode(const std::vector<Bytes>& records) {
+Decoded decode(const std::vector<Bytes>& records, size_t list_size = SIZE_MAX) {
   static const Decoder decoder(specs());
   size_t bytes = 0;
   for (const Bytes record : records) bytes += record.size();
@@ -42,7 +43,18 @@ Decoded decode(const std::vector<Bytes>& records) {
   return decoder.decode(records.size(), bytes, [&](size_t index) {
     copy = std::vector<char>(records[index].begin(), records[index].end());
     return Bytes(copy.data(), copy.size());
-  });
+  }, list_size);
+}
+
+// The column "y" must hold the same values with and without padding.
+void check_padding(Bytes record, const Decoded& whole) {
+  static const std::vector<ColumnSpec> all = specs();
+  const size_t list_size = record.size() % 4, stored = whole.document_splits[1];
+  Decoded padded = decode({record, Bytes(), record}, list_size ? list_size : SIZE_MAX);
+  Padder(padded, list_size).pad(all);
+  const size_t width = padded.document_splits[1];
+  if (std::memcmp(padded.columns[3].fixed + 2 * width * 4, whole.columns[3].fixed, std::min(stored, width) * 4)) std::abort();
+  if (padded.columns[0].ints.size() != 3 * width * padded.columns[0].width) std::abort();
 }
 
 void decode_and_encode(Bytes record) {
@@ -52,6 +64,7 @@ void decode_and_encode(Bytes record) {
   } catch (const RecordFault&) {
     return;
   }
+  check_padding(record, first);
   const Column& column = first.columns[0];
   const std::vector<SourceColumn> none, sources{
       {"i", kInt, reinterpret_cast<const char*>(column.ints.data()), nullptr, column.row_splits.data(), 0}};

@@ -6,53 +6,14 @@
 #include <utility>
 #include <vector>
 
-#include "example.h"
+#include "columns.h"
+#include "float_entries.h"
 #include "layout.h"
-#include "memory.h"
 
 namespace rankview {
 
-// Filling can turn a small batch into a huge one; past this it is refused before allocating.
-constexpr double kMaxFilledValues = double(uint64_t{1} << 31);
 constexpr double kLargeBatchValues = kMaxFilledValues / 32;  // From here on, worth counting ahead.
 constexpr size_t kListsToForecast = 4;
-
-struct ColumnSpec {
-  std::string name;
-  bool in_context = false;
-  bool is_label = false;
-  ValueType stored = kNoType;  // in the record
-  ValueType type = kNoType;    // in the result
-  int64_t length = 0;          // 0: as stored
-  bool truncate = false;
-  bool has_default = false;
-  float default_float = 0;
-  int64_t default_int = 0;
-  std::string default_string;
-  char element_kind = 0;  // For bytes that hold an array: NumPy's 'f', 'i' or 'u'.
-  size_t element_size = 0;
-
-  bool in_block() const { return length > 0 && type != kString; }
-  size_t row_size() const { return length * (type == kFloat ? sizeof(float) : sizeof(int64_t)); }
-};
-
-struct Column {
-  char* fixed = nullptr;  // Numbers of fixed length, in one of the blocks.
-  Buffer<float> floats;
-  Buffer<int64_t> ints, text_ends, row_splits;
-  Buffer<char> text;
-};
-
-struct Decoded {
-  std::vector<int64_t> document_splits{0};
-  Buffer<char> blocks[2];  // Of the documents, and of the context.
-  std::vector<Column> columns;
-};
-
-struct RecordFault {
-  size_t record;
-  std::string message;
-};
 
 inline float half_to_float(uint16_t half) {
   const int exponent = half >> 10 & 31, fraction = half & 1023;
@@ -70,26 +31,32 @@ class Decoder {
       place.names.add(specs_[column].name);
       place.columns.push_back(column);
       place.row_values += std::max<int64_t>(specs_[column].length, 1);
+      place.at_first.push_back(specs_[column].is_scalar() && specs_[column].has_default ? kDone : kAbsent);
+      if (specs_[column].is_scalar()) place.longest_name = std::max(place.longest_name, specs_[column].name.size());
     }
+    for (Place* place : {&context_, &documents_}) place->at_first.resize((place->columns.size() + 7) / 8 * 8, kDone);
   }
 
   const std::vector<ColumnSpec>& specs() const { return specs_; }
 
   // Decodes `count` records of `bytes` in all. What `fetch(index)` returns need only last until the
-  // next call. Safe to call from several threads at once. Throws RecordFault.
+  // next call. Documents past `list_size` are skipped. Safe to call from several threads at once.
+  // Throws RecordFault.
   template <typename Fetch>
-  Decoded decode(size_t count, size_t bytes, Fetch&& fetch) const {
+  Decoded decode(size_t count, size_t bytes, Fetch&& fetch, size_t list_size = SIZE_MAX) const {
     Pass pass{*this, bytes};
     size_t record = 0;
     try {
       pass.begin(count);
       for (bool is_sized = false; record < count; ++record) {
         Bytes next = fetch(record);
-        const size_t end = pass.out.document_splits.back() + pass.documents_in(next);
+        const size_t stored = pass.documents_in(next);
+        const size_t end = pass.out.document_splits.back() + std::min(stored, list_size);
+        pass.out.stored_sizes.push_back(stored);
         if (!is_sized && end * documents_.row_values > kLargeBatchValues) {
           size_t total = end;
           const size_t current = record;
-          while (++record < count) total += pass.documents_in(fetch(record));
+          while (++record < count) total += std::min(pass.documents_in(fetch(record)), list_size);
           record = 0, check_filled(total * documents_.row_values);
           next = fetch(record = current), is_sized = true;
         }
@@ -102,20 +69,19 @@ class Decoder {
   }
 
  private:
-  static void check_filled(double values) {
-    if (values <= kMaxFilledValues) return;
-    throw Fault("the batch that starts here decodes to over 2^31 values. "
-                "Use a smaller batch size, or check the declared lengths.");
-  }
+  // A column in the current row. One float is written as soon as it is found, over its default.
+  enum State : uint8_t { kDone, kAbsent, kFound };
 
   struct Place {
     NameTable names;
     std::vector<size_t> columns;
+    std::vector<State> at_first;  // In whole words, so that eight are checked at once.
     double row_values = 0;
+    size_t longest_name = 0;  // Among the columns of one float.
   };
 
   struct Slot {
-    Bytes feature;   // In the current row.
+    Bytes feature;   // While its state is kFound.
     float* scalars;  // Where its values go, if it is one float a row.
   };
 
@@ -126,28 +92,28 @@ class Decoder {
     Decoded out{};
     Walker walker{};
     Layout layouts[16] = {};  // Of documents, by size: an id or a count may vary in length.
+    FloatEntries float_entries{decoder.documents_.longest_name};
     std::vector<Slot> slots[2] = {};  // Of the documents, and of the context.
+    std::vector<State> states[2] = {decoder.documents_.at_first, decoder.context_.at_first};
 
     void begin(size_t lists) {
       for (const ColumnSpec& spec : decoder.specs_) {
         Column& column = out.columns.emplace_back();
-        if (!spec.length) column.row_splits.push_back(0);
+        if (spec.length) column.width = spec.length;
+        else column.row_splits.push_back(0);
         if (spec.type == kString) column.text_ends.push_back(0);
       }
       check_filled(lists * decoder.context_.row_values);
       allocate(true, 0, lists);
+      write_defaults(true, 0, lists);
       allocate(false, 0, 0);
     }
 
     // Gives the numbers of fixed length room for `rows`, and keeps the first `kept` rows.
     void allocate(bool in_context, size_t kept, size_t rows) {
       const Place& place = in_context ? decoder.context_ : decoder.documents_;
-      // Aligned, so that TensorFlow need not copy. Odd, so that columns fill different cache sets.
-      const auto stride = [&](const ColumnSpec& spec) {
-        return spec.in_block() ? ((rows * spec.row_size() + 63) / 64 | 1) * 64 : 0;
-      };
       size_t size = 0;
-      for (const size_t index : place.columns) size += stride(decoder.specs_[index]);
+      for (const size_t index : place.columns) size += decoder.specs_[index].stride(rows);
       Buffer<char> block;
       char* at = block.room(size);
       slots[in_context].clear();
@@ -155,11 +121,19 @@ class Decoder {
         const ColumnSpec& spec = decoder.specs_[index];
         if (spec.in_block() && kept) std::memcpy(at, out.columns[index].fixed, kept * spec.row_size());
         out.columns[index].fixed = at;
-        const bool is_scalar = spec.length == 1 && spec.stored == kFloat;
-        slots[in_context].push_back({Bytes(), is_scalar ? reinterpret_cast<float*>(at) : nullptr});
-        at += stride(spec);
+        slots[in_context].push_back({Bytes(), spec.is_scalar() ? reinterpret_cast<float*>(at) : nullptr});
+        at += spec.stride(rows);
       }
       out.blocks[in_context] = std::move(block);
+    }
+
+    void write_defaults(bool in_context, size_t begin, size_t end) {
+      const Place& place = in_context ? decoder.context_ : decoder.documents_;
+      for (size_t index = 0; index < place.columns.size(); ++index) {
+        if (place.at_first[index] != kDone) continue;
+        float* const values = slots[in_context][index].scalars;
+        std::fill(values + begin, values + end, float{decoder.specs_[place.columns[index]].default_float});
+      }
     }
 
     // What `count` will be after all records, at the rate so far. An odd start cannot make it huge.
@@ -184,9 +158,11 @@ class Decoder {
         document_room = std::max(forecast(end, row_values), document_room * 5 / 4);
         allocate(false, document, document_room);
       }
+      write_defaults(false, document, end);
       walker.reset();
-      const Bytes context =
-          walker.documents(record, [&](Bytes example) { row(false, example, document++); });
+      const Bytes context = walker.documents(record, [&](Bytes example) {
+        if (document < end) row(false, example, document++);
+      });
       row(true, context, list);
       if (list == kListsToForecast) reserve();
     }
@@ -204,26 +180,41 @@ class Decoder {
     void row(bool in_context, Bytes example, size_t row) {
       const Place& place = in_context ? decoder.context_ : decoder.documents_;
       Slot* const found = slots[in_context].data();
+      State* const state = states[in_context].data();
+      const auto on_float = [found, state, row](int index, float value) {
+        found[index].scalars[row] = value, state[index] = kDone;
+      };
+      const auto on_feature = [=](int index, Bytes feature) __attribute__((always_inline)) {
+        if (found[index].scalars && is_one_float(feature)) return on_float(index, load<float>(feature.data() + 4));
+        found[index].feature = feature, state[index] = kFound;
+      };
+      const auto on_entry = [&](const Name& name, Bytes feature) __attribute__((always_inline)) {
+        const int index = place.names.find(name);
+        if (index != NameTable::kAbsent) on_feature(index, feature);
+        if (!in_context && is_one_float(feature) && (index == NameTable::kAbsent || found[index].scalars)) {
+          float_entries.add(name, index);
+        }
+      };
       Layout& layout = layouts[example.size() % std::size(layouts)];
       if (!in_context && layout.fits(example)) {
         for (const Layout::Value& value : layout.values()) {
-          found[value.column].feature = Bytes(example.data() + value.offset, value.size);
+          on_feature(value.column, Bytes(example.data() + value.offset, value.size));
         }
       } else {
-        walker.features(example, [&place, found](const Name& name, Bytes feature) {
-          const int index = place.names.find(name);
-          if (index != NameTable::kAbsent) found[index].feature = feature;
+        walker.features(example, on_entry, [&](const char* at, const char* end) {
+          return in_context ? at : float_entries.take(at, end, on_float);
         });
         if (!in_context && layout.should_learn()) learn(layout, example);
       }
-      for (size_t index = 0, count = place.columns.size(); index < count; ++index) {
-        const Bytes feature = std::exchange(found[index].feature, Bytes());
-        if (found[index].scalars && is_one_float(feature)) {
-          found[index].scalars[row] = load<float>(feature.data() + 4);
-        } else {
-          cell(decoder.specs_[place.columns[index]], out.columns[place.columns[index]], feature, row);
+      for (size_t first = 0, count = place.at_first.size(); first < count; first += 8) {
+        const bool are_done = !load<uint64_t>(reinterpret_cast<const char*>(state + first));
+        for (size_t index = first; !are_done && index < first + 8; ++index) {
+          if (state[index] == kDone) continue;
+          const size_t column = place.columns[index];
+          cell(decoder.specs_[column], out.columns[column], state[index] == kFound ? found[index].feature : Bytes(), row);
         }
       }
+      std::copy(place.at_first.begin(), place.at_first.end(), state);
     }
 
     __attribute__((noinline)) void learn(Layout& layout, Bytes example) {
@@ -260,9 +251,14 @@ class Decoder {
       const int64_t limit = spec.length ? spec.length : INT64_MAX;
       size_t size = 0;
       int64_t count = 0;
-      walker.items(body, [&](Bytes value) {
+      const char *at = body.data(), *const end = at + body.size();
+      for (size_t length; count < limit && end - at >= 18 && *at == tag_of(1) && (length = uint8_t(at[1])) <= 16; at += 2 + length) {
+        std::memcpy(text + size, at + 2, 16);
+        ends[count++] = before + (size += length);
+      }
+      walker.items(Bytes(at, end - at), [&](Bytes value) {
         if (count++ >= limit) return;
-        if (value.size() <= 16 && body.data() + body.size() - value.data() >= 16) {
+        if (value.size() <= 16 && end - value.data() >= 16) {
           std::memcpy(text + size, value.data(), 16);
         } else {
           value.copy(text + size, value.size());

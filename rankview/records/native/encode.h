@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "example.h"
+#include "memory.h"
 
 namespace rankview {
 
@@ -29,10 +30,10 @@ class ColumnEncoder {
   const std::string& name() const { return source_.name; }
 
   // A row without values is left out of the map.
-  void put_entry(std::string& map, int64_t row) {
+  void put_entry(Buffer<char>& map, int64_t row) {
     if (source_.type == kNoType) {
       const int64_t begin = source_.text_ends[source_.start(row)], end = source_.text_ends[source_.start(row + 1)];
-      map.append(source_.values + begin, end - begin);
+      map.append(Bytes(source_.values + begin, end - begin));
       return;
     }
     const Bytes values = payload(row);
@@ -45,8 +46,15 @@ class ColumnEncoder {
       put_field(prefix_, 1, name());
       put_header(prefix_, 2, feature);
       put_list_header(prefix_, values);
+      prefix_.copy(short_prefix_, kShort);
     }
-    map.append(prefix_).append(values);
+    char* const at = map.room(kShort + prefix_.size() + values.size());
+    // Copies of a fixed size need no call, and most entries are a short key and one float.
+    if (prefix_.size() <= kShort) std::memcpy(at, short_prefix_, kShort);
+    else prefix_.copy(at, prefix_.size());
+    if (values.size() == 4) std::memcpy(at + prefix_.size(), values.data(), 4);
+    else values.copy(at + prefix_.size(), values.size());
+    map.commit(prefix_.size() + values.size());
   }
 
   // A row without values keeps its step, so that later steps stay in place.
@@ -82,13 +90,16 @@ class ColumnEncoder {
     return scratch_;
   }
 
+  static constexpr size_t kShort = 32;
   const SourceColumn& source_;
+  char short_prefix_[kShort] = {};
   std::string prefix_, scratch_;
   size_t prefix_is_for_ = 0;
 };
 
 // Appends a Features map as an Example in the given field.
-inline void put_example(std::string& out, int field, Bytes map) {
+template <typename Out>
+void put_example(Out& out, int field, Bytes map) {
   put_header(out, field, field_size(map.size()));
   put_field(out, 1, map);
 }
@@ -99,10 +110,11 @@ class Encoder {
       : context_(context.begin(), context.end()), documents_(documents.begin(), documents.end()) {}
 
   // Appends one list, whose documents are the rows [begin, end). An Example has one document.
-  void put_record(std::string& out, RecordKind kind, int64_t list, int64_t begin, int64_t end) {
+  template <typename Out>
+  void put_record(Out& out, RecordKind kind, int64_t list, int64_t begin, int64_t end) {
     if (kind == kElwc) {
       for (int64_t row = begin; row < end; ++row) put_example(out, 1, map_of(documents_, row));
-      if (!map_of(context_, list).empty()) put_example(out, 2, map_);
+      if (!map_of(context_, list).empty()) put_example(out, 2, map());
     } else if (kind == kSequenceExample) {
       put_field(out, 1, map_of(context_, list));
       put_field(out, 2, feature_lists(begin, end));
@@ -111,15 +123,17 @@ class Encoder {
       for (int64_t row = begin; row < end; ++row) {
         for (ColumnEncoder& column : documents_) column.put_entry(map_, row);
       }
-      put_field(out, 1, map_);
+      put_field(out, 1, map());
     }
   }
 
  private:
+  Bytes map() const { return Bytes(map_.data(), map_.size()); }
+
   Bytes map_of(std::vector<ColumnEncoder>& columns, int64_t row) {
     map_.clear();
     for (ColumnEncoder& column : columns) column.put_entry(map_, row);
-    return map_;
+    return map();
   }
 
   Bytes feature_lists(int64_t begin, int64_t end) {
@@ -131,11 +145,12 @@ class Encoder {
       put_field(map_, 1, column.name());
       put_field(map_, 2, steps_);
     }
-    return map_;
+    return map();
   }
 
   std::vector<ColumnEncoder> context_, documents_;
-  std::string map_, steps_;
+  Buffer<char> map_;
+  std::string steps_;
 };
 
 }  // namespace rankview

@@ -29,6 +29,10 @@ inline bool is_one_float(Bytes feature) {
   return feature.size() == 8 && load<uint32_t>(feature.data()) == 0x040a0612;
 }
 
+struct NoShortcut {
+  const char* operator()(const char* at, const char*) const { return at; }
+};
+
 class Walker {
  public:
   // Fields that the message type does not have; they hint at another kind of record.
@@ -65,10 +69,11 @@ class Walker {
   }
 
   // Calls on_entry(key, serialized value) for each entry of a map, repeated keys included.
-  template <typename OnEntry>
-  __attribute__((always_inline)) void entries(Bytes map, OnEntry&& on_entry) {
+  // `shortcut(at, end)` may deal with whole entries itself, and returns where it stopped.
+  template <typename OnEntry, typename Shortcut = NoShortcut>
+  __attribute__((always_inline)) void entries(Bytes map, OnEntry&& on_entry, Shortcut shortcut = {}) {
     const char *at = map.data(), *const end = at + map.size();
-    while (at != end) {
+    while ((at = shortcut(at, end)) != end) {
       // Nearly every entry is under 128 bytes, and is a key and then a value:
       //   0A size  0A key_size key  12 value_size value
       if (end - at >= 20 && (load<uint32_t>(at) & 0x80ff80ff) == 0x000a000a) {
@@ -89,9 +94,9 @@ class Walker {
     }
   }
 
-  template <typename OnEntry>
-  void features(Bytes example, OnEntry&& on_entry) {
-    fields(example, [&](Bytes map) { entries(map, on_entry); }, [&](Bytes) { ++strays; });
+  template <typename OnEntry, typename Shortcut = NoShortcut>
+  void features(Bytes example, OnEntry&& on_entry, Shortcut shortcut = {}) {
+    fields(example, [&](Bytes map) { entries(map, on_entry, shortcut); }, [&](Bytes) { ++strays; });
   }
 
   // Calls on_document for each serialized Example of an ELWC and returns its context.

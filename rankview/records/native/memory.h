@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <string_view>
 
 namespace rankview {
 
@@ -86,6 +87,8 @@ class Buffer {
 
   void commit(size_t count) { size_ += count; }
   void push_back(T value) { *room(1) = value, ++size_; }
+  void append(std::string_view text) { commit(text.copy(room(text.size()), text.size())); }
+  void clear() { size_ = 0; }
 
  private:
   __attribute__((noinline)) void grow(size_t capacity) {

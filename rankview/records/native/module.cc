@@ -5,6 +5,7 @@
 
 #include "decode.h"
 #include "located.h"
+#include "pad.h"
 #include "scan.h"
 
 namespace py = pybind11;
@@ -115,7 +116,7 @@ py::list locate_frames(int file, uint64_t offset, size_t limit) {
 }
 
 // Each record is its bytes, or a tuple that starts with (path, offset, size, checksum).
-Decoded decode_records(const Decoder& decoder, const py::iterable& records) {
+Decoded decode_records(const Decoder& decoder, const py::iterable& records, bool padded, size_t list_size) {
   struct Input {
     Bytes data;  // The path, if it is located.
     std::optional<Located> located;
@@ -136,15 +137,19 @@ Decoded decode_records(const Decoder& decoder, const py::iterable& records) {
   }
   return without_gil([&] {
     Fetcher fetcher;
-    return decoder.decode(inputs.size(), bytes, [&](size_t index) {
+    const auto fetch = [&](size_t index) {
       const Input& input = inputs[index];
       return input.located ? fetcher.fetch(input.data.data(), *input.located) : input.data;
-    });
+    };
+    Decoded out = decoder.decode(inputs.size(), bytes, fetch, list_size ? list_size : SIZE_MAX);
+    if (padded) Padder(out, list_size).pad(decoder.specs());
+    return out;
   });
 }
 
-py::tuple decode(const Decoder& decoder, const py::iterable& records) {
-  Decoded out = decode_records(decoder, records);
+// A `list_size` of 0 keeps every document.
+py::tuple decode(const Decoder& decoder, const py::iterable& records, bool padded, size_t list_size) {
+  Decoded out = decode_records(decoder, records, padded, list_size);
   const py::array blocks[] = {adopt<uint8_t>(std::move(out.blocks[0])), adopt<uint8_t>(std::move(out.blocks[1]))};
   const int64_t rows[] = {out.document_splits.back(), int64_t(out.document_splits.size()) - 1};
   py::list columns;
@@ -152,7 +157,7 @@ py::tuple decode(const Decoder& decoder, const py::iterable& records) {
     const ColumnSpec& spec = decoder.specs()[index];
     Column& column = out.columns[index];
     py::object splits = py::none(), text_ends = py::none(), values;
-    if (!spec.length) splits = adopt<int64_t>(std::move(column.row_splits));
+    if (!spec.length && !padded) splits = adopt<int64_t>(std::move(column.row_splits));
     if (spec.in_block()) {
       const py::dtype dtype = spec.type == kFloat ? py::dtype::of<float>() : py::dtype::of<int64_t>();
       values = py::array(dtype, rows[spec.in_context] * spec.length, column.fixed, blocks[spec.in_context]);
@@ -164,9 +169,9 @@ py::tuple decode(const Decoder& decoder, const py::iterable& records) {
       values = adopt<uint8_t>(std::move(column.text));
       text_ends = adopt<int64_t>(std::move(column.text_ends));
     }
-    columns.append(py::make_tuple(values, splits, text_ends, std::max<int64_t>(spec.length, 1)));
+    columns.append(py::make_tuple(values, splits, text_ends, column.width));
   }
-  return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)), columns);
+  return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)), columns, adopt<int64_t>(std::move(out.stored_sizes)));
 }
 
 // Returns splits[first..last], having checked that they rise from 0 or more to at most `limit`.
@@ -207,12 +212,13 @@ py::tuple encode(int kind, const std::vector<py::tuple>& context, const std::vec
   const int64_t* splits = checked_splits(borrowed.add(document_splits), first, last, INT64_MAX);
   const auto context_sources = source_columns(borrowed, context, first, last);
   const auto document_sources = source_columns(borrowed, documents, splits[first], splits[last]);
-  std::string out;
+  Buffer<char> out;
   std::vector<int64_t> ends{0};
   without_gil([&] {
     Encoder encoder(context_sources, document_sources);
     for (int64_t list = first; list < last; ++list) {
       encoder.put_record(out, RecordKind(kind), list, splits[list], splits[list + 1]);
+      if (list == first) out.room(std::min<size_t>(out.size() * (last - list - 1), 2 * kHugePage));
       ends.push_back(out.size());
     }
   });

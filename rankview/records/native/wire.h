@@ -95,17 +95,20 @@ inline size_t varint_size(uint64_t value) { return (63 - __builtin_clzll(value |
 // The size of a length-delimited field that holds `payload` bytes.
 inline size_t field_size(size_t payload) { return 1 + varint_size(payload) + payload; }
 
-inline void put_varint(std::string& out, uint64_t value) {
+template <typename Out>
+inline void put_varint(Out& out, uint64_t value) {
   for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
   out.push_back(static_cast<char>(value));
 }
 
-inline void put_header(std::string& out, int field, size_t payload) {
+template <typename Out>
+inline void put_header(Out& out, int field, size_t payload) {
   out.push_back(static_cast<char>(tag_of(field)));
   put_varint(out, payload);
 }
 
-inline void put_field(std::string& out, int field, Bytes payload) {
+template <typename Out>
+inline void put_field(Out& out, int field, Bytes payload) {
   put_header(out, field, payload.size());
   out.append(payload);
 }

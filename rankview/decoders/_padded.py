@@ -1,0 +1,43 @@
+"""Batches as dense tensors with a mask, in the shapes of TF-Ranking's `parse_from_example_list`."""
+
+import numpy as np
+import tensorflow as tf
+
+from rankview.decoders._crossing import next_values, value_arrays, value_specs
+from rankview.errors import UsageError
+from rankview.features import FeatureConfig
+from rankview.records import BatchDecoder, Selected
+
+MASK = "mask"
+
+
+class PaddedBatches:
+    def __init__(self, config: FeatureConfig, list_size: int | None) -> None:
+        self._placed, self._decoder = list(config.placed()), BatchDecoder(config)
+        self._size_name, self._list_size = config.list_size, list_size
+        if MASK in (config.list_size, *(feature.name for feature, _ in self._placed)):
+            raise UsageError(
+                f"Padded batches hold their mask as {MASK!r}, and so does a feature. Leave that "
+                "feature out of the config, or read without padded=True."
+            )
+
+    def specs(self) -> list[tf.TensorSpec]:
+        specs = [tf.TensorSpec([None, self._list_size], tf.bool), tf.TensorSpec([None], tf.int32)]
+        for feature, in_context in self._placed:
+            rows = [None] if in_context else [None, self._list_size]
+            specs += value_specs(feature.dtype, [*rows, feature.length])
+        return specs
+
+    def arrays(self, records: list[Selected]) -> list[np.ndarray]:
+        batch, sizes = self._decoder.decode_padded(records, self._list_size)
+        lists, documents = len(sizes), int(batch.document_splits[1])
+        arrays = [np.arange(documents) < sizes[:, None], sizes.astype(np.int32)]
+        for column, (_, in_context) in zip(batch.columns.values(), self._placed):
+            shape = (lists, column.width) if in_context else (lists, documents, column.width)
+            arrays += value_arrays(column, shape)
+        return arrays
+
+    def tensors(self, mask: tf.Tensor, sizes: tf.Tensor, *rest: tf.Tensor) -> dict[str, tf.Tensor]:
+        crossed = iter(rest)
+        tensors = {feature.name: next_values(feature.dtype, crossed) for feature, _ in self._placed}
+        return tensors | {MASK: mask} | ({self._size_name: sizes} if self._size_name else {})

@@ -1,0 +1,109 @@
+"""Which records of which files to decode, in what order, and in what batches."""
+
+import itertools
+import random
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from rankview._threads import ordered_map, prefetched
+from rankview.errors import DataError, UsageError
+from rankview.features import FeatureConfig
+from rankview.records import _kinds
+from rankview.records._framing import Record
+from rankview.records._located import Located, is_worth_locating, locate_records
+
+_READ_AHEAD = 2**26  # Bytes of each coming file.
+_STEP = 2**24
+
+
+class Unreadable(NamedTuple):
+    """Stands for the rest of a damaged file. Decoding it raises its error."""
+
+    error: DataError
+    size: int = 0
+
+
+Selected = Record | Located | Unreadable
+
+
+Sized = TypeVar("Sized", bound=Selected)
+
+
+def select_records(
+    files: list[str],
+    config: FeatureConfig,
+    shuffle_seed: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    transposed: bool = False,
+    threads: int | None = None,
+) -> Iterator[Selected]:
+    if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
+        raise UsageError(f"shard must be (index, count) with 0 <= index < count, got {shard}.")
+    index, count = shard
+    # With few files, whole files would give the workers very unequal parts.
+    by_file = len(files) >= 4 * count
+    files = files[index::count] if by_file else list(files)
+    generator = random.Random(shuffle_seed)
+    numbered = list(enumerate(files))
+    if shuffle_seed is not None:
+        generator.shuffle(numbered)
+
+    def begun(path: str) -> Iterator[Selected]:
+        """A compressed or remote file is a stream, so only several files can keep cores busy."""
+        if is_worth_locating(path):
+            return _until_damage(locate_records(path))
+        stream = _until_damage(_kinds.read_as_elwc([path], config, transposed))
+        first = next(sized_batches(stream, _READ_AHEAD), [])
+        rest = sized_batches(stream, _STEP)  # Inflated on a thread of its own, beside the parsing.
+        return itertools.chain(iter(first), itertools.chain.from_iterable(prefetched(rest)))
+
+    streams = ordered_map(begun, [path for _, path in numbered], threads)
+    records = (
+        record
+        for (position, _), stream in zip(numbered, streams)
+        for record in stream
+        if by_file
+        or isinstance(record, Unreadable)
+        or (position + record.number - 1) % count == index
+    )
+    return records if shuffle_seed is None else _shuffled(records, generator)
+
+
+def _until_damage(records: Iterator[Record | Located]) -> Iterator[Selected]:
+    try:
+        yield from records
+    except DataError as error:
+        yield Unreadable(error)
+
+
+def sized_batches(records: Iterable[Sized], size: int = 2**22) -> Iterator[list[Sized]]:
+    """Batches of about `size` bytes, so that memory does not depend on how long lists are."""
+    batch: list[Sized] = []
+    room = size
+    for record in records:
+        batch.append(record)
+        room -= record.size + 256
+        if room <= 0:
+            yield batch
+            batch, room = [], size
+    if batch:
+        yield batch
+
+
+def _shuffled(records: Iterable[Selected], generator: random.Random) -> Iterator[Selected]:
+    window: list[Selected] = []
+    room = 2**28
+    for record in records:
+        if isinstance(record, Record):
+            record = record._replace(data=bytes(record.data))  # A view would pin its block.
+        window.append(record)
+        room -= record.size + 256
+        while room < 0:
+            at = generator.randrange(len(window))
+            window[at], window[-1] = window[-1], window[at]
+            room += window[-1].size + 256
+            yield window.pop()
+    generator.shuffle(window)
+    yield from window
