@@ -107,6 +107,8 @@ def main():
                 "import rankview", f"rankview.convert('{path}', '{folder}/out')"
             )
             shutil.rmtree(Path(folder, "out"))
+            if path.suffix == ".csv":
+                arrow, _ = in_new_process("import pyarrow.csv", f"pyarrow.csv.read_csv('{path}')")
         title = f"{rows:,} rows, {path.suffix[1:]}{', queries shuffled' if shuffled else ''}"
         compared = (
             ("", f"{seconds:.1f} s", "")
@@ -114,6 +116,15 @@ def main():
             else (f"{loop:.0f} s", f"{seconds:.1f} s", against(loop / seconds, 10))
         )
         show(title, *compared, f"{peak:,.0f} MB")
+        if path.suffix == ".csv":
+            verdict = f"target 3x at most, {'met' if seconds <= 3 * arrow else 'MISSED'}"
+            show(
+                "pyarrow's read_csv",
+                "",
+                f"{arrow:.1f} s",
+                f"{seconds / arrow:.1f}x ({verdict})",
+                "",
+            )
     with tempfile.TemporaryDirectory() as folder:
         seconds, peak = join(folder)
     show(

@@ -15,13 +15,14 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_ranking as tfr
 from tfx.examples.ranking import struct2tensor_parsing_utils as tfx_example
-from tfx_bsl.coders.tf_graph_record_decoder import load_decoder
+from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder, load_decoder
 from zlib_ng import gzip_ng
 
 import rankview
 from benchmarks.measuring import against, in_new_process, interleaved, show, show_machine
 from benchmarks.record_files import prepare, repeated
 from rankview._threads import ordered_map
+from rankview.decoders._split import with_stock_ops
 from rankview.decoders._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
@@ -107,17 +108,17 @@ def only_bytes(files):
 
 
 def only_strings(files, config, batch_size):
-    """Has TensorFlow make as many short strings as the files hold, from no input at all."""
-    batches = rankview.read_batches(files, config, batch_size=batch_size)
-    counts = [batch.row_splits("tokens")[-1] for batch in batches]
+    """Has TensorFlow make the first batch's strings from memory, once for each batch."""
+    first, *others = rankview.read_batches(files, config, batch_size=batch_size)
+    counts = [batch.row_splits("tokens")[-1] for batch in (first, *others)]
+    proto = first.columns["tokens"].string_tensor(counts[:1])
 
-    # Wrapped, since tf.data would add up the strings' lengths.
-    def made(count):
-        strings = tf.raw_ops.OptionalFromValue(components=[tf.fill([count], "word123")])
+    def made(proto):  # Wrapped, since tf.data would add up the strings' lengths.
+        strings = tf.raw_ops.OptionalFromValue(components=[tf.io.parse_tensor(proto, tf.string)])
         return {"made": tf.raw_ops.OptionalHasValue(optional=strings)}
 
-    sizes = tf.data.Dataset.from_tensor_slices(counts)
-    return in_graph(untuned(sizes.map(made, num_parallel_calls=THREADS)))
+    protos = tf.data.Dataset.from_tensors(proto).repeat(round(sum(counts) / counts[0]))
+    return in_graph(untuned(protos.map(made, num_parallel_calls=THREADS)))
 
 
 def mapped(dataset):
@@ -162,28 +163,46 @@ def compare_readers(name, files, config, batch_size):
     )
 
 
+class OnlyParsing(TFGraphRecordDecoder):
+    """What no stock decoder can avoid: TensorFlow's parsing op, and handing back ragged tensors."""
+
+    def __init__(self, config):
+        self._spec = {f.name: tf.io.RaggedFeature(f.dtype) for f in config.per_document()}
+
+    def decode_record(self, documents):
+        parsed = tf.io.parse_example(documents, self._spec)
+        splits = tf.stack([0, tf.size(documents)])
+        return {
+            name: tf.RaggedTensor.from_row_splits(rows, splits, validate=False)
+            for name, rows in parsed.items()
+        }
+
+
 def compare_decoders(name, files, config, batch_size):
     batches = list(tf.data.TFRecordDataset(files).batch(batch_size).take(2))
+    inputs = {"peer": batches, "ours": batches}
+    inputs["floor"] = [with_stock_ops(batch)[0].values for batch in batches]
     ready, loaded = {}, {}
     for key, decoder in (
         ("peer", tfx_example_decoder(config)),
         ("ours", rankview.make_decoder(config)),
+        ("floor", OnlyParsing(config)),
     ):
         with tempfile.TemporaryDirectory() as folder:
             gc.collect()  # Or one would pay for the other's garbage.
             start = time.perf_counter()
             decoder.save(folder)
             loaded[key] = load_decoder(folder).decode_record
-            loaded[key](batches[0][:1])
+            loaded[key](inputs[key][0][:1])
             ready[key] = time.perf_counter() - start
     require_equal(loaded["ours"](batches[0]), loaded["peer"](batches[0]), config)
     seconds = interleaved(
-        {key: in_python(lambda call=call: map(call, batches)) for key, call in loaded.items()}
+        {key: in_python(lambda key=key: map(loaded[key], inputs[key])) for key in loaded}, rounds=9
     )
     start_up = ready["peer"] / ready["ours"]
     show(
         name,
-        *(f"{1000 * seconds[key] / len(batches):.0f} ms" for key in ("peer", "ours")),
+        *(f"{1000 * seconds[key] / len(batches):.0f} ms" for key in loaded),
         against(seconds["peer"] / seconds["ours"], DECODER_TARGETS[name]),
         *(f"{ready[key]:.1f} s" for key in ("peer", "ours")),
         against(start_up, 10) if name == "wide" else f"{start_up:.1f}x",
@@ -229,6 +248,7 @@ def main():
             "Workload",
             "TFX example",
             "DataView",
+            "Floor",
             "Gain",
             "Start-up: TFX example",
             "DataView",

@@ -3,32 +3,32 @@
 Numbers become a tensor without a copy. Strings cross as one, and the graph cuts it up.
 """
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from rankview.errors import DataError
 from rankview.records import Column
 
-
-def value_specs(dtype: str, shape: Sequence[int | None]) -> list[tf.TensorSpec]:
-    if dtype != "string":
-        return [tf.TensorSpec(shape, dtype)]
-    return [tf.TensorSpec([], tf.string), *[tf.TensorSpec(shape, tf.int64)] * 2]
+Shape = Sequence[int | None]
 
 
-def value_arrays(column: Column, shape: Sequence[int] = (-1,)) -> list[np.ndarray]:
-    """For strings: all of them as one, where each starts, and how long it is."""
-    if (ends := column.text_ends) is None:
-        return [column.values.reshape(shape)]
-    text = np.array(column.values.tobytes(), object)
-    return [text, ends[:-1].reshape(shape), np.diff(ends).reshape(shape)]
+def crossing_spec(dtype: str, shape: Shape) -> tf.TensorSpec:
+    return tf.TensorSpec([] if dtype == "string" else shape, dtype)
 
 
-def next_values(dtype: str, crossed: Iterator[tf.Tensor]) -> tf.Tensor:
-    if dtype != "string":
-        return next(crossed)
-    text, starts, sizes = itertools.islice(crossed, 3)
-    strings = tf.strings.substr(text, tf.reshape(starts, [-1]), tf.reshape(sizes, [-1]))
-    return tf.ensure_shape(tf.reshape(strings, tf.shape(starts)), starts.shape)
+def to_crossing(name: str, column: Column, shape: Sequence[int] | None = None) -> np.ndarray:
+    """Without a shape, the values are flat."""
+    if column.text_ends is None:
+        return column.values.reshape(shape) if shape else column.values
+    proto = column.string_tensor(shape or [len(column.text_ends) - 1])
+    if len(proto) >= 2**31:
+        raise DataError(f"A batch has over 2 GiB of {name!r}. Use a smaller batch size.")
+    return np.array(proto, object)
+
+
+def from_crossing(crossed: tf.Tensor, shape: Shape) -> tf.Tensor:
+    if crossed.dtype != tf.string:
+        return crossed
+    return tf.ensure_shape(tf.io.parse_tensor(crossed, tf.string), shape)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from rankview import _files
 from rankview._inputs import expand
 from rankview.decoders._padded import PaddedBatches
-from rankview.decoders._python_source import python_source
+from rankview.decoders._python_source import python_source, quick_map
 from rankview.decoders._ragged import RaggedBatches
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config
@@ -60,9 +60,11 @@ def read_dataset(
 
     batches(None)  # Refuses bad options now; it reads nothing until it is iterated.
     source = python_source(lambda: batches(next(seeds)), form.specs())
-    if padded or not tf.__version__.startswith(_UNBOXED_TESTED_ON):
-        to_tensors = tf.autograph.experimental.do_not_convert(form.tensors)
-        return source.map(to_tensors, num_parallel_calls=2)
+    if padded:
+        return quick_map(source, form.tensors)
+    if not tf.__version__.startswith(_UNBOXED_TESTED_ON):
+        plain = tf.autograph.experimental.do_not_convert(form.tensors)
+        return source.map(plain, num_parallel_calls=2)
     from rankview.decoders._unboxed import map_unboxed
 
     return map_unboxed(source, form.tensors)

@@ -79,9 +79,10 @@ def _fill_group(group: list[Feature], stored: list[Rows], hint: str) -> dict[str
         unfilled = values
 
         def padded() -> tf.Tensor:
-            ragged = tf.RaggedTensor.from_row_lengths(
-                unfilled, tf.reshape(lengths, [-1]), validate=False
-            )
+            # From the splits, since adding up all the lengths again is as slow as filling.
+            starts = splits[:, :-1] + tf.cumsum(splits[:, -1:], exclusive=True)
+            joined = tf.concat([tf.reshape(starts, [-1]), [tf.size(unfilled, tf.int64)]], 0)
+            ragged = tf.RaggedTensor.from_row_splits(unfilled, joined, validate=False)
             default = feature.default_value
             default = None if default is None else tf.constant(default, feature.dtype)
             return tf.reshape(ragged.to_tensor(default, shape=[None, length]), [-1])

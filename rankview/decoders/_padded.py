@@ -3,9 +3,14 @@
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders._crossing import next_values, value_arrays, value_specs
+from rankview.decoders._crossing import (
+    Shape,
+    crossing_spec,
+    from_crossing,
+    to_crossing,
+)
 from rankview.errors import UsageError
-from rankview.features import FeatureConfig
+from rankview.features import Feature, FeatureConfig
 from rankview.records import BatchDecoder, Selected
 
 MASK = "mask"
@@ -22,22 +27,28 @@ class PaddedBatches:
             )
 
     def specs(self) -> list[tf.TensorSpec]:
-        specs = [tf.TensorSpec([None, self._list_size], tf.bool), tf.TensorSpec([None], tf.int32)]
-        for feature, in_context in self._placed:
-            rows = [None] if in_context else [None, self._list_size]
-            specs += value_specs(feature.dtype, [*rows, feature.length])
-        return specs
+        return [
+            tf.TensorSpec([None, self._list_size], tf.bool),
+            tf.TensorSpec([None], tf.int32),
+            *(crossing_spec(f.dtype, self._shape(f, in_context)) for f, in_context in self._placed),
+        ]
 
     def arrays(self, records: list[Selected]) -> list[np.ndarray]:
         batch, sizes = self._decoder.decode_padded(records, self._list_size)
         lists, documents = len(sizes), int(batch.document_splits[1])
         arrays = [np.arange(documents) < sizes[:, None], sizes.astype(np.int32)]
-        for column, (_, in_context) in zip(batch.columns.values(), self._placed):
+        for feature, in_context in self._placed:
+            column = batch.columns[feature.name]
             shape = (lists, column.width) if in_context else (lists, documents, column.width)
-            arrays += value_arrays(column, shape)
+            arrays.append(to_crossing(feature.name, column, shape))
         return arrays
 
     def tensors(self, mask: tf.Tensor, sizes: tf.Tensor, *rest: tf.Tensor) -> dict[str, tf.Tensor]:
-        crossed = iter(rest)
-        tensors = {feature.name: next_values(feature.dtype, crossed) for feature, _ in self._placed}
+        tensors = {
+            feature.name: from_crossing(crossed, self._shape(feature, in_context))
+            for crossed, (feature, in_context) in zip(rest, self._placed)
+        }
         return tensors | {MASK: mask} | ({self._size_name: sizes} if self._size_name else {})
+
+    def _shape(self, feature: Feature, in_context: bool) -> Shape:
+        return [None, feature.length] if in_context else [None, self._list_size, feature.length]

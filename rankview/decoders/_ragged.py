@@ -5,7 +5,11 @@ import functools
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders._crossing import next_values, value_arrays, value_specs
+from rankview.decoders._crossing import (
+    crossing_spec,
+    from_crossing,
+    to_crossing,
+)
 from rankview.decoders._decoding import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
 from rankview.features import FeatureConfig
@@ -19,14 +23,14 @@ class RaggedBatches:
     def specs(self) -> list[tf.TensorSpec]:
         specs = [splits := tf.TensorSpec([None], tf.int64)]
         for feature, _ in self._config.placed():
-            specs += value_specs(feature.dtype, [None]) + [splits] * (not feature.length)
+            specs += [crossing_spec(feature.dtype, [None])] + [splits] * (not feature.length)
         return specs
 
     def arrays(self, records: list[Selected]) -> list[np.ndarray]:
         batch = self._decoder.decode(records)
         arrays = [batch.document_splits]
-        for column in batch.columns.values():
-            arrays += value_arrays(column)
+        for name, column in batch.columns.items():
+            arrays.append(to_crossing(name, column))
             if column.row_splits is not None:
                 arrays.append(column.row_splits)
         return arrays
@@ -36,7 +40,7 @@ class RaggedBatches:
         even = functools.cache(lambda in_context, length: even_splits(counts[in_context], length))
         crossed, rows = iter(rest), {}
         for feature, in_context in self._config.placed():
-            values = next_values(feature.dtype, crossed)
+            values = from_crossing(next(crossed), [None])
             row_splits = even(in_context, feature.length) if feature.length else next(crossed)
             rows[feature.name] = Rows(values, row_splits)
         return assemble(self._config, rows, splits)

@@ -13,6 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from rankview.decoders._decoding import Tensors
+from rankview.decoders._python_source import quick_map
 
 # For each tensor its name, its type, and which of the shared row splits it has, outermost first.
 _Layout = tuple[tuple[str, tf.DType, tuple[int, ...]], ...]
@@ -91,14 +92,17 @@ class _Parts(tf.__internal__.CompositeTensor):
 
 def map_unboxed(source: tf.data.Dataset, to_tensors: Callable[..., Tensors]) -> tf.data.Dataset:
     """The same elements as `source.map(to_tensors)`."""
-    parts = source.map(_plain(lambda *arrays: _Parts(to_tensors(*arrays))), num_parallel_calls=2)
-    return Unboxed(parts)
+    return Unboxed(quick_map(source, lambda *arrays: _Parts(to_tensors(*arrays))))
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Ending a pass can wait for the tuning thread's next wake-up, as long again as the pass."""
+    """Ending a pass can wait for the tuning thread's next wake-up, as long again as the pass.
+
+    Rewriting the pipeline costs each pass a tenth of a second, and finds nothing in ours.
+    """
     options = tf.data.Options()
     options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
     return dataset.with_options(options)
 
 

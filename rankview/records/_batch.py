@@ -5,6 +5,7 @@ lists                                  document_splits  [0, 2, 3]
   q2: {tags: [c]}                      tags.row_splits  [0, 2, 2, 3]
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,11 +13,15 @@ import numpy as np
 
 from rankview.errors import UsageError, suggest
 from rankview.features import FeatureConfig
+from rankview.records import _native
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 VALUE_TYPES = {"string": 1, "float32": 2, "int64": 3}  # The field numbers of tf.train.Feature.
+
+
+_name_of = functools.cache(str)  # NumPy works the name of a dtype out anew each time.
 
 
 def splits_of(lengths: Any) -> np.ndarray:
@@ -38,7 +43,7 @@ class Column(NamedTuple):
 
     @property
     def dtype(self) -> str:
-        return self.values.dtype.name if self.text_ends is None else "string"
+        return _name_of(self.values.dtype) if self.text_ends is None else "string"
 
     def splits(self) -> np.ndarray:
         if self.row_splits is not None:
@@ -53,6 +58,11 @@ class Column(NamedTuple):
             return pa.array(self.values)
         buffers = [None, pa.py_buffer(self.text_ends), pa.py_buffer(self.values)]
         return pa.Array.from_buffers(pa.large_binary(), len(self.text_ends) - 1, buffers)
+
+    def string_tensor(self, shape: Sequence[int]) -> bytes:
+        """Its strings as a serialized TensorProto."""
+        assert self.text_ends is not None
+        return _native.string_tensor(self.values, self.text_ends, list(shape))
 
     def flat(self) -> np.ndarray:
         if self.text_ends is None:

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from zlib_ng import zlib_ng as zlib  # About twice as fast as the standard library's.
+from zlib_ng import gzip_ng, zlib_ng as zlib  # About twice as fast as the standard library's.
 
 from rankview import _files
 from rankview.errors import DataError, plural, some
@@ -17,7 +17,7 @@ Buffer = bytes | memoryview
 OnRead = Callable[[int], object]
 
 STREAM_FAULTS = (zlib.error, EOFError)  # Compressed bytes that are damaged, or cut off.
-BLOCK_SIZE = 2**21
+BLOCK_SIZE, _PACKED_BLOCK_SIZE = 2**21, 2**18
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
@@ -59,8 +59,10 @@ def blocks_of(path: str, on_read: OnRead | None, offset: int = 0) -> Iterator[Bu
         file.seek(offset)
         if compression == "none":
             yield from read(file, BLOCK_SIZE)
-        elif compression in ("gzip", "zlib"):
-            yield from _inflate(read(file, 2**18))
+        elif compression == "gzip":
+            yield from _gunzip(file, on_read or bool)
+        elif compression == "zlib":
+            yield from _inflate(read(file, _PACKED_BLOCK_SIZE))
         else:
             yield from _unpack(path, file, compression, on_read or bool)
 
@@ -99,6 +101,22 @@ def _only_member(path: str, archive: zipfile.ZipFile) -> IO[bytes]:
         )
         raise DataError(f"{path}: the zip archive {problem}. Unpack it, and name what you need.")
     return archive.open(names[0])
+
+
+def _gunzip(file: IO[bytes], on_read: OnRead) -> Iterator[Buffer]:
+    """Straight into our own blocks, since fresh memory costs half as much again as inflating."""
+    stream, given, told = gzip_ng.open(file), 0, 0
+    try:
+        while count := stream.readinto(block := _native.new_block(BLOCK_SIZE).data):
+            on_read(file.tell() - told)
+            given, told = given + count, file.tell()
+            yield block[:count]
+    except (*STREAM_FAULTS, gzip_ng.BadGzipFile):
+        file.seek(0)  # The failed call's output is lost, and it may hold sound records.
+        for again in _inflate(iter(lambda: file.read(_PACKED_BLOCK_SIZE), b"")):
+            if len(again) > given:
+                yield again[given:]
+            given = max(given - len(again), 0)
 
 
 def _inflate(blocks: Iterator[Buffer]) -> Iterator[bytes]:

@@ -7,15 +7,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rankview._threads import ordered_map, prefetched
+from rankview._threads import core_count, ordered_map, prefetched
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig
 from rankview.records import _kinds
 from rankview.records._framing import Record
 from rankview.records._located import Located, is_worth_locating, locate_records
 
-_READ_AHEAD = 2**26  # Bytes of each coming file.
-_STEP = 2**24
+_READ_AHEAD = 2**28  # Bytes of the coming files, shared by up to four threads.
+_STEP = 2**23
 
 
 class Unreadable(NamedTuple):
@@ -50,14 +50,15 @@ def select_records(
     if shuffle_seed is not None:
         generator.shuffle(numbered)
 
+    ahead = _READ_AHEAD // min(max(threads or core_count(), 2), 4)
+
     def begun(path: str) -> Iterator[Selected]:
-        """A compressed or remote file is a stream, so only several files can keep cores busy."""
+        """A compressed or remote file is a stream, which a thread of its own reads ahead."""
         if is_worth_locating(path):
             return _until_damage(locate_records(path))
         stream = _until_damage(_kinds.read_as_elwc([path], config, transposed))
-        first = next(sized_batches(stream, _READ_AHEAD), [])
-        rest = sized_batches(stream, _STEP)  # Inflated on a thread of its own, beside the parsing.
-        return itertools.chain(iter(first), itertools.chain.from_iterable(prefetched(rest)))
+        steps = prefetched(sized_batches(stream, _STEP), ahead // _STEP)
+        return itertools.chain(next(steps, []), itertools.chain.from_iterable(steps))
 
     streams = ordered_map(begun, [path for _, path in numbered], threads)
     records = (

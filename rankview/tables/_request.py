@@ -32,11 +32,18 @@ class RequestEncoder:
         self._declared = declared_columns(self._config)
         self._names = {folded(name): name for name in declared_columns(trained)}
         self._known: dict[Any, str | None] = {name: name for name in declared_columns(trained)}
+        own = {name for f in self._config.examples for name in f.columns or [f.name]}
+        self._floats = [
+            name
+            for name, f in self._declared.items()
+            if name in own and (f.dtype, f.length) == ("float32", 1)
+        ]
 
     def __call__(self, documents: Sequence[Row], context: Row) -> bytes:
         if not all(isinstance(row, Mapping) for row in (context, *documents)):
             raise DataError("Give the context as a dict, and the documents as a list of dicts.")
         keys, shared_keys = self._keys(set().union(*documents)), self._keys(set(context))
+        floats = _plain_floats(documents, {n: keys[n] for n in self._floats if n in keys})
 
         def cells(name: str, in_context: bool) -> list[Any]:
             if in_context and name in shared_keys:
@@ -57,12 +64,13 @@ class RequestEncoder:
                 )
             return [None] * (1 if in_context else len(documents))
 
+        def typed(feature: Feature, in_context: bool) -> Column:
+            return floats.get(feature.name) or _column(feature, cells(feature.name, in_context))
+
         def column(feature: Feature, in_context: bool) -> Column:
             if not feature.columns:
-                return as_stored(feature, _column(feature, cells(feature.name, in_context)))
-            parts = [
-                _column(self._declared[name], cells(name, in_context)) for name in feature.columns
-            ]
+                return as_stored(feature, typed(feature, in_context))
+            parts = [typed(self._declared[name], in_context) for name in feature.columns]
             return as_stored(
                 feature, Column(np.stack([p.values for p in parts], 1).ravel(), width=len(parts))
             )
@@ -101,6 +109,19 @@ class RequestEncoder:
         if len(self._known) < len(self._names) + 10_000:
             self._known[key] = name
         return name
+
+
+def _plain_floats(documents: Sequence[Row], keys: Mapping[str, Any]) -> dict[str, Column]:
+    """The columns that hold only ordinary numbers, made in one step for them all."""
+    cells = list(itertools.chain.from_iterable(map(row.get, keys.values()) for row in documents))
+    if not set(map(type, cells)) <= {float, int, type(None)}:
+        return {}
+    with contextlib.suppress(OverflowError):
+        matrix = np.array(cells, np.float64).reshape(len(documents), len(keys)).T
+        is_plain = (np.abs(matrix) <= _FLOAT32_MAX).all(axis=1)
+        columns = np.ascontiguousarray(matrix[is_plain], np.float32)
+        return dict(zip(itertools.compress(keys, is_plain), map(Column, columns)))
+    return {}
 
 
 def _column(feature: Feature, cells: list[Any]) -> Column:
