@@ -12,9 +12,11 @@ import rankview
 from rankview import Evaluation, Feature, FeatureConfig, Training
 from rankview.evaluation import _importance, judge
 from rankview.learners import Blend, Network
+from rankview.records import BatchDecoder
 from rankview.serving import SavedRanker, export, save_scores
 from rankview.signals import learn_signals, load_signals
 from rankview.steps import push
+from rankview.tables import RequestEncoder
 
 CONFIG = FeatureConfig(
     [Feature("qid", "string", length=1, role="id")],
@@ -148,3 +150,22 @@ def test_warm_up_file_holds_a_request_that_the_model_answers(folder):
         **{name: tf.constant(tf.make_ndarray(t)) for name, t in request.inputs.items()}
     )
     assert answer["list_size"].numpy().tolist() == [16]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        (2, 2),
+        (np.float32(0.5), 0.5),
+        (None, -1),
+        (math.nan, -1),
+        (math.inf, math.inf),
+    ],
+)
+@pytest.mark.parametrize("row", [0, 1])
+def test_a_request_of_floats_reads_any_cell_as_a_table_would(cell, value, row):
+    config = FeatureConfig([], [Feature(name, "float32", -1, 1) for name in "ab"])
+    documents, expected = [{"a": 1.0, "b": 3.0}, {"b": 4.0, "a": 1.0}], [[1, 3], [1, 4]]
+    documents[row]["a"], expected[row][0] = cell, value
+    batch = BatchDecoder(config).decode_bytes([RequestEncoder(config)(documents, {})])
+    assert batch.matrix().tolist() == expected

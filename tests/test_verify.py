@@ -255,3 +255,14 @@ def test_ids_that_start_again_in_each_public_file_do_not_overlap(outside_data):
     train, held_out = (outside_data / f"ml4ir/{name}.csv" for name in ("train", "validation"))
     assert not rankview.verify(train, eval_paths=held_out, position="rank")["findings"]
     assert only_finding(rankview.verify(train, eval_paths=train, position="rank"))["count"] == 1500
+
+
+@pytest.mark.parametrize("damage", ["cut", "broken"])
+def test_late_damage_to_a_gzip_file_loses_and_repeats_no_earlier_record(tmp_path, damage):
+    records = [elwc([{"n": [n], "pad": [bytes(50_000)]}], {"q": [n]}) for n in range(100)]
+    whole = write(tmp_path / "a", records, compression="gzip").read_bytes()
+    (tmp_path / "a").write_bytes(whole[:-4] + (b"" if damage == "cut" else b"\xff" * 4))
+    found = []
+    with pytest.raises(rankview.DataError, match="record 101.*(cut off|broken)"):
+        found.extend(one["examples"][0]["n"][0] for one in rankview.read_lists(tmp_path / "a"))
+    assert found == list(range(100))

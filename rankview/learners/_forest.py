@@ -20,7 +20,8 @@ MAX_LEAVES = 256  # A leaf's number is one byte.
 _CHUNK = 512  # Documents at a time, so that the arrays stay in the cache.
 _UNIT = 2.0**-36  # Leaves add up as whole numbers, so equal documents stay tied.
 _ZERO = np.float32(1e-35)  # LightGBM reads anything smaller as 0.
-_BITS_AS_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorder="little")
+# A byte times this has each of its bits at the top of one byte of the product, the highest first.
+_SPREAD, _LOW_BITS = 0x8040201008040201 - 2**64, np.int64(0x0101010101010101)
 
 
 class Forest:
@@ -86,8 +87,9 @@ class Forest:
         leaves, numbers = tf.gather(tf.concat(reached, axis=0), self._leaf_rows), []
         for digit in reversed(range(self._digits)):
             low, high = tf.split(leaves, 2)  # No document is in two leaves, so adding is "or".
-            eights = tf.cast(tf.bitcast(tf.reduce_sum(high, axis=0), tf.uint8), tf.int32)
-            numbers.append(tf.gather((_BITS_AS_BYTES << digit).view(np.int64).ravel(), eights))
+            eights = tf.cast(tf.bitcast(tf.reduce_sum(high, axis=0), tf.uint8), tf.int64)
+            spread = tf.bitwise.right_shift(eights * _SPREAD, 7 - digit)
+            numbers.append(tf.bitwise.bitwise_and(spread, _LOW_BITS << digit))
             leaves = low + high
         numbers = tf.reshape(tf.bitcast(tf.add_n(numbers), tf.uint8), [self._tree_count, -1])
         starts = np.arange(0, self._values.size, 2**self._digits, dtype=np.int32)[:, None]
@@ -148,7 +150,8 @@ class _Tests:
         )
         documents = tf.range(tf.shape(matrix)[0])
         words, word_of = (tf.size(documents) + 63) // 64, documents // 64
-        bits = tf.bitwise.left_shift(tf.ones([], tf.int64), tf.cast(documents % 64, tf.int64))
+        highest_first = tf.bitwise.bitwise_xor(documents % 64, 7)  # Within each byte.
+        bits = tf.bitwise.left_shift(tf.ones([], tf.int64), tf.cast(highest_first, tf.int64))
         places = (tf.searchsorted(self._limits, values) + self._starts) * words + word_of
         in_bins = tf.scatter_nd(
             places[..., None], tf.broadcast_to(bits, tf.shape(places)), [len(self._owners) * words]

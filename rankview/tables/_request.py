@@ -4,6 +4,8 @@ import contextlib
 import difflib
 import itertools
 import math
+import operator
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -113,15 +115,19 @@ class RequestEncoder:
 
 def _plain_floats(documents: Sequence[Row], keys: Mapping[str, Any]) -> dict[str, Column]:
     """The columns that hold only ordinary numbers, made in one step for them all."""
-    cells = list(itertools.chain.from_iterable(map(row.get, keys.values()) for row in documents))
-    if not set(map(type, cells)) <= {float, int, type(None)}:
+    if len(keys) < 2 or set(map(type, documents)) != {dict}:  # A defaultdict would invent cells.
         return {}
-    with contextlib.suppress(OverflowError):
-        matrix = np.array(cells, np.float64).reshape(len(documents), len(keys)).T
-        is_plain = (np.abs(matrix) <= _FLOAT32_MAX).all(axis=1)
-        columns = np.ascontiguousarray(matrix[is_plain], np.float32)
-        return dict(zip(itertools.compress(keys, is_plain), map(Column, columns)))
-    return {}
+    pick, pack = operator.itemgetter(*keys.values()), struct.Struct(f"{len(keys)}d").pack
+    try:
+        if not all(isinstance(cell, float | int | np.floating) for cell in pick(documents[0])):
+            return {}  # NumPy would give a duration as nanoseconds.
+        packed = b"".join([pack(*pick(row)) for row in documents])
+    except (KeyError, OverflowError, struct.error):  # A gap, or a cell that is no number.
+        return {}
+    matrix = np.frombuffer(packed).reshape(len(documents), -1).T
+    is_plain = (np.abs(matrix) <= _FLOAT32_MAX).all(axis=1)
+    columns = np.ascontiguousarray(matrix[is_plain], np.float32)
+    return dict(zip(itertools.compress(keys, is_plain), map(Column, columns)))
 
 
 def _column(feature: Feature, cells: list[Any]) -> Column:

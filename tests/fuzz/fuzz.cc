@@ -4,6 +4,7 @@
 #include "decode.h"
 #include "pad.h"
 #include "scan.h"
+#include "string_tensor.h"
 
 using namespace rankview;
 
@@ -27,6 +28,7 @@ std::vector<ColumnSpec> specs() {
   add("b", false, kString, kInt, 0, 'i', 4);
   add("q", true, kString, kString, 0);
   add("c", true, kInt, kInt, 2);
+  add("a longer name of one float", false, kFloat, kFloat, 1);
   return all;
 }
 
@@ -55,6 +57,8 @@ void check_padding(Bytes record, const Decoded& whole) {
   const size_t width = padded.document_splits[1];
   if (std::memcmp(padded.columns[3].fixed + 2 * width * 4, whole.columns[3].fixed, std::min(stored, width) * 4)) std::abort();
   if (padded.columns[0].ints.size() != 3 * width * padded.columns[0].width) std::abort();
+  const Buffer<int64_t>& ends = padded.columns[7].text_ends;
+  string_tensor_head(ends.data(), ends.size() - 1, {int64_t(ends.size()) - 1});
 }
 
 void decode_and_encode(Bytes record) {

@@ -11,6 +11,7 @@ row = {
     "f": [1.0, 2.0],
     "s": ["a b"],
     "y": 1.0,
+    "a longer name of one float": 2.0,
     "v": [3.0],
     "h": b"1234",
     "b": b"5678",
@@ -23,6 +24,7 @@ config = rankview.FeatureConfig(
 context = {"q": "é", "c": [7]}
 records = [
     rankview.serialize_elwc(config, [row, {"y": 0.0}], context=context),
+    rankview.serialize_elwc(config, [{"y": 1.0}, row, {"y": 2.0, "s": ["ab"] * 12}]),
     rankview.serialize_sequence_example(config, [row], context=context),
     rankview.serialize_sequence_example(config, [row, row], context=context),
     rankview.serialize_example(config, row),

@@ -211,7 +211,8 @@ class Decoder {
         for (size_t index = first; !are_done && index < first + 8; ++index) {
           if (state[index] == kDone) continue;
           const size_t column = place.columns[index];
-          cell(decoder.specs_[column], out.columns[column], state[index] == kFound ? found[index].feature : Bytes(), row);
+          const Bytes feature = state[index] == kFound ? found[index].feature : Bytes();
+          cell(decoder.specs_[column], out.columns[column], feature, row);
         }
       }
       std::copy(place.at_first.begin(), place.at_first.end(), state);
@@ -252,9 +253,10 @@ class Decoder {
       size_t size = 0;
       int64_t count = 0;
       const char *at = body.data(), *const end = at + body.size();
-      for (size_t length; count < limit && end - at >= 18 && *at == tag_of(1) && (length = uint8_t(at[1])) <= 16; at += 2 + length) {
+      while (count < limit && end - at >= 18 && at[0] == tag_of(1) && uint8_t(at[1]) <= 16) {
+        const size_t length = at[1];
         std::memcpy(text + size, at + 2, 16);
-        ends[count++] = before + (size += length);
+        ends[count++] = before + (size += length), at += 2 + length;
       }
       walker.items(Bytes(at, end - at), [&](Bytes value) {
         if (count++ >= limit) return;

@@ -3,7 +3,7 @@
 //
 //   0A size  0A key_size key  12 08 12 06 0A 04  float
 //
-// Looking those bytes up as a few words takes a third of the steps of parsing them.
+// Looking those bytes up as a few words is about twice as fast as parsing them.
 #pragma once
 
 #include <algorithm>

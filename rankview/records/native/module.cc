@@ -172,7 +172,8 @@ py::tuple decode(const Decoder& decoder, const py::iterable& records, bool padde
     }
     columns.append(py::make_tuple(values, splits, text_ends, column.width));
   }
-  return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)), columns, adopt<int64_t>(std::move(out.stored_sizes)));
+  return py::make_tuple(adopt<int64_t>(std::move(out.document_splits)), columns,
+                        adopt<int64_t>(std::move(out.stored_sizes)));
 }
 
 // Returns splits[first..last], having checked that they rise from 0 or more to at most `limit`.

@@ -25,7 +25,7 @@ class Padder {
     size_t block_size = 0;
     for (size_t index = 0; index < specs.size(); ++index) {
       Column& column = batch_.columns[index];
-      column.width = specs[index].length ? specs[index].length : longest(column.row_splits.data(), column.row_splits.size() - 1);
+      if (!specs[index].length) column.width = longest(column.row_splits.data(), column.row_splits.size() - 1);
       check_filled(values += double(rows(specs[index])) * column.width);
       if (!specs[index].in_context) block_size += specs[index].stride(lists_ * list_size_);
     }
