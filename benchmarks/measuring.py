@@ -1,5 +1,6 @@
 """Timing and memory, the same way for every contender."""
 
+import collections
 import json
 import platform
 import re
@@ -53,3 +54,7 @@ def show(*cells: object) -> None:
 
 def against(ratio: float, target: float) -> str:
     return f"{ratio:.1f}x (target {target:g}x, {'met' if ratio >= target else 'MISSED'})"
+
+
+def in_python(batches):
+    return lambda: collections.deque(batches(), maxlen=0)

@@ -3,26 +3,21 @@
 python -m benchmarks.reading [DATA]
 """
 
-import collections
-import gc
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_ranking as tfr
-from tfx.examples.ranking import struct2tensor_parsing_utils as tfx_example
-from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder, load_decoder
 from zlib_ng import gzip_ng
 
 import rankview
-from benchmarks.measuring import against, in_new_process, interleaved, show, show_machine
-from benchmarks.record_files import prepare, repeated
+from benchmarks import decoding
+from benchmarks.measuring import against, in_new_process, in_python, interleaved, show, show_machine
+from benchmarks.record_files import prepare, repeated, require_equal
 from rankview._threads import ordered_map
-from rankview.decoders._split import with_stock_ops
 from rankview.decoders._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
@@ -36,7 +31,6 @@ TARGETS = {
     "text": 2,
     "embedding": 1.5,
 }
-DECODER_TARGETS = {"wide": 2, "projection": 1, "text": 1, "embedding": 1, "MQ2008": 3}
 
 
 def tf_ranking(files, config, batch_size):
@@ -59,27 +53,6 @@ def tf_ranking(files, config, batch_size):
     return untuned(batches.map(parse, num_parallel_calls=THREADS).prefetch(2))
 
 
-def tfx_example_decoder(config):
-    examples = [
-        tfx_example.Feature(f.name, tf.as_dtype(f.dtype), f.default_value, f.length)
-        for f in config.examples
-    ]
-    label = tfx_example.Feature(config.label.name, tf.int64)
-    return tfx_example.ELWCDecoder("peer", [], examples, config.list_size, label)
-
-
-def require_equal(ours, theirs, config):
-    mask = tf.sequence_mask(ours[config.list_size].flat_values)
-    for name in (feature.name for feature in (*config.examples, config.label)):
-        other = theirs[name]
-        other = (
-            other.flat_values
-            if isinstance(other, tf.RaggedTensor)
-            else tf.boolean_mask(other, mask)
-        )
-        np.testing.assert_array_equal(ours[name].flat_values, np.ravel(other))
-
-
 def in_graph(dataset):
     """Consumes the batches inside a graph. Using every tensor keeps any from being pruned."""
 
@@ -89,10 +62,6 @@ def in_graph(dataset):
     count = tf.function(lambda: dataset.reduce(tf.constant(0, tf.int64), add), autograph=False)
     count.get_concrete_function()
     return count
-
-
-def in_python(batches):
-    return lambda: collections.deque(batches(), maxlen=0)
 
 
 def only_bytes(files):
@@ -163,52 +132,6 @@ def compare_readers(name, files, config, batch_size):
     )
 
 
-class OnlyParsing(TFGraphRecordDecoder):
-    """What no stock decoder can avoid: TensorFlow's parsing op, and handing back ragged tensors."""
-
-    def __init__(self, config):
-        self._spec = {f.name: tf.io.RaggedFeature(f.dtype) for f in config.per_document()}
-
-    def decode_record(self, documents):
-        parsed = tf.io.parse_example(documents, self._spec)
-        splits = tf.stack([0, tf.size(documents)])
-        return {
-            name: tf.RaggedTensor.from_row_splits(rows, splits, validate=False)
-            for name, rows in parsed.items()
-        }
-
-
-def compare_decoders(name, files, config, batch_size):
-    batches = list(tf.data.TFRecordDataset(files).batch(batch_size).take(2))
-    inputs = {"peer": batches, "ours": batches}
-    inputs["floor"] = [with_stock_ops(batch)[0].values for batch in batches]
-    ready, loaded = {}, {}
-    for key, decoder in (
-        ("peer", tfx_example_decoder(config)),
-        ("ours", rankview.make_decoder(config)),
-        ("floor", OnlyParsing(config)),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            gc.collect()  # Or one would pay for the other's garbage.
-            start = time.perf_counter()
-            decoder.save(folder)
-            loaded[key] = load_decoder(folder).decode_record
-            loaded[key](inputs[key][0][:1])
-            ready[key] = time.perf_counter() - start
-    require_equal(loaded["ours"](batches[0]), loaded["peer"](batches[0]), config)
-    seconds = interleaved(
-        {key: in_python(lambda key=key: map(loaded[key], inputs[key])) for key in loaded}, rounds=9
-    )
-    start_up = ready["peer"] / ready["ours"]
-    show(
-        name,
-        *(f"{1000 * seconds[key] / len(batches):.0f} ms" for key in loaded),
-        against(seconds["peer"] / seconds["ours"], DECODER_TARGETS[name]),
-        *(f"{ready[key]:.1f} s" for key in ("peer", "ours")),
-        against(start_up, 10) if name == "wide" else f"{start_up:.1f}x",
-    )
-
-
 def growth(folder, files, config, batch_size):
     config.save(folder / "wide.yaml")
     results = []
@@ -244,19 +167,7 @@ def main():
         for name, load in loads.items():
             compare_readers(name, *load)
         print()
-        show(
-            "Workload",
-            "TFX example",
-            "DataView",
-            "Floor",
-            "Gain",
-            "Start-up: TFX example",
-            "DataView",
-            "Gain",
-        )
-        for name, load in loads.items():
-            if name in DECODER_TARGETS:
-                compare_decoders(name, *load)
+        decoding.compare(loads)
         growth(Path(folder), *loads["wide"])
 
 

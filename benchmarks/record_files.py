@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from google.protobuf import wrappers_pb2
 from tensorflow_serving.apis import input_pb2
@@ -85,3 +86,15 @@ def repeated(files, size):
     for number, path in enumerate(files * copies):
         (folder / f"{number:04}{Path(path).suffix}").symlink_to(path)
     return sorted(map(str, folder.iterdir()))
+
+
+def require_equal(ours, theirs, config):
+    mask = tf.sequence_mask(ours[config.list_size].flat_values)
+    for name in (feature.name for feature in (*config.examples, config.label)):
+        other = theirs[name]
+        other = (
+            other.flat_values
+            if isinstance(other, tf.RaggedTensor)
+            else tf.boolean_mask(other, mask)
+        )
+        np.testing.assert_array_equal(ours[name].flat_values, np.ravel(other))

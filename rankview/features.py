@@ -370,6 +370,8 @@ class FeatureConfig:
 
 
 def as_config(features: "FeatureConfig | _files.Path") -> FeatureConfig:
+    if isinstance(features, dict | list):
+        raise ConfigError("Give the features as a FeatureConfig, or as the path of one.")
     return features if isinstance(features, FeatureConfig) else FeatureConfig.load(features)
 
 

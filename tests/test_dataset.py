@@ -93,6 +93,36 @@ def test_keras_and_distribution_strategies_take_it(both):
     assert plain(strategy.distribute_datasets_from_function(lambda _: both[0])) == plain(both[1])
 
 
+@pytest.mark.parametrize("padded", [False, True])
+def test_it_is_sharded_by_a_strategy_and_made_inside_a_graph(tmp_path, padded):
+    records = [wire.elwc([{"x": [n + 0.5], "tags": [b"t"]}], {"qid": [b"q"]}) for n in range(4)]
+    rankview.write_records(tmp_path / "lists", records)
+
+    def read():
+        return rankview.read_dataset(tmp_path, CONFIG, batch_size=2, padded=padded)
+
+    expected = plain(read())
+    assert len(expected) == 2
+    strategy = tf.distribute.MirroredStrategy(["CPU:0"])
+    assert plain(strategy.experimental_distribute_dataset(read())) == expected
+    assert plain(tf.function(read, autograph=False)()) == expected
+
+
+@pytest.mark.parametrize(
+    ("wrong", "words"),
+    [
+        ({"shard": (0.5, 2)}, "shard must be"),
+        ({"shuffle_seed": "a"}, "shuffle_seed must be"),
+        ({"paths": tf.constant("lists")}, "as strings"),
+        ({"config": {"x": tf.io.VarLenFeature(tf.float32)}}, "FeatureConfig"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(tmp_path, wrong, words):
+    rankview.write_records(tmp_path / "lists", [b""])
+    with pytest.raises((rankview.UsageError, rankview.ConfigError), match=words):
+        rankview.read_dataset(**{"paths": tmp_path, "config": CONFIG, "batch_size": 1} | wrong)
+
+
 def test_ignoring_errors_loses_only_bad_batches_and_the_rest_of_a_damaged_file(tmp_path):
     def numbered(*values):
         return [wire.elwc([{"n": [value]}], {"q": [1]}) for value in values]

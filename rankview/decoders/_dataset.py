@@ -1,6 +1,7 @@
 """The native parser as a tf.data source."""
 
 import itertools
+import numbers
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ import tensorflow as tf
 from rankview import _files
 from rankview._inputs import expand
 from rankview.decoders._padded import PaddedBatches
-from rankview.decoders._python_source import python_source, quick_map
+from rankview.decoders._python_source import python_source
 from rankview.decoders._ragged import RaggedBatches
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config
@@ -42,6 +43,10 @@ def read_dataset(
     features and the label are `[batch, documents, length]`, and `mask` tells documents from
     padding. `list_size` pads or cuts every list to that many documents.
     """
+    if tf.is_tensor(paths):
+        raise UsageError("Give all the paths at once, as strings and not as a tensor.")
+    if not isinstance(shuffle_seed, numbers.Real | None):
+        raise UsageError(f"shuffle_seed must be a plain number, got {shuffle_seed!r}.")
     config, files = as_config(config), expand(paths)
     if list_size is not None:
         require_count("list_size", list_size)
@@ -60,9 +65,7 @@ def read_dataset(
 
     batches(None)  # Refuses bad options now; it reads nothing until it is iterated.
     source = python_source(lambda: batches(next(seeds)), form.specs())
-    if padded:
-        return quick_map(source, form.tensors)
-    if not tf.__version__.startswith(_UNBOXED_TESTED_ON):
+    if padded or not tf.__version__.startswith(_UNBOXED_TESTED_ON):
         plain = tf.autograph.experimental.do_not_convert(form.tensors)
         return source.map(plain, num_parallel_calls=2)
     from rankview.decoders._unboxed import map_unboxed

@@ -29,14 +29,14 @@ class PaddedBatches:
     def specs(self) -> list[tf.TensorSpec]:
         return [
             tf.TensorSpec([None, self._list_size], tf.bool),
-            tf.TensorSpec([None], tf.int32),
+            tf.TensorSpec([None], tf.int64),
             *(crossing_spec(f.dtype, self._shape(f, in_context)) for f, in_context in self._placed),
         ]
 
     def arrays(self, records: list[Selected]) -> list[np.ndarray]:
         batch, sizes = self._decoder.decode_padded(records, self._list_size)
         lists, documents = len(sizes), int(batch.document_splits[1])
-        arrays = [np.arange(documents) < sizes[:, None], sizes.astype(np.int32)]
+        arrays = [np.arange(documents) < sizes[:, None], sizes]
         for feature, in_context in self._placed:
             column = batch.columns[feature.name]
             shape = (lists, column.width) if in_context else (lists, documents, column.width)
@@ -48,7 +48,9 @@ class PaddedBatches:
             feature.name: from_crossing(crossed, self._shape(feature, in_context))
             for crossed, (feature, in_context) in zip(rest, self._placed)
         }
-        return tensors | {MASK: mask} | ({self._size_name: sizes} if self._size_name else {})
+        if self._size_name:
+            tensors[self._size_name] = tf.cast(sizes, tf.int32)
+        return tensors | {MASK: mask}
 
     def _shape(self, feature: Feature, in_context: bool) -> Shape:
         return [None, feature.length] if in_context else [None, self._list_size, feature.length]

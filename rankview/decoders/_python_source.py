@@ -62,7 +62,10 @@ def quick_map(source: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.
 
 
 def _unoptimized(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
-    """tf.data optimizes its functions anew for each pass, unless they have this attribute."""
+    """tf.data optimizes its functions anew for each pass, unless they have this attribute.
+
+    No result may be int32, or a distribution strategy fails to rewrite the data set.
+    """
     attributes = {"experimental_ints_on_device": True}
     traced = tf.function(function, autograph=False, experimental_attributes=attributes)
     return traced.get_concrete_function(*specs)

@@ -26,8 +26,6 @@ class Unreadable(NamedTuple):
 
 
 Selected = Record | Located | Unreadable
-
-
 Sized = TypeVar("Sized", bound=Selected)
 
 
@@ -39,8 +37,10 @@ def select_records(
     transposed: bool = False,
     threads: int | None = None,
 ) -> Iterator[Selected]:
-    if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
-        raise UsageError(f"shard must be (index, count) with 0 <= index < count, got {shard}.")
+    if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1] or any(n % 1 for n in shard):
+        raise UsageError(
+            f"shard must be (index, count), whole numbers with 0 <= index < count, got {shard}."
+        )
     index, count = shard
     # With few files, whole files would give the workers very unequal parts.
     by_file = len(files) >= 4 * count
@@ -49,7 +49,6 @@ def select_records(
     numbered = list(enumerate(files))
     if shuffle_seed is not None:
         generator.shuffle(numbered)
-
     ahead = _READ_AHEAD // min(max(threads or core_count(), 2), 4)
 
     def begun(path: str) -> Iterator[Selected]:
