@@ -3,12 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders._crossing import (
-    Shape,
-    crossing_spec,
-    from_crossing,
-    to_crossing,
-)
+from rankview.decoders._crossing import Shape, crossing_spec, from_crossing, to_crossing
 from rankview.errors import UsageError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import BatchDecoder, Selected

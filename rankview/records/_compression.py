@@ -48,11 +48,11 @@ def content(path: str, on_read: OnRead | None = None) -> Iterator[bytes]:
 
 
 def blocks_of(path: str, on_read: OnRead | None, offset: int = 0) -> Iterator[Buffer]:
-    def read(file: Any, size: int) -> Iterator[memoryview]:
+    def read(file: Any, size: int) -> Iterator[Buffer]:
         while count := file.readinto1(block := _native.new_block(size).data):
             if on_read:
                 on_read(count)
-            yield block[:count]
+            yield _filled_part(block, count)
 
     compression = file_compression(path)
     with _files.failing_as(path), _files.open_read(path) as file:
@@ -65,6 +65,11 @@ def blocks_of(path: str, on_read: OnRead | None, offset: int = 0) -> Iterator[Bu
             yield from _inflate(read(file, _PACKED_BLOCK_SIZE))
         else:
             yield from _unpack(path, file, compression, on_read or bool)
+
+
+def _filled_part(block: memoryview, count: int) -> Buffer:
+    """A view would keep a whole block alive for each small file in a batch."""
+    return block[:count] if 2 * count > len(block) else bytes(block[:count])
 
 
 def _unpack(path: str, file: IO[bytes], compression: str, on_read: OnRead) -> Iterator[bytes]:
@@ -104,13 +109,13 @@ def _only_member(path: str, archive: zipfile.ZipFile) -> IO[bytes]:
 
 
 def _gunzip(file: IO[bytes], on_read: OnRead) -> Iterator[Buffer]:
-    """Straight into our own blocks, since fresh memory costs half as much again as inflating."""
+    """Straight into our own blocks, which are reused, since fresh memory is slow."""
     stream, given, told = gzip_ng.open(file), 0, 0
     try:
         while count := stream.readinto(block := _native.new_block(BLOCK_SIZE).data):
             on_read(file.tell() - told)
             given, told = given + count, file.tell()
-            yield block[:count]
+            yield _filled_part(block, count)
     except (*STREAM_FAULTS, gzip_ng.BadGzipFile):
         file.seek(0)  # The failed call's output is lost, and it may hold sound records.
         for again in _inflate(iter(lambda: file.read(_PACKED_BLOCK_SIZE), b"")):

@@ -188,10 +188,9 @@ class Delimited(TextSource):
                 if len(cells) != len(self._names):
                     raise DataError(
                         f"{self.name}, line {line:,}: the row has {plural(len(cells), 'cell')} but "
-                        f"the header has {len(self._names)}. Complete or remove the row, and "
-                        "put quotes "
-                        f"around text that holds {self._separator!r}. If cells end at another "
-                        "character, name it with --delimiter."
+                        f"the header has {len(self._names)}. Complete or remove the row, and put "
+                        f"quotes around text that holds {self._separator!r}. If cells end at "
+                        "another character, name it with --delimiter."
                     ) from None
             raise DataError(f"{self.name}: {error}. Check the file's format.") from None
 
