@@ -46,6 +46,11 @@ def test_lists_are_padded_to_the_longest_and_values_to_the_longest_row(read):
     }
 
 
+def test_a_batch_of_empty_lists_has_one_masked_document_each(read):
+    batch = plain(read([b"", b""], CONFIG))
+    assert (batch["x"], batch["mask"]) == ([[[0.5]]] * 2, [[False]] * 2)
+
+
 def test_a_list_size_is_in_the_shapes_and_the_stored_sizes_tell_what_was_cut(read):
     dataset = read(RECORDS, CONFIG, list_size=1)
     assert dataset.element_spec == {
@@ -70,7 +75,7 @@ def test_random_lists_match_protobuf(read, seed):
         plain(read(records, config, list_size=list_size)),
     )
     sizes = [len(documents) for documents, _ in lists]
-    places = range(list_size or max(sizes))
+    places = range(list_size or max(1, *sizes))
     assert batch["mask"] == [[at < size for at in places] for size in sizes]
     stored["y"] = [[[label] for label in labels] for labels in stored["y"]]
     for feature, in_context in config.placed():

@@ -12,9 +12,9 @@ namespace rankview {
 
 class Padder {
  public:
-  // Without a `list_size`, lists get that of the longest.
+  // Without a `list_size`, lists get that of the longest, and at least 1 as in TF-Ranking.
   Padder(Decoded& batch, size_t list_size) : batch_(batch), lists_(batch.document_splits.size() - 1) {
-    list_size_ = list_size ? list_size : longest(batch.document_splits.data(), lists_);
+    list_size_ = list_size ? list_size : std::max<size_t>(longest(batch.document_splits.data(), lists_), 1);
   }
 
   // Pads with each feature's default, or else with 0 or the empty string. Throws Fault.
