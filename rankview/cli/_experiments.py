@@ -83,10 +83,10 @@ def _comparison(result: dict[str, Any]) -> str:
         blocks.append(_display.table([[split, *folders], *rows], len(runs) + 1))
         for run in runs[1:]:
             if paired := run["paired"].get(split):
-                kind = ", corrected for position," * paired["is_corrected"]
+                kind = ", corrected for position" * paired["is_corrected"]
                 blocks[-1] += (
-                    f"\nThe lead of {run['folder']}{kind} has a 95% interval from "
-                    f"{paired['lists']:,} shared lists."
+                    f"\nBeside each value of {run['folder']} is its lead over {folders[0]}{kind}, "
+                    f"with a 95% interval from {paired['lists']:,} shared lists."
                 )
     return "\n\n".join(blocks)
 
