@@ -24,12 +24,16 @@ def python_source(
     def in_python(work: Callable[..., Any], dtypes: Any, *arguments: tf.TensorSpec) -> Any:
         return _unoptimized(lambda *key: tf.numpy_function(work, key, dtypes), arguments)
 
+    key = tf.TensorSpec([], tf.int64)
+    functions = {
+        "init_func": in_python(lambda: _Passes.begin(start_pass()), tf.int64),
+        "next_func": in_python(_Passes.advance, [spec.dtype for spec in specs], key),
+        "finalize_func": in_python(_Passes.end, tf.int64, key),
+    }
+
     def one_pass(_: tf.Tensor) -> tf.data.Dataset:
-        key = tf.TensorSpec([], tf.int64)
         variant = tf.raw_ops.GeneratorDataset(
-            init_func=in_python(lambda: _Passes.begin(start_pass()), tf.int64),
-            next_func=in_python(_Passes.advance, [spec.dtype for spec in specs], key),
-            finalize_func=in_python(_Passes.end, tf.int64, key),
+            **functions,
             init_func_other_args=[],
             next_func_other_args=[],
             finalize_func_other_args=[],
