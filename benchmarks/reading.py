@@ -18,6 +18,7 @@ from benchmarks import decoding
 from benchmarks.measuring import against, in_new_process, in_python, interleaved, show, show_machine
 from benchmarks.record_files import prepare, repeated, require_equal
 from rankview._threads import ordered_map
+from rankview.decoders._crossing import from_crossing, to_crossing
 from rankview.decoders._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
@@ -80,14 +81,15 @@ def only_strings(files, config, batch_size):
     """Has TensorFlow make the first batch's strings from memory, once for each batch."""
     first, *others = rankview.read_batches(files, config, batch_size=batch_size)
     counts = [batch.row_splits("tokens")[-1] for batch in (first, *others)]
-    proto = first.columns["tokens"].string_tensor(counts[:1])
+    parts = tuple(to_crossing(first.columns["tokens"]))
 
-    def made(proto):  # Wrapped, since tf.data would add up the strings' lengths.
-        strings = tf.raw_ops.OptionalFromValue(components=[tf.io.parse_tensor(proto, tf.string)])
-        return {"made": tf.raw_ops.OptionalHasValue(optional=strings)}
+    def made(*parts):  # Wrapped, since tf.data would add up the strings' lengths.
+        strings = from_crossing(iter(parts), "string", [None])
+        wrapped = tf.raw_ops.OptionalFromValue(components=[strings])
+        return {"made": tf.raw_ops.OptionalHasValue(optional=wrapped)}
 
-    protos = tf.data.Dataset.from_tensors(proto).repeat(round(sum(counts) / counts[0]))
-    return in_graph(untuned(protos.map(made, num_parallel_calls=THREADS)))
+    batches = tf.data.Dataset.from_tensors(parts).repeat(round(sum(counts) / counts[0]))
+    return in_graph(untuned(batches.map(made, num_parallel_calls=THREADS)))
 
 
 def mapped(dataset):

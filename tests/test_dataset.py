@@ -7,6 +7,7 @@ from conftest import python
 
 import rankview
 from rankview import Feature, FeatureConfig
+from rankview.decoders import _crossing
 
 CONFIG = FeatureConfig(
     [Feature("qid", "string", length=1), Feature("hours", "int64")],
@@ -165,3 +166,37 @@ def test_untested_tensorflow_gets_an_ordinary_data_set(tmp_path, monkeypatch):
     assert not type(dataset).__module__.startswith("rankview")
     (batch,) = dataset
     assert {name: t.to_list() for name, t in batch.items()} == wire.expected([record], CONFIG)
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("has_op", [True, False])
+def test_strings_of_every_length_arrive_whole(tmp_path, monkeypatch, has_op, padded):
+    assert _crossing._HAS_OP
+    monkeypatch.setattr(_crossing, "_HAS_OP", has_op)
+    tags = [(b"\0\xffa" * size)[:size] for size in (*range(50), 70_000, *range(25, -1, -1))]
+    records = [wire.elwc([{"tags": tags}], {"qid": [b""]}), wire.elwc([{}], {"qid": [b"q"]})]
+    rankview.write_records(tmp_path / "lists", records)
+    full, empty = plain(rankview.read_dataset(tmp_path, CONFIG, batch_size=1, padded=padded))
+    assert (full["tags"], full["qid"]) == ([[tags]], [[b""]])
+    assert (empty["tags"], empty["qid"]) == ([[[]]], [[b"q"]])
+
+
+@pytest.mark.parametrize("ends", [[], [0, 4], [0, 2, 1], [-1, 2]])
+def test_string_ends_that_do_not_fit_are_refused(ends):
+    parts = tf.zeros([3], tf.uint8), tf.constant(ends, tf.int64), tf.constant([-1])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="do not fit"):
+        _crossing.from_crossing(iter(parts), "string", [None])
+
+
+def test_strings_are_read_in_debug_mode_and_after_a_reload(tmp_path):
+    rankview.write_records(tmp_path / "a", [wire.elwc([{"n": [1]}], {"q": [b"tent"]})])
+    script = """
+import importlib, rankview, tensorflow as tf
+importlib.reload(importlib.import_module("rankview.decoders._crossing"))
+tf.data.experimental.enable_debug_mode()
+config = rankview.FeatureConfig([rankview.Feature("q", "string")])
+for padded in (False, True):
+    (batch,) = rankview.read_dataset("a", config, batch_size=1, padded=padded)
+    print(batch["q"][0, 0].numpy())
+"""
+    assert python("-c", script, cwd=tmp_path, timeout=120).stdout == "b'tent'\n" * 2

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders._crossing import Shape, crossing_spec, from_crossing, to_crossing
+from rankview.decoders._crossing import Shape, crossing_specs, from_crossing, to_crossing
 from rankview.errors import UsageError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import BatchDecoder, Selected
@@ -22,11 +22,10 @@ class PaddedBatches:
             )
 
     def specs(self) -> list[tf.TensorSpec]:
-        return [
-            tf.TensorSpec([None, self._list_size], tf.bool),
-            tf.TensorSpec([None], tf.int64),
-            *(crossing_spec(f.dtype, self._shape(f, in_context)) for f, in_context in self._placed),
-        ]
+        specs = [tf.TensorSpec([None, self._list_size], tf.bool), tf.TensorSpec([None], tf.int64)]
+        for feature, in_context in self._placed:
+            specs += crossing_specs(feature.dtype, self._shape(feature, in_context))
+        return specs
 
     def arrays(self, records: list[Selected]) -> list[np.ndarray]:
         batch, sizes = self._decoder.decode_padded(records, self._list_size)
@@ -35,13 +34,14 @@ class PaddedBatches:
         for feature, in_context in self._placed:
             column = batch.columns[feature.name]
             shape = (lists, column.width) if in_context else (lists, documents, column.width)
-            arrays.append(to_crossing(feature.name, column, shape))
+            arrays += to_crossing(column, shape)
         return arrays
 
     def tensors(self, mask: tf.Tensor, sizes: tf.Tensor, *rest: tf.Tensor) -> dict[str, tf.Tensor]:
+        crossed = iter(rest)
         tensors = {
-            feature.name: from_crossing(crossed, self._shape(feature, in_context))
-            for crossed, (feature, in_context) in zip(rest, self._placed)
+            feature.name: from_crossing(crossed, feature.dtype, self._shape(feature, in_context))
+            for feature, in_context in self._placed
         }
         if self._size_name:
             tensors[self._size_name] = tf.cast(sizes, tf.int32)

@@ -5,11 +5,7 @@ import functools
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders._crossing import (
-    crossing_spec,
-    from_crossing,
-    to_crossing,
-)
+from rankview.decoders._crossing import crossing_specs, from_crossing, to_crossing
 from rankview.decoders._decoding import Tensors, assemble
 from rankview.decoders._fill import Rows, even_splits
 from rankview.features import FeatureConfig
@@ -23,14 +19,14 @@ class RaggedBatches:
     def specs(self) -> list[tf.TensorSpec]:
         specs = [splits := tf.TensorSpec([None], tf.int64)]
         for feature, _ in self._config.placed():
-            specs += [crossing_spec(feature.dtype, [None])] + [splits] * (not feature.length)
+            specs += crossing_specs(feature.dtype, [None]) + [splits] * (not feature.length)
         return specs
 
     def arrays(self, records: list[Selected]) -> list[np.ndarray]:
         batch = self._decoder.decode(records)
         arrays = [batch.document_splits]
-        for name, column in batch.columns.items():
-            arrays.append(to_crossing(name, column))
+        for column in batch.columns.values():
+            arrays += to_crossing(column)
             if column.row_splits is not None:
                 arrays.append(column.row_splits)
         return arrays
@@ -40,7 +36,7 @@ class RaggedBatches:
         even = functools.cache(lambda in_context, length: even_splits(counts[in_context], length))
         crossed, rows = iter(rest), {}
         for feature, in_context in self._config.placed():
-            values = from_crossing(next(crossed), [None])
+            values = from_crossing(crossed, feature.dtype, [None])
             row_splits = even(in_context, feature.length) if feature.length else next(crossed)
             rows[feature.name] = Rows(values, row_splits)
         return assemble(self._config, rows, splits)

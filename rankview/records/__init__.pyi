@@ -12,7 +12,7 @@ from ._compression import (
     content as content,
     file_compression as file_compression,
 )
-from ._decoder import BatchDecoder as BatchDecoder
+from ._decoder import BatchDecoder as BatchDecoder, add_strings_op as add_strings_op
 from ._findings import (
     Finding as Finding,
     describe as describe,

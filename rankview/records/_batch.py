@@ -13,7 +13,6 @@ import numpy as np
 
 from rankview.errors import UsageError, suggest
 from rankview.features import FeatureConfig
-from rankview.records import _native
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -58,11 +57,6 @@ class Column(NamedTuple):
             return pa.array(self.values)
         buffers = [None, pa.py_buffer(self.text_ends), pa.py_buffer(self.values)]
         return pa.Array.from_buffers(pa.large_binary(), len(self.text_ends) - 1, buffers)
-
-    def string_tensor(self, shape: Sequence[int]) -> bytes:
-        """Its strings as a serialized TensorProto."""
-        assert self.text_ends is not None
-        return _native.string_tensor(self.values, self.text_ends, list(shape))
 
     def flat(self) -> np.ndarray:
         if self.text_ends is None:

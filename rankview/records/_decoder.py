@@ -71,6 +71,15 @@ class BatchDecoder:
         raise record.error(problem + _layout_hint(record))
 
 
+def add_strings_op(library: str, name: str) -> bool:
+    """Gives the running TensorFlow an op that makes a column's strings. False if it cannot."""
+    try:
+        _native.add_strings_op(library, name)
+    except _native.Fault:
+        return False
+    return True
+
+
 def _layout_hint(record: Record) -> str:
     """Suggests the transposed layout for a SequenceExample that came out as one document."""
     sizes = _native.scan([record.data], 0, None, False, None, None, None, {}, [], [])["sizes"]

@@ -4,7 +4,7 @@
 #include "decode.h"
 #include "pad.h"
 #include "scan.h"
-#include "string_tensor.h"
+#include "strings_op.h"
 
 using namespace rankview;
 
@@ -48,6 +48,19 @@ Decoded decode(const std::vector<Bytes>& records, size_t list_size = SIZE_MAX) {
   }, list_size);
 }
 
+// The strings, joined again, must be the text. It is a copy, so that reading past its end is caught.
+void check_strings(const Column& column) {
+  const std::vector<char> copy(column.text.data(), column.text.data() + column.text.size());
+  std::vector<TensorString> strings(column.text_ends.size() - 1);
+  std::vector<Bytes> copied(strings.size());
+  const auto on_copy = [&](TensorString* to, const char* from, size_t size) { copied[to - strings.data()] = {from, size}; };
+  const Bytes text(copy.data(), copy.size());
+  if (!cut_strings(text, column.text_ends.data(), strings.size(), strings.data(), on_copy)) std::abort();
+  std::string joined;
+  for (size_t at = 0; at < strings.size(); ++at) joined.append(strings[at].bytes, strings[at].four_times_size / 4).append(copied[at]);
+  if (joined != text) std::abort();
+}
+
 // The column "y" must hold the same values with and without padding.
 void check_padding(Bytes record, const Decoded& whole) {
   static const std::vector<ColumnSpec> all = specs();
@@ -57,8 +70,7 @@ void check_padding(Bytes record, const Decoded& whole) {
   const size_t width = padded.document_splits[1];
   if (std::memcmp(padded.columns[3].fixed + 2 * width * 4, whole.columns[3].fixed, std::min(stored, width) * 4)) std::abort();
   if (padded.columns[0].ints.size() != 3 * width * padded.columns[0].width) std::abort();
-  const Buffer<int64_t>& ends = padded.columns[7].text_ends;
-  string_tensor_head(ends.data(), ends.size() - 1, {int64_t(ends.size()) - 1});
+  check_strings(padded.columns[2]), check_strings(padded.columns[7]);
 }
 
 void decode_and_encode(Bytes record) {

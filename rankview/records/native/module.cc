@@ -7,7 +7,7 @@
 #include "located.h"
 #include "pad.h"
 #include "scan.h"
-#include "string_tensor.h"
+#include "strings_op.h"
 
 namespace py = pybind11;
 using namespace pybind11::literals;
@@ -186,21 +186,6 @@ const int64_t* checked_splits(Bytes bytes, int64_t first, int64_t last, int64_t 
   return splits;
 }
 
-py::bytes string_tensor(const py::buffer& values, const Int64s& text_ends, const std::vector<int64_t>& shape) {
-  Borrowed borrowed;
-  const Bytes text = borrowed.add(values), bytes_of_ends = borrowed.add(text_ends);
-  const int64_t count = text_ends.size() - 1;
-  const Buffer<char> head = without_gil([&] {
-    const int64_t* const ends = checked_splits(bytes_of_ends, 0, count, text.size());
-    if (ends[0] || size_t(ends[count]) != text.size()) throw py::value_error("text ends do not fit their text");
-    return string_tensor_head(ends, count, shape);
-  });
-  py::bytes proto(nullptr, head.size() + text.size());
-  char* const at = PyBytes_AS_STRING(proto.ptr());
-  without_gil([&] { std::copy(text.begin(), text.end(), std::copy_n(head.data(), head.size(), at)); });
-  return proto;
-}
-
 // Each column is (name, type, values, row splits or None, text ends or None, width).
 std::vector<SourceColumn> source_columns(Borrowed& borrowed, const std::vector<py::tuple>& columns,
                                          int64_t first_row, int64_t last_row) {
@@ -345,7 +330,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("split_block", split_block);
   module.def("locate", locate_frames);
   module.def("frame_records", frame_records);
-  module.def("string_tensor", string_tensor);
+  module.def("add_strings_op", StringsOp::add_to);
   module.def("encode", encode);
   module.def("to_elwc", rewrite);
   module.def("to_python", to_python);
