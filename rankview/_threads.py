@@ -40,15 +40,10 @@ def batched(items: Iterable[In], size: int) -> Iterator[list[In]]:
         yield batch
 
 
-def prefetched(items: Iterator[In], ahead: int = 1) -> Iterator[In]:
-    """Makes the next items on a thread while the consumer works on this one."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        coming = collections.deque(
-            pool.submit(list, itertools.islice(items, 1)) for _ in range(ahead)
-        )
-        while ready := coming.popleft().result():
-            coming.append(pool.submit(list, itertools.islice(items, 1)))
-            yield ready.pop()
-    finally:
-        pool.shutdown(cancel_futures=True)
+def prefetched(items: Iterator[In]) -> Iterator[In]:
+    """Makes the next item on a thread while the consumer works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, itertools.islice(items, 1))
+        while ready := coming.result():
+            coming = pool.submit(list, itertools.islice(items, 1))
+            yield ready[0]

@@ -7,14 +7,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rankview._threads import core_count, ordered_map, prefetched
+from rankview._threads import core_count
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig
 from rankview.records import _kinds
 from rankview.records._framing import Record
 from rankview.records._located import Located, is_worth_locating, locate_records
+from rankview.records._read_ahead import ReadAhead
 
-_READ_AHEAD = 2**28  # Bytes of the coming files, shared by up to four threads.
+_READ_AHEAD = 2**28  # Bytes.
 _STEP = 2**23
 
 
@@ -49,21 +50,16 @@ def select_records(
     numbered = list(enumerate(files))
     if shuffle_seed is not None:
         generator.shuffle(numbered)
-    ahead = _READ_AHEAD // min(max(threads or core_count(), 2), 4)
 
-    def begun(path: str) -> Iterator[Selected]:
-        """A compressed or remote file is a stream, which a thread of its own reads ahead."""
-        if is_worth_locating(path):
-            return _until_damage(locate_records(path))
-        stream = _until_damage(_kinds.read_as_elwc([path], config, transposed))
-        steps = prefetched(sized_batches(stream, _STEP), ahead // _STEP)
-        return itertools.chain(next(steps, []), itertools.chain.from_iterable(steps))
+    def steps(position: int, path: str) -> Iterator[tuple[int, list[Selected]]]:
+        for step in sized_batches(_until_damage(path, config, transposed), _STEP):
+            yield position, step
 
-    streams = ordered_map(begun, [path for _, path in numbered], threads)
+    streams = itertools.starmap(steps, numbered)
     records = (
         record
-        for (position, _), stream in zip(numbered, streams)
-        for record in stream
+        for position, step in ReadAhead(streams, threads or core_count(), _READ_AHEAD // _STEP)
+        for record in step
         if by_file
         or isinstance(record, Unreadable)
         or (position + record.number - 1) % count == index
@@ -71,9 +67,12 @@ def select_records(
     return records if shuffle_seed is None else _shuffled(records, generator)
 
 
-def _until_damage(records: Iterator[Record | Located]) -> Iterator[Selected]:
+def _until_damage(path: str, config: FeatureConfig, transposed: bool) -> Iterator[Selected]:
     try:
-        yield from records
+        if is_worth_locating(path):
+            yield from locate_records(path)
+        else:
+            yield from _kinds.read_as_elwc([path], config, transposed)
     except DataError as error:
         yield Unreadable(error)
 
