@@ -1,4 +1,5 @@
 import datetime
+import gc
 import gzip
 import json
 import random
@@ -326,6 +327,14 @@ def test_large_csv_with_line_breaks_in_cells_and_a_late_fraction(convert):
         {"t": [f"{'x' * 60}\n999"], "n": [999]},
         {"t": ["end"], "n": [0.5]},
     ]
+
+
+def test_csv_blocks_are_parsed_without_searching_the_whole_process(convert, monkeypatch):
+    searches, setting = [], pa.lib.have_signal_refcycle
+    monkeypatch.setattr(gc, "get_referrers", lambda *found: searches.append(found) or [])
+    convert("qid,price,label\na,1.5,1\na,2.5,0\n")
+    assert not searches
+    assert pa.lib.have_signal_refcycle == setting
 
 
 def test_other_files_are_never_overwritten(cli, tmp_path):

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -130,7 +130,7 @@ class Delimited(TextSource):
         position, empty_rows = 0, 0
         bare_queries: list[str] = []
         blocks = self._row_blocks(on_read) if self._names else ()
-        for table, alone in ordered_map(self._parse, blocks):
+        for table, alone in self._parsed(blocks):
             bare_queries += alone
             positions = np.arange(position, position + len(table))
             position += len(table)
@@ -170,6 +170,17 @@ class Delimited(TextSource):
             pass
         if any(pending):
             yield b"".join(pending)
+
+    def _parsed(self, blocks: Iterable[bytes]) -> Iterator[tuple[pa.Table, list[str]]]:
+        # On Python 3.10, read_csv searches every object in the process for a cycle that only the
+        # main thread makes. That takes longer than parsing a block once TensorFlow is loaded.
+        # open_csv does not search, but its threads can deadlock on errors before pyarrow 15.
+        searches = getattr(pa.lib, "have_signal_refcycle", False)
+        pa.lib.have_signal_refcycle = False
+        try:
+            yield from ordered_map(self._parse, blocks)
+        finally:
+            pa.lib.have_signal_refcycle |= searches
 
     def _parse(self, block: bytes) -> tuple[pa.Table, list[str]]:
         """The rows, and the queries that stand alone on theirs."""
