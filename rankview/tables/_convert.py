@@ -5,7 +5,7 @@ import dataclasses
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from rankview import _files, _progress
 from rankview._inputs import CONFIG_FILE, SHARD_PREFIX
 from rankview._progress import log
-from rankview._threads import prefetched
+from rankview._threads import ordered_map
 from rankview.errors import DataError, plural, some
 from rankview.features import FeatureConfig, as_config
 from rankview.records import (
@@ -29,7 +29,7 @@ from rankview.records import (
 from rankview.tables import _values
 from rankview.tables._declared import context_columns
 from rankview.tables._encoding import shard_columns
-from rankview.tables._grouping import Grouper
+from rankview.tables._grouping import Grouper, Shard
 from rankview.tables._inference import context_columns_of, infer_table_config
 from rankview.tables._joining import with_side_tables
 from rankview.tables._notes import note_values
@@ -38,6 +38,8 @@ from rankview.tables._origins import write_origins
 from rankview.tables._reading import TableReader
 from rankview.tables._source import Source
 from rankview.tables._text_models import TextModels, require_text_extra
+
+_SHARDS_AT_ONCE = 2  # Each one more holds another shard in memory.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -227,23 +229,37 @@ def _write(
     names: dict[str, int] = {}
     documents: Counter[str] = Counter()
     models = TextModels(config)
+
+    def write(job: tuple[Shard, Iterator[memoryview]]) -> tuple[Shard, dict[str, int]]:
+        shard, records = job
+        return shard, _write_shard(shard, records, homes, folder, gzip)
+
+    # Text models run here, one shard at a time. The records are encoded as they are written.
+    jobs = (
+        (shard, encode_columns(*shard_columns(config, shard, models), shard.document_splits))
+        for shard in grouper.shards()
+    )
     with _progress.bar("Writing", len(homes), " lists") as bar:
-        for number, shard in enumerate(prefetched(grouper.shards())):
-            sizes = np.diff(shard.document_splits)
-            records = encode_columns(*shard_columns(config, shard, models), shard.document_splits)
-            with contextlib.ExitStack() as stack:
-                writers: dict[str, RecordWriter] = {}
-                for at, (record, size) in enumerate(zip(records, sizes.tolist()), shard.first_list):
-                    if (home := homes[at]) not in writers:
-                        name = os.path.join(
-                            home, f"{SHARD_PREFIX}{number:05}.tfrecord{'.gz' * gzip}"
-                        )
-                        names[name] = at
-                        writer = RecordWriter(
-                            os.path.join(folder, name), "gzip" if gzip else "none"
-                        )
-                        writers[home] = stack.enter_context(writer)
-                    writers[home].write([record])
-                    documents[home] += size
-                    bar.update()
+        for shard, written in ordered_map(write, jobs, threads=_SHARDS_AT_ONCE):
+            names |= written
+            for at, size in enumerate(np.diff(shard.document_splits).tolist(), shard.first_list):
+                documents[homes[at]] += size
+            bar.update(len(shard.document_splits) - 1)
     return names, documents
+
+
+def _write_shard(
+    shard: Shard, records: Iterator[memoryview], homes: list[str], folder: str, gzip: bool
+) -> dict[str, int]:
+    """Writes a file for each split, and returns their names with the number of their first list."""
+    names: dict[str, int] = {}
+    writers: dict[str, RecordWriter] = {}
+    with contextlib.ExitStack() as stack:
+        for at, record in enumerate(records, shard.first_list):
+            if (home := homes[at]) not in writers:
+                name = os.path.join(home, f"{SHARD_PREFIX}{shard.number:05}.tfrecord{'.gz' * gzip}")
+                names[name] = at
+                writer = RecordWriter(os.path.join(folder, name), "gzip" if gzip else "none")
+                writers[home] = stack.enter_context(writer)
+            writers[home].write([record])
+    return names

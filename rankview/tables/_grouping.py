@@ -5,6 +5,7 @@ arrange  chunks are sorted by list and cut into shards; context columns are foun
 shards   each shard is read back whole and sorted once more
 """
 
+import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import IO, Any, NamedTuple
@@ -53,6 +54,7 @@ class _Spill:
 
 
 class Shard(NamedTuple):
+    number: int
     first_list: int
     document_splits: np.ndarray
     context: Arrays
@@ -135,10 +137,11 @@ class Grouper:
         return self._firsts
 
     def shards(self) -> Iterator[Shard]:
-        for pieces, first, last in zip(self._shards, self._shard_starts, self._shard_starts[1:]):
+        for number, (first, last) in enumerate(itertools.pairwise(self._shard_starts)):
+            pieces = self._shards[number]
             documents, _ = _sorted([(c, numbers[0]) for c, numbers in map(self._spill.get, pieces)])
             context = {name: values[first:last] for name, values in self._firsts.items()}
-            yield Shard(int(first), splits_of(self._sizes[first:last]), context, documents)
+            yield Shard(number, int(first), splits_of(self._sizes[first:last]), context, documents)
 
     def _newly_varying(
         self, columns: Arrays, lists: np.ndarray, required: list[str]
