@@ -18,6 +18,7 @@ from benchmarks.measuring import against, in_new_process, show, show_machine
 
 MILLION = 1_000_000
 LOOP_ROWS = 100_000  # The loop's time is linear, so it reads a tenth and is scaled up.
+ROUNDS = 5  # On a virtual machine, the cost of fresh memory varies severalfold.
 
 
 def python_loop(rows, out):
@@ -66,6 +67,16 @@ def write(path, rows, shuffled):
             writer.write_table(table)
 
 
+def timed(path):
+    """The seconds and peak memory of `convert`, then for CSV the seconds of pyarrow's reader."""
+    out = path.with_name("out")
+    seconds, peak = in_new_process("import rankview", f"rankview.convert('{path}', '{out}')")
+    shutil.rmtree(out)
+    if path.suffix != ".csv":
+        return seconds, peak, np.nan
+    return seconds, peak, in_new_process("import pyarrow.csv", f"pyarrow.csv.read_csv('{path}')")[0]
+
+
 def join(folder):
     """A TREC run of 100 candidates a query, against a BEIR corpus of 500 bytes a document."""
     rng = np.random.default_rng(0)
@@ -103,12 +114,7 @@ def main():
             if not shuffled:
                 python_loop(rows_of(path), Path(folder, "loop"))
             loop = (time.perf_counter() - start) * rows / LOOP_ROWS
-            seconds, peak = in_new_process(
-                "import rankview", f"rankview.convert('{path}', '{folder}/out')"
-            )
-            shutil.rmtree(Path(folder, "out"))
-            if path.suffix == ".csv":
-                arrow, _ = in_new_process("import pyarrow.csv", f"pyarrow.csv.read_csv('{path}')")
+            seconds, peak, arrow = np.median([timed(path) for _ in range(ROUNDS)], axis=0)
         title = f"{rows:,} rows, {path.suffix[1:]}{', queries shuffled' if shuffled else ''}"
         compared = (
             ("", f"{seconds:.1f} s", "")
