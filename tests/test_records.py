@@ -173,14 +173,19 @@ def test_shards_are_disjoint_and_complete_even_when_shuffled(tmp_path, files):
 def test_dataset_has_a_new_but_repeatable_order_on_each_pass(tmp_path):
     rankview.write_records(tmp_path / "a", numbered(30))
 
-    def two_passes():
-        dataset = rankview.read_dataset(tmp_path, CONFIG, batch_size=30, shuffle_seed=1)
+    def two_passes(seed):
+        dataset = rankview.read_dataset(tmp_path, CONFIG, batch_size=30, shuffle_seed=seed)
         return [next(iter(dataset))["n"].flat_values.numpy().tolist() for _ in range(2)]
 
-    first, second = two_passes()
+    first, second = two_passes(5000)
     assert first != second
     assert sorted(first) == list(range(30))
-    assert two_passes() == [first, second]
+    assert two_passes(5000) == two_passes(np.int32(5000)) == [first, second]
+
+
+def test_numpy_integer_is_a_seed_like_any_other(tmp_path):
+    rankview.write_records(tmp_path / "a", numbered(30))
+    assert numbers(tmp_path, shuffle_seed=np.int64(3)) == numbers(tmp_path, shuffle_seed=3)
 
 
 def test_paths_of_other_file_systems_go_through_tensorflow(tmp_path):

@@ -56,7 +56,7 @@ def read_dataset(
     seeds: Iterator[int | None] = (
         itertools.repeat(None)
         if shuffle_seed is None
-        else itertools.count(shuffle_seed * 1_000_003)
+        else itertools.count(np.asarray(shuffle_seed).item() * 1_000_003)
     )
 
     def batches(seed: int | None) -> Iterator[list[np.ndarray]]:

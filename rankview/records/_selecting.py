@@ -46,7 +46,7 @@ def select_records(
     # With few files, whole files would give the workers very unequal parts.
     by_file = len(files) >= 4 * count
     files = files[index::count] if by_file else list(files)
-    generator = random.Random(shuffle_seed)
+    generator = random.Random(np.asarray(shuffle_seed).item())  # It refuses NumPy's integers.
     numbered = list(enumerate(files))
     if shuffle_seed is not None:
         generator.shuffle(numbered)
