@@ -92,10 +92,10 @@ def main():
     )
     for name in sys.argv[2:] or TARGETS:
         own, others = [], []
-        # On half a million documents, each further seed or peer would take a quarter of an hour.
-        seeds, peers = (range(1), PEERS[:1]) if name == "large" else (range(SEEDS), PEERS)
+        # On half a million documents, each further peer would take a quarter of an hour.
+        peers = PEERS[:1] if name == "large" else PEERS
         for tables in folds(name, data):
-            own.append([ours(*tables, rankview.Training(seed=seed))[0] for seed in seeds])
+            own.append([ours(*tables, rankview.Training(seed=seed))[0] for seed in range(SEEDS)])
             tables = list(with_match_features(tables)) if name == "dbpedia" else tables
             features = [column for column in tables[0] if column.startswith("f")]
             random = quality(tables[2], np.zeros(len(tables[2])))
