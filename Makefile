@@ -56,21 +56,21 @@ replay: setup
 	scripts/make-venv.sh build/installed "$(PYTHON)" constraints/full-stack.txt
 	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
 	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
-	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/test_kubeflow.py
+	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/pipeline/test_kubeflow.py
 
 test-scale: setup
-	$(BIN)/pytest -q -m slow tests/test_scale.py
+	$(BIN)/pytest -q -m slow tests/pipeline/test_scale.py
 
 test-install: setup
-	$(BIN)/pytest -q -m slow --durations=3 tests/test_install.py
+	$(BIN)/pytest -q -m slow --durations=3 tests/project/test_install.py
 
 test-upgrade: setup
-	$(BIN)/pytest -q -m slow tests/test_upgrade.py
+	$(BIN)/pytest -q -m slow tests/project/test_upgrade.py
 
 # Needs root, buildah, runc and debootstrap.
 test-image: setup $(CURRENT)/.built
-	$(BIN)/pytest -q -m slow tests/test_image.py
-	$(CURRENT)/bin/pytest -q -m slow tests/test_image.py
+	$(BIN)/pytest -q -m slow tests/project/test_image.py
+	$(CURRENT)/bin/pytest -q -m slow tests/project/test_image.py
 
 # PyTorch is gigabytes with CUDA, which pip takes unless it is set up to find a CPU build.
 $(TEXT)/.pinned: $(CURRENT_PINS) constraints/text.in
@@ -80,7 +80,7 @@ $(TEXT)/.pinned: $(CURRENT_PINS) constraints/text.in
 	touch $@
 
 test-text: $(TEXT)/.built
-	$(TEXT)/bin/pytest -q -m slow tests/test_text_models.py
+	$(TEXT)/bin/pytest -q -m slow tests/tables/test_text_models.py
 
 bench-text: $(TEXT)/.built
 	$(TEXT)/bin/python -m benchmarks.text_models $(DATA)

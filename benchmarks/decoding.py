@@ -11,7 +11,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder, load_de
 import rankview
 from benchmarks.measuring import against, in_python, interleaved, show
 from benchmarks.record_files import require_equal
-from rankview.decoders._split import with_stock_ops
+from rankview.decoders.graph._split import with_stock_ops
 
 TARGETS = {"wide": 2, "projection": 1, "text": 1, "embedding": 1, "MQ2008": 3}
 

@@ -18,8 +18,8 @@ from benchmarks import decoding
 from benchmarks.measuring import against, in_new_process, in_python, interleaved, show, show_machine
 from benchmarks.record_files import prepare, repeated, require_equal
 from rankview._threads import ordered_map
-from rankview.decoders._crossing import from_crossing, to_crossing
-from rankview.decoders._unboxed import untuned
+from rankview.decoders.dataset._transfer import from_crossing, to_crossing
+from rankview.decoders.dataset._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
 TARGETS = {

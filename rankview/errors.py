@@ -28,10 +28,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from: {some(by_folded.values())}."
+    return f"Choose from: {first_few(by_folded.values())}."
 
 
-def some(names: Iterable[str], limit: int = 12) -> str:
+def first_few(names: Iterable[str], limit: int = 12) -> str:
     """The first few names, and how many more there are."""
     listed = [name if "/" in name else name[:80] for name in names]  # A path stays whole.
     more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""

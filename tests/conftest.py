@@ -1,18 +1,14 @@
+"""The fixtures that tests of every package use. Helpers are in `tests.support`."""
+
 import gc
-import importlib.util
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from lists import lists_in
 
 import rankview
+from tests.support.environment import ROOT
+from tests.support.lists import lists_in
 
-ROOT = Path(__file__).parent.parent
-HAS_TFX = importlib.util.find_spec("tfx") is not None
-ENGINES = ["direct", "tfx"] if HAS_TFX else ["direct"]
-needs_tfx = pytest.mark.skipif(not HAS_TFX, reason="TFX is not installed")
 gc.set_threshold(100_000)  # As `run` does: tracing makes millions of objects to scan.
 
 
@@ -52,11 +48,3 @@ def convert(tmp_path, caplog):
         return lists_in(tmp_path / "out")
 
     return run
-
-
-def python(*arguments, **options):
-    """Runs a new interpreter, and fails the test unless it succeeds."""
-    command = [sys.executable, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stderr[-4000:]
-    return result

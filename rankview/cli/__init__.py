@@ -10,11 +10,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rankview import _files, _progress
+from rankview import _progress, storage
 from rankview._version import __version__
 from rankview.cli import _data, _experiments, _models
+from rankview.column_options import SIDE_TABLES
 from rankview.errors import RankviewError, UsageError
-from rankview.records import SIDE_TABLES
 
 __all__ = ["main"]
 
@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         inputs = (getattr(arguments, name, ()) for name in ("paths", "train", "eval", "test"))
         sides = filter(None, (getattr(arguments, name, None) for name in SIDE_TABLES))
-        with _files.replayable(itertools.chain(*inputs, sides)):
+        with storage.replayable(itertools.chain(*inputs, sides)):
             return arguments.command(arguments) or 0
     except RankviewError as error:
         _progress.say(f"error: {error}")

@@ -14,11 +14,11 @@ import numpy as np
 
 import rankview
 from rankview import _progress
-from rankview._inputs import expand
 from rankview.cli import _display, _options
 from rankview.cli._options import Arguments, picked
+from rankview.column_options import ColumnOptions
 from rankview.errors import plural
-from rankview.records import Columns
+from rankview.storage import find_files
 
 
 def add_convert(commands: Any) -> None:
@@ -80,9 +80,9 @@ def _cat(arguments: Arguments) -> None:
         return {name: list(map(_json_value, values)) for name, values in features.items()}
 
     config = arguments.features and rankview.FeatureConfig.load(arguments.features)
-    options = Columns(config=config, **_options.columns(arguments))
+    options = ColumnOptions(config=config, **_options.columns(arguments))
     with (
-        as_records({"lists": expand(arguments.paths)}, options) as records,
+        as_records({"lists": find_files(arguments.paths)}, options) as records,
         _progress.surviving_closed_pipe(sys.stdout),
     ):
         lists = rankview.read_lists(records.files["lists"], transposed=arguments.transposed)

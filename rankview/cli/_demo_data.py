@@ -6,7 +6,7 @@ import os
 import random
 from collections.abc import Iterator
 
-from rankview import _files
+from rankview import storage
 
 _PRODUCTS = [
     "backpack",
@@ -42,7 +42,7 @@ def write_product_search(folder: str) -> dict[str, str]:
     paths = {}
     for split, count in _QUERIES.items():
         paths[split] = os.path.join(folder, f"{split}.csv")
-        if not _files.exists(paths[split]):
+        if not storage.exists(paths[split]):
             generator, text = random.Random(split), io.StringIO()
             rows = [
                 row
@@ -50,7 +50,7 @@ def write_product_search(folder: str) -> dict[str, str]:
                 for row in _one_search(f"{split}-{number}", generator)
             ]
             csv.writer(text, lineterminator="\n").writerows([_COLUMNS, *rows])
-            _files.write_text(paths[split], text.getvalue(), overwrite=False)
+            storage.write_text(paths[split], text.getvalue(), overwrite=False)
     return paths
 
 

@@ -5,18 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from rankview import _files, _progress
+from rankview import _progress, storage
 from rankview._progress import log
-from rankview.errors import plural, some
+from rankview.errors import first_few, plural
 from rankview.evaluation import NO_RELEVANT_WORDS, baseline_titles
 from rankview.features import FeatureConfig
-from rankview.records import KIND_TITLES, describe, where
+from rankview.records import KIND_TITLES
+from rankview.records.checks import describe_finding, describe_place
 
 _SHOWN_FILES = 8
 
 
 def show(text: str) -> None:
-    with _progress.surviving_closed_pipe(sys.stdout), _files.failing_as("standard output"):
+    with _progress.surviving_closed_pipe(sys.stdout), storage.failing_as("standard output"):
         print(text, flush=True)
 
 
@@ -49,7 +50,7 @@ def config_table(config: FeatureConfig) -> str:
             role, length = ("", "") if place == "label" else (f.role, f.length or "any")
             groups[place, f.dtype, role, length, default].append(f.name)
     header = ("place", "type", "role", "length", "default", "names")
-    return table([header, *((*key, some(names, 8)) for key, names in groups.items())])
+    return table([header, *((*key, first_few(names, 8)) for key, names in groups.items())])
 
 
 def _number(value: float) -> str:
@@ -82,7 +83,7 @@ def inspection(result: dict[str, Any]) -> str:
     overview.append(
         (
             "Label",
-            f"{result['label']} ({some(labels)})"
+            f"{result['label']} ({first_few(labels)})"
             if result["label"]
             else "none found; name it with --label",
         )
@@ -99,7 +100,7 @@ def inspection(result: dict[str, Any]) -> str:
         for f in result["features"]
     ]
     notes = [f"note: {note}" for note in result["notes"][:_SHOWN_FILES]]
-    notes += [f"error: {describe(error)}" for error in result["errors"][:_SHOWN_FILES]]
+    notes += [f"error: {describe_finding(error)}" for error in result["errors"][:_SHOWN_FILES]]
     header = ("feature", "place", "type", "length", "missing", "range")
     return "\n\n".join(
         filter(
@@ -115,8 +116,11 @@ def verification(result: dict[str, Any]) -> str:
         groups[finding["severity"], finding["message"]].append(finding)
     lines = []
     for (severity, _), (first, *others) in groups.items():
-        lines.append(f"{severity}: {describe(first)}")
-        lines += [f"  also in {where(other)}, {plural(other['count'], 'time')}" for other in others]
+        lines.append(f"{severity}: {describe_finding(first)}")
+        lines += [
+            f"  also in {describe_place(other)}, {plural(other['count'], 'time')}"
+            for other in others
+        ]
     severities = Counter(finding["severity"] for finding in result["findings"])
     checked = ", ".join(plural(result[f"{noun}s"], noun) for noun in ("file", "record", "document"))
     lines.append(

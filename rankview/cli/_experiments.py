@@ -7,8 +7,8 @@ from typing import Any
 from rankview.cli import _display, _options
 from rankview.cli._failures import failures_to
 from rankview.cli._options import Arguments, picked
+from rankview.column_options import column_options
 from rankview.errors import DataError, UsageError
-from rankview.records import column_options
 
 
 def add_cv(commands: Any) -> None:
@@ -26,7 +26,8 @@ def add_cv(commands: Any) -> None:
 
 def _cv(arguments: Arguments) -> None:
     """Cross-validate by query, and write the out-of-fold scores."""
-    from rankview.pipeline import LOG_FILE, cross_validate
+    from rankview.experiments import cross_validate
+    from rankview.pipeline import LOG_FILE
 
     options = picked(arguments, "folds", "format", "features") | _options.columns(arguments)
     with failures_to(os.path.join(arguments.out, LOG_FILE)):
@@ -48,7 +49,7 @@ def add_compare(commands: Any) -> None:
 
 def _compare(arguments: Arguments) -> None:
     """Put runs side by side, with paired intervals against the first."""
-    from rankview.pipeline import compare
+    from rankview.experiments import compare
 
     result = compare(arguments.folders)
     _display.show(json.dumps(result, indent=2) if arguments.json else _comparison(result))

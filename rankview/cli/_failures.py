@@ -7,7 +7,7 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 
-from rankview import _files, _progress
+from rankview import _progress, storage
 from rankview.errors import RankviewError
 
 
@@ -19,7 +19,7 @@ def failures_to(log: str) -> Iterator[None]:
     except (RankviewError, OSError):
         raise
     except Exception as error:
-        with _files.appending(log) as local, open(local, "a", encoding="utf-8") as file:
+        with storage.appending(log) as local, open(local, "a", encoding="utf-8") as file:
             traceback.print_exc(file=file)
         cause = (str(error).strip().splitlines() or [""])[-1][:300]
         message = f"A step failed with {type(error).__name__}: {cause}\nSee {log}."

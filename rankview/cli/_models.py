@@ -9,9 +9,9 @@ from rankview import _progress
 from rankview.cli import _display, _options
 from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, picked
+from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, plural
 from rankview.features import as_config
-from rankview.records import Columns
 
 
 def add_demo(commands: Any) -> None:
@@ -194,7 +194,7 @@ def _compile(arguments: Arguments) -> None:
     with quietly():
         from rankview.pipeline import compile_pipeline
 
-        columns = Columns(config=as_config(arguments.features), **_options.columns(arguments))
+        columns = ColumnOptions(config=as_config(arguments.features), **_options.columns(arguments))
         if columns.given("log"):
             options["features"] = columns.config
         compile_pipeline(**options, import_options=columns.given("key", "layout", "file"))

@@ -6,9 +6,9 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from rankview.column_options import column_options, flag
 from rankview.evaluation import Evaluation
 from rankview.learners import Training
-from rankview.records import column_options, flag
 
 Arguments = argparse.Namespace
 

@@ -12,7 +12,7 @@ from tfx.proto import example_gen_pb2
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
-from rankview import _files
+from rankview import storage
 from rankview.components._artifacts import Artifacts, DataView, split_files
 from rankview.decoders import make_decoder
 from rankview.errors import DataError
@@ -63,7 +63,7 @@ class Executor(base_executor.BaseExecutor):
             for path in files[:: max(1, len(files) // _SAMPLE_FILES)]:
                 _try_on(path, decoder, config, options)
         decoder.save(view.uri)
-        _files.write_text(f"{view.uri}/assets.extra/features.yaml", to_yaml(config))
+        storage.write_text(f"{view.uri}/assets.extra/features.yaml", to_yaml(config))
 
         bound.copy_from(source)
         bound.set_string_custom_property("data_view_uri", view.uri)
@@ -106,7 +106,7 @@ class RankingDataView(base_component.BaseComponent):
     def __init__(
         self,
         examples: types.BaseChannel,
-        features: FeatureConfig | _files.Path,
+        features: FeatureConfig | storage.Path,
         *,
         kind: str = ELWC,
         transposed: bool = False,

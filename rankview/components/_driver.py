@@ -15,18 +15,18 @@ from tfx.components.example_gen import driver, input_processor
 from tfx.proto import example_gen_pb2
 from tfx.utils import proto_utils
 
-from rankview import _files
-from rankview._inputs import matches
-from rankview.records import Columns
+from rankview import storage
+from rankview.column_options import ColumnOptions
 from rankview.steps import decode_settings, fingerprint, side_table_files
+from rankview.storage import matching_files
 
 
 def files_of(pattern: str) -> list[str]:
     """For a pattern as TFX writes it, in which a backslash escapes a wildcard."""
     plain = re.sub(r"\\(.)", lambda escaped: glob.escape(escaped[1]), pattern)
     if "*" in re.sub(r"\\.", "", pattern):
-        return matches(plain)
-    return [file for named in _files.globbed(plain) for file in matches(named)]
+        return matching_files(plain)
+    return [file for named in storage.globbed(plain) for file in matching_files(named)]
 
 
 class _Processor(input_processor.FileBasedInputProcessor):
@@ -58,7 +58,7 @@ def settings_of(properties: dict[str, Any]) -> dict[str, Any]:
 class Driver(driver.FileBasedDriver):
     def resolve_exec_properties(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         properties = super().resolve_exec_properties(*arguments, **options)
-        if sides := side_table_files(Columns(**settings_of(properties)["columns"])):
+        if sides := side_table_files(ColumnOptions(**settings_of(properties)["columns"])):
             properties["input_fingerprint"] += fingerprint(sides)
         return properties
 

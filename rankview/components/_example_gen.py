@@ -14,13 +14,14 @@ from tfx.proto import example_gen_pb2, range_config_pb2
 from tfx.types import artifact_utils
 from tfx.utils import proto_utils
 
-from rankview import _files
+from rankview import storage
+from rankview.column_options import ColumnOptions
 from rankview.components._artifacts import Artifacts
 from rankview.components._beam import calling, plain_errors
 from rankview.components._driver import Driver, files_of, settings_of
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
-from rankview.records import DEFAULT_SPLIT, Columns, check_shares
+from rankview.records import DEFAULT_SPLIT, check_shares
 from rankview.steps import (
     Ingestion,
     copy_lists,
@@ -48,7 +49,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         examples.span = int(settings.get("span") or properties.get("span") or 0)
         folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
         config, transposed = settings["config"], settings["transposed"]
-        columns = Columns(config=config, transposed=transposed, **settings["columns"])
+        columns = ColumnOptions(config=config, transposed=transposed, **settings["columns"])
         job = Ingestion(folders, shares, config, columns)
         paths = [path for files in groups.values() for path in files]
         if settings["elwc_only"] and not are_elwc(paths):
@@ -59,7 +60,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
             undivided = job._replace(folders=whole, shares={})
             self._ingest(groups, undivided)
             self._ingest(undivided.files(), job)
-            _files.remove(os.path.join(examples.uri, "undivided"))
+            storage.remove(os.path.join(examples.uri, "undivided"))
         else:
             self._ingest(groups, job)
         job.files()
@@ -69,7 +70,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             files = pipeline | "Files" >> beam.Create(numbered_files(groups))
             if are_tables(paths):
-                shards = sum(map(_files.size, paths)) // _INPUT_BYTES_A_SHARD + 1
+                shards = sum(map(storage.size, paths)) // _INPUT_BYTES_A_SHARD + 1
                 _ = (
                     files
                     | "ReadRows"
@@ -132,11 +133,11 @@ class RankingExampleGen(FileBasedExampleGen):
 
     def __init__(
         self,
-        train: _files.Paths,
-        features: FeatureConfig | _files.Path,
+        train: storage.Paths,
+        features: FeatureConfig | storage.Path,
         *,
-        eval: _files.Paths = (),
-        test: _files.Paths = (),
+        eval: storage.Paths = (),
+        test: storage.Paths = (),
         split: Mapping[str, float] | None = None,
         transposed: bool = False,
         elwc_only: bool = False,
@@ -146,9 +147,9 @@ class RankingExampleGen(FileBasedExampleGen):
     ) -> None:
         groups = {"train": train, "eval": eval, "test": test}
         patterns = {
-            f"{group}_{number}": as_pattern(_files.absolute(path))
+            f"{group}_{number}": as_pattern(storage.absolute(path))
             for group, paths in groups.items()
-            for number, path in enumerate(_files.as_list(paths))
+            for number, path in enumerate(storage.as_list(paths))
         }
         if "train_0" not in patterns:
             raise UsageError("There is no training data. Name at least one path.")
@@ -167,7 +168,7 @@ class RankingExampleGen(FileBasedExampleGen):
         settings = encode_settings(
             config=config,
             shares=shares and list(shares.items()),  # A list, since their order decides the split.
-            columns=Columns(**columns).given("key", "file", "filter"),
+            columns=ColumnOptions(**columns).given("key", "file", "filter"),
             transposed=transposed,
             elwc_only=elwc_only,
             revision=revision,

@@ -8,11 +8,12 @@ from tfx.dsl.components.base import base_beam_component, base_beam_executor, exe
 from tfx.types import standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionParameter
 
-from rankview import _files
+from rankview import storage
+from rankview.column_options import ColumnOptions
 from rankview.components._artifacts import Artifacts, Findings, split_files
 from rankview.components._beam import calling, plain_errors
 from rankview.features import FeatureConfig, as_config
-from rankview.records import Columns, raise_errors, scan_file, with_key_names
+from rankview.records.checks import raise_errors, scan_file, with_key_names
 from rankview.steps import SETTINGS, decode_settings, encode_settings, read_findings, write_findings
 
 
@@ -27,7 +28,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         settings = decode_settings(properties[SETTINGS])
         splits = split_files(inputs["examples"])
         options = with_key_names(
-            Columns(config=settings["config"], transposed=settings["transposed"]), []
+            ColumnOptions(config=settings["config"], transposed=settings["transposed"]), []
         )
         out = outputs["findings"][0].uri
         with plain_errors(), self._make_beam_pipeline() as pipeline:
@@ -53,7 +54,7 @@ class RankingVerifier(base_beam_component.BaseBeamComponent):
     def __init__(
         self,
         examples: types.BaseChannel,
-        features: FeatureConfig | _files.Path,
+        features: FeatureConfig | storage.Path,
         *,
         transposed: bool = False,
     ) -> None:

@@ -1,4 +1,7 @@
-"""Records to ragged tensors, as TensorFlow graphs."""
+"""Records to TensorFlow tensors.
+
+`graph` decodes with ops that can be saved, and `dataset` feeds tf.data from the native parser.
+"""
 
 import lazy_loader
 

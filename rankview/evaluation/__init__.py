@@ -1,4 +1,8 @@
-"""Metrics, baselines, intervals, slices and the gate, in NumPy."""
+"""How good a ranking is, in NumPy.
+
+`metrics` measures scores against labels, and `assessment` studies a model on whole splits. This
+folder holds the settings, the results and the gate.
+"""
 
 import lazy_loader
 

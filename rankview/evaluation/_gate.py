@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rankview.evaluation._metrics import BASELINE_TITLES
 from rankview.evaluation._settings import Evaluation
-from rankview.records import RUN_ORDER
+from rankview.evaluation.metrics._metrics import BASELINE_TITLES
+from rankview.features import RUN_ORDER
 
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankview.errors import UsageError
-from rankview.evaluation._metrics import METRICS, check_no_relevant, metric_names, weighted
+from rankview.evaluation.metrics._metrics import METRICS, check_no_relevant, metric_names, weighted
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,8 @@
-"""What fits a scoring function on signals."""
+"""Fits a scoring function on signals.
+
+`trees` and `network` are the two learners, which this folder blends. `clicks` corrects for the
+position at which a document was shown.
+"""
 
 import lazy_loader
 

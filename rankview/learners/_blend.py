@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from rankview.learners._fit import Epoch, fit_network
-from rankview.learners._inputs import ListStore, Measure, collate
-from rankview.learners._network import input_specs
+from rankview.learners._lists import ListStore, Measure, collate
 from rankview.learners._settings import Training
 from rankview.learners._shares import choose_share
-from rankview.learners._trees import fit_trees
-from rankview.learners._workers import Workers
+from rankview.learners.network._fit import Epoch, fit_network
+from rankview.learners.network._network import input_specs
+from rankview.learners.network._workers import Workers
+from rankview.learners.trees._fit import fit_trees
 
 _MAX_HELD_OUT = 2**20  # Documents that the shares are chosen on.
 

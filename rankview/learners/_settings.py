@@ -8,9 +8,9 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rankview import _files
+from rankview import storage
 from rankview.errors import UsageError
-from rankview.learners._examination import read_propensities
+from rankview.learners.clicks._examination import read_propensities
 
 LEARNERS = ("network", "trees", "blend")
 
@@ -58,7 +58,7 @@ class Training:
     max_list_size: int = 200
     seed: int = 0
     scorer: str | None = None
-    propensities: Sequence[float] | _files.Path | None = None
+    propensities: Sequence[float] | storage.Path | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", tuple(self.hidden))
@@ -110,6 +110,6 @@ def scorer_digest(training: Training) -> str | None:
     source = (training.scorer or "").rpartition(":")[0]
     try:
         spec = None if not source or source.endswith(".py") else importlib.util.find_spec(source)
-        return hashlib.sha256(_files.read_bytes((spec and spec.origin) or source)).hexdigest()
+        return hashlib.sha256(storage.read_bytes((spec and spec.origin) or source)).hexdigest()
     except (OSError, ImportError):
         return None

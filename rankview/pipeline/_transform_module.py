@@ -1,11 +1,5 @@
-"""The function that the stock Transform calls. TFX reloads this module, so it holds no classes."""
+"""Packages that earlier versions compiled name this module, so it must stay."""
 
-from typing import Any
+from rankview.pipeline.tfx._transform_module import preprocessing_fn
 
-from rankview.signals import Stacking, TransformAnalyzers, compute_signals
-from rankview.steps import SETTINGS, decode_settings
-
-
-def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> dict[str, Any]:
-    stacking = Stacking(decode_settings(custom_config[SETTINGS])["config"])
-    return compute_signals(stacking.config, inputs, TransformAnalyzers())
+__all__ = ["preprocessing_fn"]

@@ -1,4 +1,7 @@
-"""TFRecord files and the native parser."""
+"""TFRecord files of ranking lists, and the batches of NumPy arrays that they decode to.
+
+`io` reads and writes them, `checks` inspects and verifies them, and `native` is the C++ parser.
+"""
 
 import lazy_loader
 

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from rankview.evaluation import NO_RELEVANT_WORDS, baseline_titles
-from rankview.records import describe
+from rankview.records.checks import describe_finding
 from rankview.report import _plots
 
 
@@ -27,7 +27,7 @@ def render(result: dict[str, Any]) -> str:
         splits=splits,
         titles=baseline_titles(result),
         rule=NO_RELEVANT_WORDS[result["conventions"]["no_relevant"]],
-        findings=list(map(describe, result["findings"])),
+        findings=list(map(describe_finding, result["findings"])),
         plots={
             "curves": result["history"]
             and _plots.learning_curves(result["history"], result["metric"]),

@@ -1,4 +1,4 @@
-"""Exports a model, loads it and scores with it."""
+"""Loads a trained model, and scores files, tables and single requests with it."""
 
 import lazy_loader
 

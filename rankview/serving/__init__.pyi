@@ -1,4 +1,3 @@
-from ._export import export as export
 from ._model import Model as Model, load_model as load_model
 from ._saved import (
     SavedRanker as SavedRanker,

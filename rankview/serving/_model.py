@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rankview import _files
+from rankview import storage
+from rankview.exports import made_up_list
 from rankview.serving._saved import SavedRanker, find_model
-from rankview.serving._warm_up import made_up_list
 from rankview.tables import RequestEncoder
 
 
@@ -37,6 +37,6 @@ class Model:
         return self._ranker.scores([self._encode(documents, context or {})])
 
 
-def load_model(path: _files.Path) -> Model:
+def load_model(path: storage.Path) -> Model:
     """Loads a SavedModel, or the newest version in a run's folder, ready for its first request."""
     return Model(find_model(path))

@@ -9,32 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from rankview import _files
-from rankview._inputs import matches
+from rankview import storage
 from rankview.errors import DataError
+from rankview.exports import CONFIG_PATH, EXAMINATION_PATH, LEARNER_PATH
 from rankview.features import FeatureConfig
 from rankview.learners import Examination
 from rankview.records import Buffer
-
-CONFIG_PATH, SIGNALS_PATH = "assets.extra/features.yaml", "assets.extra/signals.json"
-LEARNER_PATH = "assets.extra/learner.json"
-EXAMINATION_PATH = "assets.extra/position_bias.json"
+from rankview.storage import matching_files
 
 
 def newest_version(serving_folder: str) -> str | None:
     """The newest complete version in a TF Serving folder."""
-    names = _files.names_in(serving_folder) if _files.is_folder(serving_folder) else []
+    names = storage.names_in(serving_folder) if storage.is_folder(serving_folder) else []
     newest_first = sorted(filter(str.isdecimal, names), key=int, reverse=True)
     folders = (os.path.join(serving_folder, name) for name in newest_first)
-    whole = filter(_files.is_whole, folders)
-    return next((f for f in whole if _files.exists(os.path.join(f, "saved_model.pb"))), None)
+    whole = filter(storage.is_whole, folders)
+    return next((f for f in whole if storage.exists(os.path.join(f, "saved_model.pb"))), None)
 
 
-def find_model(path: _files.Path) -> str:
+def find_model(path: storage.Path) -> str:
     """A SavedModel, or the newest one in a run folder or a serving folder."""
     path = os.fspath(path)
     for folder in (path, newest_version(os.path.join(path, "serving")), newest_version(path)):
-        if folder and _files.exists(os.path.join(folder, CONFIG_PATH)):
+        if folder and storage.exists(os.path.join(folder, CONFIG_PATH)):
             return folder
     raise DataError(
         f"{path}: there is no Rankview model here. Name the --out folder of a run that pushed one, "
@@ -51,7 +48,7 @@ class SavedRanker:
         import tensorflow as tf  # Only now, so that bad input is refused without the wait.
 
         try:
-            with _files.local_copy(folder) as local:
+            with storage.local_copy(folder) as local:
                 self._model = tf.saved_model.load(local)
         except Exception as error:
             raise DataError(
@@ -66,8 +63,8 @@ class SavedRanker:
 
     def recall(self, folder: str) -> None:
         """Takes the scores that `save_scores` put there, in place of scoring those lists again."""
-        for path in matches(folder):
-            self._recalled |= json.loads(_files.read_bytes(path))
+        for path in matching_files(folder):
+            self._recalled |= json.loads(storage.read_bytes(path))
 
     def scores(self, records: Sequence[Buffer]) -> np.ndarray:
         """`[documents]` for ELWC records, list after list."""
@@ -95,12 +92,12 @@ class SavedRanker:
 
 
 def _optional_json(path: str) -> dict[str, Any]:
-    return json.loads(_files.read_bytes(path)) if _files.exists(path) else {}
+    return json.loads(storage.read_bytes(path)) if storage.exists(path) else {}
 
 
 def save_scores(records: Sequence[Buffer], scores: Sequence[np.ndarray], folder: str) -> None:
     by_list = {_digest(record): own.tolist() for record, own in zip(records, scores)}
-    _files.write_text(os.path.join(folder, f"{uuid.uuid4().hex}.json"), json.dumps(by_list))
+    storage.write_text(os.path.join(folder, f"{uuid.uuid4().hex}.json"), json.dumps(by_list))
 
 
 def _digest(record: Buffer) -> str:

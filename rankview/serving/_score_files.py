@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from rankview import _files
+from rankview import storage
 from rankview.evaluation import ScoredList
 
 COLUMNS = ("query_id", "doc_id", "score")
@@ -57,8 +57,8 @@ def write_scores(
     """Returns how many lists and documents were written."""
     count = documents = 0
     with (
-        _files.staged(path, overwrite=overwrite) as temporary,
-        _files.open_write(temporary) as file,
+        storage.staged(path, overwrite=overwrite) as temporary,
+        storage.open_write(temporary) as file,
     ):
         file.write(csv_text([], () if trec else [*COLUMNS, *reasons]).encode())
         for one in lists:

@@ -10,31 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from rankview import _files, _progress
-from rankview._inputs import expand
+from rankview import _progress, storage
 from rankview._progress import log
-from rankview.errors import DataError, UsageError, plural, some
+from rankview.column_options import ColumnOptions
+from rankview.errors import DataError, UsageError, first_few, plural
 from rankview.evaluation import ScoredList, name_scores
-from rankview.features import Feature, FeatureConfig
+from rankview.exports import SIGNALS_PATH
+from rankview.features import Feature, FeatureConfig, unused_name
 from rankview.records import (
     BatchDecoder,
-    Columns,
     Record,
     file_kind,
     first_records,
     read_as_elwc,
-    scan_records,
     sized_batches,
-    unused_name,
-    with_key_names,
 )
+from rankview.records.checks import scan_records, with_key_names
 from rankview.serving._explaining import explain, explained_names
-from rankview.serving._saved import SIGNALS_PATH, SavedRanker, config_of, find_model
+from rankview.serving._saved import SavedRanker, config_of, find_model
 from rankview.serving._score_files import COLUMNS
+from rankview.storage import find_files
 from rankview.tables import TableReader, are_tables, convert_groups, is_in_memory, sources_of
 
 
-def score(data: Any, model: _files.Path, *, explain: bool = False, **columns: Any) -> Any:
+def score(data: Any, model: storage.Path, *, explain: bool = False, **columns: Any) -> Any:
     """Returns a DataFrame of `query_id`, `doc_id` and `score`, with a row for each document.
 
     `data` is whatever `convert` takes, or record files; it needs no labels. `model` is a run's
@@ -62,7 +61,7 @@ def score(data: Any, model: _files.Path, *, explain: bool = False, **columns: An
     return frame
 
 
-def reason_columns(model: _files.Path) -> list[str]:
+def reason_columns(model: storage.Path) -> list[str]:
     names = explained_names(config_of(find_model(model)))
     own = [unused_name(name, [*COLUMNS, *names]) if name in COLUMNS else name for name in names]
     return [unused_name("base", own), *own]
@@ -70,7 +69,7 @@ def reason_columns(model: _files.Path) -> list[str]:
 
 def scored_lists(
     data: Any,
-    model: _files.Path,
+    model: storage.Path,
     ranker: SavedRanker | None = None,
     *,
     explained: bool = False,
@@ -106,9 +105,9 @@ def requests(
 ) -> Iterator[tuple[Iterator[Record], FeatureConfig]]:
     """The input as ELWC records, and a config that reads the model's features and any ids."""
     trained = config_of(model)
-    files = [] if is_in_memory(data) else expand(data)
+    files = [] if is_in_memory(data) else find_files(data)
     if files and not are_tables(files):
-        names = with_key_names(Columns(config=trained, **columns), files)
+        names = with_key_names(ColumnOptions(config=trained, **columns), files)
         config = _with_ids(trained, *_stored_ids(files[0], names))
         yield read_as_elwc(files, config, names.transposed), config
         return
@@ -139,9 +138,9 @@ def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, model: s
         for f, _ in config.placed()
         if f.name in counts and (f.dtype, f.role) == ("int64", "numeric")
     ]
-    if whole and not _files.exists(os.path.join(model, SIGNALS_PATH)):
+    if whole and not storage.exists(os.path.join(model, SIGNALS_PATH)):
         raise DataError(
-            f"There are blank cells in {some(map(repr, whole))}, and a model from version 0.1 "
+            f"There are blank cells in {first_few(map(repr, whole))}, and a model from version 0.1 "
             "cannot "
             "score a missing whole number. Fill them in, or run the training again."
         )
@@ -150,10 +149,10 @@ def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, model: s
             plural(sum(counts.values()), "blank cell"),
             (f"{n:,} in {name!r}" for name, n in counts.items()),
         )
-        log.warning("%s scored as missing, though training saw none: %s.", cells, some(each))
+        log.warning("%s scored as missing, though training saw none: %s.", cells, first_few(each))
 
 
-def _stored_ids(path: str, names: Columns) -> list[Feature | None]:
+def _stored_ids(path: str, names: ColumnOptions) -> list[Feature | None]:
     """The query id and the document id as they are stored, where there is one."""
     found = scan_records(names, first_records(path), file_kind(path))["features"]
     dtypes = {
@@ -179,7 +178,7 @@ def _with_ids(trained: FeatureConfig, *ids: Feature | None) -> FeatureConfig:
     return FeatureConfig(places[0], places[1], list_size=None)
 
 
-def rest_body(data: Any, model: _files.Path, count: int, **options: Any) -> dict[str, Any]:
+def rest_body(data: Any, model: storage.Path, count: int, **options: Any) -> dict[str, Any]:
     """A body for TF Serving's `:predict`, in its columnar form, for the first `count` lists."""
     with requests(data, find_model(model), **options) as (records, config):
         chosen = list(itertools.islice(records, count))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rankview import _files
+from rankview import storage
 from rankview._threads import ordered_map
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, select_records, sized_batches
@@ -88,15 +88,15 @@ def learn_signals(files: list[str], config: FeatureConfig, folder: str) -> None:
     lines = b"".join(token + b"\n" for _, token in heapq.nlargest(MAX_VOCABULARY, ranked))
     np.savez(arrays := io.BytesIO(), **learned)
     for name, content in ((_STATISTICS, arrays.getvalue()), (VOCABULARY, lines)):
-        _files.write_bytes(os.path.join(folder, name), content)
+        storage.write_bytes(os.path.join(folder, name), content)
 
 
 class _Learned:
     def __init__(self, folder: str) -> None:
-        arrays = np.load(io.BytesIO(_files.read_bytes(os.path.join(folder, _STATISTICS))))
+        arrays = np.load(io.BytesIO(storage.read_bytes(os.path.join(folder, _STATISTICS))))
         self._arrays = {name: tf.constant(array) for name, array in arrays.items()}
         # A table cannot be empty. No token is a line break.
-        tokens = _files.read_bytes(os.path.join(folder, VOCABULARY)).split(b"\n")[:-1] or [b"\n"]
+        tokens = storage.read_bytes(os.path.join(folder, VOCABULARY)).split(b"\n")[:-1] or [b"\n"]
         self.size = len(tokens)
         ids = tf.range(1, self.size + 1, dtype=tf.int64)
         self.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(tokens, ids), 0)
@@ -115,7 +115,7 @@ class _Learned:
 def load_signals(folder: str, config: FeatureConfig) -> Signals:
     """From the folder that `learn_signals` or Transform wrote."""
     stacking = Stacking(config)
-    if not _files.exists(os.path.join(folder, _STATISTICS)):
+    if not storage.exists(os.path.join(folder, _STATISTICS)):
         from rankview.signals._transform import transformed_signals
 
         return transformed_signals(folder, stacking)

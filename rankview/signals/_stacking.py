@@ -14,8 +14,8 @@ import numpy as np
 import tensorflow as tf
 
 from rankview.decoders import Rows, Tensors, assemble, even_splits
-from rankview.features import Feature, FeatureConfig
-from rankview.records import Column, ListBatch, unused_name
+from rankview.features import Feature, FeatureConfig, unused_name
+from rankview.records import Column, ListBatch
 
 
 class Stacking:

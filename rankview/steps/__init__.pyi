@@ -6,12 +6,12 @@ from ._check import (
     write_findings as write_findings,
 )
 from ._evaluate import evaluate_model as evaluate_model
-from ._folds import Folds as Folds, OutOfFold as OutOfFold
 from ._ingest import (
     Ingestion as Ingestion,
     copy_lists as copy_lists,
     ingest as ingest,
     numbered_files as numbered_files,
+    query_config as query_config,
     splitting_config as splitting_config,
     table_pieces as table_pieces,
     write_shard as write_shard,
@@ -31,6 +31,7 @@ from ._outputs import (
     read_list_metrics as read_list_metrics,
     read_metrics as read_metrics,
     write_list_metrics as write_list_metrics,
+    write_metrics as write_metrics,
 )
 from ._push import push as push
 from ._report import report as report
@@ -41,3 +42,4 @@ from ._settings import (
     encode_settings as encode_settings,
 )
 from ._train import train as train
+from ._trainable import trainable as trainable

@@ -5,10 +5,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from rankview import _files
-from rankview._inputs import CONFIG_FILE
-from rankview.records import (
-    Columns,
+from rankview import storage
+from rankview.column_options import ColumnOptions
+from rankview.records.checks import (
     FileScan,
     findings_of,
     infer_config,
@@ -17,12 +16,13 @@ from rankview.records import (
     summarize,
     with_key_names,
 )
+from rankview.storage import CONFIG_FILE
 from rankview.tables import at_origin
 
 _FINDINGS_FILE = "findings.json"
 
 
-def check(splits: Mapping[str, list[str]], columns: Columns, out: str) -> None:
+def check(splits: Mapping[str, list[str]], columns: ColumnOptions, out: str) -> None:
     """Writes the findings and the config, which is inferred if there is none. Errors are raised."""
     columns = with_key_names(columns, splits["train"])
     scans = scan_files([path for files in splits.values() for path in files], columns)
@@ -32,18 +32,18 @@ def check(splits: Mapping[str, list[str]], columns: Columns, out: str) -> None:
 
 
 def write_findings(
-    scans: list[FileScan], splits: Mapping[str, list[str]], columns: Columns, out: str
+    scans: list[FileScan], splits: Mapping[str, list[str]], columns: ColumnOptions, out: str
 ) -> None:
     """Merges the scans of single files, in any order."""
     by_path = {scan.path: scan for scan in scans}
     by_split = {split: [by_path[path] for path in files] for split, files in splits.items()}
     summary = summarize(scans, findings_of(by_split, columns))
     summary["findings"] = list(map(at_origin, summary["findings"]))
-    _files.write_text(os.path.join(out, _FINDINGS_FILE), json.dumps(summary))
+    storage.write_text(os.path.join(out, _FINDINGS_FILE), json.dumps(summary))
 
 
 def read_findings(folder: str) -> list[dict[str, Any]]:
-    return json.loads(_files.read_bytes(os.path.join(folder, _FINDINGS_FILE)))["findings"]
+    return json.loads(storage.read_bytes(os.path.join(folder, _FINDINGS_FILE)))["findings"]
 
 
 def shard_findings(folder: str) -> list[dict[str, Any]]:

@@ -14,18 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankview import _files
-from rankview._inputs import matches
+from rankview import storage
 from rankview._threads import ordered_map
+from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import (
     DEFAULT_SPLIT,
-    FAST,
-    STORED,
+    GZIP_FAST,
+    GZIP_STORED,
     BatchDecoder,
     Buffer,
-    Columns,
     ListBatch,
     Record,
     RecordWriter,
@@ -37,8 +36,9 @@ from rankview.records import (
     splits_at,
     time_cuts,
     times_of,
-    where,
 )
+from rankview.records.checks import describe_place
+from rankview.storage import matching_files
 from rankview.tables import Piece, at_origin, joined_lists, list_pieces, query_prefixes
 
 File = tuple[str, int, str, str]  # Its group, its number there, its path, and its query prefix.
@@ -48,14 +48,14 @@ class Ingestion(NamedTuple):
     folders: dict[str, str]
     shares: dict[str, float]  # How `train` is divided. Empty if it is not.
     config: FeatureConfig
-    columns: Columns
+    columns: ColumnOptions
     cuts: Sequence[float] = ()
 
     def files(self) -> dict[str, list[str]]:
         """What was written for each split, once all workers have ended."""
         for folder in self.folders.values():
-            _files.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
-        written = {split: matches(folder) for split, folder in self.folders.items()}
+            storage.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
+        written = {split: matching_files(folder) for split, folder in self.folders.items()}
         for split in (split for split, files in written.items() if not files):
             raise DataError(f"No query fell in the split {split!r}. Add data, or name its files.")
         return written
@@ -78,20 +78,20 @@ class Ingestion(NamedTuple):
                 splits = [split_of(q or bytes(r.data), self.shares) for q, r in zip(queries, batch)]
             yield from zip(splits, (record.data for record in batch))
 
-    def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = FAST) -> None:
+    def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = GZIP_FAST) -> None:
         """Writes whole shards under fixed names, so that Beam may safely retry."""
         with contextlib.ExitStack() as stack:
             writers: dict[str, RecordWriter] = {}
             for split, record in lists:
                 if split not in writers:
                     target = os.path.join(self.folders[split], f"{name}.gz")
-                    temporary = stack.enter_context(_files.staged(target, overwrite=True))
+                    temporary = stack.enter_context(storage.staged(target, overwrite=True))
                     writers[split] = stack.enter_context(RecordWriter(temporary, "gzip", level))
                 writers[split].write([record])
 
 
 def ingest(
-    groups: Mapping[str, list[str]], config: FeatureConfig, columns: Columns, out: str
+    groups: Mapping[str, list[str]], config: FeatureConfig, columns: ColumnOptions, out: str
 ) -> None:
     """Record files into `out/SPLIT`. Without an `eval` group, `train` is divided by query."""
     shares = {} if "eval" in groups else DEFAULT_SPLIT
@@ -119,7 +119,7 @@ def copy_lists(file: File, job: Ingestion) -> None:
     lists = job.divided(records) if is_divided else ((group, record.data) for record in records)
     name = re.sub(r"[^\w.-]", "_", os.path.basename(path).removesuffix(".gz"), flags=re.ASCII)
     # TFX expects gzip. Only wrapping a plain file spares every later step inflating it.
-    level = STORED if file_compression(path) == "none" else FAST
+    level = GZIP_STORED if file_compression(path) == "none" else GZIP_FAST
     job.write(f"{group}-{number:05}-{name}", lists, level)
 
 
@@ -155,7 +155,9 @@ def _times(records: list[Record], batch: ListBatch) -> np.ndarray:
         finding = at_origin(
             {"file": records[at].path, "record": records[at].number, "offset": None}
         )
-        raise DataError(f"{where(finding)}: the list has no time. Fill it in, or leave --time out.")
+        raise DataError(
+            f"{describe_place(finding)}: the list has no time. Fill it in, or leave --time out."
+        )
     return times
 
 

@@ -4,10 +4,10 @@ import hashlib
 import itertools
 from collections.abc import Mapping
 
-from rankview import _files
-from rankview._inputs import expand
+from rankview import storage
 from rankview._version import __version__
-from rankview.records import Columns
+from rankview.column_options import ColumnOptions
+from rankview.storage import find_files
 from rankview.tables import side_files
 
 
@@ -19,8 +19,10 @@ def fingerprint(groups: Mapping[str, list[str]]) -> str:
     """Changes whenever one of the files does, or a side file."""
     files = list(itertools.chain(*groups.values()))
     sides = [side for path in files for side in side_files(path).values()]
-    return digest(groups, [(_files.absolute(path), _files.version(path)) for path in files + sides])
+    return digest(
+        groups, [(storage.absolute(path), storage.version(path)) for path in files + sides]
+    )
 
 
-def side_table_files(columns: Columns) -> dict[str, list[str]]:
-    return {kind: expand(path) for kind, path in columns.side_tables.items()}
+def side_table_files(columns: ColumnOptions) -> dict[str, list[str]]:
+    return {kind: find_files(path) for kind, path in columns.side_tables.items()}

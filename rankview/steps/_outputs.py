@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rankview import _files
+from rankview import storage
 from rankview.evaluation import Evaluation
 from rankview.learners import Training
 
@@ -18,22 +18,22 @@ CANDIDATE, BASELINE = "candidate", "baseline"  # The two models that the gate co
 
 
 def read_metrics(folder: str) -> dict[str, Any]:
-    return json.loads(_files.read_bytes(os.path.join(folder, METRICS_FILE)))
+    return json.loads(storage.read_bytes(os.path.join(folder, METRICS_FILE)))
 
 
 def write_metrics(metrics: dict[str, Any], folder: str) -> None:
-    _files.write_text(os.path.join(folder, METRICS_FILE), json.dumps(metrics, indent=2) + "\n")
+    storage.write_text(os.path.join(folder, METRICS_FILE), json.dumps(metrics, indent=2) + "\n")
 
 
 def write_list_metrics(arrays: dict[str, Any], folder: str) -> None:
     np.savez_compressed(content := io.BytesIO(), **arrays)
-    _files.write_bytes(os.path.join(folder, LISTS_FILE), content.getvalue())
+    storage.write_bytes(os.path.join(folder, LISTS_FILE), content.getvalue())
 
 
 def read_list_metrics(folder: str) -> dict[str, np.ndarray]:
     """Nothing for a run of version 0.1."""
     path = os.path.join(folder, LISTS_FILE)
-    return dict(np.load(io.BytesIO(_files.read_bytes(path)))) if _files.exists(path) else {}
+    return dict(np.load(io.BytesIO(storage.read_bytes(path)))) if storage.exists(path) else {}
 
 
 def options_of(training: Training, evaluation: Evaluation) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 import time
 
-from rankview import _files
+from rankview import storage
 from rankview.serving import newest_version
 
 _GRAPH = "saved_model.pb"
@@ -17,12 +17,12 @@ def push(model: str, serving: str) -> str:
         return served
     newest = int(os.path.basename(served)) if served else 0
     target = os.path.join(serving, str(max(int(time.time()), newest + 1)))
-    _files.remove_leftovers(serving)
-    with _files.staged(target) as temporary:
-        _files.copy_folder(model, temporary)
+    storage.remove_leftovers(serving)
+    with storage.staged(target) as temporary:
+        storage.copy_folder(model, temporary)
     return target
 
 
 def _identity(model: str) -> list[bytes]:
     paths = [os.path.join(model, name) for name in (_GRAPH, _WEIGHTS_INDEX)]
-    return [_files.read_bytes(path) for path in paths if _files.exists(path)]
+    return [storage.read_bytes(path) for path in paths if storage.exists(path)]

@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any
 
-from rankview import _files
+from rankview import storage
 from rankview.report import render
 from rankview.steps._outputs import (
     HISTORY_FILE,
@@ -18,10 +18,10 @@ from rankview.steps._outputs import (
 
 def report(evaluated: str, logs: str, out: str, **more: Any) -> None:
     """`more` adds to `metrics.json`: `findings`, `anomalies`, and the versions of a local run."""
-    history = json.loads(_files.read_bytes(os.path.join(logs, HISTORY_FILE)))
+    history = json.loads(storage.read_bytes(os.path.join(logs, HISTORY_FILE)))
     result = read_metrics(evaluated) | {"history": history} | more
     result.setdefault("anomalies", [])
     page = render(result)
     write_list_metrics(read_list_metrics(evaluated), out)
     write_metrics(result, out)
-    _files.write_text(os.path.join(out, REPORT_FILE), page)
+    storage.write_text(os.path.join(out, REPORT_FILE), page)

@@ -9,18 +9,11 @@ from collections.abc import Mapping
 import tensorflow as tf
 from tensorflow.core.framework import summary_pb2
 
-from rankview import _files, _progress
+from rankview import _progress, storage
 from rankview.evaluation import Evaluation, measure
+from rankview.exports import export
 from rankview.features import FeatureConfig
-from rankview.learners import (
-    Epoch,
-    ListStore,
-    Training,
-    Workers,
-    find_examination,
-    fit,
-)
-from rankview.serving import export
+from rankview.learners import Epoch, ListStore, Training, Workers, find_examination, fit
 from rankview.signals import load_signals
 from rankview.steps._outputs import HISTORY_FILE
 
@@ -56,7 +49,7 @@ def train(
     is_chief = workers.index == 0
     scratch = tempfile.TemporaryDirectory()
     writer = tf.summary.create_file_writer(
-        scratch.name if _files.is_remote(logs) or not is_chief else logs
+        scratch.name if storage.is_remote(logs) or not is_chief else logs
     )
     # What tf.summary.scalar writes. Newer TensorFlow has that function only with TensorBoard.
     scalar = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
@@ -75,9 +68,9 @@ def train(
         blend = fit(lists, held_out, training, metric, workers, on_epoch)
     writer.close()
     if is_chief:
-        with _files.filling(logs) as folder:
-            _files.copy_folder(scratch.name, folder)
-            _files.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(history))
-        with _files.filling(model) as folder:
+        with storage.filling(logs) as folder:
+            storage.copy_folder(scratch.name, folder)
+            storage.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(history))
+        with storage.filling(model) as folder:
             export(blend, signals, config, folder, examination)
     scratch.cleanup()

@@ -1,4 +1,9 @@
-"""Users' files to lists."""
+"""Users' tables to ranking lists.
+
+A table passes through the folders in this order: `formats` reads its rows, `joins` adds side
+tables, `columns` types each cell, and `lists` groups the rows by query and encodes them.
+`text_models` adds the features of pretrained models.
+"""
 
 import lazy_loader
 

@@ -1,17 +1,21 @@
 from ._checking import as_records as as_records, inspect as inspect, verify as verify
 from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
-from ._encoding import as_stored as as_stored
-from ._formats import (
+from ._readback import read_dataframe as read_dataframe
+from ._request import RequestEncoder as RequestEncoder
+from .columns._reading import TableReader as TableReader
+from .formats._detection import (
     are_elwc as are_elwc,
     are_tables as are_tables,
     query_prefixes as query_prefixes,
     side_files as side_files,
 )
-from ._in_memory import is_in_memory as is_in_memory
-from ._judgments import Pairs as Pairs, read_judgments as read_judgments, read_scores as read_scores
-from ._opening import open_sources as open_sources, sources_of as sources_of
-from ._origins import at_origin as at_origin
-from ._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces
-from ._readback import read_dataframe as read_dataframe
-from ._reading import TableReader as TableReader
-from ._request import RequestEncoder as RequestEncoder
+from .formats._in_memory import is_in_memory as is_in_memory
+from .formats._opening import open_sources as open_sources, sources_of as sources_of
+from .joins._judgments import (
+    Pairs as Pairs,
+    read_judgments as read_judgments,
+    read_scores as read_scores,
+)
+from .lists._encoding import as_stored as as_stored
+from .lists._origins import at_origin as at_origin
+from .lists._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces

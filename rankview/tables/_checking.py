@@ -8,20 +8,15 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from rankview import _files
-from rankview._inputs import config_beside, expand, matches
+from rankview import storage
+from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
-from rankview.records import (
-    Columns,
-    Finding,
-    file_compression,
-    inspect_records,
-    summarize,
-    verify_records,
-)
-from rankview.tables._formats import are_tables
-from rankview.tables._origins import at_origin
+from rankview.records import file_compression
+from rankview.records.checks import Finding, inspect_records, summarize, verify_records
+from rankview.storage import config_beside, find_files, matching_files
+from rankview.tables.formats._detection import are_tables
+from rankview.tables.lists._origins import at_origin
 
 
 class Records(NamedTuple):
@@ -30,27 +25,29 @@ class Records(NamedTuple):
 
 
 @contextlib.contextmanager
-def as_records(groups: Mapping[str, list[str]], options: Columns) -> Iterator[Records]:
+def as_records(groups: Mapping[str, list[str]], options: ColumnOptions) -> Iterator[Records]:
     """The files themselves or, if they are tables, temporary shards."""
     if not are_tables(list(itertools.chain(*groups.values())), with_examples=False):
         yield Records(groups, None)
         return
     # Only now, since checking records needs no Arrow.
     from rankview.tables._convert import convert_groups
-    from rankview.tables._opening import open_sources
-    from rankview.tables._reading import TableReader
+    from rankview.tables.columns._reading import TableReader
+    from rankview.tables.formats._opening import open_sources
 
     sources = {group: open_sources(files, options) for group, files in groups.items() if files}
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.path.join(scratch, "lists")
         config = convert_groups(sources, folder, TableReader(options), keep_origins=True).config
-        yield Records({group: matches(os.path.join(folder, group)) for group in groups}, config)
+        yield Records(
+            {group: matching_files(os.path.join(folder, group)) for group in groups}, config
+        )
 
 
-def _for_records(records: Records, options: Columns) -> Columns:
+def _for_records(records: Records, options: ColumnOptions) -> ColumnOptions:
     """With the key features' names as the user gave them, or as a conversion stored them."""
     if records.config:
-        return Columns(config=records.config)
+        return ColumnOptions(config=records.config)
     path = None if options.config else config_beside(next(iter(records.files.values())))
     if not path:
         return options
@@ -68,11 +65,11 @@ def _for_records(records: Records, options: Columns) -> Columns:
 
 
 def verify(
-    paths: _files.Paths,
-    config: FeatureConfig | _files.Path | None = None,
+    paths: storage.Paths,
+    config: FeatureConfig | storage.Path | None = None,
     *,
-    eval_paths: _files.Paths = (),
-    salvage: _files.Path | None = None,
+    eval_paths: storage.Paths = (),
+    salvage: storage.Path | None = None,
     **columns: Any,
 ) -> dict[str, Any]:
     """Checks records or tables, and returns `{"ok", "files", "records", "documents", "findings"}`.
@@ -88,14 +85,15 @@ def verify(
     Tables also take the other column options of `convert`.
     """
     if salvage:
-        _files.require_free(os.fspath(salvage))
+        storage.require_free(os.fspath(salvage))
     options, unmatched = (
-        Columns(config=as_config(config) if config else None, **columns),
+        ColumnOptions(config=as_config(config) if config else None, **columns),
         list[str](),
     )
-    given = {"train": _files.as_list(paths), "eval": _files.as_list(eval_paths)}
+    given = {"train": storage.as_list(paths), "eval": storage.as_list(eval_paths)}
     groups = {
-        name: expand(found, unmatched=unmatched) if found else [] for name, found in given.items()
+        name: find_files(found, unmatched=unmatched) if found else []
+        for name, found in given.items()
     }
     with contextlib.ExitStack() as stack:
         try:
@@ -116,25 +114,25 @@ def _as_finding(error: DataError, files: list[str]) -> Finding:
 
 
 def inspect(
-    paths: _files.Paths, *, write_features: _files.Path | None = None, **columns: Any
+    paths: storage.Paths, *, write_features: storage.Path | None = None, **columns: Any
 ) -> dict[str, Any]:
     """Describes records or tables as plain data: files, counts, list sizes, labels and features.
 
     `write_features` is a new file for the inferred feature config. The other options are those of
     `verify`.
     """
-    files, options = expand(paths), Columns(**columns)
+    files, options = find_files(paths), ColumnOptions(**columns)
     with as_records({"lists": files}, options) as records:
         if not records.config:
             return inspect_records(files, _for_records(records, options), write_features)
-        result = inspect_records(records.files["lists"], Columns(config=records.config), None)
+        result = inspect_records(records.files["lists"], ColumnOptions(config=records.config), None)
         errors = list(map(at_origin, result["errors"]))
     if write_features:
         records.config.save(write_features)
     described = [
         {
             "path": path,
-            "bytes": _files.size(path),
+            "bytes": storage.size(path),
             "compression": file_compression(path),
             "kind": "table",
             "records": None,

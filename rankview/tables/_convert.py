@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from rankview import _files, _progress
-from rankview._inputs import CONFIG_FILE, SHARD_PREFIX
+from rankview import _progress, storage
 from rankview._progress import log
 from rankview._threads import ordered_map
-from rankview.errors import DataError, plural, some
+from rankview.errors import DataError, first_few, plural
 from rankview.features import FeatureConfig, as_config
 from rankview.records import (
     OnRead,
@@ -26,18 +25,19 @@ from rankview.records import (
     splits_at,
     time_cuts,
 )
+from rankview.storage import CONFIG_FILE, SHARD_PREFIX
 from rankview.tables import _values
-from rankview.tables._declared import context_columns
-from rankview.tables._encoding import shard_columns
-from rankview.tables._grouping import Grouper, Shard
-from rankview.tables._inference import context_columns_of, infer_table_config
-from rankview.tables._joining import with_side_tables
-from rankview.tables._notes import note_values
-from rankview.tables._opening import sources_of
-from rankview.tables._origins import write_origins
-from rankview.tables._reading import TableReader
-from rankview.tables._source import Source
-from rankview.tables._text_models import TextModels, require_text_extra
+from rankview.tables.columns._declared import context_columns
+from rankview.tables.columns._notes import note_values
+from rankview.tables.columns._reading import TableReader
+from rankview.tables.formats._opening import sources_of
+from rankview.tables.formats._source import Source
+from rankview.tables.joins._joining import with_side_tables
+from rankview.tables.lists._encoding import shard_columns
+from rankview.tables.lists._grouping import Grouper, Shard
+from rankview.tables.lists._inference import context_columns_of, infer_table_config
+from rankview.tables.lists._origins import write_origins
+from rankview.tables.text_models._models import TextModels, require_text_extra
 
 _SHARDS_AT_ONCE = 2  # Each one more holds another shard in memory.
 
@@ -54,9 +54,9 @@ class Conversion:
 
 def convert(
     data: Any,
-    out: _files.Path,
+    out: storage.Path,
     *,
-    features: FeatureConfig | _files.Path | None = None,
+    features: FeatureConfig | storage.Path | None = None,
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
@@ -91,13 +91,13 @@ def convert(
 
 
 def _require_only_output(folder: str) -> None:
-    if not _files.exists(folder):
+    if not storage.exists(folder):
         return
-    names = _files.names_in(folder) if _files.is_folder(folder) else None
+    names = storage.names_in(folder) if storage.is_folder(folder) else None
     for name in [""] if names is None else names:
-        if _files.is_folder(inner := os.path.join(folder, name)) and name:
+        if storage.is_folder(inner := os.path.join(folder, name)) and name:
             _require_only_output(inner)
-        elif name not in (CONFIG_FILE, _files.UNFINISHED) and not (
+        elif name not in (CONFIG_FILE, storage.UNFINISHED) and not (
             name.startswith(SHARD_PREFIX) and ".tfrecord" in name
         ):
             raise DataError(f"{inner.rstrip('/')} is not from a conversion. Choose another folder.")
@@ -119,14 +119,14 @@ def convert_groups(
     `at_origin` name the user's file for a list.
     """
     sources = [source for group in groups.values() for source in group]
-    total = sum(_files.size(s.name) for s in sources if s.is_file)
+    total = sum(storage.size(s.name) for s in sources if s.is_file)
     if overwrite:
         _require_only_output(out)
     if reader.options.encoder or reader.options.cross_encoder:
         require_text_extra()
     origins: dict[str, list[tuple[str, int]]] = {}
     with contextlib.ExitStack() as stack:
-        temporary = stack.enter_context(_files.staged(out, overwrite=overwrite))
+        temporary = stack.enter_context(storage.staged(out, overwrite=overwrite))
         grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
         with contextlib.ExitStack() as joining:
             joined = with_side_tables(groups, reader.options, joining)
@@ -141,8 +141,8 @@ def convert_groups(
         lists = Counter(homes)
         if empty := [name for name in split or () if not lists[name]]:
             raise DataError(
-                f"Of {plural(len(homes), 'query')}, none fell in {some(empty)}. Give it a larger "
-                "share, or use more queries."
+                f"Of {plural(len(homes), 'query')}, none fell in {first_few(empty)}. Give it a "
+                "larger share, or use more queries."
             )
         names, documents = _write(grouper, config, homes, temporary, gzip)
         config.save(os.path.join(temporary, CONFIG_FILE))
@@ -174,7 +174,8 @@ def _read(
                 on_rows(numbers)
     if len(grouper.lists) == starts[0][1]:
         raise DataError(
-            f"{some((source.name for source in sources), 3)}: there are no rows. Check the file."
+            f"{first_few((source.name for source in sources), 3)}: there are no rows. "
+            "Check the file."
         )
     if spread:
         log.warning(

@@ -6,25 +6,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rankview import _files
-from rankview._inputs import config_beside, expand
+from rankview import storage
+from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
-from rankview.features import FeatureConfig, as_config
-from rankview.records import (
-    Columns,
-    infer_config,
-    is_sparse,
-    merged_features,
-    read_batches,
-    scan_files,
-    without_lengths,
-)
-from rankview.tables._columnar import first_values
+from rankview.features import FeatureConfig, as_config, is_sparse
+from rankview.records import read_batches
+from rankview.records.checks import infer_config, merged_features, scan_files, without_lengths
+from rankview.storage import config_beside, find_files
+from rankview.tables.formats._columnar import first_values
 
 
 def read_dataframe(
-    paths: _files.Paths,
-    config: FeatureConfig | _files.Path | None = None,
+    paths: storage.Paths,
+    config: FeatureConfig | storage.Path | None = None,
     *,
     transposed: bool = False,
 ) -> Any:
@@ -35,10 +29,10 @@ def read_dataframe(
     """
     import pandas as pd
 
-    files = expand(paths)
+    files = find_files(paths)
     scalars = []
     if config is None:
-        options = Columns(transposed=transposed)
+        options = ColumnOptions(transposed=transposed)
         scans = scan_files(files, options)
         scalars = [
             name for (name, _), found in merged_features(scans).items() if found.lengths == [1]

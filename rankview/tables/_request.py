@@ -14,14 +14,14 @@ import pyarrow as pa
 
 from rankview._progress import log
 from rankview.errors import DataError, suggest
-from rankview.features import Feature, FeatureConfig
-from rankview.records import Column, encode_columns, folded, is_sparse, length_problem, splits_of
+from rankview.features import Feature, FeatureConfig, folded, is_sparse
+from rankview.records import Column, encode_columns, length_problem, splits_of
 from rankview.tables import _values
-from rankview.tables._column_types import ColumnTyper
-from rankview.tables._declared import declared_columns
-from rankview.tables._encoding import as_stored
-from rankview.tables._source import TextSource
-from rankview.tables._text_models import TextModels
+from rankview.tables.columns._declared import declared_columns
+from rankview.tables.columns._typing import ColumnTyper
+from rankview.tables.formats._source import TextSource
+from rankview.tables.lists._encoding import as_stored
+from rankview.tables.text_models._models import TextModels
 
 Row = Mapping[Any, Any]
 _FLOAT32_MAX = float(np.finfo(np.float32).max)

@@ -1,0 +1,69 @@
+"""The native parser as a tf.data source."""
+
+import itertools
+import numbers
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from rankview import storage
+from rankview.decoders.dataset._padded import PaddedBatches
+from rankview.decoders.dataset._python_source import python_source
+from rankview.decoders.dataset._ragged import RaggedBatches
+from rankview.errors import UsageError
+from rankview.features import FeatureConfig, as_config
+from rankview.records import decode_in_batches, require_count, select_records
+from rankview.storage import find_files
+
+_UNBOXED_TESTED_ON = ("2.15.", "2.21.")  # That module leans on TensorFlow's internals.
+
+
+def read_dataset(
+    paths: storage.Paths,
+    config: FeatureConfig | storage.Path,
+    *,
+    batch_size: int,
+    shuffle_seed: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    transposed: bool = False,
+    threads: int | None = None,
+    padded: bool = False,
+    list_size: int | None = None,
+) -> tf.data.Dataset:
+    """Reads record files as batches of the ragged tensors that the decoders give.
+
+    The options are those of `read_batches`. With `shuffle_seed`, each pass has a new order.
+
+    With `padded`, the tensors are dense, as from TF-Ranking's `parse_from_example_list`: example
+    features and the label are `[batch, documents, length]`, and `mask` tells documents from
+    padding. `list_size` pads or cuts every list to that many documents.
+    """
+    if tf.is_tensor(paths):
+        raise UsageError("Give all the paths at once, as strings and not as a tensor.")
+    if not isinstance(shuffle_seed, numbers.Real | None):
+        raise UsageError(f"shuffle_seed must be a plain number, got {shuffle_seed!r}.")
+    config, files = as_config(config), find_files(paths)
+    if list_size is not None:
+        require_count("list_size", list_size)
+        if not padded:
+            raise UsageError("list_size is for padded batches. Add padded=True, or leave it out.")
+    form = PaddedBatches(config, list_size) if padded else RaggedBatches(config)
+    seeds: Iterator[int | None] = (
+        itertools.repeat(None)
+        if shuffle_seed is None
+        else itertools.count(np.asarray(shuffle_seed).item() * 1_000_003)
+    )
+
+    def batches(seed: int | None) -> Iterator[list[np.ndarray]]:
+        records = select_records(files, config, seed, shard, transposed, threads)
+        return decode_in_batches(form.arrays, records, batch_size, threads)
+
+    batches(None)  # Refuses bad options now; it reads nothing until it is iterated.
+    source = python_source(lambda: batches(next(seeds)), form.specs())
+    if padded or not tf.__version__.startswith(_UNBOXED_TESTED_ON):
+        plain = tf.autograph.experimental.do_not_convert(form.tensors)
+        return source.map(plain, num_parallel_calls=2)
+    from rankview.decoders.dataset._unboxed import map_unboxed
+
+    return map_unboxed(source, form.tensors)

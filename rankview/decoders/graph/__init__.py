@@ -1,0 +1,1 @@
+"""Decoding as TensorFlow ops that can be saved, for the DataView and the exported model."""

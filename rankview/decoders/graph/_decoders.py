@@ -1,0 +1,124 @@
+"""The DataView decoders.
+
+[batch] of records  ->  context feature  [batch, (values)]
+                        example feature  [batch, (documents), (values)]
+                        label            [batch, (documents)]
+                        list size        [batch, (1)]
+"""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from rankview import storage
+from rankview.decoders.graph import _sequences
+from rankview.decoders.graph._decoding import Tensors, assemble, decode_elwc
+from rankview.decoders.graph._fill import fill
+from rankview.decoders.graph._split import Split, with_stock_ops, with_struct2tensor
+from rankview.errors import ConfigError, UsageError
+from rankview.features import Feature, FeatureConfig, as_config
+from rankview.records import ELWC, SEQUENCE_EXAMPLE, TRANSPOSED_HINT
+
+try:
+    from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
+except ImportError:  # It has no build for Linux on ARM, where a decoder works but cannot be saved.
+    TFGraphRecordDecoder = object
+
+try:
+    import struct2tensor  # Now, because a saved DataView loads only once its ops are registered.
+except (ImportError, tf.errors.NotFoundError):  # The wheels of 0.52.0 lack their op libraries.
+    struct2tensor = None
+
+
+def _splitter(stock_ops: bool) -> Split:
+    return with_struct2tensor if struct2tensor and not stock_ops else with_stock_ops
+
+
+class ELWCDecoder(TFGraphRecordDecoder):
+    """Decodes ExampleListWithContext records to ragged tensors, filling in defaults.
+
+    With `stock_ops` the graph loads without struct2tensor, as it also does where that package is
+    missing or does not load.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        context_features: Sequence[Feature],
+        example_features: Sequence[Feature],
+        size_feature_name: str | None = None,
+        label_feature: Feature | None = None,
+        *,
+        stock_ops: bool = False,
+    ) -> None:
+        self._name = name
+        self._config = _config(context_features, example_features, size_feature_name, label_feature)
+        self._split = _splitter(stock_ops)
+
+    def decode_record(self, records: tf.Tensor) -> Tensors:
+        """`[batch]` of serialized records to a ragged tensor for each declared name."""
+        return decode_elwc(self._config, records, self._split)
+
+
+class SequenceExampleDecoder(TFGraphRecordDecoder):
+    """Decodes tf.train.SequenceExample records like ELWC: step i of each list is document i.
+
+    With `transposed`, each feature list is one Feature that holds the values of all documents.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        context_features: Sequence[Feature],
+        example_features: Sequence[Feature],
+        size_feature_name: str | None = None,
+        label_feature: Feature | None = None,
+        *,
+        transposed: bool = False,
+        stock_ops: bool = False,
+    ) -> None:
+        self._name = name
+        self._config = _config(context_features, example_features, size_feature_name, label_feature)
+        self._transposed = transposed
+        self._split = _splitter(stock_ops)
+
+    def decode_record(self, records: tf.Tensor) -> Tensors:
+        """`[batch]` of serialized records to a ragged tensor for each declared name."""
+        records = tf.convert_to_tensor(records, tf.string)
+        features = self._config.per_document()
+        context, steps = _sequences.parse(records, self._config.context, features)
+        if self._transposed:
+            steps = {f.name: _sequences.transpose(f, steps[f.name]) for f in features}
+        examples, splits = _sequences.align(records, steps, self._split, self._transposed)
+        hint = "" if self._transposed else f" {TRANSPOSED_HINT}"
+        rows = fill(self._config.context, context) | fill(features, examples, hint)
+        return assemble(self._config, rows, splits)
+
+
+def make_decoder(
+    config: FeatureConfig | storage.Path,
+    *,
+    kind: str = ELWC,
+    transposed: bool = False,
+    stock_ops: bool = False,
+) -> ELWCDecoder | SequenceExampleDecoder:
+    """The decoder for a config. `kind` is `elwc` or `sequence_example`."""
+    config = as_config(config)
+    declared = ("rankview", config.context, config.examples, config.list_size, config.label)
+    if kind == SEQUENCE_EXAMPLE:
+        return SequenceExampleDecoder(*declared, transposed=transposed, stock_ops=stock_ops)
+    if kind != ELWC or transposed:
+        raise UsageError(
+            f"kind must be elwc or sequence_example, and only the second can be transposed; got "
+            f"kind={kind!r}, transposed={transposed}."
+        )
+    return ELWCDecoder(*declared, stock_ops=stock_ops)
+
+
+def _config(
+    context: Sequence[Feature], examples: Sequence[Feature], size: str | None, label: Feature | None
+) -> FeatureConfig:
+    config = FeatureConfig(context, examples, label, size)
+    if not (context or examples or label or size):
+        raise ConfigError("There is nothing to decode. Declare a feature, a label or a list size.")
+    return config

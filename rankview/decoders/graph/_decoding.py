@@ -1,0 +1,73 @@
+"""Decoding as plain functions, for graphs that are not a DataView and so need no tfx-bsl."""
+
+from collections.abc import Mapping, Sequence
+
+import tensorflow as tf
+
+from rankview.decoders.graph._fill import Rows, even_splits, fill
+from rankview.decoders.graph._split import Split, with_stock_ops
+from rankview.features import Feature, FeatureConfig
+
+Tensors = dict[str, tf.RaggedTensor]
+
+
+def decode_elwc(
+    config: FeatureConfig, records: tf.Tensor, split: Split = with_stock_ops
+) -> Tensors:
+    records = tf.convert_to_tensor(records, tf.string)
+    lists = tf.size(records, tf.int64)
+    documents, contexts = split(records)
+    context: dict[str, Rows] = {}
+    if config.context:
+        merged = tf.strings.unsorted_segment_join(contexts.values, contexts.owners, lists)
+        context = fill(config.context, _parse(merged, config.context))
+    features = config.per_document()
+    examples = fill(features, _parse(documents.values, features))
+    splits = tf.searchsorted(documents.owners, tf.range(lists + 1), out_type=tf.int64)
+    return assemble(config, context | examples, splits)
+
+
+def _parse(examples: tf.Tensor, features: Sequence[Feature]) -> dict[str, Rows]:
+    """One op for all features. Ragged, because the dense parsers pad or refuse empty lists."""
+    if not features:
+        return {}
+    parsed = tf.raw_ops.ParseExampleV2(
+        serialized=examples,
+        names=[],
+        sparse_keys=[],
+        dense_keys=[],
+        ragged_keys=[feature.name for feature in features],
+        dense_defaults=[],
+        num_sparse=0,
+        sparse_types=[],
+        ragged_value_types=[tf.as_dtype(feature.stored_dtype) for feature in features],
+        ragged_split_types=[tf.int64] * len(features),
+        dense_shapes=[],
+    )
+    rows = map(Rows, parsed.ragged_values, parsed.ragged_row_splits)
+    return dict(zip((feature.name for feature in features), rows))
+
+
+def assemble(
+    config: FeatureConfig, rows: Mapping[str, Rows], document_splits: tf.Tensor
+) -> Tensors:
+    """Puts the rows of each feature under their lists."""
+
+    def ragged(values: tf.Tensor, splits: tf.Tensor) -> tf.RaggedTensor:
+        return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+
+    sizes = document_splits[1:] - document_splits[:-1]
+    tensors = {feature.name: ragged(*rows[feature.name]) for feature in config.context}
+    # Building a row partition is slow, so features that have the same splits share one.
+    shapes: dict[int, tf.RaggedTensor] = {}
+    for feature in config.examples:
+        values, splits = rows[feature.name]
+        if id(splits) not in shapes:
+            shapes[id(splits)] = ragged(ragged(values, splits), document_splits)
+        tensors[feature.name] = shapes[id(splits)].with_flat_values(values)
+    if config.label:
+        labels = tf.cast(rows[config.label.name].values, tf.float32)
+        tensors[config.label.name] = ragged(labels, document_splits)
+    if config.list_size:
+        tensors[config.list_size] = ragged(sizes, even_splits(tf.size(sizes), 1))
+    return tensors

@@ -1,0 +1,1 @@
+"""The ranking metrics, their intervals, and measuring runs against judgments."""

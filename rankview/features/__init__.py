@@ -1,0 +1,35 @@
+"""The feature config: what a ranking record holds, and what its names suggest."""
+
+from rankview.features._config import (
+    LOG_ROLES as LOG_ROLES,
+    MAX_LENGTH as MAX_LENGTH,
+    MISSING_INTEGER as MISSING_INTEGER,
+    Feature,
+    FeatureConfig,
+    as_config as as_config,
+    from_yaml as from_yaml,
+    to_yaml as to_yaml,
+)
+from rankview.features._log_roles import (
+    USUAL_TYPES as USUAL_TYPES,
+    log_feature as log_feature,
+    with_log_roles as with_log_roles,
+)
+from rankview.features._names import (
+    DOCUMENT_NAMES as DOCUMENT_NAMES,
+    LABEL_NAMES as LABEL_NAMES,
+    QUERY_NAMES as QUERY_NAMES,
+    RUN_ORDER as RUN_ORDER,
+    RUN_RANK as RUN_RANK,
+    RUN_SCORE as RUN_SCORE,
+    first_present as first_present,
+    folded as folded,
+    is_numbered as is_numbered,
+    is_sparse as is_sparse,
+    looks_like_id as looks_like_id,
+    looks_like_text as looks_like_text,
+    natural_order as natural_order,
+    unused_name as unused_name,
+)
+
+__all__ = ["Feature", "FeatureConfig"]  # The public names. The others are for our own packages.

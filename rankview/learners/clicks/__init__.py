@@ -1,0 +1,1 @@
+"""Position bias in click logs: estimating it, and weighing each click by it."""

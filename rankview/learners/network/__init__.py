@@ -1,0 +1,1 @@
+"""The neural learner: its layers, its losses and its training loop."""

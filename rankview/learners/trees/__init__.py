@@ -1,0 +1,1 @@
+"""The tree learner: LightGBM grows the trees, and our own code scores with them."""

@@ -1,0 +1,1 @@
+"""The pipeline as a package for Kubeflow Pipelines or Vertex AI."""

@@ -1,0 +1,63 @@
+"""What an engine is given and gives back, and which ones this environment has."""
+
+import importlib.util
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rankview import storage
+from rankview.errors import UsageError
+from rankview.evaluation import Evaluation
+from rankview.features import FeatureConfig
+from rankview.learners import Training
+from rankview.pipeline.local._folder import RunFolder
+from rankview.pipeline.local._staging import Staged
+
+
+class Job(NamedTuple):
+    folder: RunFolder
+    staged: Staged
+    config: FeatureConfig
+    transposed: bool
+    training: Training
+    evaluation: Evaluation
+    served: str | None  # The last blessed model.
+
+
+class Outcome(NamedTuple):
+    evaluated: str  # A folder with metrics.json.
+    logs: str
+    pushed: str | None
+
+
+def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storage.Path = "") -> str:
+    if engine not in (None, "direct", "tfx"):
+        raise UsageError(f"engine must be direct or tfx, got {engine!r}.")
+    if storage.is_remote(out):
+        if engine == "tfx":
+            raise UsageError(
+                "The TFX engine keeps SQLite in its folder. Give a local --out, or pass "
+                "--engine direct."
+            )
+        engine = "direct"
+    engine = engine or ("tfx" if importlib.util.find_spec("tfx") else "direct")
+    if engine == "tfx":
+        require("tfx", "--engine tfx")
+    elif beam_args:
+        raise UsageError("The direct engine does not use Beam. With --beam-arg, pass --engine tfx.")
+    require("tensorflow", "Training")
+    return engine
+
+
+def is_beyond_tfx(path: str) -> bool:
+    """TFX reads through TensorFlow, which knows no other store."""
+    return storage.is_remote(path) and not path.startswith(("gs://", "file://"))
+
+
+def require(package: str, purpose: str) -> None:
+    remedies = {
+        "tensorflow": "TensorFlow, which Rankview installs only on Linux and on macOS for arm64",
+        "tfx": 'TFX. Install Rankview with its extra "tfx"',
+        "kfp": 'the Kubeflow SDK. Install Rankview with its extra "kfp"',
+    }
+    if importlib.util.find_spec(package) is None:
+        raise UsageError(f"{purpose} needs {remedies[package]}.")

@@ -1,0 +1,1 @@
+"""The steps as a TFX pipeline, with the executors and hooks that its stock components call."""

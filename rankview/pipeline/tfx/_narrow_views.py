@@ -1,0 +1,67 @@
+"""The stock Transform and Evaluator, each on a DataView that has only what it needs.
+
+Loading a decoder, tracing on it and passing its batches through Beam cost time for every tensor.
+"""
+
+import copy
+import json
+import os
+from typing import Any
+
+import tensorflow_model_analysis as tfma
+from tfx import components as stock
+from tfx.components.evaluator import executor as evaluator
+from tfx.components.transform import executor as transform
+from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
+from tfx.utils import proto_utils
+from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
+
+from rankview.components import Artifacts
+from rankview.decoders import Tensors, make_decoder
+from rankview.features import FeatureConfig
+from rankview.pipeline.tfx._tfma import scores_folder
+from rankview.signals import Stacking
+from rankview.steps import SETTINGS, decode_settings
+
+
+class _StackedDecoder(TFGraphRecordDecoder):
+    def __init__(self, declared: FeatureConfig) -> None:
+        self._decoder, self._stacking = make_decoder(declared.inputs()), Stacking(declared)
+
+    def decode_record(self, records: Any) -> Tensors:
+        return self._stacking(self._decoder.decode_record(records))
+
+
+def _rebound(inputs: Artifacts, decoder: Any, output: Any) -> Artifacts:
+    """The decoder is saved with the step's output, where Beam's workers can read it."""
+    view = os.path.join(output.uri, "data_view")
+    decoder.save(view)
+    spans = copy.deepcopy(inputs["examples"])
+    for examples in spans:
+        examples.set_string_custom_property("data_view_uri", view)
+    return {**inputs, "examples": spans}
+
+
+class TransformExecutor(transform.Executor):
+    def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
+        config = decode_settings(json.loads(properties["custom_config"])[SETTINGS])["config"]
+        decoder = _StackedDecoder(config)
+        super().Do(_rebound(inputs, decoder, outputs["transform_graph"][0]), outputs, properties)
+
+
+class EvaluatorExecutor(evaluator.Executor):
+    def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
+        decoder = make_decoder(FeatureConfig())  # Our extractor works from the serialized records.
+        # The config is all that reaches the extractor, so it says where the scores are to be kept.
+        config = proto_utils.json_to_proto(properties["eval_config"], tfma.EvalConfig())
+        config.model_specs[0].prediction_key = scores_folder(outputs["blessing"][0])
+        properties = properties | {"eval_config": proto_utils.proto_to_json(config)}
+        super().Do(_rebound(inputs, decoder, outputs["evaluation"][0]), outputs, properties)
+
+
+class Transform(stock.Transform):
+    EXECUTOR_SPEC = BeamExecutorSpec(TransformExecutor)
+
+
+class Evaluator(stock.Evaluator):
+    EXECUTOR_SPEC = BeamExecutorSpec(EvaluatorExecutor)

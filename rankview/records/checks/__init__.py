@@ -1,0 +1,5 @@
+"""What `inspect` and `verify` say of record files, all from one scan of each file."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

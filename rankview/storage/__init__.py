@@ -1,0 +1,5 @@
+"""Paths on disk and in object stores: reading them, writing them safely, and finding inputs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Tables of queries, documents and judgments, joined to the main table by id."""

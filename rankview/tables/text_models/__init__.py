@@ -1,0 +1,1 @@
+"""Features that pretrained text models compute, and their cache on disk."""

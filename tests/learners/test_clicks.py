@@ -1,0 +1,306 @@
+"""Click logs: their roles, their splits, the examination curve and the corrected figures."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+import rankview
+from benchmarks.click_simulator import simulate
+from rankview import DataError, Evaluation, FeatureConfig, Training, UsageError
+from rankview.column_options import ColumnOptions
+from rankview.evaluation import measure, paired_interval, ratio
+from rankview.learners import find_examination
+from rankview.learners.clicks import _counts
+from rankview.learners.network._losses import corrected_loss
+from rankview.pipeline import run
+from rankview.records import time_cuts
+from rankview.steps import ingest
+from tests.support.environment import ENGINES
+from tests.support.lists import column, lists_in
+
+
+def judged(searches=150, seed=0):
+    """Only `good` matters, and the old ranker sorts by `liked`."""
+    good, liked = np.random.default_rng(seed).normal(size=(2, searches * 8)).round(3)
+    rows = np.arange(searches * 8)
+    return pd.DataFrame(
+        {
+            "qid": rows // 8,
+            "doc_id": rows,
+            "good": good,
+            "liked": liked,
+            "label": np.digitize(good, [0.3, 1]),
+        }
+    )
+
+
+def click_log(power=1, shuffling=0.7, **options):
+    table = judged()
+    return simulate(table, table.liked.to_numpy(), power, shuffling, seed=1, **options)
+
+
+def estimate(folder, log, given=None, **columns):
+    converted = rankview.convert(log, folder / "lists", position="rank", overwrite=True, **columns)
+    return find_examination(converted.files, converted.config, given, lambda batch: batch.matrix())
+
+
+@pytest.mark.parametrize("power", [0, 1, 1.5])
+def test_curve_is_found_from_documents_that_change_places(tmp_path, power):
+    found = estimate(tmp_path, click_log(power, impressions=60), group="search")
+    assert (found.source, found.doubt, found.curve[0]) == ("swaps", None, 1)
+    np.testing.assert_allclose(found.curve[:5], np.arange(1.0, 6) ** -power, rtol=0.15)
+
+
+def test_curve_needs_no_ids_and_takes_positions_from_zero_with_gaps(tmp_path):
+    log = click_log(impressions=60).drop(columns=["doc_id", "search"]).query("rank != 3")
+    found = estimate(tmp_path, log.assign(rank=np.where(log["rank"] == 8, -1, log["rank"] - 1)))
+    assert (found.top, found.source, found.click_rates[2], len(found.curve)) == (
+        0,
+        "swaps",
+        None,
+        7,
+    )
+    np.testing.assert_allclose(found.curve[:5], 1 / np.arange(1, 6), rtol=0.15)
+
+
+def test_logger_that_never_varies_gets_a_curve_from_the_features_and_a_warning(tmp_path):
+    found = estimate(tmp_path, click_log(shuffling=0), group="search")
+    assert found.source == "features"
+    assert "cannot separate position bias from relevance" in found.doubt
+    np.testing.assert_allclose(found.curve[:5], 1 / np.arange(1, 6), rtol=0.3)
+    log = click_log(shuffling=0)
+    hopeless = log.assign(liked=np.log(log["rank"]))
+    assert "largely a guess" in estimate(tmp_path, hopeless, group="search").doubt
+
+
+def test_counts_keep_a_bounded_sample_of_the_documents(tmp_path, monkeypatch):
+    monkeypatch.setattr(_counts, "_MAX_CELLS", 1000)
+    converted = rankview.convert(
+        log := click_log(), tmp_path / "lists", position="rank", group="search"
+    )
+    cells, totals = _counts.count_clicks(converted.files, converted.config)
+    assert 400 < len(cells.views) <= 1000
+    assert set(pd.Series(cells.views).groupby(cells.documents).sum()) == {20}
+    assert totals.sum(axis=1).tolist() == [len(log), log.label.sum()]
+
+
+def test_given_propensities_are_scaled_extended_and_clipped(tmp_path, caplog):
+    (tmp_path / "p.txt").write_text("\ufeff0.8\r\n\n0.4\n.008\n")
+    found = estimate(
+        tmp_path, click_log(impressions=1), Training(propensities=tmp_path / "p.txt").propensities
+    )
+    assert found.curve == pytest.approx([1, 0.5, *[0.01] * 6])
+    assert "The last one holds for the rest" in caplog.text
+    batch = next(
+        rankview.read_batches(tmp_path / "lists", tmp_path / "lists/features.yaml", batch_size=1)
+    )
+    assert found.boosts(batch).tolist() == [1, 2, *[30] * 6]
+    for wrong in ("1\n0\n", "1\n0,5\n", "1\n2 0.5\n"):
+        (tmp_path / "p.txt").write_text(wrong)
+        with pytest.raises(DataError, match="p.txt, line 2: .* is not a number above 0"):
+            Training(propensities=tmp_path / "p.txt")
+
+
+def test_corrected_metric_counts_a_click_by_its_boost():
+    labels, scores, sizes = np.array([1, 0, 0, 1, 0, 0]), np.array([2, 1] * 3), np.array([2, 2, 2])
+    boosts = np.array([1, 4] * 3)
+    assert ratio(measure(Evaluation(), labels, scores, sizes, boosts)) == pytest.approx(
+        (1 + 4 / np.log2(3)) / 5
+    )
+    assert ratio(measure(Evaluation(metric="mrr"), labels, scores, sizes, boosts)) == pytest.approx(
+        (1 + 4 / 2) / 5
+    )
+
+
+@pytest.mark.parametrize("name", ["softmax", "pairwise_logistic", "approx_ndcg", "mean_squared"])
+def test_each_loss_prefers_the_document_that_is_clicked_more_when_seen(name):
+    """The first is clicked twice as often, but looked at four times as often."""
+    labels = tf.constant([[1.0, 0], [1, 0], [0, 1], [0, 0]])
+    scores = tf.Variable([[0.01, 0.0]])
+    with tf.GradientTape() as tape:
+        loss = corrected_loss(name, 1)(
+            labels, tf.tile(scores, [4, 1]), tf.ones([4, 2]), tf.tile([[1.0, 4]], [4, 1])
+        )
+    first, second = tape.gradient(loss, scores)[0]
+    assert second < first
+
+
+def test_interval_by_group_is_not_narrowed_by_repeated_impressions():
+    differences = np.stack([np.random.default_rng(0).normal(size=30), np.ones(30)])
+    repeated, groups = differences.repeat(100, axis=1), np.arange(30).repeat(100)
+    assert paired_interval(repeated, groups) == pytest.approx(paired_interval(differences))
+    assert np.ptp(paired_interval(repeated)) < np.ptp(paired_interval(differences)) / 8
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_warned"),
+    [
+        ("Display Rank", "price", True),
+        ("n", "rank", True),
+        ("page_rank", "price", False),
+        ("n", "grade", False),
+    ],
+)
+def test_column_that_looks_like_a_logged_rank_gets_a_warning(tmp_path, name, values, is_warned):
+    log = click_log(impressions=1)
+    cells = {
+        "rank": log["rank"],
+        "price": (abs(log.good) * 50).round(),
+        "grade": log.doc_id % 16 // 2,
+    }[values]
+    log.drop(columns="rank").assign(**{name: cells}).to_csv(tmp_path / "a.csv", index=False)
+    found = [
+        f for f in rankview.verify(tmp_path / "a.csv")["findings"] if f["code"] == "logged_rank"
+    ]
+    assert ["--position" in finding["remedy"] for finding in found] == [True] * is_warned
+    assert "logged_rank" not in str(rankview.verify(tmp_path / "a.csv", position=name))
+
+
+def test_roles_are_no_inputs_but_a_querys_words_stay_one(convert):
+    rows = "".join(
+        f"{n // 2},red tent {n // 4},tent {n},{n % 2},2026-01-0{n // 2 + 1},0.{n},{n % 2}\n"
+        for n in range(8)
+    )
+    roles = {"position": "slot", "time": "day", "baseline": "old", "group": "query"}
+    convert("qid,query,title,slot,day,old,label\n" + rows, **roles)
+    assert {role: convert.config.with_role(role).name for role in roles} == roles
+    assert [f.name for f, _ in convert.config.inputs().placed()] == ["query", "title"]
+    convert("qid,query,x,slot,day,old,label\n" + rows.replace(",tent ", ","), **roles)
+    assert [f.name for f, _ in convert.config.inputs().placed()] == ["x"]
+
+
+def timed_log():
+    log = click_log(impressions=4)
+    days = log.qid.str[-1].astype(int) * 2 + log.search % 2
+    return log.assign(
+        when=pd.Timestamp("2026-03-01")
+        + pd.to_timedelta(days, "D")
+        + pd.to_timedelta(log["rank"], "s")
+    )
+
+
+@pytest.mark.parametrize("role", ["group", "time"])
+def test_convert_and_ingest_split_alike_by_group_or_time(tmp_path, role, caplog):
+    caplog.set_level("INFO", "rankview")
+    name = {"group": "search", "time": "when"}[role]
+    rankview.convert(timed_log(), tmp_path / "a", split={"train": 0.8, "eval": 0.2}, **{role: name})
+    whole = rankview.convert(timed_log(), tmp_path / "whole", **{role: name})
+    ingest({"train": whole.files}, whole.config, ColumnOptions(), str(tmp_path / "b"))
+    train, held_out = (lists_in(tmp_path / "a" / split) for split in ("train", "eval"))
+    assert held_out == lists_in(tmp_path / "b/eval")
+    if role == "group":
+        searches = [{one["context"]["search"][0] for one in lists} for lists in (train, held_out)]
+        assert len(searches[1]) > 15
+        assert not searches[0] & searches[1]
+    else:
+        assert max(column(train, "when")) < min(column(held_out, "when"))
+        assert len(held_out) == 150
+        assert "eval starts at 2026-03-07 00:00:01 UTC" in caplog.text
+
+
+def test_time_cuts_leave_no_split_empty_and_a_list_needs_a_time(convert):
+    assert time_cuts(np.array([1] * 98 + [2, 3]), {"a": 1, "b": 1, "c": 1}) == [2, 3]
+    with pytest.raises(DataError, match="1 different time"):
+        time_cuts(np.ones(5), {"a": 1, "b": 1})
+    with pytest.raises(DataError, match="Query 'b' has no 't'"):
+        convert(
+            "qid,t,x\na,1700000000.5,1\nb,,2\nc,1700000009,3\n", time="t", split={"a": 1, "b": 1}
+        )
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clicks")
+    log = click_log(power=1.5)
+    log.assign(old=log.liked, day=20260301 + log.search // 15).to_csv(
+        folder / "log.csv", index=False
+    )
+    roles = {"position": "rank", "group": "search", "baseline": "old", "time": "day"}
+    return {
+        engine: run(
+            folder / "log.csv", folder / engine, engine=engine, training=Training(epochs=6), **roles
+        )
+        for engine in ENGINES
+    }, folder
+
+
+def test_corrected_model_learns_relevance_and_beats_the_logged_order_only_once_corrected(runs):
+    result, test = runs[0]["direct"], judged(seed=5)
+    scores = rankview.score(test, result.model).score
+    assert scores.corr(test.good) > 0.7
+    assert abs(scores.corr(test.liked)) < 0.25
+    raw, corrected = (
+        view["baselines"]["eval"] for view in (result.metrics, result.metrics["corrected"])
+    )
+    assert corrected["logged_order"]["lead_interval"][0] > 0 > raw["logged_order"]["lead"]
+    assert corrected["baseline"]["lead"] > 0
+    assert (
+        f"(corrected for position) is {result.metrics['corrected']['eval']['ndcg@10']:.4f}"
+        in result.metrics["verdict"]
+    )
+    assert result.metrics["position_bias"][:2] == [1, pytest.approx(2**-1.5, rel=0.15)]
+    assert result.metrics["counts"]["eval"]["groups"] == 30
+    page = (runs[1] / "direct/report.html").read_text()
+    for words in (
+        "on raw clicks",
+        "corrected for position",
+        "Logged order",
+        "Production scores: old",
+        "eval: 20260309 to 20260310",
+    ):
+        assert words in page
+
+
+@pytest.mark.skipif(len(ENGINES) < 2, reason="TFX is not installed")
+def test_engines_agree_on_a_click_log(runs):
+    import tensorflow_model_analysis as tfma
+
+    direct, tfx = (runs[0][engine].metrics for engine in ENGINES)
+    assert tfx["position_bias"] == pytest.approx(direct["position_bias"])
+    assert tfx["corrected"]["eval"] == pytest.approx(direct["corrected"]["eval"], abs=0.005)
+    assert tfx["times"] == direct["times"]
+    (evaluated,) = runs[1].glob("tfx/pipeline/Evaluator/evaluation/*")
+    gated = tfma.load_eval_result(str(evaluated)).get_metrics_for_slice()["ndcg@10"]["doubleValue"]
+    assert gated == pytest.approx(tfx["corrected"]["eval"]["ndcg@10"], abs=1e-6)
+
+
+def test_role_options_hold_for_records_and_over_a_config(runs, tmp_path, cli):
+    converted = rankview.convert(click_log(impressions=2), tmp_path / "lists")
+    assert "--position rank" in cli("verify", tmp_path / "lists").stdout
+    assert "--position rank" not in cli("verify", tmp_path / "lists", "--position", "rank").stdout
+    rankview.inspect(converted.files, position="rank", write_features=tmp_path / "f.yaml")
+    for config in (
+        FeatureConfig.load(tmp_path / "f.yaml"),
+        ColumnOptions(config=converted.config, position="Rank").config,
+    ):
+        assert config.with_role("position").name == "rank"
+    with pytest.raises(UsageError, match="Add --position"):
+        run(tmp_path / "lists", tmp_path / "run", training=Training(propensities=[1, 0.5]))
+    assert (
+        "'rnk' is in no record"
+        in cli(
+            "run", "--train", tmp_path / "lists", "--position", "rnk", "--out", tmp_path / "run"
+        ).stderr
+    )
+
+
+def test_real_log_is_compared_with_its_logged_order(outside_data, cli, tmp_path):
+    result = cli(
+        "run",
+        "--train",
+        outside_data / "ml4ir/train.csv",
+        "--position",
+        "rank",
+        "--learner",
+        "trees",
+        "--engine",
+        "direct",
+        "--out",
+        tmp_path,
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("logged order  ") == 2
+    assert "rank" not in json.loads((tmp_path / "metrics.json").read_text())["importance"]["drops"]

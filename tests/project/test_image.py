@@ -1,0 +1,147 @@
+"""Builds the Dockerfile for this stack, and runs a compiled step in it: `make test-image`."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import rankview
+from rankview.pipeline import compile_pipeline
+from tests.support.environment import ROOT
+from tests.support.synthetic import plain_table
+
+pytestmark = pytest.mark.slow
+IS_FULL = importlib.metadata.version("kfp").startswith("1.")
+
+
+@pytest.fixture(scope="module")
+def in_image(tmp_path_factory):
+    """Runs a command in the image, with no network and with a folder mounted at /data."""
+    folder = tmp_path_factory.mktemp("image")
+    storage = ["--root", folder / "images", "--runroot", folder / "run"]
+    (policy := folder / "policy.json").write_text(
+        '{"default": [{"type": "insecureAcceptAnything"}]}'
+    )
+    local = ["--signature-policy", policy]
+
+    def buildah(*arguments):
+        environment = os.environ | {"BUILDAH_ISOLATION": "chroot"}
+        return subprocess.check_output(
+            ["buildah", *storage, *arguments], env=environment, text=True
+        ).strip()
+
+    base = folder / "base"
+    packages = "ca-certificates,python3-venv,python3-dev,libsqlite3-0"
+    subprocess.run(
+        ["debootstrap", "--variant=minbase", f"--include={packages}", "bookworm", base], check=True
+    )
+    trusted = "etc/ssl/certs/ca-certificates.crt"  # So that pip trusts what this machine does.
+    shutil.copy(f"/{trusted}", base / trusted)
+    (base / "etc/pip.conf").write_text(f"[global]\ncert = /{trusted}\n")
+    if IS_FULL:  # Debian has no Python 3.10, so the base gets the one that runs this test.
+        shutil.copytree(
+            sys.base_prefix,
+            base / sys.base_prefix.lstrip("/"),
+            symlinks=True,
+            ignore=shutil.ignore_patterns("site-packages", "test"),
+        )
+        (base / "usr/local/bin/python3").symlink_to(Path(sys.base_prefix, "bin/python3"))
+        for parent in Path(sys.base_prefix.lstrip("/")).parents:
+            (base / parent).chmod(0o755)
+    empty = buildah("from", "scratch")
+    buildah("copy", empty, base, "/")
+    buildah("commit", *local, "--rm", empty, "localhost/base")
+    arguments = [
+        "--build-arg=BASE=localhost/base",
+        f"--build-arg=STACK={'full' if IS_FULL else 'current'}",
+    ]
+    buildah("build", *local, "--pull=never", *arguments, "--tag", "localhost/ranker", ROOT)
+    container = buildah("from", *local, "--pull=never", "localhost/ranker")
+    yield lambda data, *command: buildah(
+        "run", "--volume", f"{data}:/data", container, "--", *command
+    )
+    buildah("rm", "--all")
+    buildah("rmi", "--all", "--force")
+    shutil.rmtree(base)
+
+
+@pytest.fixture
+def data(tmp_path):
+    plain_table().to_csv(tmp_path / "a.csv", index=False)
+    config = rankview.convert(tmp_path / "a.csv", tmp_path / "lists").config
+    target = "vertex" if IS_FULL else "kfp"
+    compile_pipeline(
+        "/data/a.csv",
+        config,
+        image="ranker",
+        pipeline_root="gs://shop/root",
+        target=target,
+        out=tmp_path / "package",
+    )
+    tmp_path.chmod(0o777)
+    return tmp_path
+
+
+def test_whole_job_runs_as_the_ordinary_user(in_image, data):
+    assert "Blessed" in in_image(
+        data, "rankview", "run", "--train", "/data/a.csv", "--out", "/data/run"
+    )
+    assert (data / "run/report.html").stat().st_uid == 1000
+
+
+def test_compiled_step_runs_with_its_exact_command(in_image, data):
+    package = yaml.safe_load((data / "package").read_text())
+    spec = package.get("pipelineSpec", package)
+
+    def run_step(name, executor, output, **values):
+        constants = spec["root"]["dag"]["tasks"][name]["inputs"]["parameters"]
+        values |= {
+            key: one["runtimeValue"]["constant"]
+            for key, one in constants.items()
+            if "runtimeValue" in one
+        }
+        declared = spec["components"][spec["root"]["dag"]["tasks"][name]["componentRef"]["name"]][
+            "outputDefinitions"
+        ]
+        artifacts = {
+            key: {
+                "artifacts": [{"name": key, "type": one["artifactType"], "uri": f"/data/{key}-out"}]
+            }
+            for key, one in declared.get("artifacts", {}).items()
+        }
+        request = {
+            "inputs": {"parameterValues": values},
+            "outputs": {"artifacts": artifacts, "outputFile": f"/data/{output}"},
+        }
+        container = spec["deploymentSpec"]["executors"][executor]["container"]
+        for program in filter(
+            None, [container.get("lifecycle", {}).get("preCacheCheck"), container]
+        ):
+            arguments = [
+                json.dumps(request) if word == "{{$}}" else word for word in program["args"]
+            ]
+            in_image(data, *program["command"], *arguments)
+        return json.loads((data / output).read_text()).get("parameterValues")
+
+    if IS_FULL:
+        run_step("ExampleGen", "ExampleGen_executor", "imported.json")
+    else:
+        paths = {"train": ["/data/a.csv"], "eval": [], "test": []}
+        found = run_step(
+            "find-data",
+            "exec-find-data",
+            "found.json",
+            **paths,
+            spans=1,
+            serving_dir="/data/serving",
+        )
+        run_step("ingest", "exec-ingest", "imported.json", **found)
+    shards = list(data.glob("*-out/**/*.gz"))
+    assert len(list(rankview.read_lists(shards))) == 60
+    assert {shard.stat().st_uid for shard in shards} == {1000}
