@@ -10,16 +10,19 @@ from typing import TypeVar
 In = TypeVar("In")
 Out = TypeVar("Out")
 
+_MAX_THREADS = 8  # One reading thread cannot feed more.
+
 
 def core_count() -> int:
+    """Returns how many threads to work on: one for each usable core, up to a limit."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, 8)  # One reading thread cannot feed more.
+    return min(usable or 1, _MAX_THREADS)
 
 
 def ordered_map(
     work: Callable[[In], Out], items: Iterable[In], threads: int | None = None
 ) -> Iterator[Out]:
-    """`map` on threads, at most a few items ahead of the consumer."""
+    """Works like `map`, but on threads, and at most a few items ahead of the consumer."""
     threads = threads or core_count()
     if threads == 1:
         yield from map(work, items)
@@ -35,6 +38,7 @@ def ordered_map(
 
 
 def batched(items: Iterable[In], size: int) -> Iterator[list[In]]:
+    """Yields lists of `size` items. The last may be shorter."""
     remaining = iter(items)
     while batch := list(itertools.islice(remaining, size)):
         yield batch
@@ -42,8 +46,13 @@ def batched(items: Iterable[In], size: int) -> Iterator[list[In]]:
 
 def prefetched(items: Iterator[In]) -> Iterator[In]:
     """Makes the next item on a thread while the consumer works on this one."""
+
+    def take_next() -> list[In]:
+        """Returns the next item in a list, which is empty at the end."""
+        return list(itertools.islice(items, 1))
+
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(list, itertools.islice(items, 1))
+        coming = pool.submit(take_next)
         while ready := coming.result():
-            coming = pool.submit(list, itertools.islice(items, 1))
+            coming = pool.submit(take_next)
             yield ready[0]

@@ -11,11 +11,20 @@ from rankview.features import QUERY_NAMES, FeatureConfig, with_log_roles
 
 SIDE_TABLES = ("queries", "documents", "judgments")
 
+# Any one ASCII character but NUL, DEL, a line break or the double quote.
+_DELIMITER = r"[\x01-\x09\x0b\x0c\x0e-!#-~]"
+
 
 def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = None) -> Any:
-    """The commands make their options from these. A config takes the place of each "role".
+    """Declares a field from which the commands make an option.
 
-    Those of the kind "log" hold with a config too, and change it.
+    The kinds:
+      key: names the label or an id.
+      layout: says how records are laid out.
+      role: says what a column means. A feature config takes the place of all of these.
+      log: names a column of a click log. These hold with a config too, and change it.
+      filter: leaves columns out.
+      file: says how to read the files, or names one to join.
     """
     return dataclasses.field(
         default=default, metadata={"kind": kind, "help": meaning, "metavar": metavar}
@@ -24,6 +33,8 @@ def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ColumnOptions:
+    """The column options of one command or call, checked and in a normal form."""
+
     query: str | None = _option(
         "key", "the query id, or A,B for a list for each combination (default: qid, query_id, ...)"
     )
@@ -70,35 +81,104 @@ class ColumnOptions:
     is_scoring: bool = False
 
     def __post_init__(self) -> None:
+        self._make_name_lists_tuples()
+        self._make_paths_strings()
+        self._check_unjudged()
+        if self.config and self.given("log"):
+            self._set("config", with_log_roles(self.config, self.given("log")))
+        if isinstance(self.query, list | tuple):
+            self._set("query", ",".join(self.query))
+        if self.delimiter in ("tab", "\\t"):
+            self._set("delimiter", "\t")
+        self._check_delimiter()
+        self._check_encoding()
+
+    def given(self, *kinds: str) -> dict[str, Any]:
+        """Returns the options of these kinds that were set, by name."""
+        options = {field.name: getattr(self, field.name) for field in column_options(*kinds)}
+        return {name: value for name, value in options.items() if value}
+
+    def under(self, config: FeatureConfig) -> "ColumnOptions":
+        """Returns these options with a config in place of the roles."""
+        return ColumnOptions(config=config, **self.given("key", "layout", "filter", "file", "log"))
+
+    @property
+    def named(self) -> list[str]:
+        """The columns that the options name, except for the query id."""
+        singles = [self.label, self.doc_id, self.weight, *self.given("log").values()]
+        names = [name for name in singles if name]
+        return [*names, *self.context, *self.text, *self.categorical, *self.ignore]
+
+    @property
+    def query_names(self) -> list[str]:
+        """What the query column may be called, the best first."""
+        if self.query:
+            parts = [part.strip() for part in self.query.split(",")]
+            return list(dict.fromkeys([self.query, *parts]))
+        declared = []
+        query_id = self.config.query_id if self.config else None
+        if query_id:
+            declared = [query_id.name, *(query_id.made_from or ())]
+        return [*declared, *QUERY_NAMES, "query", "query_text"]
+
+    @property
+    def side_tables(self) -> dict[str, str]:
+        """The path of each table to join, by the name of its option."""
+        paths = {name: getattr(self, name) for name in SIDE_TABLES}
+        return {name: path for name, path in paths.items() if path}
+
+    @property
+    def not_inputs(self) -> list[str | None]:
+        """The columns that a model must not read, with None for each key that was not named."""
+        return [self.label, self.doc_id, self.query, *self.weights, *self.given("log").values()]
+
+    @property
+    def weights(self) -> list[str]:
+        """The columns that hold weights, by the config or by the option."""
+        names = []
+        if self.config:
+            names = [
+                feature.name for feature, _ in self.config.placed() if feature.role == "weight"
+            ]
+        if self.weight:
+            names.append(self.weight)
+        return names
+
+    def _set(self, name: str, value: object) -> None:
+        """Sets a field of this frozen instance, while it is being made."""
+        object.__setattr__(self, name, value)
+
+    def _make_name_lists_tuples(self) -> None:
+        """Turns each list of columns into a tuple. A single name is a list of one."""
         for field in dataclasses.fields(self):
-            if field.default == ():
+            is_name_list = field.default == ()
+            if is_name_list:
                 names = getattr(self, field.name)
-                object.__setattr__(
-                    self, field.name, (names,) if isinstance(names, str) else tuple(names)
-                )
+                self._set(field.name, (names,) if isinstance(names, str) else tuple(names))
+
+    def _make_paths_strings(self) -> None:
         for name in (*SIDE_TABLES, "encoder", "cross_encoder"):
-            if isinstance(path := getattr(self, name), os.PathLike):
-                object.__setattr__(self, name, os.fspath(path))
+            path = getattr(self, name)
+            if isinstance(path, os.PathLike):
+                self._set(name, os.fspath(path))
             elif not isinstance(path, str | None):
                 raise UsageError(
                     f"{name} must be a path, got a {type(path).__name__}. Save it first."
                 )
+
+    def _check_unjudged(self) -> None:
         if self.unjudged not in (None, "zero", "skip"):
             raise UsageError(f"--unjudged must be zero or skip, got {self.unjudged!r}.")
         if self.unjudged and not self.judgments:
             raise UsageError("--unjudged is about --judgments. Name that file, or leave it out.")
-        if self.config and self.given("log"):
-            object.__setattr__(self, "config", with_log_roles(self.config, self.given("log")))
-        if isinstance(self.query, list | tuple):
-            object.__setattr__(self, "query", ",".join(self.query))
-        if self.delimiter in ("tab", "\\t"):
-            object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and not re.fullmatch(
-            r"[\x01-\x09\x0b\x0c\x0e-!#-~]", self.delimiter
-        ):
+
+    def _check_delimiter(self) -> None:
+        if self.delimiter is not None and not re.fullmatch(_DELIMITER, self.delimiter):
             raise UsageError(
                 f"--delimiter must be one ASCII character or tab, got {self.delimiter!r}."
             )
+
+    def _check_encoding(self) -> None:
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
@@ -106,50 +186,14 @@ class ColumnOptions:
                 f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16."
             ) from None
 
-    def given(self, *kinds: str) -> dict[str, Any]:
-        """The options of these kinds that were set."""
-        options = {field.name: getattr(self, field.name) for field in column_options(*kinds)}
-        return {name: value for name, value in options.items() if value}
-
-    def under(self, config: FeatureConfig) -> "ColumnOptions":
-        """With a config in place of the roles."""
-        return ColumnOptions(config=config, **self.given("key", "layout", "filter", "file", "log"))
-
-    @property
-    def named(self) -> list[str]:
-        keys = [self.label, self.doc_id, self.weight, *self.given("log").values()]
-        return [*filter(None, keys), *self.context, *self.text, *self.categorical, *self.ignore]
-
-    @property
-    def query_names(self) -> list[str]:
-        """What the query column may be called, the best first."""
-        if self.query:
-            return list(dict.fromkeys([self.query, *map(str.strip, self.query.split(","))]))
-        declared = self.config and self.config.query_id
-        first = [declared.name, *(declared.made_from or ())] if declared else []
-        return [*first, *QUERY_NAMES, "query", "query_text"]
-
-    @property
-    def side_tables(self) -> dict[str, str]:
-        return {name: getattr(self, name) for name in SIDE_TABLES if getattr(self, name)}
-
-    @property
-    def not_inputs(self) -> list[str | None]:
-        return [self.label, self.doc_id, self.query, *self.weights, *self.given("log").values()]
-
-    @property
-    def weights(self) -> list[str]:
-        declared = (
-            [f.name for f, _ in self.config.placed() if f.role == "weight"] if self.config else []
-        )
-        return [*declared, *filter(None, [self.weight])]
-
 
 def column_options(*kinds: str) -> list[dataclasses.Field[Any]]:
+    """Returns the fields of `ColumnOptions` that are of these kinds."""
     return [
         field for field in dataclasses.fields(ColumnOptions) if field.metadata.get("kind") in kinds
     ]
 
 
 def flag(name: str) -> str:
+    """Returns an option's name on the command line, such as `--doc-id` for `doc_id`."""
     return f"--{name.replace('_', '-')}"

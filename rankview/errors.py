@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 __all__ = ["ConfigError", "DataError", "RankviewError", "UsageError"]
 
+_MAX_NAME_LENGTH = 80  # Of a name in a message.
+
 
 class RankviewError(ValueError):
     """Something that the user can put right."""
@@ -23,7 +25,7 @@ class UsageError(RankviewError):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else the first few."""
+    """Returns a sentence that offers the nearest known name, or else the first few."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if nearest:
@@ -32,13 +34,19 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def first_few(names: Iterable[str], limit: int = 12) -> str:
-    """The first few names, and how many more there are."""
-    listed = [name if "/" in name else name[:80] for name in names]  # A path stays whole.
-    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + more if listed else "(none)"
+    """Lists the first few names, and says how many more there are."""
+    # A long name is cut, but a path stays whole.
+    shortened = [name if "/" in name else name[:_MAX_NAME_LENGTH] for name in names]
+    if not shortened:
+        return "(none)"
+    text = ", ".join(shortened[:limit])
+    if len(shortened) > limit:
+        text += f" and {len(shortened) - limit:,} more"
+    return text
 
 
 def plural(count: int, noun: str) -> str:
+    """Returns the count with its noun, as in "1 list" and "2,000 queries"."""
     if count != 1:
         noun = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
     return f"{count:,} {noun}"

@@ -1,14 +1,12 @@
 """The feature config: what a ranking record holds, and what its names suggest."""
 
-from rankview.features._config import (
+from rankview.features._config import FeatureConfig, as_config as as_config
+from rankview.features._config_file import from_yaml as from_yaml, to_yaml as to_yaml
+from rankview.features._feature import (
     LOG_ROLES as LOG_ROLES,
     MAX_LENGTH as MAX_LENGTH,
     MISSING_INTEGER as MISSING_INTEGER,
     Feature,
-    FeatureConfig,
-    as_config as as_config,
-    from_yaml as from_yaml,
-    to_yaml as to_yaml,
 )
 from rankview.features._log_roles import (
     USUAL_TYPES as USUAL_TYPES,

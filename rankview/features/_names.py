@@ -4,65 +4,77 @@ import functools
 import re
 from collections.abc import Iterable
 
-from rankview.features._config import Feature
+from rankview.features._feature import Feature
 
 QUERY_NAMES = ("qid", "query_id", "query_key", "search_id", "srch_id")
 LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked", "rating")
 DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
-RUN_SCORE, RUN_RANK, RUN_ORDER = "run_score", "run_rank", "run_order"  # What a TREC run gives.
+
+# What a TREC run gives.
+RUN_SCORE = "run_score"
+RUN_RANK = "run_rank"
+RUN_ORDER = "run_order"
+
+_ID_ENDING = r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$"  # As in user_id and userId.
+_TEXT_ENDINGS = ("query", "title", "text", "tokens", "terms", "keywords")
+_SORTED_DIGITS = 20  # Numbers in names are padded to this width, so that they sort as text.
 
 
 @functools.lru_cache(2**15)
 def folded(name: str) -> str:
-    """The same for `query_id`, `Query Id` and `QueryID`."""
+    """Returns a form of the name that is the same for `query_id`, `Query Id` and `QueryID`."""
     return re.sub(r"(?<=\D)[\s_-]+(?=\D)", "", name.casefold())
 
 
 def first_present(wanted: Iterable[str], names: Iterable[str]) -> str | None:
+    """Returns the first of `wanted` that is among `names`, in the spelling that it has there."""
     names = list(names)
     by_folded = {folded(name): name for name in names}
-    found = (name if name in names else by_folded.get(folded(name)) for name in wanted)
-    return next(filter(None, found), None)
+    for candidate in wanted:
+        match = candidate if candidate in names else by_folded.get(folded(candidate))
+        if match:
+            return match
+    return None
 
 
 def looks_like_id(name: str) -> bool:
-    is_usual = folded(name) in map(folded, QUERY_NAMES + DOCUMENT_NAMES)
-    return is_usual or bool(re.search(r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$", name))
+    """Returns whether a name is a usual one for an id, or ends like one."""
+    usual_names = map(folded, QUERY_NAMES + DOCUMENT_NAMES)
+    return folded(name) in usual_names or bool(re.search(_ID_ENDING, name))
 
 
 def looks_like_text(name: str, share_with_spaces: float) -> bool:
-    words = re.split(r"[\W_]+", name.casefold())
-    return share_with_spaces > 0.5 or words[-1] in (
-        "query",
-        "title",
-        "text",
-        "tokens",
-        "terms",
-        "keywords",
-    )
+    """Returns whether strings are free text: most have spaces, or their name says so."""
+    last_word = re.split(r"[\W_]+", name.casefold())[-1]
+    return share_with_spaces > 0.5 or last_word in _TEXT_ENDINGS
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
-    names = set(taken)
-    while name in names:
+    """Returns the name, with as many underscores after it as it needs to be free."""
+    taken = set(taken)
+    while name in taken:
         name += "_"
     return name
 
 
 def natural_order(name: str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+    """Returns a sort key under which `f2` comes before `f10`."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_SORTED_DIGITS), name)
+    return padded, name
 
 
 def is_sparse(feature: Feature) -> bool:
-    """Whether it is a LibSVM feature, which records need not hold where it is 0."""
-    is_plain = (feature.dtype, feature.length, feature.role, feature.bytes_of) == (
-        "float32",
-        1,
-        "numeric",
-        None,
+    """Returns whether it is a LibSVM feature, which records need not hold where it is 0."""
+    return (
+        feature.dtype == "float32"
+        and feature.length == 1
+        and feature.role == "numeric"
+        and feature.bytes_of is None
+        and feature.default_value == 0
+        and is_numbered(feature.name)
     )
-    return is_plain and feature.default_value == 0 and is_numbered(feature.name)
 
 
 def is_numbered(name: str) -> bool:
+    """Returns whether a name is a whole number, as those of LibSVM's features are."""
     return bool(re.fullmatch(r"0|[1-9][0-9]{0,9}", name))

@@ -5,12 +5,16 @@ from typing import Any
 
 import yaml
 
+_EXPONENT_FORM = re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$")
+
 
 class Line(dict[str, Any]):
     """A mapping that is written on one line."""
 
 
-class Dumper(yaml.CSafeDumper):  # Five times as fast on a wide config.
+class Dumper(yaml.CSafeDumper):
+    """Writes no aliases. Its base, in C, is five times as fast on a wide config."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
@@ -20,22 +24,26 @@ class Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(None, None, "aliases are not supported", self.get_mark())
+            raise _error("aliases are not supported", self.get_mark())
         return super().compose_node(parent, index)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
+                raise _error(f"{key.value!r} is repeated", key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
 
-Dumper.add_representer(
-    Line, lambda dumper, line: dumper.represent_mapping("tag:yaml.org,2002:map", line, True)
-)
+def _error(problem: str, mark: yaml.Mark) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+def _represent_line(dumper: Dumper, line: Line) -> yaml.MappingNode:
+    return dumper.represent_mapping("tag:yaml.org,2002:map", line, flow_style=True)
+
+
+Dumper.add_representer(Line, _represent_line)
 for _side in (Loader, Dumper):  # YAML 1.1 would take 1e-3 for text.
-    _side.add_implicit_resolver(
-        "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-    )
+    _side.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT_FORM, list("-+0123456789"))

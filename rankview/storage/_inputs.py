@@ -7,7 +7,10 @@ from collections.abc import Sequence
 
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
-from rankview.storage import _files
+from rankview.storage._paths import Paths, as_list
+from rankview.storage._reading import exists, globbed, is_folder, names_in
+from rankview.storage._streams import is_stream
+from rankview.storage._writing import UNFINISHED
 
 CONFIG_FILE = "features.yaml"
 ORIGINS_FILE = ".origins.json"
@@ -23,96 +26,121 @@ _NOT_DATA = re.compile(
 _UNLIKELY = re.compile(
     r"^[._]|^~\$|\.(ya?ml|md|log|html|py|ipynb|crc|init|base_margin|pairs)$", re.I
 )
+_MAX_NAMED_SKIPS = 8
+
+
+def find_files(paths: Paths, *, unmatched: list[str] | None = None) -> list[str]:
+    """Returns every data file that the paths stand for, once.
+
+    A path that gives no file is an error, or is added to `unmatched` if that list is passed.
+    """
+    patterns = as_list(paths)
+    if not patterns:
+        raise UsageError("No input was given. Name at least one file.")
+    skipped: list[str] = []
+    matches = {pattern: matching_files(pattern, skipped) for pattern in patterns}
+    files = list(dict.fromkeys(itertools.chain(*matches.values())))
+    note_skipped(skipped)
+    for pattern in patterns:
+        if matches[pattern]:
+            continue
+        if files and pattern in skipped:  # A companion, named beside the data.
+            continue
+        if unmatched is None:
+            cause, remedy = why_no_match(pattern)
+            raise DataError(f"{pattern}: {cause}. {remedy}")
+        unmatched.append(pattern)
+    return files
 
 
 def matching_files(pattern: str, skipped: list[str] | None = None) -> list[str]:
-    """For a file, a glob, or a folder with its subfolders, in name order. Adds to `skipped`."""
-    skipped = [] if skipped is None else skipped
-    if _files.is_stream(pattern):
+    """Returns the data files of a file name, a glob, or a folder with its subfolders.
+
+    They come in name order. What is passed over is added to `skipped`.
+    """
+    if skipped is None:
+        skipped = []
+    if is_stream(pattern):
         raise UsageError(f"{pattern} can be read only once. Save it to a file, and name that.")
-    if not _files.exists(pattern):
-        found = _files.globbed(pattern)
-        if "**" in pattern:  # Then it has found the content of each folder too.
-            found = [
-                path for path in found if not (_files.is_folder(path) and pattern.endswith("*"))
-            ]
-        return _among(found, skipped)
-    if _files.is_folder(pattern):
-        return _among([os.path.join(pattern, name) for name in _files.names_in(pattern)], skipped)
+    if not exists(pattern):
+        paths = globbed(pattern)
+        if "**" in pattern and pattern.endswith("*"):
+            # The glob has found the content of each folder too.
+            paths = [path for path in paths if not is_folder(path)]
+        return _data_files_among(paths, skipped)
+    if is_folder(pattern):
+        paths = [os.path.join(pattern, name) for name in names_in(pattern)]
+        return _data_files_among(paths, skipped)
     if _NOT_DATA.search(os.path.basename(pattern)):
         skipped.append(pattern)
         return []
     return [pattern]
 
 
-def _among(paths: list[str], skipped: list[str]) -> list[str]:
+def why_no_match(pattern: str) -> tuple[str, str]:
+    """Returns the cause and the remedy for a path that gave no data file."""
+    if is_folder(pattern):
+        return "the folder holds no data files", "Name the files themselves."
+    if exists(pattern):
+        return "this file describes data and is not data", "Name the data file beside it."
+    return "no file matches", "Check the path."
+
+
+def note_skipped(paths: list[str]) -> None:
+    """Warns of the files that were passed over, except for those that a conversion writes."""
+    names = {path: os.path.basename(path) for path in paths}
+    notable = [path for path, name in names.items() if name not in (CONFIG_FILE, ORIGINS_FILE)]
+    if not notable:
+        return
+    notable.sort(key=lambda path: names[path].startswith((".", "_")))  # Hidden files last.
+    unnamed = len(notable) - _MAX_NAMED_SKIPS
+    more = f" and {unnamed:,} more" if unnamed > 0 else ""
+    log.warning("Not read as data: %s%s.", ", ".join(notable[:_MAX_NAMED_SKIPS]), more)
+
+
+def config_beside(files: Sequence[str]) -> str | None:
+    """Returns the path of the config of the conversion that wrote these shards, if one did."""
+    if not files or not os.path.basename(files[0]).startswith(SHARD_PREFIX):
+        return None
+    shard_folder = os.path.dirname(files[0])
+    for folder in (shard_folder, os.path.dirname(shard_folder)):
+        path = os.path.join(folder, CONFIG_FILE)
+        if exists(path):
+            return path
+    return None
+
+
+def _data_files_among(paths: list[str], skipped: list[str]) -> list[str]:
+    """Returns the data files in the content of a folder or the matches of a glob."""
     for path in paths:
-        if os.path.basename(path) == _files.UNFINISHED:
+        if os.path.basename(path) == UNFINISHED:
             raise DataError(
                 f"{os.path.dirname(path)}: its upload has not finished. Wait, or write it again."
             )
-    folders = set(filter(_files.is_folder, paths))
-    usual = {path for path in paths if not is_companion(path)}
-    has_own_data = bool(usual - folders)
+    folders = {path for path in paths if is_folder(path)}
+    candidates = {path for path in paths if not _is_companion(path)}
+    has_data_files = bool(candidates - folders)
     files = []
     for path in paths:
-        if path not in usual or (path in folders and _is_output(path, has_own_data)):
+        if path not in candidates:
+            skipped.append(path)
+        elif path not in folders:
+            files.append(path)
+        elif _is_output(path, is_beside_data=has_data_files):
             skipped.append(path)
         else:
-            files += matching_files(path, skipped) if path in folders else [path]
+            files += matching_files(path, skipped)
     return files
 
 
-def is_companion(path: str) -> bool:
+def _is_companion(path: str) -> bool:
+    """Returns whether a name is that of something which lies beside data, such as a README."""
     name = os.path.basename(path.rstrip("/"))
     return bool(_NOT_DATA.search(name) or _UNLIKELY.search(name))
 
 
 def _is_output(folder: str, is_beside_data: bool) -> bool:
-    """A run's folder, or a conversion of the files that it stands among."""
-    if _files.exists(os.path.join(folder, "pipeline", "lock")):
+    """Returns whether a folder is a run's, or a conversion of the files that it stands among."""
+    if exists(os.path.join(folder, "pipeline", "lock")):
         return True
-    return is_beside_data and _files.exists(os.path.join(folder, CONFIG_FILE))
-
-
-def why_no_match(pattern: str) -> tuple[str, str]:
-    """The cause and the remedy."""
-    if _files.is_folder(pattern):
-        return "the folder holds no data files", "Name the files themselves."
-    if _files.exists(pattern):
-        return "this file describes data and is not data", "Name the data file beside it."
-    return "no file matches", "Check the path."
-
-
-def find_files(paths: _files.Paths, *, unmatched: list[str] | None = None) -> list[str]:
-    """Every file once. A path that gives none is an error, or is added to `unmatched`."""
-    patterns, skipped = _files.as_list(paths), list[str]()
-    if not patterns:
-        raise UsageError("No input was given. Name at least one file.")
-    found = {pattern: matching_files(pattern, skipped) for pattern in patterns}
-    files = list(dict.fromkeys(itertools.chain(*found.values())))
-    note_skipped(skipped)
-    for pattern in patterns:
-        if not found[pattern] and not (files and pattern in skipped):
-            if unmatched is None:
-                raise DataError("{}: {}. {}".format(pattern, *why_no_match(pattern)))
-            unmatched.append(pattern)
-    return files
-
-
-def note_skipped(paths: list[str]) -> None:
-    names = {path: os.path.basename(path) for path in paths}
-    told = [path for path, name in names.items() if name not in (CONFIG_FILE, ORIGINS_FILE)]
-    told.sort(key=lambda path: names[path].startswith((".", "_")))
-    if told:
-        more = f" and {len(told) - 8:,} more" * (len(told) > 8)
-        log.warning("Not read as data: %s%s.", ", ".join(told[:8]), more)
-
-
-def config_beside(files: Sequence[str]) -> str | None:
-    """The config of the conversion that wrote these shards, if one did."""
-    if not files or not os.path.basename(files[0]).startswith(SHARD_PREFIX):
-        return None
-    folder = os.path.dirname(files[0])
-    places = (os.path.join(place, CONFIG_FILE) for place in (folder, os.path.dirname(folder)))
-    return next(filter(_files.exists, places), None)
+    return is_beside_data and exists(os.path.join(folder, CONFIG_FILE))

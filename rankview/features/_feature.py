@@ -1,0 +1,289 @@
+"""The declaration of one feature: its type, its length, its default and its role."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rankview.errors import ConfigError, suggest
+
+MAX_LENGTH = 2**26
+MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
+LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside its features.
+
+_DTYPES = ("string", "int64", "float32")
+# The roles that go with each dtype. The first is the default.
+_ROLES = {
+    "string": ("categorical", "text", "id", "group"),
+    "int64": ("numeric", "categorical", "text", "weight", "id", *LOG_ROLES),
+    "float32": ("numeric", "weight", "id", "position", "time", "baseline", "unretrieved"),
+}
+# What `bytes_of` may be for each dtype.
+_ELEMENT_TYPES = {
+    "string": (),
+    "int64": ("int8", "int16", "int32", "int64", "uint8", "uint16"),
+    "float32": ("float16", "float32", "float64"),
+}
+_FLOAT32_MAX = 3.4028235e38
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Feature:
+    """One named list of values in a query's context or in each of its documents.
+
+    Args:
+      name: The key in the record. Any text.
+      dtype: `tf.string`, `tf.int64`, `tf.float32` or its name. Kept as the name.
+      default_value: Fills the feature up to `length` where values are missing.
+      length: The number of values. Without it they stay as stored.
+      truncate: Cut values past `length` instead of failing.
+      role: `numeric`, `categorical`, `text`, `weight`, `id`, `position`, `group`, `time` or
+        `baseline`. By default numbers are numeric and strings are categorical.
+      bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
+      columns: The table columns that are packed into this vector, in order.
+      grades: For a label, the number that each word in a table stands for.
+      made_from: For a query id, the table columns that it is a combination of. For a text model's
+        feature, the text features that it reads.
+      encoder, cross_encoder: The pretrained model that computes this feature.
+      is_group: For the query's words or id, that it also serves in the role `group`.
+    """
+
+    name: str
+    dtype: Any
+    default_value: Any = None
+    length: int | None = None
+    _: dataclasses.KW_ONLY
+    truncate: bool = False
+    role: str | None = None
+    bytes_of: str | None = None
+    columns: Sequence[str] | None = None
+    grades: Mapping[str, float] | None = None
+    made_from: Sequence[str] | None = None
+    is_group: bool = False
+    encoder: str | None = None
+    cross_encoder: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ConfigError(
+                f"A feature's name must be non-empty text, got {self.name!r}. Put it in quotes."
+            )
+        # In this order, because each check relies on those before it.
+        self._set("dtype", self._checked_dtype())
+        self._set("length", self._checked_length())
+        self._set("default_value", self._checked_default_value())
+        self._set("role", self._checked_role())
+        self._set("bytes_of", self._checked_bytes_of())
+        self._set("columns", self._checked_columns())
+        self._set("grades", self._checked_grades())
+        self._set("made_from", self._checked_made_from())
+        self._check_boolean("truncate", self.truncate)
+        self._check_boolean("is_group", self.is_group)
+        self._check_text_model()
+        if self.truncate and self.length is None:
+            raise self._error("truncate needs a length to cut to. Add a length.")
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Feature)
+            and self.name == other.name
+            and self._identity() == other._identity()
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    @property
+    def is_input(self) -> bool:
+        """Whether a model reads the feature. It must not learn from ids or the old ranker."""
+        return self.role in ("numeric", "categorical", "text")
+
+    @property
+    def text_model(self) -> str | None:
+        """The pretrained model that computes this feature, if one does."""
+        return self.encoder or self.cross_encoder
+
+    @property
+    def log_role(self) -> str | None:
+        """Which of `LOG_ROLES` the feature has, if any."""
+        if self.is_group:
+            return "group"
+        return self.role if self.role in LOG_ROLES else None
+
+    @property
+    def stored_dtype(self) -> str:
+        """The type of the values in a record."""
+        return "string" if self.bytes_of else self.dtype
+
+    def _identity(self) -> tuple[Any, ...]:
+        """Returns the fields, some as text because NaN equals nothing and a dict has no hash."""
+        grades = self.grades or {}
+        as_text = {
+            "default_value": repr(self.default_value),
+            "grades": repr(sorted(grades.items())),
+        }
+        fields = vars(self) | as_text
+        return tuple(fields.values())
+
+    def _set(self, field: str, value: object) -> None:
+        """Sets a field of this frozen instance, while it is being made."""
+        object.__setattr__(self, field, value)
+
+    def _error(self, problem: str) -> ConfigError:
+        return ConfigError(f"feature {self.name!r}: {problem}")
+
+    # Each `_checked_` method returns its field in the normal form, or raises a ConfigError.
+
+    def _checked_dtype(self) -> str:
+        name = _type_name(self.dtype)
+        if name not in _DTYPES:
+            raise self._error(
+                f"dtype {name!r} is not one that records can hold. Use string, int64 or float32."
+            )
+        return name
+
+    def _checked_length(self) -> int | None:
+        if self.length is None:
+            return None
+        if not _is_number(self.length, numbers.Integral) or not 1 <= self.length <= MAX_LENGTH:
+            raise self._error(
+                f"length must be a whole number from 1 to {MAX_LENGTH:,}, got {self.length!r}."
+            )
+        return int(self.length)
+
+    def _checked_default_value(self) -> str | bytes | int | float | None:
+        value = self.default_value
+        if value is None:
+            return None
+        if self.length is None:
+            raise self._error("a default_value needs a length to fill up to. Add length: 1.")
+        if self.dtype == "string" and isinstance(value, str | bytes):
+            return _as_text_if_possible(value)
+        if self.dtype == "int64" and _fits_int64(value):
+            return int(value)
+        if self.dtype == "float32" and _fits_float32(value):
+            return float(value)
+        example = {"string": '"none"', "int64": "0", "float32": "0.0"}[self.dtype]
+        raise self._error(
+            f"default_value {value!r} does not fit {self.dtype}. Give one value, such as {example}."
+        )
+
+    def _checked_role(self) -> str:
+        if self.role is None:
+            return default_role(self.dtype)
+        roles = _ROLES[self.dtype]
+        if self.role not in roles:
+            remedy = suggest(str(self.role), roles)
+            raise self._error(f"role {self.role!r} does not go with {self.dtype}. {remedy}")
+        if self.role in ("weight", "time", "baseline") and self.length != 1:
+            raise self._error(f"a {self.role} is one number. Add length: 1.")
+        return self.role
+
+    def _checked_bytes_of(self) -> str | None:
+        if self.bytes_of is None:
+            return None
+        name = _type_name(self.bytes_of)
+        if name not in _ELEMENT_TYPES[self.dtype]:
+            choices = "; ".join(
+                f"{', '.join(names)} with dtype {dtype}"
+                for dtype, names in _ELEMENT_TYPES.items()
+                if names
+            )
+            raise self._error(f"bytes_of {name!r} does not go with {self.dtype}. Use {choices}.")
+        return name
+
+    def _checked_columns(self) -> tuple[str, ...] | None:
+        if self.columns is None:
+            return None
+        if not _is_list_of_names(self.columns):
+            raise self._error("columns must be a list of names. Put numbers in quotes.")
+        if self.dtype != "float32" or self.length != len(self.columns):
+            raise self._error(f"its columns need dtype float32 and length {len(self.columns)}.")
+        return tuple(self.columns)
+
+    def _checked_grades(self) -> dict[str, float] | None:
+        if self.grades is None:
+            return None
+        is_integer = self.dtype == "int64"
+        if not _are_grades(self.grades, numbers.Integral if is_integer else numbers.Real):
+            raise self._error(
+                f'grades must give each word a {self.dtype} of 0 or more, as in {{"no": 0}}.'
+            )
+        distinct_words = {word.strip().lower() for word in self.grades}
+        if len(distinct_words) < len(self.grades):
+            raise self._error("two grades differ only in letter case. Keep one.")
+        convert = int if is_integer else float
+        return {word: convert(grade) for word, grade in self.grades.items()}
+
+    def _checked_made_from(self) -> tuple[str, ...] | None:
+        if self.made_from is None:
+            return None
+        if not _is_list_of_names(self.made_from):
+            raise self._error("made_from must be a list of names. Put numbers in quotes.")
+        is_string_id = self.role == "id" and self.dtype == "string"
+        if not is_string_id and not self.text_model:
+            raise self._error("made_from is for a query id, with the role id and the dtype string.")
+        return tuple(self.made_from)
+
+    def _check_boolean(self, field: str, value: object) -> None:
+        if not isinstance(value, bool):
+            raise self._error(f"{field} must be true or false, got {value!r}.")
+
+    def _check_text_model(self) -> None:
+        if not self.text_model:
+            return
+        is_one_float = self.dtype == "float32" and self.length == 1
+        if not (is_one_float and self.made_from and isinstance(self.text_model, str)):
+            raise self._error("a text model's feature needs dtype float32, length 1 and made_from.")
+
+
+def default_role(dtype: str) -> str:
+    """Returns the role of a feature that is declared without one."""
+    return _ROLES[dtype][0]
+
+
+def _type_name(dtype: object) -> str:
+    """Returns the name of a TensorFlow or NumPy type. A name stays as it is."""
+    name = getattr(dtype, "name", None) or getattr(dtype, "__name__", dtype)
+    return str(name)
+
+
+def _is_number(value: object, kind: type) -> bool:
+    """Returns whether a value is a number of this kind. Python would count True as one."""
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _fits_int64(value: Any) -> bool:
+    return _is_number(value, numbers.Integral) and -(2**63) <= value < 2**63
+
+
+def _fits_float32(value: Any) -> bool:
+    """Returns whether float32 can hold a value, as it can NaN and the infinities."""
+    if not _is_number(value, numbers.Real):
+        return False
+    overflows = _FLOAT32_MAX < abs(value) < math.inf
+    return not overflows
+
+
+def _as_text_if_possible(value: str | bytes) -> str | bytes:
+    if isinstance(value, str):
+        return str(value)
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value
+
+
+def _is_list_of_names(names: object) -> bool:
+    return isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+
+
+def _are_grades(grades: object, kind: type) -> bool:
+    """Returns whether `grades` maps words to numbers of this kind that a label can be."""
+    if not isinstance(grades, Mapping):
+        return False
+    return all(
+        isinstance(word, str) and _is_number(grade, kind) and 0 <= grade < _FLOAT32_MAX
+        for word, grade in grades.items()
+    )

@@ -1,0 +1,79 @@
+"""Reading and listing files, in the same way whether they are local or remote."""
+
+import glob
+import io
+import os
+
+from rankview.storage import _stores
+from rankview.storage._paths import Path, is_remote
+from rankview.storage._streams import on_disk
+
+
+def open_read(path: str) -> io.BufferedReader:
+    if is_remote(path):
+        return io.BufferedReader(_stores.Reader(path))
+    return open(on_disk(path), "rb")
+
+
+def read_bytes(path: str) -> bytes:
+    with open_read(path) as file:
+        return file.read()
+
+
+def exists(path: str) -> bool:
+    if is_remote(path):
+        return _stores.entry_type(path) is not None
+    return os.path.exists(on_disk(path))
+
+
+def is_folder(path: str) -> bool:
+    if is_remote(path):
+        return _stores.entry_type(path) == "directory"
+    return os.path.isdir(path)
+
+
+def size(path: str) -> int:
+    if is_remote(path):
+        return _stores.call("size", path)
+    return os.path.getsize(on_disk(path))
+
+
+def version(path: str) -> object:
+    """Returns a value that changes whenever the file does."""
+    if is_remote(path):
+        return _stores.version(path)
+    return size(path), os.stat(on_disk(path)).st_mtime_ns
+
+
+def absolute(path: Path) -> str:
+    """Returns a name for the path that holds from any working folder."""
+    path = os.fspath(path)
+    if is_remote(path):
+        return path
+    return os.path.abspath(on_disk(path))
+
+
+def names_in(folder: str) -> list[str]:
+    """Returns the names of a folder's files and subfolders, sorted."""
+    if is_remote(folder):
+        return sorted(_stores.names_in(folder))
+    return sorted(os.listdir(folder))
+
+
+def files_under(folder: str) -> list[str]:
+    """Returns every file in a folder and its subfolders, as a path from there."""
+    files = []
+    for name in names_in(folder):
+        path = os.path.join(folder, name)
+        if is_folder(path):
+            files += [f"{name}/{inner}" for inner in files_under(path)]
+        else:
+            files.append(name)
+    return files
+
+
+def globbed(pattern: str) -> list[str]:
+    """Returns the paths that match a pattern, sorted. `**` reaches into subfolders."""
+    if is_remote(pattern):
+        return sorted(_stores.globbed(pattern))
+    return sorted(glob.glob(pattern, recursive=True))
