@@ -22,12 +22,10 @@ from .io._compression import (
     read_blocks as read_blocks,
 )
 from .io._decoder import BatchDecoder as BatchDecoder, add_strings_op as add_strings_op
+from .io._encoding import encode_columns as encode_columns, float_entries as float_entries
 from .io._framing import (
     FORMATS_REMEDY as FORMATS_REMEDY,
-    GZIP_FAST as GZIP_FAST,
-    GZIP_STORED as GZIP_STORED,
     Record as Record,
-    RecordWriter as RecordWriter,
     is_record_file as is_record_file,
     read_records as read_records,
 )
@@ -54,12 +52,15 @@ from .io._selecting import (
     select_records as select_records,
     sized_batches as sized_batches,
 )
-from .io._writer import (
-    encode_columns as encode_columns,
-    float_entries as float_entries,
+from .io._serializing import (
     length_problem as length_problem,
     serialize_elwc as serialize_elwc,
     serialize_example as serialize_example,
     serialize_sequence_example as serialize_sequence_example,
+)
+from .io._writer import (
+    GZIP_FAST as GZIP_FAST,
+    GZIP_STORED as GZIP_STORED,
+    RecordWriter as RecordWriter,
     write_records as write_records,
 )

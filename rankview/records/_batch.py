@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rankview.errors import UsageError, suggest
-from rankview.features import FeatureConfig
+from rankview.features import Feature, FeatureConfig
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 VALUE_TYPES = {"string": 1, "float32": 2, "int64": 3}  # The field numbers of tf.train.Feature.
 
-
 _name_of = functools.cache(str)  # NumPy works the name of a dtype out anew each time.
 
 
 def splits_of(lengths: Any) -> np.ndarray:
+    """Returns where each row starts, and where the last ends: `[2, 0, 1]` gives `[0, 2, 2, 3]`."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
     values: np.ndarray  # For strings, their bytes end to end.
     row_splits: np.ndarray | None = None  # None where every row has `width` values.
-    text_ends: np.ndarray | None = None
+    text_ends: np.ndarray | None = None  # String i is `values[text_ends[i]:text_ends[i + 1]]`.
     width: int = 1
 
     @classmethod
@@ -45,12 +45,14 @@ class Column(NamedTuple):
         return _name_of(self.values.dtype) if self.text_ends is None else "string"
 
     def splits(self) -> np.ndarray:
+        """Returns the row splits, also where all rows have the same width."""
         if self.row_splits is not None:
             return self.row_splits
         count = len(self.values) if self.text_ends is None else len(self.text_ends) - 1
         return np.arange(0, count + 1, self.width, dtype=np.int64)
 
     def flat_arrow(self) -> "pa.Array":
+        """Returns the values of all rows as an Arrow array, without a copy."""
         import pyarrow as pa
 
         if self.text_ends is None:
@@ -59,6 +61,7 @@ class Column(NamedTuple):
         return pa.Array.from_buffers(pa.large_binary(), len(self.text_ends) - 1, buffers)
 
     def flat(self) -> np.ndarray:
+        """Returns the values of all rows. Strings are `bytes` objects."""
         if self.text_ends is None:
             return self.values
         return self.flat_arrow().to_numpy(zero_copy_only=False)
@@ -97,7 +100,7 @@ class ListBatch:
         return self.values(self.config.label.name).astype(np.float32, copy=False)
 
     def values(self, name: str) -> np.ndarray:
-        """A feature's values for all rows, flat. Strings are `bytes` objects."""
+        """Returns a feature's values for all rows, flat. Strings are `bytes` objects."""
         return self._column(name).flat()
 
     def row_splits(self, name: str) -> np.ndarray:
@@ -114,30 +117,34 @@ class ListBatch:
     def matrix(self) -> np.ndarray:
         """`[documents, values]` as float32: the numeric features of fixed length, context first."""
         parts = [part for _, part in self.numeric_parts()]
-        empty = np.empty((self.document_splits[-1], 0))
-        return np.concatenate([empty, *parts], axis=1, dtype=np.float32)
+        no_columns = np.empty((self.document_splits[-1], 0))  # For a config without such features.
+        return np.concatenate([no_columns, *parts], axis=1, dtype=np.float32)
 
     def to_arrow(self) -> "pa.Table":
-        """One row a document, with the context repeated. Features of length 1 are scalars."""
+        """Returns a table with one row a document, in which the context is repeated.
+
+        Features of length 1 are scalars.
+        """
         import pyarrow as pa
 
-        owners = np.repeat(np.arange(len(self)), self.list_sizes)
+        list_of_document = np.repeat(np.arange(len(self)), self.list_sizes)
         arrays = {}
         for feature, in_context in self.config.placed():
             column = self._column(feature.name)
             array = column.flat_arrow()
             if feature.length != 1:
                 array = pa.LargeListArray.from_arrays(column.splits(), array)
-            arrays[feature.name] = array.take(owners) if in_context else array
+            arrays[feature.name] = array.take(list_of_document) if in_context else array
         return pa.table(arrays)
 
-    def numeric_parts(self) -> Iterator[tuple[Any, np.ndarray]]:
-        for place in (self.config.context, self.config.examples):
-            for feature in place:
-                if feature.role == "numeric" and feature.length:
-                    part = self.dense(feature.name)
-                    in_context = place is self.config.context
-                    yield feature, part.repeat(self.list_sizes, axis=0) if in_context else part
+    def numeric_parts(self) -> Iterator[tuple[Feature, np.ndarray]]:
+        """Yields each numeric feature of fixed length with its `[documents, length]` values."""
+        for feature in self.config.context:
+            if feature.role == "numeric" and feature.length:
+                yield feature, self.dense(feature.name).repeat(self.list_sizes, axis=0)
+        for feature in self.config.examples:
+            if feature.role == "numeric" and feature.length:
+                yield feature, self.dense(feature.name)
 
     def _column(self, name: str) -> Column:
         if name not in self.columns:

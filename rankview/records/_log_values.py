@@ -11,42 +11,59 @@ from rankview.records._batch import ListBatch
 
 
 def numbers_of(batch: ListBatch, feature: Feature) -> np.ndarray:
-    """The first value of each row as float64, with NaN where there is none."""
-    values, splits = batch.values(feature.name), batch.row_splits(feature.name)
-    numbers = np.append(np.where(values == MISSING_INTEGER, math.nan, values), math.nan).astype(
-        float
-    )
-    return numbers[np.where(np.diff(splits) > 0, splits[:-1], -1)]
+    """Returns the first value of each row as float64, with NaN where there is none."""
+    values = batch.values(feature.name)
+    splits = batch.row_splits(feature.name)
+    numbers = np.where(values == MISSING_INTEGER, math.nan, values)
+    # An empty row takes the NaN that is added at the end.
+    numbers = np.append(numbers, math.nan).astype(float)
+    first_of_row = np.where(np.diff(splits) > 0, splits[:-1], -1)
+    return numbers[first_of_row]
 
 
 def positions_of(batch: ListBatch) -> np.ndarray | None:
-    """`[documents]`, with NaN for one that was not shown, which logs also write as -1."""
-    if not (feature := batch.config.with_role("position")):
+    """Returns where each document was shown, or None if the config has no position.
+
+    A document that was not shown, which logs also write as -1, gets NaN.
+    """
+    feature = batch.config.with_role("position")
+    if feature is None:
         return None
     positions = numbers_of(batch, feature)
-    return np.where(np.isfinite(positions) & (positions >= 0), np.floor(positions), math.nan)
+    was_shown = np.isfinite(positions) & (positions >= 0)
+    return np.where(was_shown, np.floor(positions), math.nan)
 
 
 def times_of(batch: ListBatch) -> np.ndarray | None:
-    """`[lists]`. If the documents have times, the earliest."""
-    if not (feature := batch.config.with_role("time")):
+    """Returns the time of each list, or None if the config has no time.
+
+    If the documents have times, that of a list is their earliest.
+    """
+    feature = batch.config.with_role("time")
+    if feature is None:
         return None
     times = numbers_of(batch, feature)
-    return times if feature in batch.config.context else earliest(times, batch.document_splits)
+    if feature in batch.config.context:
+        return times
+    return earliest(times, batch.document_splits)
 
 
 def earliest(times: np.ndarray, splits: np.ndarray) -> np.ndarray:
-    least = np.fmin.reduceat(np.append(times, math.nan), splits)[:-1]
+    """Returns the earliest time of each list, or NaN for a list without any."""
+    padded = np.append(times, math.nan)  # So that the last split is an index too.
+    least = np.fmin.reduceat(padded, splits)[:-1]
     return np.where(np.diff(splits) > 0, least, math.nan)
 
 
 def row_keys(batch: ListBatch, features: Sequence[Feature]) -> list[bytes]:
-    """For each row, its values of these features as text. Empty if it has none."""
-    columns = []
-    for feature in features:
-        values = batch.values(feature.name).tolist()
-        texts = values if feature.dtype == "string" else [str(v).encode() for v in values]
-        columns.append(
-            [texts[a:b] for a, b in itertools.pairwise(batch.row_splits(feature.name).tolist())]
-        )
+    """Returns each row's values of these features as one text, which is empty if it has none."""
+    columns = [_texts_by_row(batch, feature) for feature in features]
     return [b" ".join(itertools.chain(*cells)) for cells in zip(*columns)]
+
+
+def _texts_by_row(batch: ListBatch, feature: Feature) -> list[list[bytes]]:
+    texts = batch.values(feature.name).tolist()
+    if feature.dtype != "string":
+        texts = [str(number).encode() for number in texts]
+    splits = batch.row_splits(feature.name).tolist()
+    return [texts[start:end] for start, end in itertools.pairwise(splits)]

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from rankview import storage
-from rankview.features import FeatureConfig
+from rankview.features import Feature, FeatureConfig
 from rankview.records import _native
 from rankview.records._batch import VALUE_TYPES, Column, ListBatch
 from rankview.records.io import _kinds
 from rankview.records.io._compression import Buffer
 from rankview.records.io._framing import Record
 from rankview.records.io._selecting import SelectedRecord, Unreadable
+
+_EVERY_DOCUMENT = 0  # As the native decoder's list size.
+
+# The document splits, the fields of each `Column`, and the size that each list was stored with.
+_Parsed = tuple[np.ndarray, list[tuple[Any, ...]], np.ndarray]
 
 
 class BatchDecoder:
@@ -23,55 +28,68 @@ class BatchDecoder:
         placed = list(config.placed())
         self._names = [feature.name for feature, _ in placed]
         self._native = _native.Decoder(
-            [
-                {
-                    "name": feature.name,
-                    "in_context": in_context,
-                    "is_label": config.label is not None and feature.name == config.label.name,
-                    "stored": VALUE_TYPES[feature.stored_dtype],
-                    "type": VALUE_TYPES[feature.dtype],
-                    "length": feature.length or 0,
-                    "truncate": feature.truncate,
-                    "default": feature.default_value,
-                    "element_kind": np.dtype(feature.bytes_of).kind,
-                    "element_size": np.dtype(feature.bytes_of).itemsize,
-                }
-                for feature, in_context in placed
-            ]
+            [_column_spec(config, feature, in_context) for feature, in_context in placed]
         )
 
     def decode(self, records: Sequence[SelectedRecord]) -> ListBatch:
-        return self._batch(*self._parse(records)[:2])
+        """Decodes records. One that does not fit the config is a DataError that names its place."""
+        splits, columns, _ = self._parse(records, padded=False, list_size=_EVERY_DOCUMENT)
+        return self._batch(splits, columns)
 
     def decode_padded(
         self, records: Sequence[SelectedRecord], list_size: int | None
     ) -> tuple[ListBatch, np.ndarray]:
-        """Lists of one size, with rows of one length, and the sizes that they were stored with."""
-        splits, columns, sizes = self._parse(records, True, list_size or 0)
-        return self._batch(splits, columns), sizes
+        """Decodes records to lists of one size, with rows of one length.
+
+        Also returns the size that each list was stored with.
+        """
+        splits, columns, stored_sizes = self._parse(
+            records, padded=True, list_size=list_size or _EVERY_DOCUMENT
+        )
+        return self._batch(splits, columns), stored_sizes
 
     def decode_bytes(self, records: Iterable[Buffer]) -> ListBatch:
-        return self._batch(*self._native.decode(records, False, 0)[:2])
+        """Decodes records that have no place in a file. A bad one raises `_native.Fault`."""
+        splits, columns, _ = self._native.decode(records, False, _EVERY_DOCUMENT)
+        return self._batch(splits, columns)
 
     def _batch(self, splits: np.ndarray, columns: list[tuple[Any, ...]]) -> ListBatch:
-        return ListBatch(self._config, splits, dict(zip(self._names, map(Column._make, columns))))
+        by_name = dict(zip(self._names, map(Column._make, columns)))
+        return ListBatch(self._config, splits, by_name)
 
-    def _parse(
-        self, records: Sequence[SelectedRecord], padded: bool = False, list_size: int = 0
-    ) -> Any:
+    def _parse(self, records: Sequence[SelectedRecord], padded: bool, list_size: int) -> _Parsed:
         readable = []
-        for item in records:
-            if isinstance(item, Unreadable):
-                raise item.error
-            readable.append(item)
+        for record in records:
+            if isinstance(record, Unreadable):
+                raise record.error
+            readable.append(record)
         try:
-            inputs = [r.data if isinstance(r, Record) else r for r in readable]
+            # The parser reads a located record from its file by itself.
+            inputs = [record.data if isinstance(record, Record) else record for record in readable]
             return self._native.decode(inputs, padded, list_size)
         except _native.Fault as fault:
             problem, index = fault.args
-        record = readable[index]
-        record = record if isinstance(record, Record) else record.read()
-        raise record.error(problem + _layout_hint(record))
+        faulty = readable[index]
+        if not isinstance(faulty, Record):
+            faulty = faulty.read()
+        raise faulty.error(problem + _layout_hint(faulty))
+
+
+def _column_spec(config: FeatureConfig, feature: Feature, in_context: bool) -> dict[str, Any]:
+    """Returns a feature's declaration as the native decoder takes it."""
+    element = np.dtype(feature.bytes_of)
+    return {
+        "name": feature.name,
+        "in_context": in_context,
+        "is_label": config.label is not None and feature.name == config.label.name,
+        "stored": VALUE_TYPES[feature.stored_dtype],
+        "type": VALUE_TYPES[feature.dtype],
+        "length": feature.length or 0,
+        "truncate": feature.truncate,
+        "default": feature.default_value,
+        "element_kind": element.kind,
+        "element_size": element.itemsize,
+    }
 
 
 def add_strings_op(library: str, name: str) -> bool:
@@ -85,8 +103,12 @@ def add_strings_op(library: str, name: str) -> bool:
 
 def _layout_hint(record: Record) -> str:
     """Suggests the transposed layout for a SequenceExample that came out as one document."""
-    sizes = _native.scan([record.data], 0, None, False, None, None, None, {}, [], [])["sizes"]
+    elwc = _kinds.kind_number(_kinds.ELWC)
+    # Only the size matters here, so no layout is given and no feature is named.
+    scan = _native.scan([record.data], elwc, None, False, None, None, None, {}, [], [])
     was_sequence = storage.exists(record.path) and (
         _kinds.file_kind(record.path) == _kinds.SEQUENCE_EXAMPLE
     )
-    return f" {_kinds.TRANSPOSED_HINT}" if sizes[0] == 1 and was_sequence else ""
+    if was_sequence and scan["sizes"][0] == 1:
+        return f" {_kinds.TRANSPOSED_HINT}"
+    return ""

@@ -25,24 +25,28 @@ class Located(NamedTuple):
     number: int
 
     def read(self) -> Record:
-        """The record as the file has it now. Damage is an error, as when streaming."""
+        """Reads the record as the file has it now. Damage is an error, as when streaming."""
         path = os.fsdecode(self.encoded_path)
-        gone = Record(b"", path, self.number, self.offset)
-        return next(read_records(path, start=(self.number, self.offset)), gone)
+        records = read_records(path, start=(self.number, self.offset))
+        empty = Record(b"", path, self.number, self.offset)  # If the file now ends before it.
+        return next(records, empty)
 
 
 def is_worth_locating(path: str) -> bool:
+    """Returns whether a file is a large, plain, local one of ELWC records."""
     is_large = os.path.isfile(path) and storage.size(path) > _SMALL_FILE
     return is_large and file_compression(path) == "none" and _kinds.file_kind(path) == _kinds.ELWC
 
 
 def locate_records(path: str) -> Iterator[Located | Record]:
-    """Every record of a plain file. Streaming takes over where it is cold or damaged."""
-    encoded, numbers, end = os.fsencode(path), itertools.count(1), 0
+    """Yields every record of a plain file. Streaming takes over where it is cold or damaged."""
+    encoded_path = os.fsencode(path)
+    numbers = itertools.count(1)
+    end = 0  # Of the last record that was located.
     with open(path, "rb", buffering=0) as file:
-        while found := _native.locate(file.fileno(), end, _RECORDS_A_CALL):
-            for offset, size, checksum in found:
-                yield Located(encoded, offset, size, checksum, next(numbers))
+        while frames := _native.locate(file.fileno(), end, _RECORDS_A_CALL):
+            for offset, size, checksum in frames:
+                yield Located(encoded_path, offset, size, checksum, next(numbers))
             end = offset + size + FRAME_OVERHEAD
         if end == os.fstat(file.fileno()).st_size:
             return

@@ -8,11 +8,13 @@ from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
 
-_END: Any = object()
+_END: Any = object()  # Follows a stream's last item.
 _FIRST_ROOM = 4  # The stream that is being consumed may always be this far ahead.
 
 
 class _Stream(Generic[Item]):
+    """An iterator, and what has been read from it ahead of the consumer."""
+
     def __init__(self, items: Iterator[Item]) -> None:
         self.items = items
         self.ready: collections.deque[Item | BaseException] = collections.deque()
@@ -20,14 +22,16 @@ class _Stream(Generic[Item]):
 
 
 class ReadAhead(Generic[Item]):
-    """Like `itertools.chain`. Threads take the earliest streams, and share `room` for items.
+    """Chains streams, like `itertools.chain`, while threads read ahead in them.
 
+    The threads take the earliest streams, and share `room` for that many items.
     A thread returns when there is no room. If it waited, an abandoned reader would hang the exit.
     """
 
     def __init__(self, streams: Iterable[Iterator[Item]], threads: int, room: int) -> None:
         self._streams = collections.deque(map(_Stream, streams))
-        self._threads = self._idle = threads
+        self._threads = threads
+        self._idle_threads = threads
         self._room = room
         self._changed = threading.Condition()
 
@@ -35,7 +39,8 @@ class ReadAhead(Generic[Item]):
         with ThreadPoolExecutor(self._threads) as pool:
             try:
                 while self._streams:
-                    if isinstance(item := self._take(pool), BaseException):
+                    item = self._take(pool)
+                    if isinstance(item, BaseException):
                         raise item
                     if item is not _END:
                         yield item
@@ -44,9 +49,10 @@ class ReadAhead(Generic[Item]):
                     self._streams.clear()
 
     def _take(self, pool: ThreadPoolExecutor) -> Item | BaseException:
+        """Sets idle threads to work, then waits for the next item, error or end of a stream."""
         with self._changed:
-            while self._idle and self._next_to_advance():
-                self._idle -= 1
+            while self._idle_threads and self._next_to_advance():
+                self._idle_threads -= 1
                 pool.submit(self._advance)
             self._changed.wait_for(lambda: self._streams[0].ready)
             item = self._streams[0].ready.popleft()
@@ -56,15 +62,20 @@ class ReadAhead(Generic[Item]):
             return item
 
     def _next_to_advance(self) -> _Stream[Item] | None:
-        stream = next((one for one in self._streams if one.can_advance), None)
-        is_needed = stream and stream is self._streams[0] and len(stream.ready) < _FIRST_ROOM
+        """Returns the earliest stream that a thread can read from, if there is room for that."""
+        stream = next((stream for stream in self._streams if stream.can_advance), None)
+        if stream is None:
+            return None
+        is_needed = stream is self._streams[0] and len(stream.ready) < _FIRST_ROOM
         return stream if is_needed or self._room > 0 else None
 
     def _advance(self) -> None:
+        """Reads items, on a thread, until there is no room or no stream to read from."""
         while True:
             with self._changed:
-                if not (stream := self._next_to_advance()):
-                    self._idle += 1
+                stream = self._next_to_advance()
+                if stream is None:
+                    self._idle_threads += 1
                     return
                 stream.can_advance = False
                 self._room -= 1

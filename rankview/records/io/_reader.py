@@ -54,7 +54,10 @@ def decode_in_batches(
     batch_size: int,
     threads: int | None,
 ) -> Iterator[Decoded]:
-    """After a batch has raised its error, the iterator goes on with the next."""
+    """Decodes batches of records on threads, and returns an iterator of the results in order.
+
+    After a batch has raised its error, the iterator goes on with the next.
+    """
     require_count("batch_size", batch_size)
     require_count("threads", threads or 1)
 
@@ -64,16 +67,18 @@ def decode_in_batches(
         except DataError as error:
             return error
 
+    outcomes = ordered_map(attempt, batched(records, batch_size), threads)
     # A generator would end at its first error, and a caller who goes on would lose all the rest.
-    return map(_raised, ordered_map(attempt, batched(records, batch_size), threads))
+    return map(_raise_if_error, outcomes)
 
 
 def require_count(name: str, value: object) -> None:
+    """Refuses a value of the option `name` that is not a whole number of 1 or more."""
     if not isinstance(value, numbers.Integral) or not 1 <= int(value) < 2**63:
         raise UsageError(f"{name} must be a whole number of 1 or more, got {value!r}.")
 
 
-def _raised(outcome: Decoded | DataError) -> Decoded:
+def _raise_if_error(outcome: Decoded | DataError) -> Decoded:
     if isinstance(outcome, DataError):
         raise outcome
     return outcome
@@ -85,16 +90,17 @@ def read_lists(paths: storage.Paths, *, transposed: bool = False) -> Iterator[di
     Needs no config. A SequenceExample's steps are its examples; a flat Example is one example.
     """
     for path in find_files(paths):
-        kind, warned = _kinds.file_kind(path), False
+        kind = _kinds.file_kind(path)
+        warned = False
         for stored in read_records(path):
             record, uneven = _kinds.to_elwc(stored, kind, None, transposed)
             if uneven and not warned:
                 log.warning("%s, so later examples lack the shorter one.", record.error(uneven))
                 warned = True
-            yield to_python(record)
+            yield _to_python(record)
 
 
-def to_python(record: Record) -> dict[str, Any]:
+def _to_python(record: Record) -> dict[str, Any]:
     try:
         return _native.to_python(record.data)
     except _native.Fault as fault:
