@@ -1,8 +1,9 @@
+from ._batch_scan import scan_records as scan_records
+from ._counts import FileScan as FileScan, merged_features as merged_features
 from ._findings import (
     Finding as Finding,
     describe_finding as describe_finding,
     describe_place as describe_place,
-    findings_of as findings_of,
 )
 from ._inference import (
     FeatureSummary as FeatureSummary,
@@ -12,14 +13,12 @@ from ._inference import (
 )
 from ._inspect import inspect_records as inspect_records
 from ._scan import (
-    FileScan as FileScan,
-    merged_features as merged_features,
     scan_file as scan_file,
     scan_files as scan_files,
-    scan_records as scan_records,
     with_key_names as with_key_names,
 )
 from ._verify import (
+    findings_of as findings_of,
     raise_errors as raise_errors,
     summarize as summarize,
     verify_records as verify_records,

@@ -16,7 +16,15 @@ from rankview.features import (
     unused_name,
     with_log_roles,
 )
-from rankview.records.checks._scan import FileScan, merged_features
+from rankview.records.checks._counts import (
+    FeatureKey,
+    FeatureScan,
+    FileScan,
+    merged_features,
+    total_rows,
+)
+
+_INT64_MIN = -(2**63)
 
 
 class FeatureSummary(NamedTuple):
@@ -25,73 +33,105 @@ class FeatureSummary(NamedTuple):
     dtype: str
     lengths: Sequence[int]  # The different numbers of values that a row has.
     is_list: bool
-    is_complete: bool
+    is_complete: bool  # Whether every row has values.
     share_with_spaces: float
     lowest: float | None
 
 
 def infer_feature(name: str, seen: FeatureSummary, role: str | None = None) -> Feature:
-    """A declaration under which every row decodes. Without a `role`, it is guessed."""
-    if role is None and seen.dtype != "float32" and looks_like_id(name):
-        role = "categorical"  # Not a quantity; values that do not recur get no embedding.
-    if role is None and seen.dtype == "string" and looks_like_text(name, seen.share_with_spaces):
-        role = "text"
+    """Returns a declaration under which every row decodes. Without a `role`, it is guessed."""
+    if role is None:
+        role = _guess_role(name, seen)
     is_bag = seen.is_list and (role == "categorical" or seen.dtype == "string")
     if role == "text" or is_bag or len(seen.lengths) > 1 or seen.lengths[0] > MAX_LENGTH:
         return Feature(name, seen.dtype, role=role)
     default = None if seen.is_complete else _missing_value(seen.dtype, seen.lowest)
-    return Feature(name, seen.dtype, default, seen.lengths[0], role=role)
+    return Feature(name, seen.dtype, default_value=default, length=seen.lengths[0], role=role)
+
+
+def _guess_role(name: str, seen: FeatureSummary) -> str | None:
+    """Returns the role that a feature's name or values suggest, or None for its type's default."""
+    if seen.dtype != "float32" and looks_like_id(name):
+        return "categorical"  # Not a quantity; values that do not recur get no embedding.
+    if seen.dtype == "string" and looks_like_text(name, seen.share_with_spaces):
+        return "text"
+    return None
 
 
 def _missing_value(dtype: str, lowest: float | None) -> float | int | str:
-    """A default that no stored value equals, so that missing stays distinct from 0."""
+    """Returns a default that no stored value equals, so that missing stays distinct from 0."""
+    if dtype == "string":
+        return ""
     if dtype == "int64":
-        return max(min(int(lowest or 0), 0) - 1, -(2**63))
-    return "" if dtype == "string" else float("nan")
+        below_all = min(int(lowest or 0), 0) - 1
+        return max(below_all, _INT64_MIN)
+    return float("nan")
 
 
 def infer_config(scans: Sequence[FileScan], options: ColumnOptions) -> FeatureConfig:
-    """A config under which every scanned record decodes."""
+    """Returns a config under which every scanned record decodes."""
     features = {
-        key: found for key, found in merged_features(scans).items() if found.lengths and key[0]
+        key: seen for key, seen in merged_features(scans).items() if seen.lengths and key.name
     }
-    names = [name for name, _ in features]
+    names = [key.name for key in features]
+    _require_named_features(scans, names, options)
+
+    rows = total_rows(scans)
+    context: list[Feature] = []
+    examples: list[Feature] = []
+    label = None
+    for (name, in_context), seen in features.items():
+        if in_context and FeatureKey(name, in_context=False) in features:
+            log.warning("%r is in both the context and the examples; the first is left out.", name)
+            continue
+        if not in_context and name == options.label and seen.dtypes[0] != "string":
+            label = Feature(name, seen.dtypes[0])
+            continue
+        summary = _summarize(seen, rows[in_context])
+        place = context if in_context else examples
+        id_name = options.query if in_context else options.doc_id
+        if name == id_name:
+            place.insert(0, infer_feature(name, summary, "id"))
+        elif name in options.text:
+            place.append(infer_feature(name, summary, "text"))
+        else:
+            place.append(infer_feature(name, summary))
+
+    list_size = unused_name(str(FeatureConfig.list_size), names)
+    config = FeatureConfig(context, examples, label, list_size)
+    return with_log_roles(config, options.given("log"))
+
+
+def _require_named_features(
+    scans: Sequence[FileScan], names: list[str], options: ColumnOptions
+) -> None:
+    """Refuses options that name a feature which is not among `names`."""
     for name in (options.query, options.doc_id, *options.text, *options.given("log").values()):
         if name and name not in names:
             raise DataError(
                 f"{scans[0].path}: feature {name!r} is in no record. {suggest(name, names)}"
             )
-    places: dict[bool, list[Feature]] = {True: [], False: []}
-    label = None
-    for (name, in_context), found in features.items():
-        if in_context and (name, False) in features:
-            log.warning("%r is in both the context and the examples; the first is left out.", name)
-        elif (name, in_context) == (options.label, False) and found.dtypes[0] != "string":
-            label = Feature(name, found.dtypes[0])
-        else:
-            rows = sum(scan.rows(in_context) for scan in scans)
-            is_key = name == (options.query if in_context else options.doc_id)
-            seen = FeatureSummary(
-                found.dtypes[0],
-                found.lengths,
-                is_list=found.lengths[-1] > 1,
-                is_complete=found.present == rows,
-                share_with_spaces=found.with_spaces / found.present,
-                lowest=min(found.extremes, default=None),
-            )
-            role = "id" if is_key else "text" if name in options.text else None
-            feature = infer_feature(name, seen, role)
-            places[in_context].insert(0 if is_key else len(places[in_context]), feature)
-    list_size = unused_name(str(FeatureConfig.list_size), names)
-    return with_log_roles(
-        FeatureConfig(places[True], places[False], label, list_size), options.given("log")
+
+
+def _summarize(seen: FeatureScan, rows: int) -> FeatureSummary:
+    return FeatureSummary(
+        dtype=seen.dtypes[0],
+        lengths=seen.lengths,
+        is_list=seen.lengths[-1] > 1,
+        is_complete=seen.present == rows,
+        share_with_spaces=seen.with_spaces / seen.present,
+        lowest=min(seen.extremes, default=None),
     )
 
 
 def without_lengths(config: FeatureConfig) -> FeatureConfig:
-    """The config under which values stay as stored."""
-    context, examples = (
-        [Feature(f.name, f.dtype, bytes_of=f.bytes_of) for f in place]
-        for place in (config.context, config.examples)
+    """Returns the config under which values stay as stored."""
+
+    def as_stored(feature: Feature) -> Feature:
+        return Feature(feature.name, feature.dtype, bytes_of=feature.bytes_of)
+
+    return dataclasses.replace(
+        config,
+        context=[as_stored(feature) for feature in config.context],
+        examples=[as_stored(feature) for feature in config.examples],
     )
-    return dataclasses.replace(config, context=context, examples=examples)

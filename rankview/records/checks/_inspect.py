@@ -9,52 +9,66 @@ import numpy as np
 
 from rankview import storage
 from rankview.column_options import ColumnOptions
-from rankview.records.checks._findings import findings_of, looks_transposed
+from rankview.records.checks._counts import (
+    FeatureKey,
+    FeatureScan,
+    FileScan,
+    merged_features,
+    total_rows,
+)
 from rankview.records.checks._inference import infer_config
-from rankview.records.checks._scan import FileScan, merged_features, scan_files, with_key_names
+from rankview.records.checks._scan import scan_files, with_key_names
+from rankview.records.checks._verify import findings_of
 from rankview.records.io import _kinds
 
 
 def inspect_records(
     files: list[str], options: ColumnOptions, write_features: storage.Path | None
 ) -> dict[str, Any]:
+    """Scans record files, and returns the result of `rankview.inspect`.
+
+    With `write_features`, it also saves there the config under which they decode.
+    """
     options = with_key_names(options, files)
     scans = scan_files(files, options)
     if write_features:
         infer_config(scans, options).save(write_features)
+
     features = merged_features(scans)
-    rows = {place: sum(scan.rows(place) for scan in scans) for place in (True, False)}
-    labels = sum((scan.labels for scan in scans), Counter[float]())
-    kinds = list(dict.fromkeys(scan.kinds[0] for scan in scans if scan.lists))
-    findings = findings_of({"all": scans}, options)
+    rows = total_rows(scans)
+    sizes: Counter[int] = Counter()
+    labels: Counter[float] = Counter()
+    for scan in scans:
+        sizes.update(scan.sizes)
+        labels.update(scan.labels)
+    has_label = options.label is not None and FeatureKey(options.label, False) in features
+    errors = [
+        finding
+        for finding in findings_of({"all": scans}, options)
+        if finding.severity == "error" and finding.code != "no_features"
+    ]
     return {
         "files": [_describe_file(scan) for scan in scans],
-        "kind": kinds[0] if len(kinds) == 1 else "mixed" if kinds else None,
+        "kind": _overall_kind(scans),
         "records": sum(scan.records for scan in scans),
-        "documents": rows[False],
-        "list_sizes": _spread(sum((scan.sizes for scan in scans), Counter[int]())),
-        "label": options.label if (options.label, False) in features else None,
+        "documents": sum(scan.documents for scan in scans),
+        "list_sizes": _describe_sizes(sizes),
+        "label": options.label if has_label else None,
         "labels": {f"{value:g}": labels[value] for value in sorted(labels)},
         "features": [
-            {
-                "name": name,
-                "place": "context" if in_context else "examples",
-                "dtype": "/".join(found.dtypes) or None,
-                "min_length": min(found.lengths, default=0),
-                "max_length": max(found.lengths, default=0),
-                "missing": 1 - found.present / rows[in_context],
-                "min": min(found.extremes, default=None),
-                "max": max(found.extremes, default=None),
-            }
-            for (name, in_context), found in features.items()
+            _describe_feature(key, seen, rows[key.in_context]) for key, seen in features.items()
         ],
         "notes": [note for scan in scans for note in _notes(scan)],
-        "errors": [
-            dataclasses.asdict(f)
-            for f in findings
-            if f.severity == "error" and f.code != "no_features"
-        ],
+        "errors": [dataclasses.asdict(error) for error in errors],
     }
+
+
+def _overall_kind(scans: list[FileScan]) -> str | None:
+    """Returns the kind of all the files, or "mixed", or None if none has a readable record."""
+    kinds = {scan.kind for scan in scans if scan.lists}
+    if len(kinds) > 1:
+        return "mixed"
+    return kinds.pop() if kinds else None
 
 
 def _describe_file(scan: FileScan) -> dict[str, Any]:
@@ -62,35 +76,52 @@ def _describe_file(scan: FileScan) -> dict[str, Any]:
         "path": scan.path,
         "bytes": storage.size(scan.path),
         "compression": scan.compression,
-        "kind": scan.kinds[0] if scan.lists else None,
+        "kind": scan.kind if scan.lists else None,
         "records": scan.records,
     }
 
 
+def _describe_feature(key: FeatureKey, seen: FeatureScan, rows: int) -> dict[str, Any]:
+    return {
+        "name": key.name,
+        "place": "context" if key.in_context else "examples",
+        "dtype": "/".join(seen.dtypes) or None,
+        "min_length": min(seen.lengths, default=0),
+        "max_length": max(seen.lengths, default=0),
+        "missing": 1 - seen.present / rows,
+        "min": min(seen.extremes, default=None),
+        "max": max(seen.extremes, default=None),
+    }
+
+
+def _describe_sizes(lists_by_size: Counter[int]) -> dict[str, float] | None:
+    """Returns the range, the mean and some quantiles of the list sizes, or None without lists."""
+    if not lists_by_size:
+        return None
+    sizes = sorted(lists_by_size)
+    counts = [lists_by_size[size] for size in sizes]
+    cumulative_shares = np.cumsum(counts) / sum(counts)
+
+    def quantile(share: float) -> int:
+        return sizes[cumulative_shares.searchsorted(share)]
+
+    return {
+        "min": sizes[0],
+        "median": quantile(0.5),
+        "mean": float(np.average(sizes, weights=counts)),
+        "p90": quantile(0.9),
+        "p99": quantile(0.99),
+        "max": sizes[-1],
+    }
+
+
 def _notes(scan: FileScan) -> list[str]:
+    """Returns any doubt about how a file was read."""
     name = os.path.basename(scan.path)
-    if looks_transposed(scan):
+    if scan.looks_transposed():
         return [f"{name}: every list has one step. {_kinds.TRANSPOSED_HINT}"]
     # Every Example is also a SequenceExample without steps; that is not worth a note.
-    if scan.lists and len(scan.kinds) > 1 and scan.kinds[0] != _kinds.EXAMPLE:
+    if scan.lists and len(scan.kinds) > 1 and scan.kind != _kinds.EXAMPLE:
         titles = " or ".join(_kinds.KIND_TITLES[kind] for kind in scan.kinds)
         return [f"{name}: the record kind is ambiguous ({titles}); it was read as the first."]
     return []
-
-
-def _spread(sizes: Counter[int]) -> dict[str, float] | None:
-    if not sizes:
-        return None
-    values = sorted(sizes)
-    counts = [sizes[value] for value in values]
-    shares = np.cumsum(counts) / sum(counts)
-    median, p90, p99 = (values[shares.searchsorted(share)] for share in (0.5, 0.9, 0.99))
-    mean = float(np.average(values, weights=counts))
-    return {
-        "min": values[0],
-        "median": median,
-        "mean": mean,
-        "p90": p90,
-        "p99": p99,
-        "max": values[-1],
-    }
