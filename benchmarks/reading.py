@@ -18,7 +18,7 @@ from benchmarks import decoding
 from benchmarks.measuring import against, in_new_process, in_python, interleaved, show, show_machine
 from benchmarks.record_files import prepare, repeated, require_equal
 from rankview._threads import ordered_map
-from rankview.decoders.dataset._transfer import from_crossing, to_crossing
+from rankview.decoders.dataset._transfer import column_to_arrays, take_column_tensor
 from rankview.decoders.dataset._unboxed import untuned
 
 THREADS = len(os.sched_getaffinity(0))
@@ -81,10 +81,10 @@ def only_strings(files, config, batch_size):
     """Has TensorFlow make the first batch's strings from memory, once for each batch."""
     first, *others = rankview.read_batches(files, config, batch_size=batch_size)
     counts = [batch.row_splits("tokens")[-1] for batch in (first, *others)]
-    parts = tuple(to_crossing(first.columns["tokens"]))
+    parts = tuple(column_to_arrays(first.columns["tokens"]))
 
     def made(*parts):  # Wrapped, since tf.data would add up the strings' lengths.
-        strings = from_crossing(iter(parts), "string", [None])
+        strings = take_column_tensor(iter(parts), "string", [None])
         wrapped = tf.raw_ops.OptionalFromValue(components=[strings])
         return {"made": tf.raw_ops.OptionalHasValue(optional=wrapped)}
 

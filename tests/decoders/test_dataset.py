@@ -75,7 +75,8 @@ def test_graphs_consume_it_by_loop_iterator_and_reduce(both):
         total = 0.0
         for tensors in dataset:
             total += tf.reduce_sum(tensors["x"])
-        first, second = next(iterator), iterator.get_next_as_optional().get_value()
+        first = next(iterator)
+        second = iterator.get_next_as_optional().get_value()
         documents = dataset.reduce(0, lambda count, t: count + tf.size(t["y"]))
         return total, first["tags"], second["hours"], documents
 
@@ -185,7 +186,7 @@ def test_strings_of_every_length_arrive_whole(tmp_path, monkeypatch, has_op, pad
 def test_string_ends_that_do_not_fit_are_refused(ends):
     parts = tf.zeros([3], tf.uint8), tf.constant(ends, tf.int64), tf.constant([-1])
     with pytest.raises(tf.errors.InvalidArgumentError, match="do not fit"):
-        _transfer.from_crossing(iter(parts), "string", [None])
+        _transfer.take_column_tensor(iter(parts), "string", [None])
 
 
 def test_strings_are_read_in_debug_mode_and_after_a_reload(tmp_path):

@@ -295,7 +295,8 @@ def test_verify_reports_exactly_the_encodings_that_stock_ops_get_wrong(case, tmp
 
 
 def test_documents_of_one_size_but_different_layouts_keep_their_values(decode):
-    a, b = entry("f", floats(1.0)), entry("i", ints(1, 2, 3, 4))
+    a = entry("f", floats(1.0))
+    b = entry("i", ints(1, 2, 3, 4))
     rows = [(a, b)] * 3 + [(b, a), (a, a), (b, b), (a, entry("j", ints(1, 2, 3, 4))), (a, b)]
     records = [b"".join(document(*row) for row in rows)]
     assert decode(records, MIXED) == wire.expected(records, MIXED)
@@ -305,7 +306,7 @@ def test_documents_of_one_size_but_different_layouts_keep_their_values(decode):
 def test_floats_with_gaps_repeats_and_any_key_order_match_protobuf(decode, longest):
     rng = random.Random(longest)
     # Names of one size that differ in a single byte, at every place.
-    names = ["n" * at + "x" + "n" * (longest - at - 1) for at in range(longest)]
+    names = ["n" * index + "x" + "n" * (longest - index - 1) for index in range(longest)]
     names += ["n" * size for size in range(1, longest + 1)]
     declared = [
         Feature(name, "float32", *rng.choice([(-1, 1), (-1, 1), (2.5, 1), (0, 2), ()]))
@@ -335,7 +336,7 @@ def test_cut_record_is_an_error(decode):
 @pytest.mark.parametrize("seed", range(25))
 def test_random_lists_match_protobuf(decode, seed):
     config, lists = random_case(seed)
-    records = [elwc(*one) for one in lists]
+    records = [elwc(documents, context) for documents, context in lists]
     assert decode(records, config) == wire.expected(records, config)
 
 
@@ -347,7 +348,7 @@ def test_sequence_examples_decode_like_the_same_lists_as_elwc(seed, tmp_path):
         names = {"other"}.union(*examples)
         steps = {name: [row.get(name, []) for row in examples] for name in sorted(names)}
         records.append(wire.sequence_example(steps, shared))
-    expected = wire.expected([elwc(*one) for one in lists], config)
+    expected = wire.expected([elwc(documents, context) for documents, context in lists], config)
     decoder = make_decoder(config, kind="sequence_example", stock_ops=seed % 2 == 0)
     assert as_lists(decoder.decode_record(records)) == expected
     rankview.write_records(tmp_path / "lists", records)

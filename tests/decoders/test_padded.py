@@ -69,25 +69,29 @@ def test_a_list_size_is_in_the_shapes_and_the_stored_sizes_tell_what_was_cut(rea
 @pytest.mark.parametrize("seed", range(24))
 def test_random_lists_match_protobuf(read, seed):
     config, lists = random_case(seed)
-    records, list_size = [wire.elwc(*one) for one in lists], [None, 2, 12][seed % 3]
-    stored, batch = (
-        wire.expected(records, config),
-        plain(read(records, config, list_size=list_size)),
-    )
+    records = [wire.elwc(documents, context) for documents, context in lists]
+    list_size = [None, 2, 12][seed % 3]
+    stored = wire.expected(records, config)
+    batch = plain(read(records, config, list_size=list_size))
     sizes = [len(documents) for documents, _ in lists]
     places = range(list_size or max(1, *sizes))
-    assert batch["mask"] == [[at < size for at in places] for size in sizes]
+    assert batch["mask"] == [[place < size for place in places] for size in sizes]
     stored["y"] = [[[label] for label in labels] for labels in stored["y"]]
     for feature, in_context in config.placed():
         rows = stored[feature.name]
         if not in_context:
-            rows = [own[at] if at < len(own) else [] for own in rows for at in places]
+            rows = [
+                documents[place] if place < len(documents) else []
+                for documents in rows
+                for place in places
+            ]
         fill = feature.default_value
         fill = {"string": b""}.get(feature.dtype, 0) if fill is None else fill
         fill = fill.encode() if isinstance(fill, str) else fill
         width = feature.length or max(map(len, rows), default=0)
         found = batch[feature.name]
-        found = found if in_context else [row for own in found for row in own]
+        if not in_context:
+            found = [row for documents in found for row in documents]
         assert found == [(row + [fill] * width)[:width] for row in rows]
 
 

@@ -17,6 +17,7 @@ from rankview.records import decode_in_batches, require_count, select_records
 from rankview.storage import find_files
 
 _UNBOXED_TESTED_ON = ("2.15.", "2.21.")  # That module leans on TensorFlow's internals.
+_SEED_SPACING = 1_000_003  # Each pass takes the next seed, so first seeds must lie far apart.
 
 
 def read_dataset(
@@ -43,27 +44,31 @@ def read_dataset(
         raise UsageError("Give all the paths at once, as strings and not as a tensor.")
     if not isinstance(shuffle_seed, numbers.Real | None):
         raise UsageError(f"shuffle_seed must be a plain number, got {shuffle_seed!r}.")
-    config, files = as_config(config), find_files(paths)
+    config = as_config(config)
+    files = find_files(paths)
     if list_size is not None:
         require_count("list_size", list_size)
         if not padded:
             raise UsageError("list_size is for padded batches. Add padded=True, or leave it out.")
     form = PaddedBatches(config, list_size) if padded else RaggedBatches(config)
-    seeds: Iterator[int | None] = (
-        itertools.repeat(None)
-        if shuffle_seed is None
-        else itertools.count(np.asarray(shuffle_seed).item() * 1_000_003)
-    )
+    seeds = _seed_of_each_pass(shuffle_seed)
 
     def batches(seed: int | None) -> Iterator[list[np.ndarray]]:
         records = select_records(files, config, seed, shard, transposed, threads)
-        return decode_in_batches(form.arrays, records, batch_size, threads)
+        return decode_in_batches(form.to_arrays, records, batch_size, threads)
 
     batches(None)  # Refuses bad options now; it reads nothing until it is iterated.
-    source = python_source(lambda: batches(next(seeds)), form.specs())
+    source = python_source(lambda: batches(next(seeds)), form.array_specs())
     if padded or not tf.__version__.startswith(_UNBOXED_TESTED_ON):
-        plain = tf.autograph.experimental.do_not_convert(form.tensors)
-        return source.map(plain, num_parallel_calls=2)
+        to_tensors = tf.autograph.experimental.do_not_convert(form.to_tensors)
+        return source.map(to_tensors, num_parallel_calls=2)
     from rankview.decoders.dataset._unboxed import map_unboxed
 
-    return map_unboxed(source, form.tensors)
+    return map_unboxed(source, form.to_tensors)
+
+
+def _seed_of_each_pass(shuffle_seed: int | None) -> Iterator[int | None]:
+    if shuffle_seed is None:
+        return itertools.repeat(None)
+    seed = np.asarray(shuffle_seed).item()  # A Python number, also for one of NumPy's.
+    return itertools.count(seed * _SEED_SPACING)

@@ -8,32 +8,32 @@ import atexit
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 Arrays = Sequence[np.ndarray]
+
 _QUIET_SECONDS = 0.25  # Between two calls, and after the last, TensorFlow enters Python unseen.
 _MAX_WAIT_SECONDS = 30
+_POLL_SECONDS = 0.01
 
 
 def python_source(
     start_pass: Callable[[], Iterator[Arrays]], specs: Sequence[tf.TensorSpec]
 ) -> tf.data.Dataset:
-    def in_python(work: Callable[..., Any], dtypes: Any, *arguments: tf.TensorSpec) -> Any:
-        return _unoptimized(lambda *key: tf.numpy_function(work, key, dtypes), arguments)
-
-    key = tf.TensorSpec([], tf.int64)
-    functions = {
-        "init_func": in_python(lambda: _Passes.begin(start_pass()), tf.int64),
-        "next_func": in_python(_Passes.advance, [spec.dtype for spec in specs], key),
-        "finalize_func": in_python(_Passes.end, tf.int64, key),
-    }
+    """Returns a data set that calls `start_pass` for each pass, and yields what that gives."""
+    key_spec = tf.TensorSpec([], tf.int64)
+    begin = _calling_python(lambda: _passes.begin(start_pass()), [], tf.int64)
+    advance = _calling_python(_passes.advance, [key_spec], [spec.dtype for spec in specs])
+    end = _calling_python(_passes.end, [key_spec], tf.int64)
 
     def one_pass(_: tf.Tensor) -> tf.data.Dataset:
         variant = tf.raw_ops.GeneratorDataset(
-            **functions,
+            init_func=begin,
+            next_func=advance,
+            finalize_func=end,
             init_func_other_args=[],
             next_func_other_args=[],
             finalize_func_other_args=[],
@@ -46,15 +46,15 @@ def python_source(
 
 
 def quick_map(source: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.Dataset:
-    """Like `source.map(function, num_parallel_calls=2)`, but a pass starts sooner."""
-    structures = []
+    """Works like `source.map(function, num_parallel_calls=2)`, but a pass starts sooner."""
+    structures = []  # Tracing adds the specs of the function's result.
 
-    def flat(*tensors: tf.Tensor) -> list[tf.Tensor]:
+    def flattened(*tensors: tf.Tensor) -> list[tf.Tensor]:
         result = function(*tensors)
         structures.append(tf.nest.map_structure(tf.type_spec_from_value, result))
         return tf.nest.flatten(result, expand_composites=True)
 
-    traced = _unoptimized(flat, source.element_spec)
+    traced = _trace_unoptimized(flattened, source.element_spec)
     variant = tf.raw_ops.ParallelMapDatasetV2(
         input_dataset=tf.data.experimental.to_variant(source),
         other_arguments=[],
@@ -65,8 +65,17 @@ def quick_map(source: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.
     return tf.data.experimental.from_variant(variant, structures[0])
 
 
-def _unoptimized(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
-    """tf.data optimizes its functions anew for each pass, unless they have this attribute.
+def _calling_python(
+    work: Callable[..., Any], argument_specs: Sequence[tf.TensorSpec], result_types: Any
+) -> Any:
+    """Returns a traced function that calls `work` with NumPy arrays."""
+    return _trace_unoptimized(
+        lambda *arguments: tf.numpy_function(work, arguments, result_types), argument_specs
+    )
+
+
+def _trace_unoptimized(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -> Any:
+    """Traces a function, with an attribute that keeps tf.data from optimizing it anew each pass.
 
     No result may be int32, or a distribution strategy fails to rewrite the data set.
     """
@@ -76,46 +85,57 @@ def _unoptimized(function: Callable[..., Any], specs: Sequence[tf.TensorSpec]) -
 
 
 def _types_and_shapes(tensors: Sequence[Any]) -> dict[str, list[Any]]:
-    return {"output_types": [t.dtype for t in tensors], "output_shapes": [t.shape for t in tensors]}
+    """Returns the attributes by which a data set op describes its elements."""
+    return {
+        "output_types": [tensor.dtype for tensor in tensors],
+        "output_shapes": [tensor.shape for tensor in tensors],
+    }
 
 
 class _Passes:
     """The iterators that tf.data is reading, by key. They run dry when Python exits."""
 
-    running: ClassVar[dict[int, Iterator[Arrays]]] = {}
-    keys: ClassVar = itertools.count()
-    is_exiting: ClassVar = False
-    busy: ClassVar[set[int]] = set()
-    last_call: ClassVar = -_QUIET_SECONDS
+    def __init__(self) -> None:
+        self._iterators: dict[int, Iterator[Arrays]] = {}
+        self._new_keys = itertools.count()
+        self._is_exiting = False
+        self._busy_keys: set[int] = set()
+        self._last_call_time = -_QUIET_SECONDS
 
-    @classmethod
-    def begin(cls, batches: Iterator[Arrays]) -> np.int64:
-        cls.running[key := next(cls.keys)] = batches
+    def begin(self, batches: Iterator[Arrays]) -> np.int64:
+        """Starts a pass, and returns its key."""
+        key = next(self._new_keys)
+        self._iterators[key] = batches
         return np.int64(key)
 
-    @classmethod
-    def advance(cls, key: np.ndarray) -> Arrays:
-        cls.busy.add(int(key))
+    def advance(self, key: np.ndarray) -> Arrays:
+        """Returns a pass's next element. StopIteration tells tf.data that there is none."""
+        self._busy_keys.add(int(key))
         try:
-            if cls.is_exiting:
+            if self._is_exiting:
                 raise StopIteration
-            return next(cls.running[int(key)])
+            return next(self._iterators[int(key)])
         finally:
-            cls.last_call = time.monotonic()
-            cls.busy.discard(int(key))
+            self._last_call_time = time.monotonic()
+            self._busy_keys.discard(int(key))
 
-    @classmethod
-    def end(cls, key: np.ndarray) -> np.ndarray:
-        del cls.running[int(key)]
+    def end(self, key: np.ndarray) -> np.ndarray:
+        del self._iterators[int(key)]
         return key
 
+    def stop_and_wait(self) -> None:
+        """Ends every pass, and waits until TensorFlow has stopped calling.
 
-@atexit.register
-def _wait_for_quiet() -> None:
-    """A TensorFlow thread that is in Python at shutdown never returns, and exit would hang."""
-    _Passes.is_exiting = True
-    deadline = time.monotonic() + _MAX_WAIT_SECONDS
-    while (now := time.monotonic()) < deadline and (
-        _Passes.busy or now < _Passes.last_call + _QUIET_SECONDS
-    ):
-        time.sleep(0.01)
+        A TensorFlow thread that is in Python at shutdown never returns, and exit would hang.
+        """
+        self._is_exiting = True
+        deadline = time.monotonic() + _MAX_WAIT_SECONDS
+        while time.monotonic() < deadline and not self._is_quiet():
+            time.sleep(_POLL_SECONDS)
+
+    def _is_quiet(self) -> bool:
+        return not self._busy_keys and time.monotonic() >= self._last_call_time + _QUIET_SECONDS
+
+
+_passes = _Passes()
+atexit.register(_passes.stop_and_wait)

@@ -5,7 +5,11 @@ import functools
 import numpy as np
 import tensorflow as tf
 
-from rankview.decoders.dataset._transfer import crossing_specs, from_crossing, to_crossing
+from rankview.decoders.dataset._transfer import (
+    column_array_specs,
+    column_to_arrays,
+    take_column_tensor,
+)
 from rankview.decoders.graph._decoding import Tensors, assemble
 from rankview.decoders.graph._fill import Rows, even_splits
 from rankview.features import FeatureConfig
@@ -13,30 +17,49 @@ from rankview.records import BatchDecoder, SelectedRecord
 
 
 class RaggedBatches:
-    def __init__(self, config: FeatureConfig) -> None:
-        self._config, self._decoder = config, BatchDecoder(config)
+    """Decodes records to arrays in Python, and turns those into ragged tensors in the graph.
 
-    def specs(self) -> list[tf.TensorSpec]:
-        specs = [splits := tf.TensorSpec([None], tf.int64)]
+    The arrays are the document splits, and then for each column its values and, if the feature
+    has no length, its row splits.
+    """
+
+    def __init__(self, config: FeatureConfig) -> None:
+        self._config = config
+        self._decoder = BatchDecoder(config)
+
+    def array_specs(self) -> list[tf.TensorSpec]:
+        splits_spec = tf.TensorSpec([None], tf.int64)
+        specs = [splits_spec]
         for feature, _ in self._config.placed():
-            specs += crossing_specs(feature.dtype, [None]) + [splits] * (not feature.length)
+            specs += column_array_specs(feature.dtype, [None])
+            if not feature.length:
+                specs.append(splits_spec)
         return specs
 
-    def arrays(self, records: list[SelectedRecord]) -> list[np.ndarray]:
+    def to_arrays(self, records: list[SelectedRecord]) -> list[np.ndarray]:
         batch = self._decoder.decode(records)
         arrays = [batch.document_splits]
         for column in batch.columns.values():
-            arrays += to_crossing(column)
+            arrays += column_to_arrays(column)
             if column.row_splits is not None:
                 arrays.append(column.row_splits)
         return arrays
 
-    def tensors(self, splits: tf.Tensor, *rest: tf.Tensor) -> Tensors:
-        counts = {True: tf.size(splits, tf.int64) - 1, False: splits[-1]}
-        even = functools.cache(lambda in_context, length: even_splits(counts[in_context], length))
-        crossed, rows = iter(rest), {}
+    def to_tensors(self, document_splits: tf.Tensor, *column_arrays: tf.Tensor) -> Tensors:
+        lists = tf.size(document_splits, tf.int64) - 1
+        documents = document_splits[-1]
+
+        @functools.cache  # So that features of one place and length share their splits.
+        def splits_for_length(in_context: bool, length: int) -> tf.Tensor:
+            return even_splits(lists if in_context else documents, length)
+
+        remaining = iter(column_arrays)
+        rows = {}
         for feature, in_context in self._config.placed():
-            values = from_crossing(crossed, feature.dtype, [None])
-            row_splits = even(in_context, feature.length) if feature.length else next(crossed)
+            values = take_column_tensor(remaining, feature.dtype, [None])
+            if feature.length:
+                row_splits = splits_for_length(in_context, feature.length)
+            else:
+                row_splits = next(remaining)
             rows[feature.name] = Rows(values, row_splits)
-        return assemble(self._config, rows, splits)
+        return assemble(self._config, rows, document_splits)

@@ -17,7 +17,6 @@ from rankview.decoders.graph._decoding import Tensors
 
 # For each tensor its name, its type, and which of the shared row splits it has, outermost first.
 _Layout = tuple[tuple[str, tf.DType, tuple[int, ...]], ...]
-_plain = tf.autograph.experimental.do_not_convert
 
 
 class _PartsSpec(tf.TypeSpec):
@@ -34,9 +33,8 @@ class _PartsSpec(tf.TypeSpec):
     @property
     def _component_specs(self) -> list[tf.TensorSpec]:
         shared = {index for _, _, indices in self._layout for index in indices}
-        dtypes = [dtype for _, dtype, _ in self._layout] + [tf.int64] * len(shared)
-        text = tf.TensorSpec([], tf.variant)
-        return [text if dtype == tf.string else tf.TensorSpec([None], dtype) for dtype in dtypes]
+        splits_specs = [tf.TensorSpec([None], tf.int64) for _ in shared]
+        return [_values_spec(dtype) for _, dtype, _ in self._layout] + splits_specs
 
     def _to_components(self, parts: "_Parts") -> list[tf.Tensor]:
         return parts.tensors
@@ -62,28 +60,38 @@ class _PartsSpec(tf.TypeSpec):
     _from_compatible_tensor_list = _from_components
 
 
-def _wrapped(values: tf.Tensor) -> tf.Tensor:
-    """At every stage tf.data adds up the lengths of the strings that it can see."""
-    return (
-        tf.raw_ops.OptionalFromValue(components=[values]) if values.dtype == tf.string else values
-    )
+def _hide_strings(values: tf.Tensor) -> tf.Tensor:
+    """Wraps strings in a variant, and leaves numbers as they are.
+
+    At every stage tf.data adds up the lengths of the strings that it can see.
+    """
+    if values.dtype == tf.string:
+        return tf.raw_ops.OptionalFromValue(components=[values])
+    return values
+
+
+def _values_spec(dtype: tf.DType) -> tf.TensorSpec:
+    """Returns the spec of what `_hide_strings` gives for flat values of this type."""
+    return tf.TensorSpec([], tf.variant) if dtype == tf.string else tf.TensorSpec([None], dtype)
 
 
 class _Parts(tf.__internal__.CompositeTensor):
     """The values of ragged tensors, then each of their row splits once."""
 
     def __init__(self, tensors: Tensors) -> None:
-        shared: dict[Any, int] = {}
-        self._layout = tuple(
-            (
-                name,
-                tensor.dtype,
-                tuple(shared.setdefault(s.ref(), len(shared)) for s in tensor.nested_row_splits),
-            )
-            for name, tensor in sorted(tensors.items())
-        )
-        self.tensors = [_wrapped(tensors[name].flat_values) for name in sorted(tensors)]
-        self.tensors += [splits.deref() for splits in shared]
+        index_of_splits: dict[Any, int] = {}  # By a reference to the tensor.
+        layout = []
+        values = []
+        for name in sorted(tensors):
+            tensor = tensors[name]
+            indices = []
+            for splits in tensor.nested_row_splits:
+                index = index_of_splits.setdefault(splits.ref(), len(index_of_splits))
+                indices.append(index)
+            layout.append((name, tensor.dtype, tuple(indices)))
+            values.append(_hide_strings(tensor.flat_values))
+        self._layout = tuple(layout)
+        self.tensors = values + [reference.deref() for reference in index_of_splits]
 
     @property
     def _type_spec(self) -> _PartsSpec:
@@ -91,13 +99,14 @@ class _Parts(tf.__internal__.CompositeTensor):
 
 
 def map_unboxed(source: tf.data.Dataset, to_tensors: Callable[..., Tensors]) -> tf.data.Dataset:
-    """The same elements as `source.map(to_tensors)`."""
+    """Returns a data set of the same elements as `source.map(to_tensors)`."""
     return Unboxed(quick_map(source, lambda *arrays: _Parts(to_tensors(*arrays))))
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Ending a pass can wait for the tuning thread's next wake-up, as long again as the pass.
+    """Turns off tf.data's tuning and rewriting for a data set.
 
+    Ending a pass can wait for the tuning thread's next wake-up, as long again as the pass.
     Rewriting the pipeline costs each pass a tenth of a second, and finds nothing in ours.
     """
     options = tf.data.Options()
@@ -106,16 +115,22 @@ def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-def _consuming(method: str) -> Callable[..., Any]:
+def _consuming(method_name: str) -> Callable[..., Any]:
+    """Returns a data set method that reads the parts, and gives an ordinary data set."""
+
     def call(self: "Unboxed", *args: Any, **options: Any) -> Any:
-        return getattr(self._parts, method)(*args, **options)
+        method = getattr(self._parts, method_name)
+        return method(*args, **options)
 
     return call
 
 
-def _passing_on(method: str) -> Callable[..., Any]:
+def _passing_on(method_name: str) -> Callable[..., Any]:
+    """Returns a data set method that hands the parts on, so that its result is unboxed too."""
+
     def call(self: "Unboxed", *args: Any, **options: Any) -> "Unboxed":
-        return Unboxed(getattr(self._parts, method)(*args, **options))
+        method = getattr(self._parts, method_name)
+        return Unboxed(method(*args, **options))
 
     return call
 
@@ -125,7 +140,8 @@ class Unboxed(tf.data.Dataset):
 
     def __init__(self, parts: tf.data.Dataset) -> None:
         self._parts = parts
-        self._boxed = parts.map(_plain(lambda tensors: tensors), num_parallel_calls=2)
+        identity = tf.autograph.experimental.do_not_convert(lambda tensors: tensors)
+        self._boxed = parts.map(identity, num_parallel_calls=2)
         super().__init__(self._boxed._variant_tensor)
 
     @property

@@ -30,7 +30,8 @@ except (ImportError, tf.errors.NotFoundError):  # The wheels of 0.52.0 lack thei
     struct2tensor = None
 
 
-def _splitter(stock_ops: bool) -> Split:
+def _choose_split(stock_ops: bool) -> Split:
+    """Returns the struct2tensor way to open messages, unless it is unwanted or unavailable."""
     return with_struct2tensor if struct2tensor and not stock_ops else with_stock_ops
 
 
@@ -52,11 +53,13 @@ class ELWCDecoder(TFGraphRecordDecoder):
         stock_ops: bool = False,
     ) -> None:
         self._name = name
-        self._config = _config(context_features, example_features, size_feature_name, label_feature)
-        self._split = _splitter(stock_ops)
+        self._config = _checked_config(
+            context_features, example_features, size_feature_name, label_feature
+        )
+        self._split = _choose_split(stock_ops)
 
     def decode_record(self, records: tf.Tensor) -> Tensors:
-        """`[batch]` of serialized records to a ragged tensor for each declared name."""
+        """Decodes `[batch]` serialized records to a ragged tensor for each declared name."""
         return decode_elwc(self._config, records, self._split)
 
 
@@ -78,17 +81,22 @@ class SequenceExampleDecoder(TFGraphRecordDecoder):
         stock_ops: bool = False,
     ) -> None:
         self._name = name
-        self._config = _config(context_features, example_features, size_feature_name, label_feature)
+        self._config = _checked_config(
+            context_features, example_features, size_feature_name, label_feature
+        )
         self._transposed = transposed
-        self._split = _splitter(stock_ops)
+        self._split = _choose_split(stock_ops)
 
     def decode_record(self, records: tf.Tensor) -> Tensors:
-        """`[batch]` of serialized records to a ragged tensor for each declared name."""
+        """Decodes `[batch]` serialized records to a ragged tensor for each declared name."""
         records = tf.convert_to_tensor(records, tf.string)
         features = self._config.per_document()
         context, steps = _sequences.parse(records, self._config.context, features)
         if self._transposed:
-            steps = {f.name: _sequences.transpose(f, steps[f.name]) for f in features}
+            steps = {
+                feature.name: _sequences.transpose(feature, steps[feature.name])
+                for feature in features
+            }
         examples, splits = _sequences.align(records, steps, self._split, self._transposed)
         hint = "" if self._transposed else f" {TRANSPOSED_HINT}"
         rows = fill(self._config.context, context) | fill(features, examples, hint)
@@ -102,20 +110,20 @@ def make_decoder(
     transposed: bool = False,
     stock_ops: bool = False,
 ) -> ELWCDecoder | SequenceExampleDecoder:
-    """The decoder for a config. `kind` is `elwc` or `sequence_example`."""
+    """Returns the decoder for a config. `kind` is `elwc` or `sequence_example`."""
     config = as_config(config)
-    declared = ("rankview", config.context, config.examples, config.list_size, config.label)
+    arguments = ("rankview", config.context, config.examples, config.list_size, config.label)
     if kind == SEQUENCE_EXAMPLE:
-        return SequenceExampleDecoder(*declared, transposed=transposed, stock_ops=stock_ops)
+        return SequenceExampleDecoder(*arguments, transposed=transposed, stock_ops=stock_ops)
     if kind != ELWC or transposed:
         raise UsageError(
-            f"kind must be elwc or sequence_example, and only the second can be transposed; got "
-            f"kind={kind!r}, transposed={transposed}."
+            f"kind must be elwc or sequence_example, and only the second can be transposed; "
+            f"got kind={kind!r}, transposed={transposed}."
         )
-    return ELWCDecoder(*declared, stock_ops=stock_ops)
+    return ELWCDecoder(*arguments, stock_ops=stock_ops)
 
 
-def _config(
+def _checked_config(
     context: Sequence[Feature], examples: Sequence[Feature], size: str | None, label: Feature | None
 ) -> FeatureConfig:
     config = FeatureConfig(context, examples, label, size)

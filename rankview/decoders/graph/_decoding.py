@@ -14,11 +14,13 @@ Tensors = dict[str, tf.RaggedTensor]
 def decode_elwc(
     config: FeatureConfig, records: tf.Tensor, split: Split = with_stock_ops
 ) -> Tensors:
+    """Decodes `[batch]` serialized ELWC records to a ragged tensor for each declared name."""
     records = tf.convert_to_tensor(records, tf.string)
     lists = tf.size(records, tf.int64)
     documents, contexts = split(records)
     context: dict[str, Rows] = {}
     if config.context:
+        # A context may come in several parts, or in none. Joining messages merges them.
         merged = tf.strings.unsorted_segment_join(contexts.values, contexts.owners, lists)
         context = fill(config.context, _parse(merged, config.context))
     features = config.per_document()
@@ -28,7 +30,10 @@ def decode_elwc(
 
 
 def _parse(examples: tf.Tensor, features: Sequence[Feature]) -> dict[str, Rows]:
-    """One op for all features. Ragged, because the dense parsers pad or refuse empty lists."""
+    """Parses all the features of serialized Examples, with one op.
+
+    They are read as ragged, because the dense parsers pad or refuse empty lists.
+    """
     if not features:
         return {}
     parsed = tf.raw_ops.ParseExampleV2(
@@ -44,8 +49,10 @@ def _parse(examples: tf.Tensor, features: Sequence[Feature]) -> dict[str, Rows]:
         ragged_split_types=[tf.int64] * len(features),
         dense_shapes=[],
     )
-    rows = map(Rows, parsed.ragged_values, parsed.ragged_row_splits)
-    return dict(zip((feature.name for feature in features), rows))
+    return {
+        feature.name: Rows(values, splits)
+        for feature, values, splits in zip(features, parsed.ragged_values, parsed.ragged_row_splits)
+    }
 
 
 def assemble(
@@ -59,12 +66,12 @@ def assemble(
     sizes = document_splits[1:] - document_splits[:-1]
     tensors = {feature.name: ragged(*rows[feature.name]) for feature in config.context}
     # Building a row partition is slow, so features that have the same splits share one.
-    shapes: dict[int, tf.RaggedTensor] = {}
+    first_with_splits: dict[int, tf.RaggedTensor] = {}
     for feature in config.examples:
         values, splits = rows[feature.name]
-        if id(splits) not in shapes:
-            shapes[id(splits)] = ragged(ragged(values, splits), document_splits)
-        tensors[feature.name] = shapes[id(splits)].with_flat_values(values)
+        if id(splits) not in first_with_splits:
+            first_with_splits[id(splits)] = ragged(ragged(values, splits), document_splits)
+        tensors[feature.name] = first_with_splits[id(splits)].with_flat_values(values)
     if config.label:
         labels = tf.cast(rows[config.label.name].values, tf.float32)
         tensors[config.label.name] = ragged(labels, document_splits)

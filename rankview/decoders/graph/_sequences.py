@@ -15,7 +15,7 @@ from rankview.records import UNEVEN_REMEDY
 
 
 class Steps(NamedTuple):
-    """`[batch, (steps), (values)]`."""
+    """One feature list of a batch of records: `[batch, (steps), (values)]`."""
 
     values: tf.Tensor
     value_splits: tf.Tensor
@@ -33,6 +33,7 @@ def _splits(lengths: tf.Tensor) -> tf.Tensor:
 def parse(
     records: tf.Tensor, context: Sequence[Feature], per_step: Sequence[Feature]
 ) -> tuple[dict[str, Rows], dict[str, Steps]]:
+    """Returns the records' context features and their feature lists, each by name."""
     if not context and not per_step:
         return {}, {}
 
@@ -42,19 +43,20 @@ def parse(
             for feature in features
         }
 
-    shared, lists, _ = tf.io.parse_sequence_example(records, specs(context), specs(per_step))
-    return (
-        {name: Rows(ragged.values, ragged.row_splits) for name, ragged in shared.items()},
-        {
-            name: Steps(r.flat_values, r.values.row_splits, r.row_splits)
-            for name, r in lists.items()
-        },
+    parsed_context, parsed_lists, _ = tf.io.parse_sequence_example(
+        records, specs(context), specs(per_step)
     )
+    rows = {name: Rows(ragged.values, ragged.row_splits) for name, ragged in parsed_context.items()}
+    steps = {
+        name: Steps(ragged.flat_values, ragged.values.row_splits, ragged.row_splits)
+        for name, ragged in parsed_lists.items()
+    }
+    return rows, steps
 
 
 def transpose(feature: Feature, stored: Steps) -> Steps:
     """Cuts each record's one step into documents of the feature's length."""
-    width = 1 if feature.bytes_of else feature.length or 1
+    width = 1 if feature.bytes_of else (feature.length or 1)
     counts = _lengths(tf.gather(stored.value_splits, stored.step_splits))
     counts = checked(
         counts,
@@ -75,43 +77,59 @@ def transpose(feature: Feature, stored: Steps) -> Steps:
 def align(
     records: tf.Tensor, lists: Mapping[str, Steps], split: Split, transposed: bool
 ) -> tuple[dict[str, Rows], tf.Tensor]:
-    """The rows of each feature, and the splits that divide those rows into lists.
+    """Returns the rows of each feature, and the splits that divide those rows into lists.
 
     A feature list without steps is missing from every document. Any other difference is an error.
     """
-    none = tf.zeros([tf.size(records)], tf.int64)
-    counts = tf.stack([none, *(_lengths(steps.step_splits) for steps in lists.values())])
-    sizes = tf.reduce_max(counts, axis=0)
-    uneven = tf.reduce_any((counts > 0) & (counts < sizes), axis=1)
-    messages = [
-        f"feature list `{name}` has fewer steps than another. {UNEVEN_REMEDY}"
-        for name in ["", *lists]
-    ]
-    declared = checked(sizes, ~tf.reduce_any(uneven), tf.gather(messages, tf.argmax(uneven)))
-    sizes = declared
+    # The first row is there so that a config without feature lists needs no case of its own.
+    no_steps = tf.zeros([tf.size(records)], tf.int64)
+    step_counts = tf.stack([no_steps, *(_lengths(steps.step_splits) for steps in lists.values())])
+    sizes = _common_step_count(step_counts, names=["", *lists])
     if not transposed:
-        # A record with none of the declared lists still has documents: the other lists tell.
-        sizes = tf.cond(
-            tf.reduce_all(declared > 0),
-            lambda: declared,
-            lambda: tf.where(declared > 0, declared, _longest_list(records, split)),
-        )
+        sizes = _or_undeclared_step_count(sizes, records, split)
     document_splits = _splits(sizes)
-    owners = tf.repeat(tf.range(tf.size(sizes)), sizes)
+    record_of_document = tf.repeat(tf.range(tf.size(sizes)), sizes)
     rows = {}
     for index, (name, steps) in enumerate(lists.items(), 1):
-        has_step = tf.cast(tf.gather(counts[index], owners) > 0, tf.int64)
+        has_step = tf.cast(tf.gather(step_counts[index], record_of_document) > 0, tf.int64)
         rows[name] = Rows(steps.values, tf.gather(steps.value_splits, _splits(has_step)))
     return rows, document_splits
 
 
+def _common_step_count(step_counts: tf.Tensor, names: list[str]) -> tf.Tensor:
+    """Returns each record's number of steps, from the counts `[feature lists, batch]`.
+
+    It is an error if a list has some steps, but fewer than another.
+    """
+    most = tf.reduce_max(step_counts, axis=0)
+    is_uneven = tf.reduce_any((step_counts > 0) & (step_counts < most), axis=1)
+    messages = [
+        f"feature list `{name}` has fewer steps than another. {UNEVEN_REMEDY}" for name in names
+    ]
+    return checked(most, ~tf.reduce_any(is_uneven), tf.gather(messages, tf.argmax(is_uneven)))
+
+
+def _or_undeclared_step_count(sizes: tf.Tensor, records: tf.Tensor, split: Split) -> tf.Tensor:
+    """Replaces each size of 0 by the number of steps in the record's other feature lists.
+
+    A record with none of the declared lists still has documents.
+    """
+    return tf.cond(
+        tf.reduce_all(sizes > 0),
+        lambda: sizes,
+        lambda: tf.where(sizes > 0, sizes, _longest_list(records, split)),
+    )
+
+
 def _longest_list(records: tf.Tensor, split: Split) -> tf.Tensor:
-    maps = split(records)[1]
-    entries = split(maps.values)[0]
-    lists = split(entries.values)[1]
-    steps = split(lists.values)[0]
-    counts = tf.math.unsorted_segment_sum(
+    """Returns the number of steps in each record's longest feature list, declared or not."""
+    _, maps = split(records)  # SequenceExample.feature_lists
+    entries, _ = split(maps.values)  # FeatureLists.feature_list
+    _, lists = split(entries.values)  # Each map entry's value.
+    steps, _ = split(lists.values)  # FeatureList.feature
+    step_counts = tf.math.unsorted_segment_sum(
         tf.ones_like(steps.owners), steps.owners, tf.size(lists.values)
     )
-    owners = tf.gather(maps.owners, tf.gather(entries.owners, lists.owners))
-    return tf.maximum(tf.math.unsorted_segment_max(counts, owners, tf.size(records)), 0)
+    record_of_list = tf.gather(maps.owners, tf.gather(entries.owners, lists.owners))
+    longest = tf.math.unsorted_segment_max(step_counts, record_of_list, tf.size(records))
+    return tf.maximum(longest, 0)  # For a record without lists, that gave the lowest integer.

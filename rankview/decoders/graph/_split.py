@@ -13,17 +13,24 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 
 
 class Field(NamedTuple):
+    """Every occurrence of one field in a batch of messages, still serialized."""
+
     values: tf.Tensor
     owners: tf.Tensor  # The index of the message that each value came from.
 
 
-Split = Callable[[tf.Tensor], tuple[Field, Field]]
+Split = Callable[[tf.Tensor], tuple[Field, Field]]  # Gives the fields numbered 1 and 2.
 
 _NAMES = ["first", "second"]
+_TAGS = (0x0A, 0x12)  # Of those two fields, on the wire.
+_MARKER = b"\x00\xffend\x00"  # No valid message equals it.
 
 
 def _envelope() -> descriptor_pb2.FileDescriptorProto:
-    # Both fields are repeated: a message field that occurs twice must be merged, not replaced.
+    """Returns the descriptor of a message whose fields 1 and 2 hold bytes.
+
+    Both are repeated: a message field that occurs twice must be merged, not replaced.
+    """
     file = descriptor_pb2.FileDescriptorProto(name="rankview/envelope.proto", package="rankview")
     message = file.message_type.add(name="Record")
     kinds = descriptor_pb2.FieldDescriptorProto
@@ -35,6 +42,7 @@ def _envelope() -> descriptor_pb2.FileDescriptorProto:
 
 
 def with_struct2tensor(messages: tf.Tensor) -> tuple[Field, Field]:
+    """Returns the messages' first and second field, by way of struct2tensor's op."""
     from struct2tensor.ops import struct2tensor_ops
 
     pool = descriptor_pool.DescriptorPool()
@@ -47,25 +55,29 @@ def with_struct2tensor(messages: tf.Tensor) -> tuple[Field, Field]:
 
 
 def with_stock_ops(messages: tf.Tensor) -> tuple[Field, Field]:
-    # decode_proto pads to the longest message and refuses an empty batch. So the batch is joined
-    # into one message, with a marker in both fields after each. No valid message equals the marker.
-    marker = b"\x00\xffend\x00"
-    ending = b"".join(bytes([tag, len(marker)]) + marker for tag in (0x0A, 0x12))
-    padded = tf.concat([messages, [b""]], axis=0)
-    joined = tf.strings.reduce_join(padded, separator=ending)
+    """Returns the messages' first and second field, by way of TensorFlow's `decode_proto`.
+
+    That op pads to the longest message and refuses an empty batch. So the batch is joined into one
+    message, with a marker in both fields after each of its messages.
+    """
+    markers = b"".join(bytes([tag, len(_MARKER)]) + _MARKER for tag in _TAGS)
+    padded = tf.concat([messages, [b""]], axis=0)  # So that the last message gets markers too.
+    joined = tf.strings.reduce_join(padded, separator=markers)
     descriptors = descriptor_pb2.FileDescriptorSet(file=[_envelope()]).SerializeToString()
     sizes, fields = tf.io.decode_proto(
-        [joined], "rankview.Record", _NAMES, [tf.string] * 2, b"bytes://" + descriptors
+        [joined], "rankview.Record", _NAMES, [tf.string, tf.string], b"bytes://" + descriptors
     )
+    first = _without_markers(fields[0][0, : sizes[0, 0]], messages)
+    second = _without_markers(fields[1][0, : sizes[0, 1]], messages)
+    return first, second
 
-    def without_markers(number: int) -> Field:
-        values = fields[number][0, : sizes[0, number]]
-        is_marker = tf.equal(values, marker)
-        markers = tf.cast(is_marker, tf.int64)
-        is_whole = tf.equal(tf.reduce_sum(markers), tf.size(messages, tf.int64))
-        check = tf.raw_ops.Assert(condition=is_whole, data=["A record does not parse."])
-        with tf.control_dependencies([check]):
-            kept = tf.where(~is_marker)[:, 0]
-        return Field(tf.gather(values, kept), tf.gather(tf.cumsum(markers), kept))
 
-    return without_markers(0), without_markers(1)
+def _without_markers(values: tf.Tensor, messages: tf.Tensor) -> Field:
+    """Drops the markers from a field's values. The number before a value tells its message."""
+    is_marker = tf.equal(values, _MARKER)
+    marker_counts = tf.cast(is_marker, tf.int64)
+    has_all_markers = tf.equal(tf.reduce_sum(marker_counts), tf.size(messages, tf.int64))
+    check = tf.raw_ops.Assert(condition=has_all_markers, data=["A record does not parse."])
+    with tf.control_dependencies([check]):
+        kept = tf.where(~is_marker)[:, 0]
+    return Field(tf.gather(values, kept), tf.gather(tf.cumsum(marker_counts), kept))
