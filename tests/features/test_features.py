@@ -30,7 +30,8 @@ def test_config_survives_saving_and_loading(tmp_path):
 
 
 def test_saving_never_replaces_other_content_unasked(tmp_path):
-    (path := tmp_path / "features.yaml").write_text("mine")
+    path = tmp_path / "features.yaml"
+    path.write_text("mine")
     with pytest.raises(DataError, match="already exists"):
         CONFIG.save(path)
     assert path.read_text() == "mine"

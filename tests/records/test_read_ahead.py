@@ -11,8 +11,9 @@ from rankview.records.io._read_ahead import ReadAhead
 @pytest.mark.parametrize("seed", range(20))
 def test_the_order_is_that_of_a_chain(seed):
     generator = random.Random(seed)
-    streams = [[(n, at) for at in range(generator.choice([0, 1, 40]))] for n in range(seed)]
-    threads, room = generator.randint(1, 5), generator.randint(0, 9)
+    streams = [[(n, index) for index in range(generator.choice([0, 1, 40]))] for n in range(seed)]
+    threads = generator.randint(1, 5)
+    room = generator.randint(0, 9)
     assert list(ReadAhead(map(iter, streams), threads, room)) == list(itertools.chain(*streams))
 
 
@@ -27,7 +28,8 @@ def test_streams_are_read_side_by_side():
 
 
 def test_endless_streams_stop_at_the_room_and_leave_no_thread_behind():
-    made, before = itertools.count(), set(threading.enumerate())
+    made = itertools.count()
+    before = set(threading.enumerate())
     items = iter(ReadAhead([made, made, made], threads=2, room=10))
     next(items)
     time.sleep(0.1)

@@ -112,10 +112,8 @@ def test_files_pass_both_ways_between_us_and_tensorflow(tmp_path, compression):
     long = rankview.serialize_elwc(
         CONFIG, [{"n": 20, "tags": random.Random(0).randbytes(5_000_000)}], context={"qid": "q"}
     )
-    records, option = (
-        [*numbered(20), long, *numbered(1, 21)],
-        compression.upper().replace("NONE", ""),
-    )
+    records = [*numbered(20), long, *numbered(1, 21)]
+    option = "" if compression == "none" else compression.upper()
     assert rankview.write_records(tmp_path / "ours", records, compression=compression) == 22
     assert (
         list(tf.data.TFRecordDataset(str(tmp_path / "ours"), option).as_numpy_iterator()) == records
@@ -253,21 +251,20 @@ def test_mutated_records_are_read_as_protobuf_reads_them_or_refused(tmp_path):
         except DecodeError:
             truth = None
         try:
-            *_, one = rankview.read_lists(tmp_path / "a")
+            *_, last = rankview.read_lists(tmp_path / "a")
             ours = [
-                {k: str(v.tolist()) for k, v in r.items()}
-                for r in (one["context"], *one["examples"])
+                {name: str(values.tolist()) for name, values in row.items()}
+                for row in (last["context"], *last["examples"])
             ]
         except DataError:
             ours = None
-        # We also refuse damage that protobuf passes over, such as a stray end-group tag.
-        outcomes.add(
-            "same"
-            if ours == truth
-            else "refused"
-            if ours is None
-            else (bytes(data), str(truth), str(ours))
-        )
+        if ours == truth:
+            outcomes.add("same")
+        elif ours is None:
+            # We also refuse damage that protobuf passes over, such as a stray end-group tag.
+            outcomes.add("refused")
+        else:
+            outcomes.add((bytes(data), str(truth), str(ours)))
     assert outcomes <= {"same", "refused"}
     assert "same" in outcomes
 

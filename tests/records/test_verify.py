@@ -97,10 +97,8 @@ def test_feature_that_gives_the_label_away(tmp_path, relevant, other):
 
 
 def test_query_in_both_train_and_eval(tmp_path):
-    train, held_out = (
-        write(tmp_path / "a", map(sound, (0, 1))),
-        write(tmp_path / "b", map(sound, (2, 1))),
-    )
+    train = write(tmp_path / "a", map(sound, (0, 1)))
+    held_out = write(tmp_path / "b", map(sound, (2, 1)))
     finding = only_finding(rankview.verify(train, eval_paths=held_out))
     assert (finding["message"], finding["record"]) == ("query 'q1' is in both train and eval", 2)
 
@@ -264,5 +262,7 @@ def test_late_damage_to_a_gzip_file_loses_and_repeats_no_earlier_record(tmp_path
     (tmp_path / "a").write_bytes(whole[:-4] + (b"" if damage == "cut" else b"\xff" * 4))
     found = []
     with pytest.raises(rankview.DataError, match="record 101.*(cut off|broken)"):
-        found.extend(one["examples"][0]["n"][0] for one in rankview.read_lists(tmp_path / "a"))
+        found.extend(
+            record["examples"][0]["n"][0] for record in rankview.read_lists(tmp_path / "a")
+        )
     assert found == list(range(100))

@@ -68,7 +68,7 @@ def test_spark_output_with_partitions_and_empty_parts(tmp_path):
             rows.set_column(0, "qid", [[number] * 2]), tmp_path / "data" / folder / "part-1.parquet"
         )
     rankview.convert(tmp_path / "data", tmp_path / "o")
-    assert [one["context"] for one in lists_in(tmp_path / "o")] == [
+    assert [record["context"] for record in lists_in(tmp_path / "o")] == [
         {"qid": ["1"], "month": [12]},
         {"qid": ["0"], "country": ["d/e"], "month": [7]},
     ]

@@ -70,7 +70,8 @@ def test_double_star_finds_files_at_every_depth(root, tmp_path):
     for number, name in enumerate(["a.csv", "x/b.csv", "x/y/z/c.csv", "x/.old/d.csv"]):
         put(f"{root}/{name}", f"qid,n,label\nq{number},{number},1\n")
     rankview.convert(f"{root}/**/*.csv", tmp_path / "out")
-    assert [one["context"]["qid"] for one in lists_in(tmp_path / "out")] == [["q0"], ["q1"], ["q2"]]
+    queries = [record["context"]["qid"] for record in lists_in(tmp_path / "out")]
+    assert queries == [["q0"], ["q1"], ["q2"]]
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +109,8 @@ def _shortened(request):
 )
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.tfrecord", "a.gz"])
 def test_store_that_fails_in_the_middle_of_a_file_is_an_error(s3, store, large, cli, name, fault):
-    put(uri := f"{s3}/{name}", large[name])
+    uri = f"{s3}/{name}"
+    put(uri, large[name])
     store.before = lambda r: r.get("HTTP_RANGE", "").startswith(f"bytes={2**20}-") and fault(r)
     result = cli("verify", uri)
     assert result.returncode == 1
