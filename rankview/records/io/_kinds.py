@@ -97,7 +97,7 @@ def read_as_elwc(
     transposed: bool = False,
     on_read: OnRead | None = None,
 ) -> Iterator[Record]:
-    """Yields the records of files of any kind, as ELWC. A flat Example is a list of one document."""
+    """Yields the records of any files as ELWC. A flat Example is a list of one document."""
     widths = widths_of(config)
     for path in files:
         items = records_and_damage(path, on_read)
