@@ -15,9 +15,15 @@ std::vector<ColumnSpec> specs() {
   const auto add = [&](const char* name, bool in_context, ValueType stored, ValueType type, int64_t length,
                        char element_kind = 0, size_t element_size = 0) {
     ColumnSpec& spec = all.emplace_back();
-    spec.name = name, spec.in_context = in_context, spec.stored = stored, spec.type = type;
-    spec.length = length, spec.has_default = length > 0, spec.truncate = length > 1;
-    spec.element_kind = element_kind, spec.element_size = element_size;
+    spec.name = name;
+    spec.in_context = in_context;
+    spec.stored = stored;
+    spec.type = type;
+    spec.length = length;
+    spec.has_default = length > 0;
+    spec.truncate = length > 1;
+    spec.element_kind = element_kind;
+    spec.element_size = element_size;
   };
   add("i", false, kInt, kInt, 0);  // First, for the round trip.
   add("f", false, kFloat, kFloat, 0);
@@ -70,7 +76,8 @@ void check_padding(Bytes record, const Decoded& whole) {
   const size_t width = padded.document_splits[1];
   if (std::memcmp(padded.columns[3].fixed + 2 * width * 4, whole.columns[3].fixed, std::min(stored, width) * 4)) std::abort();
   if (padded.columns[0].ints.size() != 3 * width * padded.columns[0].width) std::abort();
-  check_strings(padded.columns[2]), check_strings(padded.columns[7]);
+  check_strings(padded.columns[2]);
+  check_strings(padded.columns[7]);
 }
 
 void decode_and_encode(Bytes record) {

@@ -12,12 +12,14 @@ namespace rankview {
 // Filling can turn a small batch into a huge one; past this it is refused before allocating.
 constexpr double kMaxFilledValues = double(uint64_t{1} << 31);
 
+// Throws Fault if a batch would have too many values.
 inline void check_filled(double values) {
   if (values <= kMaxFilledValues) return;
   throw Fault("the batch that starts here decodes to over 2^31 values. "
               "Use a smaller batch size, or check the declared lengths.");
 }
 
+// A feature's declaration.
 struct ColumnSpec {
   std::string name;
   bool in_context = false;
@@ -33,14 +35,21 @@ struct ColumnSpec {
   char element_kind = 0;  // For bytes that hold an array: NumPy's 'f', 'i' or 'u'.
   size_t element_size = 0;
 
+  // Numbers of fixed length lie in a block that they share with the other such columns.
   bool in_block() const { return length > 0 && type != kString; }
   bool is_scalar() const { return length == 1 && stored == kFloat; }
   size_t row_size() const { return length * (type == kFloat ? sizeof(float) : sizeof(int64_t)); }
 
-  // Aligned, so that TensorFlow need not copy. Odd, so that columns fill different cache sets.
-  size_t stride(size_t rows) const { return in_block() ? ((rows * row_size() + 63) / 64 | 1) * 64 : 0; }
+  // Returns the bytes that the column takes in its block. They are whole cache lines, so that
+  // TensorFlow need not copy, and an odd number of them, so that columns fill different cache sets.
+  size_t stride(size_t rows) const {
+    if (!in_block()) return 0;
+    const size_t lines = (rows * row_size() + kCacheLine - 1) / kCacheLine;
+    return (lines | 1) * kCacheLine;
+  }
 };
 
+// One feature's values in a batch.
 struct Column {
   char* fixed = nullptr;  // Numbers of fixed length, in one of the blocks.
   Buffer<float> floats;
@@ -49,6 +58,7 @@ struct Column {
   size_t width = 1;  // Of every row, where there are no row splits.
 };
 
+// A batch of lists.
 struct Decoded {
   std::vector<int64_t> document_splits{0};
   std::vector<int64_t> stored_sizes;  // Of the lists, before any was cut.
@@ -56,6 +66,7 @@ struct Decoded {
   std::vector<Column> columns;
 };
 
+// A Fault, with the index in its batch of the record that caused it.
 struct RecordFault {
   size_t record;
   std::string message;

@@ -13,12 +13,16 @@
 
 namespace rankview {
 
+constexpr uint32_t kCrcPolynomial = 0x82f63b78u;  // Castagnoli's, with its bits reversed.
+constexpr uint32_t kCrcMaskDelta = 0xa282ead8u;   // As the TFRecord format defines it.
+
+// Continues a CRC over `data`, a byte at a time.
 inline uint32_t crc_by_table(uint32_t crc, Bytes data) {
   static const auto table = [] {
     std::array<uint32_t, 256> entries{};
     for (uint32_t byte = 0; byte < 256; ++byte) {
       uint32_t value = byte;
-      for (int bit = 0; bit < 8; ++bit) value = value >> 1 ^ (value & 1 ? 0x82f63b78u : 0);
+      for (int bit = 0; bit < 8; ++bit) value = value >> 1 ^ (value & 1 ? kCrcPolynomial : 0);
       entries[byte] = value;
     }
     return entries;
@@ -27,11 +31,11 @@ inline uint32_t crc_by_table(uint32_t crc, Bytes data) {
   return crc;
 }
 
-// Each takes whole 8-byte words off the front of `data`; the table does the rest.
+// Each crc_of_words takes whole 8-byte words off the front of `data`; the table does the rest.
 #if defined(__x86_64__)
 constexpr size_t kStripe = 1024;
 
-// What `crc` becomes after kStripe zero bytes. That is linear, so four tables cover it.
+// Returns what `crc` becomes after kStripe zero bytes. That is linear, so four tables cover it.
 inline uint32_t past_stripe(uint32_t crc) {
   static const auto tables = [] {
     std::array<std::array<uint32_t, 256>, 4> entries{};
@@ -76,7 +80,7 @@ inline uint32_t crc_of_words(uint32_t crc, Bytes&) { return crc; }
 inline uint32_t masked_crc(Bytes data) {
   const uint32_t partial = crc_of_words(~0u, data);
   const uint32_t crc = ~crc_by_table(partial, data);
-  return (crc >> 15 | crc << 17) + 0xa282ead8u;
+  return (crc >> 15 | crc << 17) + kCrcMaskDelta;
 }
 
 }  // namespace rankview

@@ -14,13 +14,33 @@ namespace rankview {
 
 constexpr double kLargeBatchValues = kMaxFilledValues / 32;  // From here on, worth counting ahead.
 constexpr size_t kListsToForecast = 4;
+constexpr size_t kStatesAWord = 8;
+constexpr size_t kShortString = 16;  // Copying so many bytes is faster than copying exactly.
+constexpr double kForecastMargin = 1.0625;
 
+// Converts a float16, which has a sign, 5 bits of exponent and 10 of fraction.
 inline float half_to_float(uint16_t half) {
-  const int exponent = half >> 10 & 31, fraction = half & 1023;
-  const float size = exponent == 0    ? std::ldexp(float(fraction), -24)
-                     : exponent == 31 ? (fraction ? NAN : INFINITY)
-                                      : std::ldexp(float(fraction + 1024), exponent - 25);
+  const int exponent = half >> 10 & 31;
+  const int fraction = half & 1023;
+  float size;
+  if (exponent == 0) size = std::ldexp(float(fraction), -24);
+  else if (exponent == 31) size = fraction ? NAN : INFINITY;
+  else size = std::ldexp(float(fraction + 1024), exponent - 25);
   return half >> 15 ? -size : size;
+}
+
+// Each of these reads one element of an array that is stored as bytes.
+inline double load_float(const char* at, size_t size) {
+  if (size == 2) return half_to_float(load<uint16_t>(at));
+  return size == 4 ? load<float>(at) : load<double>(at);
+}
+
+inline int load_unsigned(const char* at, size_t size) { return size == 1 ? load<uint8_t>(at) : load<uint16_t>(at); }
+
+inline int64_t load_signed(const char* at, size_t size) {
+  if (size == 1) return load<int8_t>(at);
+  if (size == 2) return load<int16_t>(at);
+  return size == 4 ? load<int32_t>(at) : load<int64_t>(at);
 }
 
 class Decoder {
@@ -34,7 +54,10 @@ class Decoder {
       place.at_first.push_back(specs_[column].is_scalar() && specs_[column].has_default ? kDone : kAbsent);
       if (specs_[column].is_scalar()) place.longest_name = std::max(place.longest_name, specs_[column].name.size());
     }
-    for (Place* place : {&context_, &documents_}) place->at_first.resize((place->columns.size() + 7) / 8 * 8, kDone);
+    for (Place* place : {&context_, &documents_}) {
+      const size_t words = (place->columns.size() + kStatesAWord - 1) / kStatesAWord;
+      place->at_first.resize(words * kStatesAWord, kDone);
+    }
   }
 
   const std::vector<ColumnSpec>& specs() const { return specs_; }
@@ -48,17 +71,23 @@ class Decoder {
     size_t record = 0;
     try {
       pass.begin(count);
-      for (bool is_sized = false; record < count; ++record) {
+      bool is_sized = false;
+      for (; record < count; ++record) {
         Bytes next = fetch(record);
         const size_t stored = pass.documents_in(next);
         const size_t end = pass.out.document_splits.back() + std::min(stored, list_size);
         pass.out.stored_sizes.push_back(stored);
         if (!is_sized && end * documents_.row_values > kLargeBatchValues) {
+          // Counts the whole batch, to refuse one that is too large before it is allocated.
+          // `record` moves along, because a Fault is blamed on it.
           size_t total = end;
           const size_t current = record;
           while (++record < count) total += std::min(pass.documents_in(fetch(record)), list_size);
-          record = 0, check_filled(total * documents_.row_values);
-          next = fetch(record = current), is_sized = true;
+          record = 0;
+          check_filled(total * documents_.row_values);
+          record = current;
+          next = fetch(record);
+          is_sized = true;
         }
         pass.decode(next, record, end);
       }
@@ -72,10 +101,11 @@ class Decoder {
   // A column in the current row. One float is written as soon as it is found, over its default.
   enum State : uint8_t { kDone, kAbsent, kFound };
 
+  // The columns of the context, or those of the documents.
   struct Place {
     NameTable names;
     std::vector<size_t> columns;
-    std::vector<State> at_first;  // In whole words, so that eight are checked at once.
+    std::vector<State> at_first;  // As a row starts. In whole words, to check eight at once.
     double row_values = 0;
     size_t longest_name = 0;  // Among the columns of one float.
   };
@@ -85,9 +115,11 @@ class Decoder {
     float* scalars;  // Where its values go, if it is one float a row.
   };
 
+  // The state of one call of `decode`.
   struct Pass {
     const Decoder& decoder;
-    size_t bytes, bytes_done = 0;
+    size_t bytes;
+    size_t bytes_done = 0;
     size_t document_room = 0;
     Decoded out{};
     Walker walker{};
@@ -127,6 +159,7 @@ class Decoder {
       out.blocks[in_context] = std::move(block);
     }
 
+    // Fills the rows [begin, end) of each column of one float that has a default.
     void write_defaults(bool in_context, size_t begin, size_t end) {
       const Place& place = in_context ? decoder.context_ : decoder.documents_;
       for (size_t index = 0; index < place.columns.size(); ++index) {
@@ -136,10 +169,11 @@ class Decoder {
       }
     }
 
-    // What `count` will be after all records, at the rate so far. An odd start cannot make it huge.
+    // Returns what `count` will be after all records, at the rate so far. An odd start cannot make
+    // it huge.
     size_t forecast(size_t count, double values_each = 1) const {
       if (bytes_done >= bytes) return count;
-      const double likely = 1.0625 * count * bytes / std::max<size_t>(bytes_done, 1);
+      const double likely = kForecastMargin * count * bytes / std::max<size_t>(bytes_done, 1);
       return std::max<size_t>(count, std::min(likely, std::max(2.0 * count, bytes / values_each)));
     }
 
@@ -149,6 +183,7 @@ class Decoder {
       return count;
     }
 
+    // Decodes one list, whose documents go up to the row `end`.
     void decode(Bytes record, size_t list, size_t end) {
       size_t document = out.document_splits.back();
       out.document_splits.push_back(end);
@@ -161,37 +196,44 @@ class Decoder {
       write_defaults(false, document, end);
       walker.reset();
       const Bytes context = walker.documents(record, [&](Bytes example) {
-        if (document < end) row(false, example, document++);
+        if (document < end) decode_row(false, example, document++);
       });
-      row(true, context, list);
+      decode_row(true, context, list);
       if (list == kListsToForecast) reserve();
     }
 
-    // Growing by doubling would copy each value twice, into fresh pages.
+    // Gives the growing buffers room for the whole batch. Growing by doubling would copy each value
+    // twice, into fresh pages.
     void reserve() {
       const auto extend = [&](auto& buffer) {
         if (buffer.size()) buffer.room(forecast(buffer.size()) - buffer.size());
       };
       for (Column& column : out.columns) {
-        extend(column.floats), extend(column.ints), extend(column.text), extend(column.text_ends);
+        extend(column.floats);
+        extend(column.ints);
+        extend(column.text);
+        extend(column.text_ends);
       }
     }
 
-    void row(bool in_context, Bytes example, size_t row) {
+    // Decodes one Example: by a layout if one fits, and otherwise by walking it.
+    void decode_row(bool in_context, Bytes example, size_t row) {
       const Place& place = in_context ? decoder.context_ : decoder.documents_;
-      Slot* const found = slots[in_context].data();
+      Slot* const slot = slots[in_context].data();
       State* const state = states[in_context].data();
-      const auto on_float = [found, state, row](int index, float value) {
-        found[index].scalars[row] = value, state[index] = kDone;
+      const auto on_float = [slot, state, row](int index, float value) {
+        slot[index].scalars[row] = value;
+        state[index] = kDone;
       };
       const auto on_feature = [=](int index, Bytes feature) __attribute__((always_inline)) {
-        if (found[index].scalars && is_one_float(feature)) return on_float(index, load<float>(feature.data() + 4));
-        found[index].feature = feature, state[index] = kFound;
+        if (slot[index].scalars && is_one_float(feature)) return on_float(index, only_float(feature));
+        slot[index].feature = feature;
+        state[index] = kFound;
       };
       const auto on_entry = [&](const Name& name, Bytes feature) __attribute__((always_inline)) {
         const int index = place.names.find(name);
         if (index != NameTable::kAbsent) on_feature(index, feature);
-        if (!in_context && is_one_float(feature) && (index == NameTable::kAbsent || found[index].scalars)) {
+        if (!in_context && is_one_float(feature) && (index == NameTable::kAbsent || slot[index].scalars)) {
           float_entries.add(name, index);
         }
       };
@@ -206,13 +248,14 @@ class Decoder {
         });
         if (!in_context && layout.should_learn()) learn(layout, example);
       }
-      for (size_t first = 0, count = place.at_first.size(); first < count; first += 8) {
+      // What is not done yet needs its values parsed, or its default.
+      for (size_t first = 0, count = place.at_first.size(); first < count; first += kStatesAWord) {
         const bool are_done = !load<uint64_t>(reinterpret_cast<const char*>(state + first));
-        for (size_t index = first; !are_done && index < first + 8; ++index) {
+        for (size_t index = first; !are_done && index < first + kStatesAWord; ++index) {
           if (state[index] == kDone) continue;
           const size_t column = place.columns[index];
-          const Bytes feature = state[index] == kFound ? found[index].feature : Bytes();
-          cell(decoder.specs_[column], out.columns[column], feature, row);
+          const Bytes feature = state[index] == kFound ? slot[index].feature : Bytes();
+          decode_cell(decoder.specs_[column], out.columns[column], feature, row);
         }
       }
       std::copy(place.at_first.begin(), place.at_first.end(), state);
@@ -222,12 +265,14 @@ class Decoder {
       size_t entries = 0;
       layout.begin(example);
       walker.features(example, [&](const Name& name, Bytes feature) {
-        layout.add(decoder.documents_.names.find(name), feature), ++entries;
+        layout.add(decoder.documents_.names.find(name), feature);
+        ++entries;
       });
       layout.end(entries);
     }
 
-    __attribute__((noinline)) void cell(const ColumnSpec& spec, Column& column, Bytes feature, size_t row) {
+    // Decodes one feature of one row. `feature` is empty if the row lacks it.
+    __attribute__((noinline)) void decode_cell(const ColumnSpec& spec, Column& column, Bytes feature, size_t row) {
       const ValueList list = walker.value_list(feature);
       if (list.type != kNoType && list.type != spec.stored) {
         throw Fault("feature '" + spec.name + "' is declared " + type_name(spec.stored) +
@@ -236,38 +281,43 @@ class Decoder {
       }
       char* const fixed = column.fixed + (spec.in_block() ? row * spec.row_size() : 0);
       if (spec.type == kString) {
-        strings(spec, column, list.body);
+        decode_strings(spec, column, list.body);
       } else if (spec.type == kFloat) {
-        numbers(spec, list.body, column.floats, column, reinterpret_cast<float*>(fixed), spec.default_float);
+        decode_numbers(spec, list.body, column.floats, column, reinterpret_cast<float*>(fixed), spec.default_float);
       } else {
-        numbers(spec, list.body, column.ints, column, reinterpret_cast<int64_t*>(fixed), spec.default_int);
+        decode_numbers(spec, list.body, column.ints, column, reinterpret_cast<int64_t*>(fixed), spec.default_int);
       }
     }
 
-    void strings(const ColumnSpec& spec, Column& column, Bytes body) {
-      // A value takes two bytes or more. Copying 16 at a time is faster than copying exactly.
-      char* const text = column.text.room(body.size() + 16);
-      int64_t* const ends = column.text_ends.room(body.size() / 2);
+    void decode_strings(const ColumnSpec& spec, Column& column, Bytes body) {
+      char* const text = column.text.room(body.size() + kShortString);
+      int64_t* const ends = column.text_ends.room(body.size() / 2);  // A value takes two bytes or more.
       const size_t before = column.text.size();
       const int64_t limit = spec.length ? spec.length : INT64_MAX;
       size_t size = 0;
       int64_t count = 0;
       const char *at = body.data(), *const end = at + body.size();
-      while (count < limit && end - at >= 18 && at[0] == tag_of(1) && uint8_t(at[1]) <= 16) {
+      // Short strings, each a tag, a length and the text, are taken without the walker.
+      while (count < limit && end - at >= ptrdiff_t{2 + kShortString} && at[0] == tag_of(1) &&
+             uint8_t(at[1]) <= kShortString) {
         const size_t length = at[1];
-        std::memcpy(text + size, at + 2, 16);
-        ends[count++] = before + (size += length), at += 2 + length;
+        std::memcpy(text + size, at + 2, kShortString);
+        size += length;
+        ends[count++] = before + size;
+        at += 2 + length;
       }
       walker.items(Bytes(at, end - at), [&](Bytes value) {
         if (count++ >= limit) return;
-        if (value.size() <= 16 && end - value.data() >= 16) {
-          std::memcpy(text + size, value.data(), 16);
+        if (value.size() <= kShortString && end - value.data() >= ptrdiff_t{kShortString}) {
+          std::memcpy(text + size, value.data(), kShortString);
         } else {
           value.copy(text + size, value.size());
         }
-        ends[count - 1] = before + (size += value.size());
+        size += value.size();
+        ends[count - 1] = before + size;
       });
-      column.text.commit(size), column.text_ends.commit(std::min(count, limit));
+      column.text.commit(size);
+      column.text_ends.commit(std::min(count, limit));
       if (!spec.length) return column.row_splits.push_back(column.text_ends.size() - 1);
       check_length(spec, count);
       for (const Bytes fill = spec.default_string; count < spec.length; ++count) {
@@ -277,8 +327,8 @@ class Decoder {
     }
 
     template <typename T>
-    void numbers(const ColumnSpec& spec, Bytes body, Buffer<T>& grown, Column& column, T* fixed,
-                 T fill) {
+    void decode_numbers(const ColumnSpec& spec, Bytes body, Buffer<T>& grown, Column& column, T* fixed,
+                        T fill) {
       int64_t count = 0;
       const auto add = [&](auto value) {
         if (!spec.length) grown.push_back(static_cast<T>(value));
@@ -294,14 +344,15 @@ class Decoder {
       };
       if (spec.stored == kFloat) walker.floats(body, add_run);
       else if (spec.stored == kInt) walker.ints(body, add);
-      else walker.items(body, [&](Bytes array) { elements(spec, array, add); });
+      else walker.items(body, [&](Bytes array) { add_elements(spec, array, add); });
       if (!spec.length) return column.row_splits.push_back(grown.size());
       check_length(spec, count);
       if (count < spec.length) std::fill(fixed + count, fixed + spec.length, fill);
     }
 
+    // Calls `add` with each element of an array that is stored as bytes.
     template <typename Add>
-    static void elements(const ColumnSpec& spec, Bytes array, Add&& add) {
+    static void add_elements(const ColumnSpec& spec, Bytes array, Add&& add) {
       const size_t size = spec.element_size;
       if (array.size() % size) {
         throw Fault("feature '" + spec.name + "' holds " + std::to_string(array.size()) +
@@ -309,17 +360,13 @@ class Decoder {
                     ". Check its bytes_of.");
       }
       for (const char* at = array.data(); at != array.data() + array.size(); at += size) {
-        if (spec.element_kind == 'f') {
-          add(size == 2 ? half_to_float(load<uint16_t>(at)) : size == 4 ? load<float>(at) : load<double>(at));
-        } else if (spec.element_kind == 'u') {
-          add(size == 1 ? load<uint8_t>(at) : load<uint16_t>(at));
-        } else {
-          add(size == 1 ? load<int8_t>(at) : size == 2 ? load<int16_t>(at)
-                        : size == 4 ? load<int32_t>(at) : load<int64_t>(at));
-        }
+        if (spec.element_kind == 'f') add(load_float(at, size));
+        else if (spec.element_kind == 'u') add(load_unsigned(at, size));
+        else add(load_signed(at, size));
       }
     }
 
+    // Throws Fault if `count` values can be neither cut nor filled to the declared length.
     static void check_length(const ColumnSpec& spec, int64_t count) {
       const bool too_many = count > spec.length && !spec.truncate;
       if (!too_many && (count >= spec.length || spec.has_default)) return;

@@ -19,6 +19,7 @@ struct SourceColumn {
   const int64_t* row_splits = nullptr;  // Null where every row has `width` values.
   int64_t width = 0;
 
+  // Returns the index of a row's first value.
   int64_t start(int64_t row) const { return row_splits ? row_splits[row] : row * width; }
 };
 
@@ -29,7 +30,7 @@ class ColumnEncoder {
 
   const std::string& name() const { return source_.name; }
 
-  // A row without values is left out of the map.
+  // Appends a row as an entry of a Features map. A row without values is left out of the map.
   void put_entry(Buffer<char>& map, int64_t row) {
     if (source_.type == kNoType) {
       const int64_t begin = source_.text_ends[source_.start(row)], end = source_.text_ends[source_.start(row + 1)];
@@ -57,7 +58,8 @@ class ColumnEncoder {
     map.commit(prefix_.size() + values.size());
   }
 
-  // A row without values keeps its step, so that later steps stay in place.
+  // Appends a row as a step of a FeatureList. A row without values keeps its step, so that later
+  // steps stay in place.
   void put_step(std::string& feature_list, int64_t row) {
     const Bytes values = payload(row);
     put_header(feature_list, 1, field_size(list_size(values)));
@@ -75,6 +77,7 @@ class ColumnEncoder {
     if (packs(values)) put_header(out, 1, values.size());
   }
 
+  // Returns a row's encoded values: packed numbers, or a field for each string.
   Bytes payload(int64_t row) {
     const int64_t begin = source_.start(row), end = source_.start(row + 1);
     if (source_.type == kFloat) return Bytes(source_.values + 4 * begin, 4 * (end - begin));
@@ -93,8 +96,9 @@ class ColumnEncoder {
   static constexpr size_t kShort = 32;
   const SourceColumn& source_;
   char short_prefix_[kShort] = {};
-  std::string prefix_, scratch_;
-  size_t prefix_is_for_ = 0;
+  std::string prefix_;        // An entry up to its values.
+  size_t prefix_is_for_ = 0;  // The size of the values that it was made for.
+  std::string scratch_;
 };
 
 // Appends a Features map as an Example in the given field.
@@ -104,6 +108,7 @@ void put_example(Out& out, int field, Bytes map) {
   put_field(out, 1, map);
 }
 
+// Writes lists as records.
 class Encoder {
  public:
   Encoder(const std::vector<SourceColumn>& context, const std::vector<SourceColumn>& documents)
@@ -130,12 +135,14 @@ class Encoder {
  private:
   Bytes map() const { return Bytes(map_.data(), map_.size()); }
 
+  // Makes map_ the Features map of one row, and returns it.
   Bytes map_of(std::vector<ColumnEncoder>& columns, int64_t row) {
     map_.clear();
     for (ColumnEncoder& column : columns) column.put_entry(map_, row);
     return map();
   }
 
+  // Makes map_ the FeatureLists of the rows [begin, end), and returns it.
   Bytes feature_lists(int64_t begin, int64_t end) {
     map_.clear();
     for (ColumnEncoder& column : documents_) {

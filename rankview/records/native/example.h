@@ -16,23 +16,33 @@ namespace rankview {
 enum ValueType { kNoType = 0, kString = 1, kFloat = 2, kInt = 3 };  // Feature's field numbers
 
 inline const char* type_name(ValueType type) {
-  return type == kString ? "string" : type == kFloat ? "float32" : "int64";
+  if (type == kString) return "string";
+  return type == kFloat ? "float32" : "int64";
 }
 
+// The BytesList, FloatList or Int64List of a Feature, still serialized.
 struct ValueList {
   ValueType type = kNoType;
   Bytes body;
 };
 
-// What standard writers make of one float: Feature{FloatList{packed, 4 bytes}}.
+// Returns whether a Feature is what standard writers make of one float:
+//   12 06 (a FloatList)  0A 04 (its packed values)  float
 inline bool is_one_float(Bytes feature) {
   return feature.size() == 8 && load<uint32_t>(feature.data()) == 0x040a0612;
+}
+
+// Returns the float of a Feature for which is_one_float holds, as a float or as its bits.
+template <typename T = float>
+inline T only_float(Bytes feature) {
+  return load<T>(feature.data() + 4);
 }
 
 struct NoShortcut {
   const char* operator()(const char* at, const char*) const { return at; }
 };
 
+// Calls back for the parts of a message, and notes what was odd about them.
 class Walker {
  public:
   // Fields that the message type does not have; they hint at another kind of record.
@@ -52,9 +62,14 @@ class Walker {
   void fields(Bytes message, OnFirst&& on_first, OnSecond&& on_second) {
     for (Reader reader(message); reader.more();) {
       const uint32_t tag = reader.tag();
-      if (tag == tag_of(1)) on_first(reader.sized());
-      else if (tag == tag_of(2)) on_second(reader.sized());
-      else reader.skip(tag), ++strays;
+      if (tag == tag_of(1)) {
+        on_first(reader.sized());
+      } else if (tag == tag_of(2)) {
+        on_second(reader.sized());
+      } else {
+        reader.skip(tag);
+        ++strays;
+      }
     }
   }
 
@@ -76,6 +91,7 @@ class Walker {
     while ((at = shortcut(at, end)) != end) {
       // Nearly every entry is under 128 bytes, and is a key and then a value:
       //   0A size  0A key_size key  12 value_size value
+      // The mask checks both tags, and that both sizes take one byte. Name reads up to byte 20.
       if (end - at >= 20 && (load<uint32_t>(at) & 0x80ff80ff) == 0x000a000a) {
         const size_t size = uint8_t(at[1]), key_size = uint8_t(at[3]);
         const size_t value_size = size - key_size - 4;
@@ -94,6 +110,7 @@ class Walker {
     }
   }
 
+  // Calls on_entry(name, serialized Feature) for each feature of an Example.
   template <typename OnEntry, typename Shortcut = NoShortcut>
   void features(Bytes example, OnEntry&& on_entry, Shortcut shortcut = {}) {
     fields(example, [&](Bytes map) { entries(map, on_entry, shortcut); }, [&](Bytes) { ++strays; });
@@ -107,6 +124,7 @@ class Walker {
     return context.message;
   }
 
+  // Returns a Feature's list. Lists of one type are merged; of several types, the last wins.
   ValueList value_list(Bytes feature) {
     ValueType type = kNoType;
     Merge body;
@@ -133,11 +151,12 @@ class Walker {
     });
   }
 
+  // Calls on_value with each integer.
   template <typename OnValue>
   void ints(Bytes body, OnValue&& on_value) {
-    const auto one = [&](Reader& reader) { on_value(static_cast<int64_t>(reader.varint())); };
-    numbers(body, kVarint, one, [&](Bytes packed) {
-      for (Reader reader(packed); reader.more();) one(reader);
+    const auto read_int = [&](Reader& reader) { on_value(static_cast<int64_t>(reader.varint())); };
+    numbers(body, kVarint, read_int, [&](Bytes packed) {
+      for (Reader reader(packed); reader.more();) read_int(reader);
     });
   }
 
@@ -148,7 +167,7 @@ class Walker {
     std::string* joined = nullptr;
   };
 
-  // Concatenating serialized messages merges them, provided that each is whole.
+  // Adds a part to a message. Concatenating serialized messages merges them, if each is whole.
   void merge(Merge& into, Bytes part) {
     if (into.parts++ == 0) into.message = part;
     else join(into, part);
@@ -159,34 +178,48 @@ class Walker {
     into.message = into.joined->append(whole(part));
   }
 
+  // Returns the message, or throws Fault if it ends inside a field.
   static Bytes whole(Bytes message) {
     for (Reader reader(message); reader.more();) reader.skip(reader.tag());
     return message;
   }
 
+  // Reads the next field of a map in full. Returns false if it is not an entry.
   __attribute__((noinline)) bool next_entry(Reader& map, Bytes& key, Bytes& value) {
     const uint32_t tag = map.tag();
-    if (tag != tag_of(1)) return skip_unusual(map, tag), false;
+    if (tag != tag_of(1)) {
+      skip_unusual(map, tag);
+      return false;
+    }
     const int64_t strays_before = strays;
     int keys = 0;
     Merge merged;
-    fields(
-        map.sized(), [&](Bytes text) { key = text, ++keys; },
-        [&](Bytes part) { merge(merged, part); });
+    const auto on_key = [&](Bytes text) {
+      key = text;
+      ++keys;
+    };
+    fields(map.sized(), on_key, [&](Bytes part) { merge(merged, part); });
     if (keys == 0 || merged.parts == 0) strays += 100;  // A far stronger hint than one new field.
     unusual |= keys > 1 || merged.parts > 1 || strays > strays_before;
     value = merged.message;
     return true;
   }
 
+  // Walks a list of numbers, which may be packed, unpacked or both.
   template <typename OnSingle, typename OnPacked>
   void numbers(Bytes body, WireType single, OnSingle&& on_single, OnPacked&& on_packed) {
     int chunks = 0, singles = 0;
     for (Reader reader(body); reader.more();) {
       const uint32_t tag = reader.tag();
-      if (tag == tag_of(1)) on_packed(reader.sized()), ++chunks;
-      else if (tag == tag_of(1, single)) on_single(reader), ++singles;
-      else skip_unusual(reader, tag);
+      if (tag == tag_of(1)) {
+        on_packed(reader.sized());
+        ++chunks;
+      } else if (tag == tag_of(1, single)) {
+        on_single(reader);
+        ++singles;
+      } else {
+        skip_unusual(reader, tag);
+      }
     }
     unusual |= chunks > 1 || (chunks && singles);
   }

@@ -11,6 +11,7 @@ constexpr size_t kHeaderSize = 12;
 constexpr size_t kFrameOverhead = 16;
 constexpr uint64_t kMaxRecordSize = uint64_t{1} << 30;
 
+// io/_framing.py knows these by their numbers.
 enum FrameState { kSound, kBadPayload, kBadLength, kTooLong };
 
 struct Frame {
@@ -25,6 +26,7 @@ struct Frames {
   bool lost = false;    // Still searching for a header after a damaged one.
 };
 
+// Returns whether `data` starts with a length that matches its CRC.
 inline bool starts_with_header(Bytes data) {
   return data.size() >= kHeaderSize && masked_crc(data.substr(0, 8)) == load<uint32_t>(&data[8]);
 }

@@ -14,6 +14,7 @@
 
 namespace rankview {
 
+// Reads a Feature's values and drops them, to count its strays or to throw its Fault.
 inline void walk_values(Walker& walker, Bytes feature) {
   const ValueList list = walker.value_list(feature);
   if (list.type == kFloat) walker.floats(list.body, [](Bytes) {});
@@ -21,10 +22,13 @@ inline void walk_values(Walker& walker, Bytes feature) {
   else walker.items(list.body, [](Bytes) {});
 }
 
-// How badly a record fits a kind: its stray fields, or INT64_MAX if it does not parse as one.
+// Returns how badly a record fits a kind: its stray fields, or INT64_MAX if it does not parse.
 inline int64_t misfit(Bytes record, RecordKind kind) {
   Walker walker;
-  const auto feature = [&](Bytes name, Bytes value) { require_utf8(name), walk_values(walker, value); };
+  const auto feature = [&](Bytes name, Bytes value) {
+    require_utf8(name);
+    walk_values(walker, value);
+  };
   const auto example = [&](Bytes message) { walker.features(message, feature); };
   const auto feature_list = [&](Bytes name, Bytes steps) {
     require_utf8(name);
@@ -41,7 +45,7 @@ inline int64_t misfit(Bytes record, RecordKind kind) {
   return walker.strays;
 }
 
-// A bit for each kind that fits best; none if the record parses as no kind.
+// Returns a bit for each kind that fits best; none if the record parses as no kind.
 inline int likely_kinds(Bytes record) {
   const int64_t misfits[] = {misfit(record, kElwc), misfit(record, kSequenceExample), misfit(record, kExample)};
   const int64_t best = *std::min_element(misfits, misfits + 3);
@@ -74,21 +78,29 @@ inline std::vector<std::string> transpose(Walker& walker, Bytes name, const std:
   const ValueList list = walker.value_list(features[0]);
   std::string body;
   int64_t count = 0;
-  const auto added = [&] {
+  const auto added = [&] {  // Ends the Feature after every `width` values.
     if (++count % width) return;
     put_field(steps.emplace_back(), list.type, body);
     body.clear();
   };
   if (list.type == kFloat) {
     walker.floats(list.body, [&](Bytes run) {
-      for (size_t at = 0; at < run.size(); at += 4, added()) {
+      for (size_t at = 0; at < run.size(); at += 4) {
         body.append(1, tag_of(1, kFixed32)).append(run.substr(at, 4));
+        added();
       }
     });
   } else if (list.type == kInt) {
-    walker.ints(list.body, [&](int64_t value) { put_varint(body.append(1, tag_of(1, kVarint)), value), added(); });
+    walker.ints(list.body, [&](int64_t value) {
+      body.append(1, tag_of(1, kVarint));
+      put_varint(body, value);
+      added();
+    });
   } else {
-    walker.items(list.body, [&](Bytes value) { put_field(body, 1, value), added(); });
+    walker.items(list.body, [&](Bytes value) {
+      put_field(body, 1, value);
+      added();
+    });
   }
   if (count % width) {
     throw Fault(subject + std::to_string(count) + " values, which do not divide into documents of " +
@@ -97,7 +109,7 @@ inline std::vector<std::string> transpose(Walker& walker, Bytes name, const std:
   return steps;
 }
 
-// Step i of every feature list becomes document i.
+// Rewrites a SequenceExample as ELWC. Step i of every feature list becomes document i.
 inline Rewritten sequence_to_elwc(Bytes record, const SequenceLayout& layout) {
   Walker walker;
   Rewritten out;
@@ -135,7 +147,8 @@ inline Rewritten sequence_to_elwc(Bytes record, const SequenceLayout& layout) {
 
   const size_t documents = kept.empty() ? longest_other : kept.front().second.size();
   std::string map;
-  for (size_t step = 0; step < documents; ++step, map.clear()) {
+  for (size_t step = 0; step < documents; ++step) {
+    map.clear();
     for (const auto& [name, features] : kept) {
       if (step >= features.size()) break;
       put_header(map, 1, field_size(name.size()) + field_size(features[step].size()));
@@ -149,7 +162,7 @@ inline Rewritten sequence_to_elwc(Bytes record, const SequenceLayout& layout) {
   return out;
 }
 
-// An Example becomes a list of one document.
+// Rewrites a SequenceExample or an Example as ELWC. An Example becomes a list of one document.
 inline Rewritten to_elwc(Bytes record, RecordKind kind, const SequenceLayout& layout) {
   if (kind == kSequenceExample) return sequence_to_elwc(record, layout);
   Rewritten out;

@@ -16,7 +16,8 @@ struct Located {
   uint32_t checksum;      // As it was when found, so that a file which changes is noticed.
 };
 
-// Fails instead of waiting for a disk or a network, where hopping would be slower than streaming.
+// Reads from the page cache. Fails instead of waiting for a disk or a network, where hopping would
+// be slower than streaming.
 inline ssize_t read_cached([[maybe_unused]] int file, [[maybe_unused]] iovec into, [[maybe_unused]] off_t offset) {
 #ifdef RWF_NOWAIT
   return preadv2(file, &into, 1, offset, RWF_NOWAIT);
@@ -43,17 +44,19 @@ inline std::vector<Located> locate(int file, uint64_t offset, size_t limit) {
   return found;
 }
 
+// Reads located records, and keeps the last file open.
 class Fetcher {
  public:
   Fetcher() = default;
   Fetcher(const Fetcher&) = delete;
   ~Fetcher() { close_file(); }
 
-  // The checked payload, valid until the next call. `path` must outlive this.
+  // Returns the checked payload, valid until the next call. `path` must outlive this.
   Bytes fetch(const char* path, const Located& record) {
     if (path != path_) {
       close_file();
-      file_ = open(path_ = path, O_RDONLY | O_CLOEXEC);
+      path_ = path;
+      file_ = open(path, O_RDONLY | O_CLOEXEC);
     }
     char* const payload = buffer_.room(record.size);
     for (size_t done = 0; done < record.size;) {

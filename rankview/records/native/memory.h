@@ -14,6 +14,7 @@
 
 namespace rankview {
 
+constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 // Freed buffers of a huge page or more, kept for the next batch.
@@ -29,6 +30,7 @@ struct Spares {
   }
 };
 
+// Frees memory, or keeps it among the spares. The smallest spares make way.
 struct Release {
   size_t bytes = 0;
 
@@ -38,7 +40,8 @@ struct Release {
     const std::unique_lock lock(spares.mutex, std::try_to_lock);
     if (!lock) return std::free(memory);
     spares.by_size.emplace(bytes, memory);
-    for (spares.bytes += bytes; spares.bytes > Spares::kMaxBytes;) {
+    spares.bytes += bytes;
+    while (spares.bytes > Spares::kMaxBytes) {
       const auto smallest = spares.by_size.begin();
       spares.bytes -= smallest->first;
       std::free(smallest->second);
@@ -49,8 +52,9 @@ struct Release {
 
 using Memory = std::unique_ptr<void, Release>;
 
+// Returns at least so many bytes: a spare of under twice the size, or else fresh memory.
 inline Memory allocate(size_t bytes) {
-  const size_t alignment = bytes >= kHugePage ? kHugePage : 64;
+  const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
   bytes = (std::max<size_t>(bytes, 1) + alignment - 1) / alignment * alignment;
   if (alignment == kHugePage) {
     Spares& spares = Spares::get();
@@ -85,8 +89,14 @@ class Buffer {
     return data() + size_;
   }
 
+  // Counts values that were written into the room.
   void commit(size_t count) { size_ += count; }
-  void push_back(T value) { *room(1) = value, ++size_; }
+
+  void push_back(T value) {
+    *room(1) = value;
+    ++size_;
+  }
+
   void append(std::string_view text) { commit(text.copy(room(text.size()), text.size())); }
   void clear() { size_ = 0; }
 

@@ -57,7 +57,8 @@ py::array adopt(Container&& values) {
 
 py::array new_block(size_t size) {
   Buffer<uint8_t> block;
-  block.room(size), block.commit(size);
+  block.room(size);
+  block.commit(size);
   return adopt<uint8_t>(std::move(block));
 }
 
@@ -116,7 +117,8 @@ py::list locate_frames(int file, uint64_t offset, size_t limit) {
   return found;
 }
 
-// Each record is its bytes, or a tuple that starts with (path, offset, size, checksum).
+// Decodes a batch. Each record is its bytes, or a tuple that starts with
+// (path, offset, size, checksum).
 Decoded decode_records(const Decoder& decoder, const py::iterable& records, bool padded, size_t list_size) {
   struct Input {
     Bytes data;  // The path, if it is located.
@@ -148,7 +150,7 @@ Decoded decode_records(const Decoder& decoder, const py::iterable& records, bool
   });
 }
 
-// A `list_size` of 0 keeps every document.
+// Returns (document splits, columns, stored sizes). A `list_size` of 0 keeps every document.
 py::tuple decode(const Decoder& decoder, const py::iterable& records, bool padded, size_t list_size) {
   Decoded out = decode_records(decoder, records, padded, list_size);
   const py::array blocks[] = {adopt<uint8_t>(std::move(out.blocks[0])), adopt<uint8_t>(std::move(out.blocks[1]))};
@@ -186,7 +188,8 @@ const int64_t* checked_splits(Bytes bytes, int64_t first, int64_t last, int64_t 
   return splits;
 }
 
-// Each column is (name, type, values, row splits or None, text ends or None, width).
+// Borrows and checks the columns to encode. Each is
+// (name, type, values, row splits or None, text ends or None, width).
 std::vector<SourceColumn> source_columns(Borrowed& borrowed, const std::vector<py::tuple>& columns,
                                          int64_t first_row, int64_t last_row) {
   std::vector<SourceColumn> sources;
@@ -208,6 +211,7 @@ std::vector<SourceColumn> source_columns(Borrowed& borrowed, const std::vector<p
   return sources;
 }
 
+// Encodes the lists [first, last). Returns the records end to end, and the splits between them.
 py::tuple encode(int kind, const std::vector<py::tuple>& context, const std::vector<py::tuple>& documents,
                  const Int64s& document_splits, int64_t first, int64_t last) {
   Borrowed borrowed;
@@ -280,8 +284,14 @@ py::dict counts_to_python(const FeatureCounts& feature) {
   put(py::int_(1), feature.single);
   for (const auto& [length, tally] : feature.lengths) put(py::int_(length), tally);
   py::list extremes;
-  if (feature.range.low <= feature.range.high) extremes.append(feature.range.low), extremes.append(feature.range.high);
-  if (feature.low_int <= feature.high_int) extremes.append(feature.low_int), extremes.append(feature.high_int);
+  if (feature.range.low <= feature.range.high) {
+    extremes.append(feature.range.low);
+    extremes.append(feature.range.high);
+  }
+  if (feature.low_int <= feature.high_int) {
+    extremes.append(feature.low_int);
+    extremes.append(feature.high_int);
+  }
   return py::dict("name"_a = feature.name, "in_context"_a = feature.in_context, "tallies"_a = tallies,
                   "extremes"_a = extremes, "leading_rows"_a = feature.leading_rows,
                   "with_spaces"_a = feature.with_spaces, "fingerprint"_a = feature.fingerprint,
@@ -289,6 +299,7 @@ py::dict counts_to_python(const FeatureCounts& feature) {
                   "lists_below"_a = feature.lists_below);
 }
 
+// Returns what checks/_batch_scan.py describes as BatchScan.
 py::dict scan(const py::iterable& records, int kind, decltype(SequenceLayout::widths) widths, bool transposed,
               std::optional<std::string> label, std::optional<std::string> query,
               std::optional<std::string> document_id, decltype(ScanOptions::element_sizes) element_sizes,

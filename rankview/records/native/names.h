@@ -8,8 +8,11 @@
 
 namespace rankview {
 
+constexpr uint64_t kHashMultiplier = 0x9e3779b97f4a7c15u;  // 2^64 over the golden ratio.
+
+// Hashes one more word into `hash`.
 inline uint64_t mix(uint64_t hash, uint64_t word) {
-  const __uint128_t product = static_cast<__uint128_t>(hash ^ word) * 0x9e3779b97f4a7c15u;
+  const __uint128_t product = static_cast<__uint128_t>(hash ^ word) * kHashMultiplier;
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 
@@ -20,10 +23,11 @@ struct Name : Bytes {
   explicit Name(Bytes text) : Bytes(text) {
     char padded[16] = {};
     text.copy(padded, 16);
-    head = load<uint64_t>(padded), tail = load<uint64_t>(padded + 8);
+    head = load<uint64_t>(padded);
+    tail = load<uint64_t>(padded + 8);
   }
 
-  // For a text from whose start 16 bytes can be read. It has no branches to mispredict.
+  // Does the same without branches to mispredict, for a text from whose start 16 bytes can be read.
   Name(const char* text, size_t size) : Bytes(text, size) {
     static constexpr char kMask[32] = {'\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff',
                                        '\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff', '\xff'};
@@ -46,6 +50,7 @@ class NameTable {
  public:
   static constexpr int kAbsent = -1;
 
+  // Returns a name's number, or kAbsent.
   __attribute__((always_inline)) int find(const Name& name) const {
     for (size_t at = name.hash();; ++at) {
       const int index = slots_[at & mask_];
@@ -76,6 +81,7 @@ class NameTable {
     uint64_t head, tail, size;
   };
 
+  // Puts a name's number into the first free slot from its hash on.
   void place(size_t index) {
     size_t at = Name(names_[index]).hash();
     while (slots_[at & mask_] != kAbsent) ++at;
@@ -88,19 +94,26 @@ class NameTable {
   std::vector<std::string> names_;
 };
 
+// Returns how many bytes follow the first one of a UTF-8 character that is not ASCII.
+inline size_t continuation_bytes(uint8_t lead) {
+  if (lead >= 0xf0) return 3;
+  return lead >= 0xe0 ? 2 : 1;
+}
+
+// Returns whether a text is UTF-8, with no overlong form, no surrogate and nothing past U+10FFFF.
 inline bool is_utf8(Bytes text) {
   for (size_t at = 0; at < text.size();) {
     const uint8_t lead = text[at++];
     if (lead < 0x80) continue;
-    const size_t more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
+    const size_t more = continuation_bytes(lead);
     if (lead < 0xc2 || lead > 0xf4 || text.size() - at < more) return false;
     uint32_t point = lead & (0x3f >> more);
     for (size_t i = 0; i < more; ++i, ++at) {
       if ((text[at] & 0xc0) != 0x80) return false;
       point = point << 6 | (text[at] & 0x3f);
     }
-    const uint32_t least = more == 3 ? 0x10000 : more == 2 ? 0x800 : 0x80;
-    if (point < least || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return false;
+    constexpr uint32_t kLeastPoint[] = {0, 0x80, 0x800, 0x10000};  // By `more`.
+    if (point < kLeastPoint[more] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return false;
   }
   return true;
 }

@@ -26,7 +26,8 @@ class Padder {
     for (size_t index = 0; index < specs.size(); ++index) {
       Column& column = batch_.columns[index];
       if (!specs[index].length) column.width = longest(column.row_splits.data(), column.row_splits.size() - 1);
-      check_filled(values += double(rows(specs[index])) * column.width);
+      values += double(rows(specs[index])) * column.width;
+      check_filled(values);
       if (!specs[index].in_context) block_size += specs[index].stride(lists_ * list_size_);
     }
     Buffer<char> block;
@@ -35,9 +36,9 @@ class Padder {
       const ColumnSpec& spec = specs[index];
       Column& column = batch_.columns[index];
       if (spec.length && (spec.in_context || are_full)) continue;
-      if (spec.type == kString) strings(spec, column);
-      else if (spec.type == kFloat) numbers(spec, column, column.floats, spec.default_float, at);
-      else numbers(spec, column, column.ints, spec.default_int, at);
+      if (spec.type == kString) pad_strings(spec, column);
+      else if (spec.type == kFloat) pad_numbers(spec, column, column.floats, spec.default_float, at);
+      else pad_numbers(spec, column, column.ints, spec.default_int, at);
       at += spec.stride(lists_ * list_size_);
       column.row_splits = {};
     }
@@ -56,7 +57,7 @@ class Padder {
 
   // Calls on_run(begin, end, gap), in order: stored values to copy, then how many to add.
   template <typename OnRun>
-  void runs(const ColumnSpec& spec, const Column& column, OnRun&& on_run) const {
+  void for_each_run(const ColumnSpec& spec, const Column& column, OnRun&& on_run) const {
     const int64_t *const lists = batch_.document_splits.data(), *const splits = column.row_splits.data();
     const size_t width = column.width;
     for (size_t list = 0; list < lists_; ++list) {
@@ -71,17 +72,21 @@ class Padder {
   }
 
   template <typename T>
-  void numbers(const ColumnSpec& spec, Column& column, Buffer<T>& grown, T fill, char* in_block) const {
+  void pad_numbers(const ColumnSpec& spec, Column& column, Buffer<T>& grown, T fill, char* in_block) const {
     Buffer<T> padded;
     const T* const from = spec.length ? reinterpret_cast<const T*>(column.fixed) : grown.data();
-    T* to = spec.length ? reinterpret_cast<T*>(column.fixed = in_block) : padded.room(rows(spec) * column.width);
-    runs(spec, column, [&](size_t begin, size_t end, size_t gap) {
+    if (spec.length) column.fixed = in_block;
+    T* to = spec.length ? reinterpret_cast<T*>(in_block) : padded.room(rows(spec) * column.width);
+    for_each_run(spec, column, [&](size_t begin, size_t end, size_t gap) {
       to = std::fill_n(std::copy(from + begin, from + end, to), gap, fill);
     });
-    if (!spec.length) padded.commit(rows(spec) * column.width), grown = std::move(padded);
+    if (!spec.length) {
+      padded.commit(rows(spec) * column.width);
+      grown = std::move(padded);
+    }
   }
 
-  void strings(const ColumnSpec& spec, Column& column) const {
+  void pad_strings(const ColumnSpec& spec, Column& column) const {
     const Bytes fill = spec.default_string;
     const int64_t* const from = column.text_ends.data();
     const size_t count = rows(spec) * column.width, added = count + 1 - column.text_ends.size();
@@ -89,15 +94,22 @@ class Padder {
     Buffer<char> text;
     Buffer<int64_t> ends;
     char* const bytes = text.room(column.text.size() + added * fill.size());
-    int64_t *to = ends.room(count + 1), size = *to++ = 0;
-    runs(spec, column, [&](size_t begin, size_t end, size_t gap) {
+    int64_t* to = ends.room(count + 1);
+    *to++ = 0;
+    int64_t size = 0;
+    for_each_run(spec, column, [&](size_t begin, size_t end, size_t gap) {
       std::copy(column.text.data() + from[begin], column.text.data() + from[end], bytes + size);
       for (size_t at = begin; at < end; ++at) *to++ = size + from[at + 1] - from[begin];
       size += from[end] - from[begin];
-      for (; gap; --gap) *to++ = size += fill.copy(bytes + size, fill.size());
+      for (; gap; --gap) {
+        size += fill.copy(bytes + size, fill.size());
+        *to++ = size;
+      }
     });
-    text.commit(size), ends.commit(count + 1);
-    column.text = std::move(text), column.text_ends = std::move(ends);
+    text.commit(size);
+    ends.commit(count + 1);
+    column.text = std::move(text);
+    column.text_ends = std::move(ends);
   }
 
   Decoded& batch_;

@@ -23,9 +23,14 @@ struct Range {
   double low = INFINITY, high = -INFINITY;
   int64_t count = 0;
 
-  void add(double value) { low = std::min(low, value), high = std::max(high, value), ++count; }
+  void add(double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+    ++count;
+  }
 };
 
+// What was seen of one feature.
 struct FeatureCounts {
   std::string name;
   bool in_context = false, is_query_text = false, is_weight = false;
@@ -42,7 +47,7 @@ struct FeatureCounts {
   // Lists in which this feature alone puts all relevant documents above, or below, the others.
   int64_t lists_above = 0, lists_below = 0;
   Range relevant, irrelevant;  // Within the current list.
-  size_t last_cell = 0;
+  size_t last_cell = 0;        // Its latest cell, which a repeated key replaces.
 };
 
 struct ScanOptions {
@@ -54,6 +59,7 @@ struct ScanOptions {
   std::vector<std::string> weights;
 };
 
+// checks/_batch_scan.py knows these by their numbers.
 enum RecordFlag { kRepeatsDocument = 1, kUnusual = 2, kOtherKind = 4, kUnparsed = 8, kUneven = 16 };
 
 struct Scan {
@@ -74,7 +80,9 @@ class Scanner {
 
   Scan scan(const std::vector<Bytes>& records) {
     for (const Bytes record : records) {
-      out_.flags.push_back(0), out_.sizes.push_back(0), out_.queries.emplace_back();
+      out_.flags.push_back(0);
+      out_.sizes.push_back(0);
+      out_.queries.emplace_back();
       out_.text_fingerprints.push_back(0);
       if (parse(record)) count();
       ++record_;
@@ -101,6 +109,7 @@ class Scanner {
     Bytes text;
   };
 
+  // Turns a record into cells, and notes any fault. Returns whether it can be counted.
   bool parse(Bytes record) {
     std::string fault;
     int flag = kUnparsed;
@@ -110,7 +119,10 @@ class Scanner {
         rewritten_ = to_elwc(record, options_.kind, options_.layout);
         elwc = rewritten_.record;
       }
-      walker_.reset(), cells_.clear(), details_.clear(), row_ends_.assign(1, 0);
+      walker_.reset();
+      cells_.clear();
+      details_.clear();
+      row_ends_.assign(1, 0);
       const Bytes context = walker_.documents(elwc, [&](Bytes example) { parse_row(example, false); });
       parse_row(context, true);
     } catch (const Fault& error) {
@@ -119,17 +131,23 @@ class Scanner {
     if (!fault.empty() || walker_.strays) {
       const int kinds = likely_kinds(record);
       if (kinds && !(kinds >> options_.kind & 1)) {
-        fault = kinds >> kElwc & 1 ? "ELWC" : kinds >> kExample & 1 ? "Example" : "SequenceExample";
+        if (kinds >> kElwc & 1) fault = "ELWC";
+        else if (kinds >> kExample & 1) fault = "Example";
+        else fault = "SequenceExample";
         flag = kOtherKind;
       }
     }
-    if (fault.empty() && !rewritten_.uneven.empty()) fault = rewritten_.uneven, flag = kUneven;
+    if (fault.empty() && !rewritten_.uneven.empty()) {
+      fault = rewritten_.uneven;
+      flag = kUneven;
+    }
     if (fault.empty()) return true;
     out_.faults[record_] = fault;
     out_.flags.back() = flag;
     return flag == kUneven;
   }
 
+  // Adds a cell for each feature of an Example.
   void parse_row(Bytes example, bool in_context) {
     const size_t row_start = cells_.size();
     walker_.unusual = false;
@@ -144,11 +162,13 @@ class Scanner {
       }
       Cell& cell = cells_[slot];
       cell.feature = index;
-      const float value = is_one_float(feature) ? load<float>(feature.data() + 4) : NAN;
+      const float value = is_one_float(feature) ? only_float(feature) : NAN;
       cell.is_plain = std::isfinite(value) && !walker_.unusual;
       if (cell.is_plain) {
-        cell.type = kFloat, cell.length = 1, cell.first = value;
-        cell.fingerprint = mix(1, load<uint32_t>(feature.data() + 4));
+        cell.type = kFloat;
+        cell.length = 1;
+        cell.first = value;
+        cell.fingerprint = mix(1, only_float<uint32_t>(feature));
       } else {
         summarize(feature, cell);
         cell.details = static_cast<int>(details_.size()) - 1;
@@ -156,7 +176,8 @@ class Scanner {
       }
     });
     if (walker_.unusual && cells_.size() > row_start) {  // After the last entry: blame that one.
-      out_.features[cells_.back().feature].unusual.add(record_), out_.flags.back() |= kUnusual;
+      out_.features[cells_.back().feature].unusual.add(record_);
+      out_.flags.back() |= kUnusual;
     }
     row_ends_.push_back(cells_.size());
   }
@@ -172,9 +193,11 @@ class Scanner {
       throw Fault("there are over 100,000 feature names. Store sparse features as lists of ids.");
     }
     const int index = static_cast<int>(out_.features.size());
-    names_[in_context].add(name), indices_[in_context].push_back(index);
+    names_[in_context].add(name);
+    indices_[in_context].push_back(index);
     FeatureCounts& feature = out_.features.emplace_back();
-    feature.name = name, feature.in_context = in_context;
+    feature.name = name;
+    feature.in_context = in_context;
     const auto size = options_.element_sizes.find(name);
     if (size != options_.element_sizes.end()) feature.element_size = size->second;
     if (!in_context && options_.label == name) label_ = index;
@@ -186,6 +209,7 @@ class Scanner {
     return index;
   }
 
+  // Fills in a cell that is not plain, and adds its details.
   __attribute__((noinline)) void summarize(Bytes feature, Cell& cell) {
     Details& details = details_.emplace_back();
     const auto add = [&](double number, uint64_t word) {
@@ -196,8 +220,12 @@ class Scanner {
       for (size_t at = 0; at < run.size(); at += 4) {
         const double value = load<float>(&run[at]);
         add(value, load<uint32_t>(&run[at]));
-        if (!std::isfinite(value)) details.not_finite = true;
-        else details.low = std::min(details.low, value), details.high = std::max(details.high, value);
+        if (std::isfinite(value)) {
+          details.low = std::min(details.low, value);
+          details.high = std::max(details.high, value);
+        } else {
+          details.not_finite = true;
+        }
       }
     };
     const ValueList list = walker_.value_list(feature);
@@ -206,31 +234,41 @@ class Scanner {
     if (list.type == kInt) {
       return walker_.ints(list.body, [&](int64_t value) {
         add(static_cast<double>(value), value);
-        details.low_int = std::min(details.low_int, value), details.high_int = std::max(details.high_int, value);
+        details.low_int = std::min(details.low_int, value);
+        details.high_int = std::max(details.high_int, value);
       });
     }
     const size_t element_size = out_.features[cell.feature].element_size;
     int64_t elements = 0;
     walker_.items(list.body, [&](Bytes value) {
-      if (cell.length == 0) details.text = value, details.has_space = value.find(' ') != Bytes::npos;
+      if (cell.length == 0) {
+        details.text = value;
+        details.has_space = value.find(' ') != Bytes::npos;
+      }
       const uint64_t hash = Name(value).hash();
       add(static_cast<double>(hash), hash);
-      if (element_size) elements += value.size() / element_size, details.indivisible |= value.size() % element_size;
+      if (element_size) {
+        elements += value.size() / element_size;
+        details.indivisible |= value.size() % element_size;
+      }
     });
     if (element_size) cell.length = elements;
   }
 
+  // Counts the cells of the record that was just parsed.
   void count() {
-    const size_t documents = row_ends_.size() - 2;
+    const size_t documents = row_ends_.size() - 2;  // Without the leading 0 and the context.
     out_.sizes.back() = documents;
-    ids_.clear(), touched_.clear();
+    ids_.clear();
+    touched_.clear();
     int64_t relevant = 0, irrelevant = 0;
     for (size_t row = 0; row < documents; ++row) {
       const Cell *begin = cells_.data() + row_ends_[row], *end = cells_.data() + row_ends_[row + 1];
       const Cell* label = std::find_if(begin, end, [&](const Cell& cell) { return cell.feature == label_; });
       const bool labelled = label != end && label->length > 0 && label->type != kString;
       const double grade = labelled ? label->first : -1;
-      relevant += grade > 0, irrelevant += grade == 0;
+      relevant += grade > 0;
+      irrelevant += grade == 0;
       for (const Cell* cell = begin; cell != end; ++cell) {
         FeatureCounts& feature = count_cell(*cell, out_.labels.size());
         if (cell->feature == document_id_ && cell->length) ids_.push_back(cell->fingerprint);
@@ -245,14 +283,18 @@ class Scanner {
       const Cell& cell = cells_[at];
       if (count_cell(cell, lists_).is_query_text) out_.text_fingerprints.back() ^= cell.fingerprint;
       if (cell.feature != query_ || cell.length == 0) continue;
-      out_.queries.back() = cell.type == kString ? std::string(details_[cell.details].text)
-                            : cell.type == kInt  ? std::to_string(details_[cell.details].low_int)
-                                                 : std::to_string(cell.first);
+      out_.queries.back() = id_as_text(cell);
     }
     ++lists_;
     std::sort(ids_.begin(), ids_.end());
     if (std::adjacent_find(ids_.begin(), ids_.end()) != ids_.end()) out_.flags.back() |= kRepeatsDocument;
     count_separations(relevant, irrelevant);
+  }
+
+  std::string id_as_text(const Cell& cell) const {
+    if (cell.type == kString) return std::string(details_[cell.details].text);
+    if (cell.type == kInt) return std::to_string(details_[cell.details].low_int);
+    return std::to_string(cell.first);
   }
 
   __attribute__((always_inline)) FeatureCounts& count_cell(const Cell& cell, int64_t row) {
@@ -270,7 +312,10 @@ class Scanner {
   }
 
   void count_details(FeatureCounts& feature, const Details& details) {
-    if (details.unusual) feature.unusual.add(record_), out_.flags.back() |= kUnusual;
+    if (details.unusual) {
+      feature.unusual.add(record_);
+      out_.flags.back() |= kUnusual;
+    }
     if (details.indivisible) feature.indivisible.add(record_);
     if (details.not_finite) feature.not_finite.add(record_);
     feature.range.low = std::min(feature.range.low, details.low);
@@ -280,6 +325,7 @@ class Scanner {
     feature.with_spaces += details.has_space;
   }
 
+  // Notes the features that alone put this list's relevant documents above, or below, the others.
   void count_separations(int64_t relevant, int64_t irrelevant) {
     const bool has_both = relevant && irrelevant;
     out_.lists_with_both += has_both;
@@ -297,8 +343,9 @@ class Scanner {
   Scan out_;
   Walker walker_;
   Rewritten rewritten_;
-  NameTable names_[2];
-  std::vector<int> indices_[2], touched_;
+  NameTable names_[2];           // Of the documents, and of the context.
+  std::vector<int> indices_[2];  // For each of those names, its place in out_.features.
+  std::vector<int> touched_;     // The features that have a range in the current list.
   std::vector<Cell> cells_;
   std::vector<Details> details_;
   std::vector<size_t> row_ends_;

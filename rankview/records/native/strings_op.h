@@ -20,10 +20,11 @@ struct TensorString {
   uint8_t four_times_size;
   char bytes[kMaxShort + 1];
 
-  // Reads kMaxShort bytes, which is faster than reading exactly `size`.
+  // Stores a short string. It reads kMaxShort bytes, which is faster than reading exactly `size`.
   void set_short(const char* from, size_t size) {
     std::memcpy(bytes, from, kMaxShort);
-    four_times_size = size << 2, bytes[size] = 0;
+    four_times_size = size << 2;
+    bytes[size] = 0;
   }
 };
 
@@ -44,14 +45,17 @@ bool cut_strings(Bytes text, const int64_t* ends, size_t count, TensorString* ou
 
 class StringsOp {
  public:
-  // `library` is one of TensorFlow's that is loaded already. Throws Fault if it does not suit.
+  // Registers the op as `name`. `library` is one of TensorFlow's that is loaded already. Throws
+  // Fault if it does not suit.
   static void add_to(const char* library, const char* name) {
     static bool is_added = false;  // A second time, as when a module is reloaded, TensorFlow would abort.
     if (is_added) return;
     tf_ = new Api{dlopen(library, RTLD_LAZY | RTLD_NOLOAD)};
     require_known_layout();
     void* const op = tf_->new_op(name);
-    tf_->add_input(op, "text: uint8"), tf_->add_input(op, "ends: int64"), tf_->add_output(op, "strings: string");
+    tf_->add_input(op, "text: uint8");
+    tf_->add_input(op, "ends: int64");
+    tf_->add_output(op, "strings: string");
     tf_->set_shape_function(op, tf_->unknown_shape);
     const Owned status(tf_->new_status(), tf_->delete_status);
     tf_->register_op(op, status.get());
@@ -60,9 +64,11 @@ class StringsOp {
   }
 
  private:
-  static constexpr int kInvalidArgument = 3, kStringType = 7;
+  static constexpr int kInvalidArgument = 3;  // TF_INVALID_ARGUMENT
+  static constexpr int kStringType = 7;       // TF_STRING
   using Owned = std::unique_ptr<void, void (*)(void*)>;
 
+  // Converts to a function pointer of any type.
   struct Symbol {
     void* address;
     template <typename Function>
@@ -99,9 +105,11 @@ class StringsOp {
     }
   };
 
+  // Throws Fault unless TensorFlow writes a short string just as TensorString does.
   static void require_known_layout() {
     const char text[] = "exactly twenty-two ...";
-    alignas(8) TensorString ours[2] = {}, theirs[2] = {};
+    alignas(8) TensorString ours[2] = {};
+    alignas(8) TensorString theirs[2] = {};
     ours[0].set_short(text, TensorString::kMaxShort);
     tf_->copy_string(theirs, text, TensorString::kMaxShort);
     if (std::memcmp(ours, theirs, sizeof ours)) throw Fault("TensorFlow's strings have a new layout");

@@ -23,6 +23,7 @@ struct Fault : std::runtime_error {
               ". Write it again with a protobuf library.");
 }
 
+// Reads a value at any alignment.
 template <typename T>
 inline T load(const char* at) {
   T value;
@@ -34,6 +35,7 @@ enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kGroup = 3, kGroupEnd = 4
 
 constexpr uint32_t tag_of(int field, WireType type = kSized) { return field << 3 | type; }
 
+// Reads the fields of one message, front to back. Throws Fault where it is malformed.
 class Reader {
  public:
   explicit Reader(Bytes message) : at_(message.data()), end_(at_ + message.size()) {}
@@ -41,7 +43,7 @@ class Reader {
   bool more() const { return at_ != end_; }
   size_t left() const { return end_ - at_; }
 
-  __attribute__((always_inline)) uint64_t varint(int max_bytes = 10) {
+  __attribute__((always_inline)) uint64_t varint(int max_bytes = kMaxBytesOf64Bits) {
     if (__builtin_expect(more() && static_cast<int8_t>(*at_) >= 0, 1)) return *at_++;
     uint64_t value = 0;
     for (int i = 0; i < max_bytes && more(); ++i) {
@@ -52,7 +54,7 @@ class Reader {
     malformed("a number is cut off or too long");
   }
 
-  uint32_t tag() { return static_cast<uint32_t>(varint(5)); }
+  uint32_t tag() { return static_cast<uint32_t>(varint(kMaxBytesOf32Bits)); }
 
   Bytes take(uint64_t size) {
     if (size > left()) malformed("a field runs past its message");
@@ -60,9 +62,10 @@ class Reader {
     return Bytes(at_ - size, size);
   }
 
-  Bytes sized() { return take(varint(5)); }
+  // Reads a length, and returns that many bytes.
+  Bytes sized() { return take(varint(kMaxBytesOf32Bits)); }
 
-  // By way of a copy, so that the compiler can keep a reader in registers.
+  // Skips a field's value. It works on a copy, so that the compiler can keep a reader in registers.
   void skip(uint32_t tag) {
     Reader copy = *this;
     copy.skip(tag, 0);
@@ -79,20 +82,24 @@ class Reader {
       case kFixed32: take(4); return;
       case kGroup:
         if (depth == kMaxGroupDepth) malformed("groups are nested over 100 deep");
+        // The tag that ends a group is one more than that which starts it.
         for (uint32_t inner; (inner = this->tag()) != tag + 1;) skip(inner, depth + 1);
         return;
       default: malformed("a field has an unknown wire type");
     }
   }
 
+  static constexpr int kMaxBytesOf64Bits = 10;  // As a varint.
+  static constexpr int kMaxBytesOf32Bits = 5;
   static constexpr int kMaxGroupDepth = 100;  // protobuf's own recursion limit
   const char* at_;
   const char* end_;
 };
 
+// Returns how many bytes a number takes as a varint, which holds 7 bits in each.
 inline size_t varint_size(uint64_t value) { return (63 - __builtin_clzll(value | 1)) / 7 + 1; }
 
-// The size of a length-delimited field that holds `payload` bytes.
+// Returns the size of a length-delimited field that holds `payload` bytes.
 inline size_t field_size(size_t payload) { return 1 + varint_size(payload) + payload; }
 
 template <typename Out>
