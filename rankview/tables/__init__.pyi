@@ -3,14 +3,10 @@ from ._convert import Conversion as Conversion, convert as convert, convert_grou
 from ._readback import read_dataframe as read_dataframe
 from ._request import RequestEncoder as RequestEncoder
 from .columns._reading import TableReader as TableReader
-from .formats._detection import (
-    are_elwc as are_elwc,
-    are_tables as are_tables,
-    query_prefixes as query_prefixes,
-    side_files as side_files,
-)
+from .formats._detection import are_elwc as are_elwc, are_tables as are_tables
 from .formats._in_memory import is_in_memory as is_in_memory
 from .formats._opening import open_sources as open_sources, sources_of as sources_of
+from .formats._paths import query_prefixes as query_prefixes, side_files as side_files
 from .joins._judgments import (
     Pairs as Pairs,
     read_judgments as read_judgments,

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -20,14 +19,16 @@ from rankview.tables.lists._origins import at_origin
 
 
 class Records(NamedTuple):
+    """Record files, by group."""
+
     files: Mapping[str, list[str]]
     config: FeatureConfig | None  # If they were converted from tables.
 
 
 @contextlib.contextmanager
 def as_records(groups: Mapping[str, list[str]], options: ColumnOptions) -> Iterator[Records]:
-    """The files themselves or, if they are tables, temporary shards."""
-    if not are_tables(list(itertools.chain(*groups.values())), with_examples=False):
+    """Gives the files themselves or, if they are tables, temporary shards made from them."""
+    if not are_tables(_all_files(groups), with_examples=False):
         yield Records(groups, None)
         return
     # Only now, since checking records needs no Arrow.
@@ -38,30 +39,9 @@ def as_records(groups: Mapping[str, list[str]], options: ColumnOptions) -> Itera
     sources = {group: open_sources(files, options) for group, files in groups.items() if files}
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.path.join(scratch, "lists")
-        config = convert_groups(sources, folder, TableReader(options), keep_origins=True).config
-        yield Records(
-            {group: matching_files(os.path.join(folder, group)) for group in groups}, config
-        )
-
-
-def _for_records(records: Records, options: ColumnOptions) -> ColumnOptions:
-    """With the key features' names as the user gave them, or as a conversion stored them."""
-    if records.config:
-        return ColumnOptions(config=records.config)
-    path = None if options.config else config_beside(next(iter(records.files.values())))
-    if not path:
-        return options
-    config = FeatureConfig.load(path)
-    weight = next((feature for feature, _ in config.placed() if feature.role == "weight"), None)
-    keys = {
-        "query": config.query_id,
-        "label": config.label,
-        "doc_id": config.document_id,
-        "weight": weight,
-    }
-    stored: dict[str, Any] = {key: feature.name for key, feature in keys.items() if feature}
-    stored |= {f.log_role: f.name for f, _ in config.placed() if f.log_role}
-    return dataclasses.replace(options, **stored | options.given("key", "role", "log"))
+        conversion = convert_groups(sources, folder, TableReader(options), keep_origins=True)
+        shards = {group: matching_files(os.path.join(folder, group)) for group in groups}
+        yield Records(shards, conversion.config)
 
 
 def verify(
@@ -86,31 +66,24 @@ def verify(
     """
     if salvage:
         storage.require_free(os.fspath(salvage))
-    options, unmatched = (
-        ColumnOptions(config=as_config(config) if config else None, **columns),
-        list[str](),
-    )
-    given = {"train": storage.as_list(paths), "eval": storage.as_list(eval_paths)}
+    options = ColumnOptions(config=as_config(config) if config else None, **columns)
+    patterns_by_group = {"train": storage.as_list(paths), "eval": storage.as_list(eval_paths)}
+    unmatched: list[str] = []
     groups = {
-        name: find_files(found, unmatched=unmatched) if found else []
-        for name, found in given.items()
+        group: find_files(patterns, unmatched=unmatched) if patterns else []
+        for group, patterns in patterns_by_group.items()
     }
+    files = _all_files(groups)
     with contextlib.ExitStack() as stack:
         try:
             records = stack.enter_context(as_records(groups, options))
         except DataError as error:
-            return summarize([], [_as_finding(error, list(itertools.chain(*groups.values())))])
+            return summarize([], [_as_finding(error, files)])
         if records.config and salvage:
             raise UsageError("--salvage is for record files. Correct a table in place.")
-        result = verify_records(records.files, _for_records(records, options), unmatched, salvage)
-        findings = list(map(at_origin, result["findings"]))
-    return result | {"findings": findings, "files": sum(map(len, groups.values()))}
-
-
-def _as_finding(error: DataError, files: list[str]) -> Finding:
-    file = max((file for file in files if str(error).startswith(file)), key=len, default=files[0])
-    message, _, remedy = str(error).removeprefix(file).lstrip(",: ").rpartition(". ")
-    return Finding("error", "bad_table", message, remedy, file)
+        result = verify_records(records.files, _options_for(records, options), unmatched, salvage)
+        findings = [at_origin(finding) for finding in result["findings"]]
+    return result | {"findings": findings, "files": len(files)}
 
 
 def inspect(
@@ -121,22 +94,65 @@ def inspect(
     `write_features` is a new file for the inferred feature config. The other options are those of
     `verify`.
     """
-    files, options = find_files(paths), ColumnOptions(**columns)
+    files = find_files(paths)
+    options = ColumnOptions(**columns)
     with as_records({"lists": files}, options) as records:
+        record_options = _options_for(records, options)
         if not records.config:
-            return inspect_records(files, _for_records(records, options), write_features)
-        result = inspect_records(records.files["lists"], ColumnOptions(config=records.config), None)
-        errors = list(map(at_origin, result["errors"]))
+            return inspect_records(files, record_options, write_features)
+        result = inspect_records(records.files["lists"], record_options, None)
+        errors = [at_origin(error) for error in result["errors"]]
     if write_features:
         records.config.save(write_features)
-    described = [
-        {
-            "path": path,
-            "bytes": storage.size(path),
-            "compression": file_compression(path),
-            "kind": "table",
-            "records": None,
-        }
-        for path in files
-    ]
+    described = [_describe_table_file(path) for path in files]
     return result | {"kind": "table", "files": described, "errors": errors}
+
+
+def _all_files(groups: Mapping[str, list[str]]) -> list[str]:
+    return [path for files in groups.values() for path in files]
+
+
+def _options_for(records: Records, options: ColumnOptions) -> ColumnOptions:
+    """Returns options that name the key features as the user did, or else as a conversion did."""
+    if records.config:
+        return ColumnOptions(config=records.config)
+    if options.config:
+        return options
+    first_group = next(iter(records.files.values()))
+    path = config_beside(first_group)
+    if not path:
+        return options
+    names = _key_names(FeatureConfig.load(path)) | options.given("key", "role", "log")
+    return dataclasses.replace(options, **names)
+
+
+def _key_names(config: FeatureConfig) -> dict[str, Any]:
+    """Returns the names of a config's keys, weight and log columns, by their options."""
+    features = [feature for feature, _ in config.placed()]
+    keys = {
+        "query": config.query_id,
+        "label": config.label,
+        "doc_id": config.document_id,
+        "weight": next((feature for feature in features if feature.role == "weight"), None),
+    }
+    names = {option: feature.name for option, feature in keys.items() if feature}
+    return names | {feature.log_role: feature.name for feature in features if feature.log_role}
+
+
+def _as_finding(error: DataError, files: list[str]) -> Finding:
+    """Takes apart a message of the form "FILE, place: problem. Remedy."."""
+    text = str(error)
+    named_files = [file for file in files if text.startswith(file)]
+    file = max(named_files, key=len, default=files[0])
+    message, _, remedy = text.removeprefix(file).lstrip(",: ").rpartition(". ")
+    return Finding("error", "bad_table", message, remedy, file)
+
+
+def _describe_table_file(path: str) -> dict[str, Any]:
+    return {
+        "path": path,
+        "bytes": storage.size(path),
+        "compression": file_compression(path),
+        "kind": "table",
+        "records": None,
+    }

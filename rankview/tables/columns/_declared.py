@@ -8,36 +8,53 @@ from rankview.features import Feature, FeatureConfig
 
 
 def check_roles(options: ColumnOptions) -> None:
-    if options.config and (given := options.given("role")):
+    """Raises if the options contradict each other or the config."""
+    role_options = options.given("role")
+    if options.config and role_options:
+        flags = first_few(flag(name) for name in role_options)
         raise UsageError(
-            f"A feature config already says what {first_few(flag(name) for name in given)} would. "
-            "Leave that out, or edit the config."
+            f"A feature config already says what {flags} would. Leave that out, or edit the config."
         )
     if options.grades is not None:
-        Feature(options.label or "label", "float32", grades=options.grades)
-    roles = [options.label, options.doc_id, options.weight, *options.categorical, *options.ignore]
-    roles += [options.position, options.time, options.baseline]
-    for names in (
-        [*roles, options.query],
-        [*roles, options.group],
-        [*roles, *options.text],
-        [options.label, options.doc_id, *options.context],
-    ):
-        for name, uses in Counter(filter(None, names)).items():
-            if uses > 1:
-                raise UsageError(f"Column {name!r} is given two roles. Choose one.")
+        Feature(options.label or "label", "float32", grades=options.grades)  # Checks the grades.
+    exclusive = [
+        options.label,
+        options.doc_id,
+        options.weight,
+        *options.categorical,
+        *options.ignore,
+        options.position,
+        options.time,
+        options.baseline,
+    ]
+    # One column may be the query, the group and a text all at once.
+    _require_distinct([*exclusive, options.query])
+    _require_distinct([*exclusive, options.group])
+    _require_distinct([*exclusive, *options.text])
+    _require_distinct([options.label, options.doc_id, *options.context])
+
+
+def _require_distinct(names: list[str | None]) -> None:
+    for name, uses in Counter(names).items():
+        if name and uses > 1:
+            raise UsageError(f"Column {name!r} is given two roles. Choose one.")
 
 
 def declared_columns(config: FeatureConfig) -> dict[str, Feature]:
-    """What each column must hold. A packed vector stands for its columns."""
+    """Returns what each column must hold. A packed vector stands for its columns."""
     columns: dict[str, Feature] = {}
     for feature, _ in config.placed():
-        for name in feature.columns or ():
-            columns.setdefault(name, Feature(name, "float32", feature.default_value, 1))
-        if not feature.columns and not feature.text_model:
+        if feature.columns:
+            for name in feature.columns:
+                columns.setdefault(name, Feature(name, "float32", feature.default_value, length=1))
+        elif not feature.text_model:
             columns[feature.name] = feature
     return columns
 
 
 def context_columns(config: FeatureConfig) -> list[str]:
-    return [name for feature in config.context for name in feature.columns or [feature.name]]
+    """Returns the columns that the config's context is made from."""
+    names: list[str] = []
+    for feature in config.context:
+        names += feature.columns or [feature.name]
+    return names

@@ -1,4 +1,4 @@
-"""The numbered features of LibSVM rows and sparse matrices.
+"""Turns the numbered features of LibSVM rows and sparse matrices into columns.
 
 Where most are present, each becomes a column. Where few are, a row's values are encoded at once
 and travel as one cell, so that time, memory and the records grow only with the values present.
@@ -6,6 +6,7 @@ and travel as one cell, so that time, memory and the records grow only with the 
 
 import itertools
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,90 +20,131 @@ from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import MAX_CELLS, MAX_COLUMNS, Cells, Rows, Source, too_wide
 
 ENTRIES = ""  # The name of the column of those cells.
-_SPARSE_BELOW = 0.25
-_FEW_FEATURES = 16
+_SPARSE_BELOW = 0.25  # The share of the values that are present.
+_FEW_FEATURES = 16  # Up to this many are always columns.
+
+
+class _NamedCells(NamedTuple):
+    """Like `Cells`, but each cell's feature is an index into `names`."""
+
+    rows: np.ndarray
+    features: np.ndarray
+    values: np.ndarray
+    names: list[str]
+
+    def select(self, is_chosen: np.ndarray) -> "_NamedCells":
+        """Keeps the features whose entry in `is_chosen` is true, and numbers them anew."""
+        is_kept = is_chosen[self.features]
+        new_indices = np.cumsum(is_chosen) - 1
+        return _NamedCells(
+            self.rows[is_kept],
+            new_indices[self.features[is_kept]],
+            self.values[is_kept],
+            list(itertools.compress(self.names, is_chosen)),
+        )
 
 
 class NumberedFeatures:
+    """The numbered features of all the sources of one conversion."""
+
     def __init__(self, options: ColumnOptions, declared: Mapping[str, Feature]) -> None:
-        own = options.config.examples if options.config else ()
-        self.declared = {feature.name for feature in own if is_sparse(feature)}
+        examples = options.config.examples if options.config else ()
+        self.declared = {feature.name for feature in examples if is_sparse(feature)}
         self._has_config = bool(options.config)
         # These have a role or a declaration that needs a column.
-        self._apart = {*options.named, *options.query_names, *declared.keys() - self.declared}
-        self.is_sparse: bool | None = False if options.pack else None  # Settled by the first rows.
-        self.names: dict[str, None] = {}  # Those in the entries.
-        self.large: dict[str, ColumnTyper] = {}  # Watches those that float32 may round.
+        self._need_columns = {
+            *options.named,
+            *options.query_names,
+            *(declared.keys() - self.declared),
+        }
+        # Settled by the first rows, unless the features are to be packed.
+        self._uses_entries: bool | None = False if options.pack else None
+        self.names: dict[str, None] = {}  # Those in the entries, in order.
+        self.large_value_typers: dict[str, ColumnTyper] = {}  # They watch what float32 may round.
 
     def as_columns(self, rows: Rows, source: Source, seen: dict[str, None]) -> Iterator[Rows]:
-        """Adds the name of each feature to `seen`."""
+        """Yields the batch, perhaps in parts, with its cells in the table.
+
+        It adds the name of each numbered feature to `seen`.
+        """
         if rows.cells is None:
-            if self.is_sparse and any(map(is_numbered, rows.table.column_names)):
-                raise DataError(
-                    f"{source.name}: it cannot be read after sparse LibSVM files. Name it first."
-                )
-            self.is_sparse = self.is_sparse or False
+            self._accept_dense_table(rows.table, source)
             yield rows
             return
-        encoded = pa.array(rows.cells.ids).dictionary_encode()
-        if len(encoded.dictionary) > MAX_COLUMNS:
-            raise too_wide(source.name)
-        names = list(map(str, encoded.dictionary.to_pylist()))
-        seen |= dict.fromkeys(names)
-        cells = rows.cells._replace(ids=encoded.indices.to_numpy().astype(np.int64))
-        if self.is_sparse is None:
-            width = max(len(names), len(self.declared))
-            self.is_sparse = width > _FEW_FEATURES and len(cells.ids) < _SPARSE_BELOW * width * len(
-                rows.positions
-            )
+        cells = _with_names(rows.cells, source)
+        seen |= dict.fromkeys(cells.names)
+        if self._uses_entries is None:
+            self._uses_entries = self._are_few_present(cells, len(rows.positions))
         table = rows.table
-        if self.is_sparse:
-            is_apart = np.array([name in self._apart for name in names], bool)
-            is_kept = ~is_apart & np.array(
-                [name in self.declared or not self._has_config for name in names], bool
+        if self._uses_entries:
+            needs_column = np.array([name in self._need_columns for name in cells.names], bool)
+            is_wanted = np.array(
+                [not self._has_config or name in self.declared for name in cells.names], bool
             )
-            entries = self._entries(*_chosen(cells, names, is_kept), rows.positions, source)
+            entries = self._encode(cells.select(is_wanted & ~needs_column), rows.positions, source)
             table = table.append_column(ENTRIES, entries)
-            cells, names = _chosen(cells, names, is_apart)
-        step = MAX_CELLS // max(len(names), 1)
-        for first in range(0, len(table), step):
-            part, within = (
-                table.slice(first, step),
-                slice(*cells.rows.searchsorted([first, first + step])),
-            )
-            matrix = np.zeros((len(names), len(part)))
-            matrix[cells.ids[within], cells.rows[within] - first] = cells.values[within]
-            has_gaps = bool(np.isnan(cells.values[within]).any())
-            arrays = [*part.columns, *(pa.array(column, from_pandas=has_gaps) for column in matrix)]
-            yield Rows(
-                pa.table(arrays, [*part.column_names, *names]), rows.positions[first : first + step]
+            cells = cells.select(needs_column)
+        yield from _with_dense_columns(table, rows.positions, cells)
+
+    def _accept_dense_table(self, table: pa.Table, source: Source) -> None:
+        if self._uses_entries is None:
+            self._uses_entries = False
+        if self._uses_entries and any(is_numbered(name) for name in table.column_names):
+            raise DataError(
+                f"{source.name}: it cannot be read after sparse LibSVM files. Name it first."
             )
 
-    def _entries(
-        self, cells: Cells, names: list[str], positions: np.ndarray, source: Source
-    ) -> pa.Array:
-        self.names |= dict.fromkeys(names)
-        large = np.flatnonzero(abs(cells.values) >= COARSE_IN_FLOAT32)
-        large = large[np.argsort(cells.ids[large], kind="stable")]
-        for group in (
-            np.split(large, np.flatnonzero(np.diff(cells.ids[large])) + 1) if len(large) else ()
-        ):
-            name = names[cells.ids[group[0]]]
-            try:
-                self.large.setdefault(name, ColumnTyper("float32")).convert(
-                    pa.array(cells.values[group]), source
-                )
-            except BadCell as bad:
-                raise source.error(
-                    positions[cells.rows[group[bad.row]]], name, bad.problem
-                ) from None
+    def _are_few_present(self, cells: _NamedCells, row_count: int) -> bool:
+        width = max(len(cells.names), len(self.declared))
+        return width > _FEW_FEATURES and len(cells.values) < _SPARSE_BELOW * width * row_count
+
+    def _encode(self, cells: _NamedCells, positions: np.ndarray, source: Source) -> pa.Array:
+        """Returns each row's values as the bytes that they take in a record."""
+        self.names |= dict.fromkeys(cells.names)
+        self._check_large_values(cells, positions, source)
         splits = splits_of(np.bincount(cells.rows, minlength=len(positions)))
-        return float_entries(names, cells.ids, cells.values, splits)
+        return float_entries(cells.names, cells.features, cells.values, splits)
+
+    def _check_large_values(
+        self, cells: _NamedCells, positions: np.ndarray, source: Source
+    ) -> None:
+        """Passes each feature's large values through a typer, as those of a column would be."""
+        large = np.flatnonzero(abs(cells.values) >= COARSE_IN_FLOAT32)
+        if not large.size:
+            return
+        large = large[np.argsort(cells.features[large], kind="stable")]
+        feature_starts = np.flatnonzero(np.diff(cells.features[large])) + 1
+        for indices in np.split(large, feature_starts):
+            name = cells.names[cells.features[indices[0]]]
+            typer = self.large_value_typers.setdefault(name, ColumnTyper("float32"))
+            try:
+                typer.convert(pa.array(cells.values[indices]), source)
+            except BadCell as bad:
+                row = cells.rows[indices[bad.row]]
+                raise source.error(positions[row], name, bad.problem) from None
 
 
-def _chosen(cells: Cells, names: list[str], is_chosen: np.ndarray) -> tuple[Cells, list[str]]:
-    kept = is_chosen[cells.ids]
-    slots = (np.cumsum(is_chosen) - 1)[cells.ids[kept]]
-    return Cells(cells.rows[kept], slots, cells.values[kept]), list(
-        itertools.compress(names, is_chosen)
-    )
+def _with_names(cells: Cells, source: Source) -> _NamedCells:
+    encoded = pa.array(cells.ids).dictionary_encode()
+    if len(encoded.dictionary) > MAX_COLUMNS:
+        raise too_wide(source.name)
+    names = [str(feature_id) for feature_id in encoded.dictionary.to_pylist()]
+    return _NamedCells(cells.rows, encoded.indices.to_numpy().astype(np.int64), cells.values, names)
+
+
+def _with_dense_columns(
+    table: pa.Table, positions: np.ndarray, cells: _NamedCells
+) -> Iterator[Rows]:
+    """Yields the table with a column for each feature, in parts of at most `MAX_CELLS`."""
+    rows_at_once = MAX_CELLS // max(len(cells.names), 1)
+    for first_row in range(0, len(table), rows_at_once):
+        end_row = first_row + rows_at_once
+        part = table.slice(first_row, rows_at_once)
+        start, end = cells.rows.searchsorted([first_row, end_row])
+        values = cells.values[start:end]
+        matrix = np.zeros((len(cells.names), len(part)))
+        matrix[cells.features[start:end], cells.rows[start:end] - first_row] = values
+        has_gaps = bool(np.isnan(values).any())
+        columns = [pa.array(column, from_pandas=has_gaps) for column in matrix]  # NaN to null.
+        part = pa.table([*part.columns, *columns], [*part.column_names, *cells.names])
+        yield Rows(part, positions[first_row:end_row])

@@ -1,131 +1,117 @@
-"""Files that already have types: Parquet, Arrow and flat Example records."""
+"""Reads Parquet and Arrow files, whose columns have types already."""
 
 import base64
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankview import storage
 from rankview._progress import log
-from rankview._threads import batched
-from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
-from rankview.features import Feature, FeatureConfig
-from rankview.records import BatchDecoder, OnRead, file_compression, read_as_elwc, read_blocks
-from rankview.records.checks import scan_file
+from rankview.records import OnRead, file_compression, read_blocks
 from rankview.tables._values import is_category_of_numbers
-from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, readable
+from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, reporting_damage
 
 
-class Parquet(Source):
+class _ColumnarFile(Source):
+    """A file that Arrow reads as record batches."""
+
+    _format_name: str
+
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         position = 0
         try:
             with self._open() as file:
                 for batch, share in self._record_batches(file):
                     table = pa.Table.from_batches([batch])
-                    index = [
+                    pandas_index = [
                         name for name in table.column_names if name.startswith("__index_level_")
                     ]
-                    if index and not position:
+                    if pandas_index and position == 0:
                         log.info("%s: left out the index of pandas, which has no name.", self.name)
-                    yield Rows(table.drop(index), np.arange(position, position + len(batch)))
+                    yield Rows(table.drop(pandas_index), np.arange(position, position + len(batch)))
                     position += len(batch)
                     on_read(int(storage.size(self.name) * share))
         except (pa.ArrowException, OSError) as error:
             storage.raise_if_unread(error)
             raise DataError(
-                f"{self.name}: the {type(self).__name__} file is damaged ({error}). Copy it again."
+                f"{self.name}: the {self._format_name} file is damaged ({error}). Copy it again."
             ) from None
 
-    def _record_batches(self, file: Any) -> Iterator[tuple[pa.RecordBatch, float]]:
-        """Each with its share of the file."""
+    def _record_batches(self, file: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, float]]:
+        """Yields each batch with its share of the file, for the progress bar."""
+        raise NotImplementedError
+
+    def _open(self) -> IO[bytes]:
+        """Opens the file, or a plain local copy, since it is read from many places at once."""
+        if file_compression(self.name) == "none" and not storage.is_remote(self.name):
+            return pa.OSFile(storage.on_disk(self.name))
+        copy = tempfile.TemporaryFile()  # noqa: SIM115  The caller closes it.
+        with reporting_damage(self.name):
+            copy.writelines(read_blocks(self.name))
+        copy.seek(0)
+        return copy
+
+
+class Parquet(_ColumnarFile):
+    """A Parquet file."""
+
+    _format_name = "Parquet"
+
+    def _record_batches(self, file: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, float]]:
         import pyarrow.parquet
 
         parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**16)
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        rows, size = parquet.metadata.num_rows, sum(g.total_byte_size for g in groups)
-        self.roles |= dict.fromkeys(_categories(parquet.metadata.metadata or {}), "categorical")
-        row_size = max(size // max(rows, 1), 4 * len(parquet.schema), 1)
-        for batch in parquet.iter_batches(max(1, BATCH_BYTES // row_size)):
-            yield batch, len(batch) / max(rows, 1)
-
-    def _open(self) -> Any:
-        if file_compression(self.name) == "none" and not storage.is_remote(self.name):
-            return pa.OSFile(storage.on_disk(self.name))
-        file = tempfile.TemporaryFile()  # noqa: SIM115  It is read from many places at once.
-        with readable(self.name):
-            file.writelines(read_blocks(self.name))
-        file.seek(0)
-        return file
+        metadata = parquet.metadata
+        for name in _numeric_categories(metadata.metadata or {}):
+            self.roles[name] = "categorical"
+        row_count = max(metadata.num_rows, 1)
+        total_bytes = sum(
+            metadata.row_group(index).total_byte_size for index in range(parquet.num_row_groups)
+        )
+        least_row_bytes = 4 * len(parquet.schema)  # A float32 for each column.
+        row_bytes = max(total_bytes // row_count, least_row_bytes, 1)
+        for batch in parquet.iter_batches(max(1, BATCH_BYTES // row_bytes)):
+            yield batch, len(batch) / row_count
 
 
-def _categories(metadata: Mapping[bytes, bytes]) -> list[str]:
-    """Arrow reads a category of numbers back as plain numbers, though it stored the difference."""
+def _numeric_categories(metadata: Mapping[bytes, bytes]) -> list[str]:
+    """Returns the columns that were written as categories of numbers.
+
+    Arrow reads these back as plain numbers, though it stored the difference.
+    """
     if b"ARROW:schema" not in metadata:
         return []
     schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(metadata[b"ARROW:schema"])))
     return [field.name for field in schema if is_category_of_numbers(field.type)]
 
 
-class Arrow(Parquet):
-    """Feather, and Arrow's file and stream formats."""
+class Arrow(_ColumnarFile):
+    """A file in Feather, or in Arrow's file or stream format."""
 
-    def _record_batches(self, file: Any) -> Iterator[tuple[pa.RecordBatch, float]]:
-        import pyarrow.feather
+    _format_name = "Arrow"
 
-        signature, _ = file.read(4), file.seek(0)
-        if signature == b"ARRO":
-            reader = pa.ipc.open_file(file)
-            batches = map(reader.get_batch, range(reader.num_record_batches))
-        else:
-            batches = (
-                pyarrow.feather.read_table(file).to_batches()
-                if signature == b"FEA1"
-                else pa.ipc.open_stream(file)
-            )
-        for batch in batches:
+    def _record_batches(self, file: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, float]]:
+        for batch in _stored_batches(file):
             batch.validate(full=True)  # Arrow trusts the offsets in a file.
-            step = max(1, len(batch) * BATCH_BYTES // max(batch.nbytes, 1))
-            yield from ((batch.slice(first, step), 0) for first in range(0, len(batch), step))
+            rows_at_once = max(1, len(batch) * BATCH_BYTES // max(batch.nbytes, 1))
+            for first in range(0, len(batch), rows_at_once):
+                yield batch.slice(first, rows_at_once), 0
 
 
-class FlatExamples(Source):
-    def __init__(self, name: str, config: FeatureConfig | None) -> None:
-        super().__init__(name)
-        self._arrays = {f.name: f for f, _ in config.placed() if f.bytes_of} if config else {}
+def _stored_batches(file: IO[bytes]) -> Iterator[pa.RecordBatch]:
+    import pyarrow.feather
 
-    def locate(self, position: int) -> str:
-        return f"record {position + 1:,}"
-
-    def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        scan = scan_file(self.name, ColumnOptions())
-        features, scalars = [], set()
-        for (name, _), found in sorted(scan.features.items()):
-            if array := self._arrays.get(name):
-                features.append(Feature(name, array.dtype, bytes_of=array.bytes_of))
-            elif found.lengths:
-                features.append(Feature(name, found.dtypes[0]))
-                scalars |= {name} if found.lengths == [1] else set()
-        if mixed := scan.problems.get("mixed_kinds"):
-            problem = f"a record is {mixed.detail} in a file of Example. Keep to one kind."
-            raise self.error(mixed.first.number - 1, None, problem)
-        decoder = BatchDecoder(FeatureConfig(examples=features, list_size=None))
-        size = max(1, scan.records * BATCH_BYTES // max(8 * storage.size(self.name), 1))
-        for records in batched(read_as_elwc([self.name], None, on_read=on_read), size):
-            table = decoder.decode(records).to_arrow()
-            columns = {
-                name: first_values(column.chunk(0)) if name in scalars else column
-                for name, column in zip(table.column_names, table.columns)
-            }
-            yield Rows(pa.table(columns), np.array([record.number - 1 for record in records]))
-
-
-def first_values(lists: pa.Array) -> pa.Array:
-    """Lists of at most one value as scalars, with null for an empty list."""
-    is_empty = pc.list_value_length(lists).to_numpy() == 0
-    return lists.values.take(pa.array(lists.offsets.to_numpy()[:-1], mask=is_empty))
+    signature = file.read(4)
+    file.seek(0)
+    if signature == b"ARRO":
+        reader = pa.ipc.open_file(file)
+        for index in range(reader.num_record_batches):
+            yield reader.get_batch(index)
+    elif signature == b"FEA1":
+        yield from pyarrow.feather.read_table(file).to_batches()
+    else:
+        yield from pa.ipc.open_stream(file)

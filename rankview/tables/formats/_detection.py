@@ -1,11 +1,14 @@
-"""Tells a file's format from its content, and finds the files that belong with it."""
+"""Tells a file's format from its content and its name.
+
+Commands on record files use this too, so it imports neither Arrow nor a format's reader.
+"""
 
 import codecs
 import contextlib
+import enum
 import os
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Sequence
 
 from rankview import storage
@@ -19,44 +22,78 @@ from rankview.records import (
     read_blocks,
 )
 
-LISTS, EXAMPLES, EMPTY, PARQUET, ARROW, WORKBOOK, JSON, LIBSVM, DELIMITED = range(9)
+
+class Format(enum.Enum):
+    """The kinds of input file. `open_source` has a case for each."""
+
+    LISTS = enum.auto()  # Records that need no converting. Also whatever is no table.
+    EXAMPLES = enum.auto()  # Flat Example records, one for each document.
+    EMPTY = enum.auto()
+    PARQUET = enum.auto()
+    ARROW = enum.auto()
+    WORKBOOK = enum.auto()
+    JSON = enum.auto()
+    LIBSVM = enum.auto()
+    DELIMITED = enum.auto()  # Any other text. Only the options tell a TREC file from a table.
+
+
+COMPRESSION_SUFFIX = r"(\.(gz|zst|zstd|bz2|xz|zip))?$"
+_TABLE_SUFFIX = re.compile(rf"\.(csv|tsv|txt|jsonl?|ndjson|xlsx?){COMPRESSION_SUFFIX}", re.I)
+_JSON_SUFFIX = re.compile(rf"jsonl?{COMPRESSION_SUFFIX}", re.I)
+_HEAD_BYTES = 2**16
+# The bytes that each binary format can begin with.
 _SIGNATURES = {
-    PARQUET: (b"PAR1",),
-    ARROW: (b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff"),
-    WORKBOOK: (b"\xd0\xcf\x11\xe0",),  # The old xls, so that the message can say so.
+    Format.PARQUET: (b"PAR1",),
+    Format.ARROW: (b"ARROW1\0", b"FEA1\0", b"\xff\xff\xff\xff"),
+    Format.WORKBOOK: (b"\xd0\xcf\x11\xe0",),  # The old xls, so that the message can say so.
 }
+_JSON_START = re.compile(r"\s*(\{|\[\s*[{\]])")
 _LIBSVM_LINE = re.compile(r"[^\s,;]+\s+(qid:[^\s,;]+|\d+:[^\s,;]+)(\s|#|$)")
-_PACKED = r"(\.(gz|zst|zstd|bz2|xz|zip))?$"
-_TEXT_SUFFIX = re.compile(rf"\.(csv|tsv|txt|jsonl?|ndjson|xlsx?){_PACKED}", re.I)
+# A LibSVM row in which every feature is 0 is a label alone. Blank lines and comments match too.
+_LINE_WITHOUT_FEATURES = re.compile(r"[-+\d.]*\s*(#.*)?")
 
 
-def format_of(path: str, encoding: str | None = None) -> int:
-    """Damaged records count as LISTS, so that the record reader can say what is wrong."""
+def detect_format(path: str, encoding: str | None = None) -> Format:
+    """Returns the format of a file, which may be compressed.
+
+    Damaged records count as LISTS, so that the record reader can say what is wrong.
+    """
     if file_compression(path) == "zip" and _is_workbook(path):
-        return WORKBOOK
+        return Format.WORKBOOK
     if is_record_file(path):
-        return EXAMPLES if file_kind(path) == EXAMPLE else LISTS
-    head = None
-    with contextlib.suppress(*STREAM_FAULTS):
-        head = next(filter(None, read_blocks(path)), b"")[: 2**16]
-    if head == b"" and not _TEXT_SUFFIX.search(path):
-        return EMPTY
-    if "tfrecord" in os.path.basename(path).lower() and not _TEXT_SUFFIX.search(path):
-        return LISTS
+        return Format.EXAMPLES if file_kind(path) == EXAMPLE else Format.LISTS
+
+    head = _read_head(path)
+    is_named_as_table = bool(_TABLE_SUFFIX.search(path))
+    if head == b"" and not is_named_as_table:
+        return Format.EMPTY
+    if "tfrecord" in os.path.basename(path).lower() and not is_named_as_table:
+        return Format.LISTS
     head = head or b""
-    for kind, signatures in _SIGNATURES.items():
+
+    for binary_format, signatures in _SIGNATURES.items():
         if head.startswith(signatures):
-            return kind
-    is_wide_text = encoding or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if (not head or b"\0" in head) and not is_wide_text and not _TEXT_SUFFIX.search(path):
-        return LISTS
+            return binary_format
+    if not is_named_as_table and not _may_be_text(head, encoding):
+        return Format.LISTS
+
     text = head.decode(encoding or "utf-8", "replace").removeprefix("\ufeff")
-    if re.match(r"\s*(\{|\[\s*[{\]])", text) or re.search(f"jsonl?{_PACKED}", path, re.I):
-        return JSON
-    lines = (line.strip() for line in text.splitlines())
-    # A LibSVM row in which every feature is 0 is a label alone.
-    first = next((line for line in lines if not re.fullmatch(r"[-+\d.]*\s*(#.*)?", line)), "")
-    return LIBSVM if _LIBSVM_LINE.match(first) else DELIMITED
+    if _JSON_START.match(text) or _JSON_SUFFIX.search(path):
+        return Format.JSON
+    if _is_libsvm(text):
+        return Format.LIBSVM
+    return Format.DELIMITED
+
+
+def _read_head(path: str) -> bytes | None:
+    """Returns the first bytes after decompression, or None if the compression is damaged."""
+    try:
+        for block in read_blocks(path):
+            if block:
+                return block[:_HEAD_BYTES]
+    except STREAM_FAULTS:
+        return None
+    return b""
 
 
 def _is_workbook(path: str) -> bool:
@@ -65,34 +102,38 @@ def _is_workbook(path: str) -> bool:
     return False
 
 
+def _may_be_text(head: bytes, encoding: str | None) -> bool:
+    if encoding or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True  # Wide characters hold zero bytes.
+    return bool(head) and b"\0" not in head
+
+
+def _is_libsvm(text: str) -> bool:
+    for line in map(str.strip, text.splitlines()):
+        if not _LINE_WITHOUT_FEATURES.fullmatch(line):
+            return bool(_LIBSVM_LINE.match(line))
+    return False
+
+
 def are_tables(files: Sequence[str], *, with_examples: bool = True) -> bool:
-    """Whether the files need converting. One file of lists among them makes them all records."""
-    records, has_table = (LISTS,) if with_examples else (LISTS, EXAMPLES), False
-    for kind in map(format_of, files):
-        if kind in records:
+    """Tells whether the files need converting. One file of lists makes them all records.
+
+    Flat Example records count as a table only `with_examples`.
+    """
+    record_formats = {Format.LISTS} if with_examples else {Format.LISTS, Format.EXAMPLES}
+    has_table = False
+    for path in files:
+        file_format = detect_format(path)
+        if file_format in record_formats:
             return False
-        has_table |= kind != EMPTY
+        if file_format is not Format.EMPTY:
+            has_table = True
     return has_table
 
 
 def are_elwc(files: Sequence[str]) -> bool:
-    return all(format_of(path) in (LISTS, EMPTY) and file_kind(path) == ELWC for path in files)
-
-
-def side_files(path: str) -> dict[str, str]:
-    """The side files of LightGBM, XGBoost and CatBoost that stand beside a file, by suffix."""
-    plain = re.sub(_PACKED, "", path)
-    found = {}
-    for suffix in ("query", "group", "weight", "position", "cd"):
-        names = [f"{stem}.{suffix}" for stem in (path, plain, os.path.splitext(plain)[0])]
-        # CatBoost's sets have one description for all their splits.
-        names += [os.path.join(os.path.dirname(path), "train.cd")] if suffix == "cd" else []
-        if name := next(filter(storage.exists, dict.fromkeys(names)), None):
-            found[suffix] = name
-    return found
-
-
-def query_prefixes(files: Sequence[str]) -> list[str]:
-    """For each file, what keeps its numbered lists apart from those of the others."""
-    uses = Counter(names := list(map(os.path.basename, files)))
-    return [path if uses[name] > 1 else name for path, name in zip(files, names)]
+    """Tells whether all the files are ELWC records already."""
+    return all(
+        detect_format(path) in (Format.LISTS, Format.EMPTY) and file_kind(path) == ELWC
+        for path in files
+    )

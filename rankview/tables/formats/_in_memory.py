@@ -1,4 +1,4 @@
-"""Tables in memory: pandas, Arrow, NumPy, SciPy, or a dict of columns."""
+"""Reads tables in memory: pandas, Arrow, NumPy, SciPy, or a dict of columns."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,33 +10,45 @@ from rankview.errors import DataError, UsageError
 from rankview.records import OnRead
 from rankview.tables.formats._source import BATCH_BYTES, Cells, Rows, Source
 
+_BYTES_PER_SPARSE_CELL = 32  # An estimate, for the size of a batch.
+
 
 class InMemory(Source):
+    """A table in memory, with any arrays that were given beside it as more columns."""
+
     is_file = False
 
     def __init__(self, data: Any, extra_columns: Mapping[str, Any]) -> None:
         super().__init__(f"the {type(data).__name__}")
-        self.is_sparse = hasattr(data, "tocsr")
+        self.is_sparse = _is_sparse_matrix(data)
         self._matrix = data.tocsr() if self.is_sparse else None
-        columns = [*([] if self.is_sparse else _named_columns(data)), *extra_columns.items()]
-        sizes = {"the matrix": data.shape[0]} if self.is_sparse else {}
-        sizes |= {name: len(values) for name, values in columns}
-        self._rows = max(sizes.values(), default=0)
-        if len(set(sizes.values())) > 1:
-            lengths = ", ".join(f"{name} {size:,}" for name, size in list(sizes.items())[-4:])
-            raise DataError(f"{self.name}: its columns differ in length ({lengths}). Align them.")
-        self._table = pa.table(
-            [self._array(*column) for column in columns], [n for n, _ in columns]
-        )
+        columns = [*_named_columns(data), *extra_columns.items()]
+        self._row_count = self._common_length(columns)
+        arrays = [self._to_arrow(name, values) for name, values in columns]
+        self._table = pa.table(arrays, [name for name, _ in columns])
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        size = self._table.nbytes + (0 if self._matrix is None else 32 * self._matrix.nnz)
-        step = max(1, self._rows * BATCH_BYTES // max(size, 1))
-        for first in range(0, self._rows, step):
-            positions = np.arange(first, min(first + step, self._rows))
-            yield Rows(self._table.slice(first, step), positions, self._cells(first, step))
+        total_bytes = self._table.nbytes
+        if self._matrix is not None:
+            total_bytes += _BYTES_PER_SPARSE_CELL * self._matrix.nnz
+        rows_at_once = max(1, self._row_count * BATCH_BYTES // max(total_bytes, 1))
+        for first in range(0, self._row_count, rows_at_once):
+            table = self._table.slice(first, rows_at_once)
+            positions = np.arange(first, min(first + rows_at_once, self._row_count))
+            yield Rows(table, positions, self._cells(first, rows_at_once))
+
+    def _common_length(self, columns: list[tuple[str, Any]]) -> int:
+        """Returns the number of rows, which all columns and the matrix must agree on."""
+        lengths = {} if self._matrix is None else {"the matrix": self._matrix.shape[0]}
+        lengths |= {name: len(values) for name, values in columns}
+        if len(set(lengths.values())) > 1:
+            last_few = list(lengths.items())[-4:]
+            listed = ", ".join(f"{name} {length:,}" for name, length in last_few)
+            raise DataError(f"{self.name}: its columns differ in length ({listed}). Align them.")
+        return max(lengths.values(), default=0)
 
     def _cells(self, first: int, count: int) -> Cells | None:
+        """Returns these rows of the sparse matrix, if there is one. Features count from 1."""
         if self._matrix is None:
             return None
         part = self._matrix[first : first + count].tocoo()
@@ -44,12 +56,12 @@ class InMemory(Source):
         order = np.argsort(part.row, kind="stable")
         return Cells(part.row[order], part.col[order] + 1, part.data[order].astype(float))
 
-    def _array(self, name: str, values: Any) -> Any:
+    def _to_arrow(self, name: str, values: Any) -> pa.Array | pa.ChunkedArray:
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return values
         if isinstance(values, np.ndarray) and values.ndim == 2:
             return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), values.shape[1])
-        if hasattr(values, "sparse"):
+        if hasattr(values, "sparse"):  # A sparse column of pandas.
             values = values.sparse.to_dense()
         try:
             return pa.array(values, from_pandas=True)
@@ -58,14 +70,31 @@ class InMemory(Source):
 
 
 def is_in_memory(data: Any) -> bool:
+    """Tells a table from paths, without importing pandas or SciPy."""
     return (
         isinstance(data, np.ndarray | Mapping | pa.Table | pa.RecordBatch)
-        or hasattr(data, "iloc")
-        or hasattr(data, "tocsr")
+        or _is_data_frame(data)
+        or _is_sparse_matrix(data)
     )
 
 
+def column_names(data: Any) -> list[str]:
+    """Returns the names of a table's columns. A sparse matrix has none."""
+    return [name for name, _ in _named_columns(data)]
+
+
+def _is_data_frame(data: Any) -> bool:
+    return hasattr(data, "iloc")
+
+
+def _is_sparse_matrix(data: Any) -> bool:
+    return hasattr(data, "tocsr")
+
+
 def _named_columns(data: Any) -> list[tuple[str, Any]]:
+    """Returns each column after its name. A DataFrame's named index counts as columns."""
+    if _is_sparse_matrix(data):
+        return []
     if isinstance(data, pa.Table | pa.RecordBatch):
         return list(zip(data.schema.names, data.columns))
     if isinstance(data, np.ndarray):
@@ -74,10 +103,7 @@ def _named_columns(data: Any) -> list[tuple[str, Any]]:
                 f"The array must be [documents, features], got the shape {data.shape}."
             )
         return [(str(number), column) for number, column in enumerate(data.T, 1)]
-    if hasattr(data, "iloc"):
-        data = data.reset_index([n for n in data.index.names if n and n not in data.columns])
+    if _is_data_frame(data):
+        levels = [name for name in data.index.names if name and name not in data.columns]
+        data = data.reset_index(levels)
     return [(str(name), values) for name, values in data.items()]
-
-
-def column_names(data: Any) -> list[str]:
-    return [] if hasattr(data, "tocsr") else [name for name, _ in _named_columns(data)]

@@ -1,4 +1,4 @@
-"""The reader for each file or table in memory."""
+"""Chooses the `Source` for each file, or for a table in memory."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,79 +9,108 @@ from rankview.errors import DataError, UsageError, first_few
 from rankview.features import unused_name
 from rankview.records import FORMATS_REMEDY, is_record_file
 from rankview.storage import find_files
-from rankview.tables.formats import _detection
-from rankview.tables.formats._columnar import Arrow, FlatExamples, Parquet
-from rankview.tables.formats._delimited import Delimited
-from rankview.tables.formats._detection import query_prefixes, side_files
+from rankview.tables.formats._columnar import Arrow, Parquet
+from rankview.tables.formats._detection import Format, detect_format
+from rankview.tables.formats._flat_examples import FlatExamples
 from rankview.tables.formats._in_memory import InMemory, column_names, is_in_memory
-from rankview.tables.formats._json import Json
-from rankview.tables.formats._libsvm import LibSvm
+from rankview.tables.formats._paths import HEADERLESS_SUFFIXES, query_prefixes, side_files
 from rankview.tables.formats._source import Source, TextSource
 from rankview.tables.formats._trec import Trec, trec_fields
-from rankview.tables.formats._workbook import Workbook
+from rankview.tables.formats.delimited._delimited import Delimited
+from rankview.tables.formats.delimited._workbook import Workbook
+from rankview.tables.formats.json._json import Json
+from rankview.tables.formats.libsvm._libsvm import LibSvm
 
-
-def open_sources(files: Sequence[str], options: ColumnOptions) -> list[Source]:
-    sources = [open_source(path, options, bool(options.side_tables)) for path in files]
-    for source, prefix in zip(sources, query_prefixes(files)):
-        source.query_prefix = prefix
-    return sources
+# The options that may be arrays for data in memory, and the name that each array's column gets.
+_ARRAY_COLUMNS = {"query": "qid", "label": "label", "doc_id": "doc_id", "weight": "weight"}
 
 
 def open_source(path: str, options: ColumnOptions, is_trec_expected: bool = False) -> Source:
-    match _detection.format_of(path, options.encoding):
-        case _detection.LISTS if is_record_file(path):
-            raise DataError(
-                f"{path}: these records are lists already. "
-                "Use them as they are, and apart from tables."
-            )
-        case _detection.LISTS:
-            raise DataError(
-                f"{path}: this is neither a table nor a TFRecord file. {FORMATS_REMEDY}"
-            )
-        case _detection.EMPTY:
+    """Returns the reader of one file. mypy reports a `Format` that has no case here."""
+    match detect_format(path, options.encoding):
+        case Format.LISTS:
+            raise _not_a_table(path)
+        case Format.EMPTY:
             return Source(path)
-        case _detection.EXAMPLES:
+        case Format.EXAMPLES:
             return FlatExamples(path, options.config)
-        case _detection.PARQUET:
+        case Format.PARQUET:
             return Parquet(path)
-        case _detection.ARROW:
+        case Format.ARROW:
             return Arrow(path)
-        case _detection.WORKBOOK:
+        case Format.WORKBOOK:
             return Workbook(path, options)
-        case _detection.JSON:
+        case Format.JSON:
             return Json(path, options)
-        case _detection.LIBSVM:
+        case Format.LIBSVM:
             return LibSvm(path, options.encoding, side_files(path))
-    sides = side_files(path)
-    is_described = options.columns or options.delimiter or sides.keys() & {"cd", "query", "group"}
-    if fields := not is_described and trec_fields(
-        TextSource(path, options.encoding), is_trec_expected
-    ):
-        source = Trec(path, options.encoding, fields)
-        log.info("%s: read as %s.", path, "a TREC run" if source.is_run else "judgments")
-        return source
-    return Delimited(path, options, sides)
+        case Format.DELIMITED:
+            return _open_trec_or_delimited(path, options, is_trec_expected)
+
+
+def _not_a_table(path: str) -> DataError:
+    if is_record_file(path):
+        return DataError(
+            f"{path}: these records are lists already. Use them as they are, and apart from tables."
+        )
+    return DataError(f"{path}: this is neither a table nor a TFRecord file. {FORMATS_REMEDY}")
+
+
+def _open_trec_or_delimited(path: str, options: ColumnOptions, is_trec_expected: bool) -> Source:
+    """Opens a TREC file if it looks like one, unless options or side files describe a table."""
+    side_paths = side_files(path)
+    if options.columns or options.delimiter or side_paths.keys() & HEADERLESS_SUFFIXES:
+        return Delimited(path, options, side_paths)
+    fields = trec_fields(TextSource(path, options.encoding), is_trec_expected)
+    if fields is None:
+        return Delimited(path, options, side_paths)
+    source = Trec(path, options.encoding, fields)
+    log.info("%s: read as %s.", path, "a TREC run" if source.is_run else "judgments")
+    return source
+
+
+def open_sources(files: Sequence[str], options: ColumnOptions) -> list[Source]:
+    """Returns the readers of files that together are the main table."""
+    sources = []
+    for path, prefix in zip(files, query_prefixes(files)):
+        source = open_source(path, options, is_trec_expected=bool(options.side_tables))
+        source.query_prefix = prefix
+        sources.append(source)
+    return sources
 
 
 def sources_of(data: Any, **columns: Any) -> tuple[list[Source], ColumnOptions]:
-    """Opens `data`. For data in memory, a key or the weight may be an array, to add as a column."""
-    usual = {"query": "qid", "label": "label", "doc_id": "doc_id", "weight": "weight"}
-    names = column_names(data) if is_in_memory(data) else None
-    query = columns.get("query")
-    if (
-        isinstance(query, list | tuple)
-        and query
-        and all(isinstance(part, str) and (names is None or part in names) for part in query)
-    ):
-        columns["query"] = ",".join(query)
-    arrays = {key: columns[key] for key in usual if not isinstance(columns.get(key), str | None)}
-    if "weight" in arrays:
-        usual["weight"] = unused_name("weight", names or ())
-    columns |= {key: usual[key] for key in arrays}
+    """Opens paths or a table in memory, and returns the sources with the column options.
+
+    For data in memory, a key or the weight may be an array, which is added as a column.
+    """
+    header = column_names(data) if is_in_memory(data) else None
+    if _are_column_names(columns.get("query"), header):
+        columns["query"] = ",".join(columns["query"])
+
+    array_options = [
+        option for option in _ARRAY_COLUMNS if not isinstance(columns.get(option), str | None)
+    ]
+    extra_columns = {}
+    for option in array_options:
+        name = _ARRAY_COLUMNS[option]
+        if option == "weight":
+            name = unused_name(name, header or ())
+        extra_columns[name] = columns[option]
+        columns[option] = name
+
     options = ColumnOptions(**columns)
-    if names is not None:
-        return [InMemory(data, {usual[key]: array for key, array in arrays.items()})], options
-    if arrays:
-        raise UsageError(f"For files, {first_few(arrays)} must be the name of a column.")
+    if header is not None:
+        return [InMemory(data, extra_columns)], options
+    if array_options:
+        raise UsageError(f"For files, {first_few(array_options)} must be the name of a column.")
     return open_sources(find_files(data), options), options
+
+
+def _are_column_names(query: object, header: list[str] | None) -> bool:
+    """Tells a list of column names from a list of query ids. Files have no `header` yet."""
+    if not isinstance(query, list | tuple) or not query:
+        return False
+    if not all(isinstance(part, str) for part in query):
+        return False
+    return header is None or all(part in header for part in query)

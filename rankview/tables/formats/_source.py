@@ -1,7 +1,12 @@
-"""What every table format offers: batches of rows that know where they came from."""
+"""What every table format provides: batches of rows that know where they came from.
+
+A format only cuts its file into named columns. It does not type the cells, find the query or the
+label, or group the rows: `columns` and `lists` do that, in the same way for every format.
+"""
 
 import codecs
 import contextlib
+import enum
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -16,12 +21,19 @@ from rankview.features import DOCUMENT_NAMES
 from rankview.records import STREAM_FAULTS, OnRead, read_blocks
 
 MAX_COLUMNS = 10_000
-MAX_LINE = 2**24
-MAX_CELLS, BATCH_BYTES = 2**23, 2**25  # In one batch.
+MAX_LINE = 2**24  # In bytes.
+MAX_CELLS = 2**23  # In one batch.
+BATCH_BYTES = 2**25  # What a batch should take in memory, roughly.
 
 
 class Cells(NamedTuple):
-    """The numbered features of sparse rows, row after row. NaN is missing, and absent is 0."""
+    """The numbered features of sparse rows: three arrays, each with an entry for each cell.
+
+    Attributes:
+      rows: The cell's row in the batch, from 0, in ascending order.
+      ids: The feature's number, which occurs at most once in a row.
+      values: Floats. NaN is a missing value, and a feature without a cell is 0.
+    """
 
     rows: np.ndarray
     ids: np.ndarray
@@ -29,63 +41,112 @@ class Cells(NamedTuple):
 
 
 class Rows(NamedTuple):
+    """One batch of a source, with a row for each document. It may be empty.
+
+    Attributes:
+      table: The cells, under the file's own column names, with null where a cell is empty. A
+        column may hold text, numbers, booleans, times, or lists of these, and its type may change
+        from one batch to the next.
+      positions: An integer for each row, which `Source.locate` turns into its place in the file.
+      cells: More features of the same rows. Only a source that `is_sparse` has them.
+    """
+
     table: pa.Table
-    positions: np.ndarray  # What `Source.locate` turns into a line or a row number.
+    positions: np.ndarray
     cells: Cells | None = None
 
 
-class Source:
-    """One file, or one table in memory."""
+class StringParsing(enum.Enum):
+    """What a format's strings may be taken for, in a column whose type is not declared."""
 
-    # Whether strings may be read as numbers: "all", only "decimals" and dates, or "none".
-    parses_strings = "none"
-    decimal_comma = False
-    is_file = True
-    has_comma_lists = False  # Whether "38,40" is as likely to be two numbers as one.
-    has_header = True  # Otherwise a column can first appear late.
-    has_own_lists = False  # Each position is a list, even if its query id recurs.
-    has_negative_grades = False  # Judgments mark spam so. In any other table it is an error.
+    NONE = enum.auto()  # The format has types, so a string is text.
+    DECIMALS = enum.auto()  # Decimals, dates and booleans. A whole number in quotes is a category.
+    ALL = enum.auto()  # Every cell is a string, so any number, date, boolean or list.
+
+
+class Source:
+    """One file, or one table in memory. The base class itself is a file without rows.
+
+    A new format must call `__init__` with its path, and override `batches`. If its positions are
+    not row numbers from 0, it must override `locate` too. All else is optional: the defaults of
+    the attributes below suit a file with named and typed columns, such as Parquet. A format that
+    learns one of them from its content sets it before it yields the batch that it applies to.
+
+    With side tables, a source is read twice: first a `copy.copy` of it, whose dicts, lists and
+    sets are copied too, and then the source itself. So keep the state of a reading in `batches`.
+    """
+
+    # What a format may say about itself.
+    name: str  # The path, or what messages call the table.
+    is_file: bool = True
+    has_header: bool = True  # The first batch has every column. Otherwise one can appear late.
+    has_own_lists: bool = False  # Each position is a list, even if its query id recurs.
+    is_sparse: bool = False  # Numbered features are 0 where absent, and are never context.
+    string_parsing: StringParsing = StringParsing.NONE
+    has_decimal_comma: bool = False
+    has_comma_lists: bool = False  # "38,40" is as likely to be two numbers as one.
+    has_negative_grades: bool = False  # Judgments mark spam so. In other tables it is an error.
+
+    # What a format may say about its columns. The user's options win over these.
+    roles: dict[str, str]  # By column, such as "text", "categorical", "weight" or "ignore".
+    in_context: dict[str, bool]  # By column: True if it is the query's, False if the document's.
+    document_names: tuple[str, ...] = DOCUMENT_NAMES  # What the document id may be called.
     graded_label: str | None = None  # A column of labels that are numbers already.
-    is_side_table = False  # Then each row is one query or document, and nested values are left out.
-    document_names: tuple[str, ...] = DOCUMENT_NAMES
-    # An absent feature is 0, and columns are numbered features that are never context.
-    is_sparse = False
+    side_files: dict[str, str]  # Those from `side_files()` that the format accepts.
+
+    # What others set, for the format to read.
+    query_prefix: str  # Begins the query ids that a format makes up, to keep files apart.
+    is_side_table: bool = False  # Each row is one query or document; nested values are left out.
+    float_columns: frozenset[str]  # Known to hold floats, so they may come parsed, which is faster.
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.roles: dict[str, str] = {}  # What the file itself says about its columns.
-        self.in_context: dict[str, bool] = {}
-        self.side_files: dict[str, str] = {}
-        # The reader has found these to hold floats, so they may come parsed, which is quicker.
-        self.float_columns: frozenset[str] = frozenset()
-        self.query_prefix = os.path.basename(name)  # Keeps the numbered lists of files apart.
+        self.roles = {}
+        self.in_context = {}
+        self.side_files = {}
+        self.query_prefix = os.path.basename(name)
+        self.float_columns = frozenset()
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
+        """Yields all rows in the file's order, in batches of up to about `BATCH_BYTES`.
+
+        It moves the progress bar by calling `on_read` with the number of stored bytes read since
+        the last call. For a fault in the file it raises DataError, through `error` if a row is to
+        blame. It may run on another thread, one batch ahead of the rest of the conversion.
+        """
         return iter(())
 
     def locate(self, position: int) -> str:
+        """Names a row for a message, as "row 7". It is called seldom, and may be slow."""
         return f"row {position + 1:,}"
 
-    def origin_of(self, column: str) -> "Source":
-        """The table whose format says how a column's cells are read."""
-        return self
-
-    def count_rows(self) -> int | None:
-        """Where that is quick to tell."""
-        return None
-
-    def header(self) -> str:
+    def locate_header(self) -> str:
+        """Names the file for a message about its columns, with the header's place if it has one."""
         return self.name
 
+    def count_rows(self) -> int | None:
+        """Returns the number of rows if that is quick to tell, and otherwise None."""
+        return None
+
+    def origin_of(self, column: str) -> "Source":
+        """Returns the table whose format says how a column's cells are read. Joins override it."""
+        return self
+
     def error(self, position: int, column: str | None, problem: str) -> DataError:
+        """Returns an error that names the file, the row and any column before the problem."""
         in_column = "" if column is None else f", column {column!r}"
         return DataError(f"{self.name}, {self.locate(int(position))}{in_column}: {problem}")
 
 
 class TextSource(Source):
-    """A text file, perhaps compressed, whose positions are line numbers."""
+    """A text file, whose positions are line numbers from 1.
 
-    parses_strings = "all"
+    A new text format overrides only `batches`, and takes its lines from `line_blocks(on_read)`,
+    which sees to remote files, compression, the encoding and progress. It may leave every cell as
+    a string.
+    """
+
+    string_parsing = StringParsing.ALL
 
     def __init__(self, name: str, encoding: str | None = None) -> None:
         super().__init__(name)
@@ -95,33 +156,37 @@ class TextSource(Source):
         return f"line {position:,}"
 
     def line_blocks(self, on_read: OnRead | None = None) -> Iterator[tuple[int, bytes]]:
-        """Blocks of whole lines of valid UTF-8, each with the number of its first line."""
-        line, rest = 1, b""
+        """Yields blocks of whole lines of valid UTF-8, each after the number of its first line."""
+        line = 1
+        pending = b""
         for piece in self.pieces(on_read):
-            if len(rest) + len(piece) > MAX_LINE and not re.search(
-                rb"[\r\n]", piece[: MAX_LINE + 1 - len(rest)]
-            ):
+            if _makes_line_too_long(pending, piece):
                 problem = "the line is over the limit of 16 MiB. Use Parquet for rows this large."
                 raise DataError(f"{self.name}, line {line:,}: {problem}")
-            rest += piece
-            if end := rest.rfind(b"\n") + 1 or rest.rfind(b"\r", 0, -1) + 1:
-                block, rest = rest[:end], rest[end:]
-                yield line, self.checked(block, line)
-                breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-                line += int(breaks) or block.count(b"\r")
-        if rest:
-            yield line, self.checked(rest, line)
+            pending += piece
+            if end := _end_of_whole_lines(pending):
+                block = pending[:end]
+                pending = pending[end:]
+                yield line, self.checked_utf8(block, line)
+                line += _count_lines(block)
+        if pending:
+            yield line, self.checked_utf8(pending, line)
+
+    def first_block(self) -> bytes:
+        """Returns the first of the `line_blocks`, which is empty for an empty file."""
+        _, block = next(self.line_blocks(), (0, b""))
+        return block
 
     def pieces(self, on_read: OnRead | None = None) -> Iterator[bytes]:
-        """The content as UTF-8, cut anywhere."""
-        with readable(self.name):
+        """Yields the content, cut anywhere. It is turned into UTF-8 if an encoding was named."""
+        with reporting_damage(self.name):
             stored = read_blocks(self.name, on_read)
             try:
-                yield from (
-                    map(str.encode, codecs.iterdecode(stored, self._encoding))
-                    if self._encoding
-                    else stored
-                )
+                if self._encoding:
+                    for text in codecs.iterdecode(stored, self._encoding):
+                        yield text.encode()
+                else:
+                    yield from stored
             except UnicodeError as error:
                 cause = getattr(error, "reason", error)
                 raise DataError(
@@ -129,24 +194,47 @@ class TextSource(Source):
                     "Name another --encoding."
                 ) from None
 
-    def checked(self, block: bytes, first_line: int) -> bytes:
+    def checked_utf8(self, block: bytes, first_line: int) -> bytes:
+        """Returns the block without the file's byte order mark, or raises if it is not UTF-8."""
+        starts_file = first_line == 1
         try:
-            block.isascii() or block.decode()
-            # UTF-16 without its mark is valid UTF-8, with a zero in every other byte.
-            at = 0 if first_line == 1 and b"\0" in block[:2] else None
+            if not block.isascii():
+                block.decode()
         except UnicodeDecodeError as error:
-            at = error.start
-        if at is not None:
-            line = first_line + block.count(b"\n", 0, at)
-            raise DataError(
-                f"{self.name}, line {line:,}: the text is not UTF-8. Name its encoding, as in "
-                "--encoding cp1252 or --encoding utf-16, or save the file as UTF-8."
-            )
-        return block.removeprefix(codecs.BOM_UTF8) if first_line == 1 else block
+            raise self._not_utf8(first_line + block.count(b"\n", 0, error.start)) from None
+        # UTF-16 without its mark is valid UTF-8, with a zero in every other byte.
+        if starts_file and b"\0" in block[:2]:
+            raise self._not_utf8(first_line)
+        return block.removeprefix(codecs.BOM_UTF8) if starts_file else block
+
+    def _not_utf8(self, line: int) -> DataError:
+        return DataError(
+            f"{self.name}, line {line:,}: the text is not UTF-8. Name its encoding, as in "
+            "--encoding cp1252 or --encoding utf-16, or save the file as UTF-8."
+        )
+
+
+def _makes_line_too_long(unfinished_line: bytes, piece: bytes) -> bool:
+    room = MAX_LINE - len(unfinished_line)
+    return len(piece) > room and not re.search(rb"[\r\n]", piece[: room + 1])
+
+
+def _end_of_whole_lines(text: bytes) -> int:
+    """Returns the offset after the last line break, or 0 if there is none."""
+    last_break = text.rfind(b"\n")
+    if last_break < 0:
+        last_break = text.rfind(b"\r", 0, -1)  # A CR at the very end may be half of a CRLF.
+    return last_break + 1
+
+
+def _count_lines(block: bytes) -> int:
+    line_feeds = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    return line_feeds or block.count(b"\r")
 
 
 @contextlib.contextmanager
-def readable(name: str) -> Iterator[None]:
+def reporting_damage(name: str) -> Iterator[None]:
+    """Turns the errors of decompression into a DataError that names the file."""
     try:
         yield
     except STREAM_FAULTS:
@@ -156,6 +244,7 @@ def readable(name: str) -> Iterator[None]:
 
 
 def too_wide(name: str) -> DataError:
+    """Returns the error for a table with more than `MAX_COLUMNS`."""
     return DataError(
         f"{name}: it has over {MAX_COLUMNS:,} columns or features. "
         "Select fewer, or use list columns."
@@ -163,8 +252,8 @@ def too_wide(name: str) -> DataError:
 
 
 def note_bare_queries(name: str, queries: Sequence[object]) -> None:
+    """Warns of the queries that were left out because they have no documents, if there are any."""
     if queries:
         count = plural(len(queries), "query")
-        log.warning(
-            "%s: left out %s without documents: %s.", name, count, first_few(map(repr, queries))
-        )
+        examples = first_few(repr(query) for query in queries)
+        log.warning("%s: left out %s without documents: %s.", name, count, examples)

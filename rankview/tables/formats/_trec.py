@@ -1,4 +1,4 @@
-"""The headerless files of test collections: runs, judgments, and an id and a text on each line."""
+"""Reads the headerless files of test collections: runs, judgments, and texts after their ids."""
 
 import os
 import re
@@ -14,110 +14,153 @@ from rankview.records import OnRead
 from rankview.tables import _values
 from rankview.tables.formats._source import Rows, TextSource
 
+Fields = tuple[str, ...]  # The column of each field of a line. Those without a name say nothing.
+_RUN = ("qid", "", "doc_id", RUN_RANK, RUN_SCORE, "")
+_SHORT_RUN = ("qid", "doc_id", RUN_RANK)
+_QRELS = ("qid", "", "doc_id", "label")
+_SHORT_QRELS = ("qid", "doc_id", "label")
+
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+|(?i:inf))(?:[eE][-+]?\d+)?"
 _BEIR_HEADER = re.compile(r"query[-_]id\s+corpus[-_]id\s+score", re.I)
-# The fields of a line. Those without a name say nothing.
-RUN, SHORT_RUN = ("qid", "", "doc_id", RUN_RANK, RUN_SCORE, ""), ("qid", "doc_id", RUN_RANK)
-QRELS, SHORT_QRELS = ("qid", "", "doc_id", "label"), ("qid", "doc_id", "label")
+_SAMPLE_BYTES = 2**16
+_MOST = 0.5
+_NEARLY_ALL = 0.99
 
 
-def trec_fields(source: TextSource, is_expected: bool) -> tuple[str, ...] | None:
-    """The fields of a run or of judgments, if the first lines are such.
+def trec_fields(source: TextSource, is_expected: bool) -> Fields | None:
+    """Returns the fields of a run or of judgments if the first lines are such, and else None.
 
     Three columns could be any table, so they count only where the options lead us to expect them.
     """
-    _, block = next(source.line_blocks(), (0, b""))
-    lines = [line.strip() for line in block[: 2**16].decode(errors="replace").splitlines()]
-    lines = list(filter(None, lines[: -1 if len(block) > 2**16 else None]))
-
+    lines = _first_lines(source)
     if not lines:
         return None
     if _BEIR_HEADER.fullmatch(lines[0]):
-        return SHORT_QRELS
-    is_likely = (
-        is_expected
-        or "qrel" in os.path.basename(source.name).lower()
-        or lines[0].upper().split()[1:2] == ["Q0"]
-    )
+        return _SHORT_QRELS
+    is_named_qrels = "qrel" in os.path.basename(source.name).lower()
+    has_q0 = lines[0].upper().split()[1:2] == ["Q0"]
+    if is_expected or is_named_qrels or has_q0:
+        return _fields_of_likely_file(lines)
+    return _fields_of_unlikely_file(lines)
 
-    def fit(pattern: str) -> bool:
-        """The first line does, and most do. The reader names a line that does not."""
-        fits = [bool(re.fullmatch(pattern.replace(" ", r"\s+"), line)) for line in lines]
-        return fits[0] and sum(fits) / len(fits) > (0.5 if is_likely else 0.99)
 
-    if not is_likely:  # A table of numbers without a header must not pass for one of these.
-        if fit(rf"\S+ 0 \S+ \d+ {_NUMBER} (?!{_NUMBER}$)\S+"):
-            return RUN
-        return QRELS if fit(r"\S+ 0 (?![-+]?\d*\.\d+\s)\S+ -?\d") else None
-    if fit(rf"[^\s,;]+ \S+ \S+ \d+ {_NUMBER} \S+"):
-        return RUN
-    if fit(rf"[^\s,;]+ \S+ \S+ {_NUMBER}"):
-        return QRELS
-    if fit(rf"[^\s,;]+ \S+ {_NUMBER}"):  # MS MARCO's runs have a rank where judgments have a label.
-        return (
-            SHORT_RUN if [line.split()[-1] for line in lines[:6]] == list("123456") else SHORT_QRELS
-        )
+def _first_lines(source: TextSource) -> list[str]:
+    block = source.first_block()
+    lines = block[:_SAMPLE_BYTES].decode(errors="replace").splitlines()
+    if len(block) > _SAMPLE_BYTES:
+        lines = lines[:-1]  # It may be cut off.
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _fields_of_likely_file(lines: list[str]) -> Fields | None:
+    """Goes by most of the lines. The reader names a line that does not fit."""
+    if _lines_fit(lines, rf"[^\s,;]+ \S+ \S+ \d+ {_NUMBER} \S+", _MOST):
+        return _RUN
+    if _lines_fit(lines, rf"[^\s,;]+ \S+ \S+ {_NUMBER}", _MOST):
+        return _QRELS
+    if _lines_fit(lines, rf"[^\s,;]+ \S+ {_NUMBER}", _MOST):
+        # MS MARCO's runs have a rank where judgments have a label.
+        last_fields = [line.split()[-1] for line in lines[:6]]
+        return _SHORT_RUN if last_fields == ["1", "2", "3", "4", "5", "6"] else _SHORT_QRELS
     return None
 
 
-class _Lines(TextSource):
-    def _lines(self, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
-        """Those that are not blank, with their numbers."""
-        for first, block in self.line_blocks(on_read):
-            lines = pa.array(block.splitlines(), pa.string())
-            is_filled = _values.mask(pc.not_equal(pc.ascii_trim_whitespace(lines), ""))
-            if is_filled.any():
-                yield lines.filter(pa.array(is_filled)), first + np.flatnonzero(is_filled)
+def _fields_of_unlikely_file(lines: list[str]) -> Fields | None:
+    """Goes by strict patterns, since a table of numbers without a header must not pass."""
+    if _lines_fit(lines, rf"\S+ 0 \S+ \d+ {_NUMBER} (?!{_NUMBER}$)\S+", _NEARLY_ALL):
+        return _RUN
+    if _lines_fit(lines, r"\S+ 0 (?![-+]?\d*\.\d+\s)\S+ -?\d", _NEARLY_ALL):
+        return _QRELS
+    return None
 
 
-class Trec(_Lines):
-    def __init__(self, name: str, encoding: str | None, fields: tuple[str, ...]) -> None:
+def _lines_fit(lines: list[str], pattern: str, share: float) -> bool:
+    """Tells whether the first line fits, and over this share of all. A space is any white space."""
+    expression = re.compile(pattern.replace(" ", r"\s+"))
+    fits = [bool(expression.fullmatch(line)) for line in lines]
+    return fits[0] and sum(fits) / len(fits) > share
+
+
+def _filled_lines(source: TextSource, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
+    """Yields batches of the lines that are not blank, with their numbers."""
+    for first_line, block in source.line_blocks(on_read):
+        lines = pa.array(block.splitlines(), pa.string())
+        is_filled = _values.mask(pc.not_equal(pc.ascii_trim_whitespace(lines), ""))
+        if is_filled.any():
+            yield lines.filter(pa.array(is_filled)), first_line + np.flatnonzero(is_filled)
+
+
+class Trec(TextSource):
+    """A run or a file of judgments, with white space between the fields of a line."""
+
+    def __init__(self, name: str, encoding: str | None, fields: Fields) -> None:
         super().__init__(name, encoding)
-        self._fields, self.is_run = fields, RUN_RANK in fields
+        self._fields = fields
+        self.is_run = RUN_RANK in fields
         self.has_negative_grades = not self.is_run
         self.roles = {RUN_ORDER: "baseline"} if self.is_run else {}
         self.in_context = {RUN_RANK: False, RUN_SCORE: False}
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        for number, (lines, positions) in enumerate(self._lines(on_read)):
+        for batch_number, (lines, positions) in enumerate(_filled_lines(self, on_read)):
             lines = pc.ascii_trim_whitespace(lines)
-            if not number and _BEIR_HEADER.fullmatch(lines[0].as_py()):
-                lines, positions = lines[1:], positions[1:]
-            cells, width = pc.ascii_split_whitespace(lines), len(self._fields)
-            counts = _values.lengths(cells)
-            for at in np.flatnonzero(counts != width)[:1]:
-                problem = f"it has {plural(counts[at], 'field')}, and the first line {width}."
-                raise self.error(
-                    positions[at], None, f"{problem} Correct it; an id cannot hold a space."
-                )
-            flat, starts = cells.flatten(), np.arange(len(lines)) * width
-            columns = {name: flat.take(starts + at) for at, name in enumerate(self._fields) if name}
-            if self.is_run:
-                negated = pc.replace_substring_regex(columns[RUN_RANK], "^(.)", r"-\1")
-                columns[RUN_ORDER] = columns.get(RUN_SCORE, negated)
+            if batch_number == 0 and _BEIR_HEADER.fullmatch(lines[0].as_py()):
+                lines = lines[1:]
+                positions = positions[1:]
+            columns = self._split_fields(lines, positions)
+            if RUN_SCORE in columns:
+                columns[RUN_ORDER] = columns[RUN_SCORE]
+            elif self.is_run:  # The negated rank stands in for a score.
+                columns[RUN_ORDER] = pc.replace_substring_regex(columns[RUN_RANK], "^(.)", r"-\1")
             yield Rows(pa.table(columns), positions)
 
+    def _split_fields(self, lines: pa.Array, positions: np.ndarray) -> _values.Arrays:
+        cells = pc.ascii_split_whitespace(lines)
+        width = len(self._fields)
+        counts = _values.lengths(cells)
+        uneven = np.flatnonzero(counts != width)
+        if uneven.size:
+            row = uneven[0]
+            problem = (
+                f"it has {plural(counts[row], 'field')}, and the first line {width}. "
+                "Correct it; an id cannot hold a space."
+            )
+            raise self.error(positions[row], None, problem)
+        all_cells = cells.flatten()
+        starts = np.arange(len(lines)) * width
+        return {
+            name: all_cells.take(starts + index) for index, name in enumerate(self._fields) if name
+        }
 
-class IdAndText(_Lines):
-    """Quotes are text here, unless the ids have them too. So is any tab after the first."""
 
-    def __init__(self, name: str, encoding: str | None, column: str) -> None:
+class IdAndText(TextSource):
+    """A side table with an id, a tab and a text on each line.
+
+    Quotes are text here, unless the ids have them too. So is any tab after the first.
+    """
+
+    def __init__(self, name: str, encoding: str | None, text_column: str) -> None:
         super().__init__(name, encoding)
-        self._column, self.roles = column, {column: "text"}
+        self._text_column = text_column
+        self.roles = {text_column: "text"}
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        for lines, positions in self._lines(on_read):
+        for lines, positions in _filled_lines(self, on_read):
             cells = pc.split_pattern(lines, "\t", max_splits=1)
-            for at in np.flatnonzero(_values.lengths(cells) != 2)[:1]:
-                raise self.error(
-                    positions[at], None, "there is no tab. Write an id, a tab and a text."
-                )
-            ids, texts = (cells.flatten().take(np.arange(len(lines)) * 2 + at) for at in (0, 1))
+            without_tab = positions[_values.lengths(cells) != 2]
+            if without_tab.size:
+                problem = "there is no tab. Write an id, a tab and a text."
+                raise self.error(without_tab[0], None, problem)
+            starts = np.arange(len(lines)) * 2
+            ids = cells.flatten().take(starts)
+            texts = cells.flatten().take(starts + 1)
             if pc.all(pc.starts_with(ids, '"')).as_py():  # A program has put every cell in quotes.
-                ids, texts = (
-                    pc.replace_substring_regex(cells, '^"|"$|"(")', r"\1") for cells in (ids, texts)
-                )
-            yield Rows(
-                pa.table({"id": ids, self._column: pc.if_else(pc.equal(texts, ""), None, texts)}),
-                positions,
-            )
+                ids = _unquoted(ids)
+                texts = _unquoted(texts)
+            texts = pc.if_else(pc.equal(texts, ""), None, texts)
+            yield Rows(pa.table({"id": ids, self._text_column: texts}), positions)
+
+
+def _unquoted(cells: pa.Array) -> pa.Array:
+    """Removes the outer quotes, and makes doubled quotes single."""
+    return pc.replace_substring_regex(cells, '^"|"$|"(")', r"\1")

@@ -1,210 +1,171 @@
-"""Tables of queries or documents, to look up by id. Only the ids are held in memory."""
+"""Loads the rows of `--queries`, `--documents` and `--judgments` that the main table needs."""
 
 import contextlib
-import itertools
-import re
-import tempfile
+import copy
+import logging
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview import _progress, storage
+from rankview._progress import log
 from rankview.column_options import ColumnOptions
-from rankview.errors import DataError, first_few
-from rankview.features import first_present
-from rankview.records import splits_of
-from rankview.storage import find_files
-from rankview.tables import _values
-from rankview.tables.columns._keys import query_ids
-from rankview.tables.formats import _detection
-from rankview.tables.formats._opening import open_source
-from rankview.tables.formats._source import Rows, Source, TextSource
-from rankview.tables.formats._trec import IdAndText
+from rankview.errors import DataError, first_few, plural
+from rankview.features import QUERY_NAMES, first_present
+from rankview.tables._values import shown
+from rankview.tables.formats._source import Rows, Source
+from rankview.tables.joins._judgments import SIDE_DOCUMENT_NAMES, read_judgments
+from rankview.tables.joins._labels import JudgedLabels
+from rankview.tables.joins._lookup import Lookup
+from rankview.tables.joins._reading import ids_in, open_side_table, rows_of
 
 ANY_ID = ("_id", "id")
 
 
-def ids_in(source: Source, rows: Rows, column: str) -> pa.Array:
-    """As text, so that 7 in one file meets "7" in another."""
-    cells = (
-        rows.table[column].combine_chunks()
-        if column in rows.table.column_names
-        else pa.nulls(len(rows.positions))
-    )
-    try:
-        return query_ids(cells)
-    except _values.BadCell as bad:
-        raise source.error(
-            rows.positions[bad.row],
-            column,
-            "there is no id to join by. Fill it in, or remove the row.",
-        ) from None
+class Side(NamedTuple):
+    """One of the two things that a row of the main table has an id of."""
+
+    noun: str
+    plural: str
+    id_flag: str
+    usual_id_names: Sequence[str]
+    text_column: str  # The name for the text of a side table without a header.
 
 
-def open_side(
-    path: str, keys: Sequence[str], text_column: str, encoding: str | None
-) -> list[Source]:
-    sources: list[Source] = []
-    for file in find_files(path):
-        first = ""
-        if _detection.format_of(file, encoding) in (_detection.DELIMITED, _detection.LIBSVM):
-            _, block = next(TextSource(file, encoding).line_blocks(), (0, b""))
-            first = (
-                re.split(rb"[\r\n]", block.lstrip(b"\r\n"), maxsplit=1)[0]
-                .decode()
-                .removesuffix("\t")
-            )
-        cells = [cell.strip().strip('"') for cell in first.split("\t")]
-        if len(cells) == 2 and cells[1] and not first_present(keys, cells):
-            sources.append(IdAndText(file, encoding, text_column))
-        else:
-            sources.append(
-                open_source(file, ColumnOptions(query=",".join(keys), encoding=encoding))
-            )
-        sources[-1].is_side_table = True
-    return sources
+QUERIES = Side("query", "queries", "--query", QUERY_NAMES, text_column="query")
+DOCUMENTS = Side("document", "documents", "--doc-id", SIDE_DOCUMENT_NAMES, text_column="text")
 
 
-def rows_of(sources: Sequence[Source], title: str) -> Iterator[tuple[Source, Rows]]:
-    with _progress.bar(title, sum(storage.size(s.name) for s in sources if s.is_file)) as bar:
-        for source in sources:
-            yield from (
-                (source, rows) for rows in source.batches(bar.update) if len(rows.positions)
-            )
+class SideTables:
+    """The side tables of one conversion, cut down to the ids in the main table's `sources`.
 
-
-class Lookup:
-    """The rows whose ids are wanted. They wait in a temporary Arrow file, which is mapped."""
+    Their temporary files last as long as `stack`.
+    """
 
     def __init__(
-        self,
-        sources: list[Source],
-        keys: Sequence[str],
-        wanted: pa.Array,
-        stack: contextlib.ExitStack,
+        self, sources: Sequence[Source], options: ColumnOptions, stack: contextlib.ExitStack
     ) -> None:
-        self.source, self.total = sources[0], 0
-        file = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-        ids, ends, self._places = [wanted[:0]], [0], list[tuple[Source, np.ndarray]]()
-        # Arrow hashes the wanted ids in each call, so small batches are gathered first.
-        for group in _gathered(rows_of(sources, "Joining"), len(wanted) // 16):
-            own = [ids_in(source, rows, _key(source, rows, keys)) for source, rows in group]
-            is_wanted = _values.mask(pc.is_in(pa.concat_arrays(own), wanted))
-            self.total += len(is_wanted)
-            for (source, rows), these, is_kept in zip(
-                group, own, np.split(is_wanted, splits_of(list(map(len, own)))[1:-1])
-            ):
-                table = rows.table.drop([_key(source, rows, keys)])
-                for name in {
-                    name for name in table.column_names if table.column_names.count(name) > 1
-                }:
-                    raise DataError(
-                        f"{source.header()}: column {name!r} appears twice. Rename one."
-                    )
-                with storage.failing_as(file.name), pa.ipc.new_stream(file, table.schema) as writer:
-                    writer.write_table(table.filter(pa.array(is_kept)))
-                ids.append(these.filter(pa.array(is_kept)))
-                ends.append(file.tell())
-                self._places.append((source, rows.positions[is_kept]))
-        if not self.total:
-            raise DataError(f"{self.source.name}: there are no rows. Check the file.")
-        file.flush()
-        mapped = pa.memory_map(file.name).read_buffer()
-        self._tables = [
-            pa.ipc.open_stream(mapped[a:b]).read_all() for a, b in itertools.pairwise(ends)
-        ]
-        self.ids, self._starts = pa.concat_arrays(ids), splits_of(list(map(len, ids[1:])))
-        self.row_bytes = ends[-1] / max(len(self.ids), 1)
-        self.names = list(
-            dict.fromkeys(
-                name for table in self._tables for name in table.column_names if name.strip()
-            )
+        self._options = options
+        self._main_name = first_few((source.name for source in sources), 2)
+        paths = {QUERIES: options.queries, DOCUMENTS: options.documents}
+        self._sides = [side for side, path in paths.items() if path or options.judgments]
+        self.main_columns: list[str] = []
+        self.lookups: dict[Side, Lookup] = {}
+        self.judged: JudgedLabels | None = None
+
+        ids = self._scan_main_table(sources)
+        if not self.main_columns:
+            return
+        for side, path in paths.items():
+            if path:
+                self.lookups[side] = self._load_lookup(side, path, pc.unique(ids[side]), stack)
+        if options.judgments:
+            self.judged = self._load_judgments(options.judgments, ids)
+
+    def ids_of(self, source: Source, rows: Rows) -> dict[Side, pa.Array]:
+        """Returns the ids to join by, for a batch of the main table."""
+        header = rows.table.column_names
+        return {side: ids_in(source, rows, self._id_column(side, header)) for side in self._sides}
+
+    def _scan_main_table(self, sources: Sequence[Source]) -> dict[Side, pa.Array]:
+        """Reads copies of the sources to find `main_columns`, and returns the ids of all rows."""
+        columns: dict[str, None] = {}
+        batches = []
+        with _without_notes():  # The second reading gives them.
+            for source, rows in rows_of([_copy_of(source) for source in sources], "Reading ids"):
+                columns |= dict.fromkeys(rows.table.column_names)
+                batches.append(self.ids_of(source, rows))
+        self.main_columns = list(columns)
+        if not batches:
+            return {}
+        return {side: pa.concat_arrays([ids[side] for ids in batches]) for side in self._sides}
+
+    def _id_column(self, side: Side, header: list[str]) -> str:
+        """Returns the main table's column for the id of a query or a document."""
+        wanted = self._query_id_names() if side is QUERIES else self._document_id_names()
+        if name := first_present(wanted, header):
+            return name
+        raise DataError(
+            f"{self._main_name}: no column has a usual name for the {side.noun} id to join by. "
+            f"Name it with {side.id_flag}. The columns are: {first_few(header)}."
         )
-        self._refuse_conflicts()
 
-    def find(self, ids: pa.Array) -> np.ndarray:
-        """The row of each id, or -1."""
-        return pc.index_in(ids, self.ids).fill_null(-1).to_numpy()
+    def _query_id_names(self) -> list[str]:
+        """Returns the names to try. Of a combination, a part with a usual name comes first."""
+        names = self._options.query_names
+        is_combination = bool(self._options.query) and len(names) > 1
+        if not is_combination:
+            return names
+        usual_names = [name for name in names if first_present(QUERY_NAMES, [name])]
+        return usual_names + names
 
-    def take(self, rows: np.ndarray) -> dict[str, pa.Array]:
-        order = np.argsort(rows, kind="stable")
-        cuts = np.searchsorted(rows[order], self._starts)
-        parts = [
-            (table.take(rows[order[start:end]] - first), end - start)
-            for table, first, start, end in zip(self._tables, self._starts, cuts, cuts[1:])
-            if end > start
-        ]
-        back = np.argsort(order)
-        return {
-            name: _joined(
-                [
-                    pa.nulls(cuts[0]),
-                    *(
-                        t[name].combine_chunks() if name in t.column_names else pa.nulls(n)
-                        for t, n in parts
-                    ),
-                ]
-            ).take(back)
-            for name in self.names
-        }
+    def _document_id_names(self) -> list[str]:
+        options = self._options
+        names = [options.doc_id] if options.doc_id else []
+        if options.config and options.config.document_id:
+            names.append(options.config.document_id.name)
+        return [*names, *SIDE_DOCUMENT_NAMES, *ANY_ID]
 
-    def _refuse_conflicts(self) -> None:
-        firsts = self.find(self.ids)
-        repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
-        for rows in np.array_split(repeats, len(repeats) // 10_000 + 1) if len(repeats) else ():
-            for name, both in self.take(np.concatenate([rows, firsts[rows]])).items():
-                for row in rows[_values.differs(both[: len(rows)], both[len(rows) :])][:1]:
-                    (source, position), (other, earlier) = (
-                        self._place(row),
-                        self._place(firsts[row]),
-                    )
-                    problem = (
-                        f"the id {_values.shown(self.ids[row].as_py())} is also in {other.name}, "
-                        f"{other.locate(earlier)}, with other content. Keep one."
-                    )
-                    raise source.error(position, name, problem)
+    def _load_lookup(
+        self, side: Side, path: str, wanted: pa.Array, stack: contextlib.ExitStack
+    ) -> Lookup:
+        id_names = [self._id_column(side, self.main_columns), *side.usual_id_names, *ANY_ID]
+        sources = open_side_table(path, id_names, side.text_column, self._options.encoding)
+        lookup = Lookup(sources, id_names, wanted, stack)
+        self._check_coverage(side, path, wanted, lookup)
+        return lookup
 
-    def _place(self, row: int) -> tuple[Source, int]:
-        at = int(self._starts.searchsorted(row, "right")) - 1
-        source, positions = self._places[at]
-        return source, int(positions[row - self._starts[at]])
+    def _check_coverage(self, side: Side, path: str, wanted: pa.Array, lookup: Lookup) -> None:
+        """Notes the ids that only one of the two tables has. Raises if they share none."""
+        lacking = wanted.filter(pa.array(lookup.find(wanted) < 0))
+        examples = first_few((shown(example) for example in lacking[:3].to_pylist()), 3)
+        if len(lacking) == len(wanted):
+            raise DataError(
+                f"{path}: it has none of the ids in {self._main_name}, such as {examples}. "
+                "Check that both files spell them alike."
+            )
+        if len(lacking):
+            log.warning(
+                "%s: it lacks %s of the %s %s in %s, such as %s. Their columns are missing.",
+                path,
+                f"{len(lacking):,}",
+                f"{len(wanted):,}",
+                side.plural,
+                self._main_name,
+                examples,
+            )
+        unused = lookup.total_rows - len(lookup.ids)
+        if unused:
+            verb = "is" if unused == 1 else "are"
+            log.info("%s: %s %s not in %s.", path, plural(unused, "row"), verb, self._main_name)
 
-
-def _key(source: Source, rows: Rows, keys: Sequence[str]) -> str:
-    if key := first_present(keys, rows.table.column_names):
-        return key
-    raise DataError(
-        f"{source.header()}: no column holds the id to join by. Name it {keys[0]!r}, as in "
-        f"the main table, in a header row. The columns are: {first_few(rows.table.column_names)}."
-    )
-
-
-def _gathered(
-    batches: Iterator[tuple[Source, Rows]], least_rows: int
-) -> Iterator[list[tuple[Source, Rows]]]:
-    group: list[tuple[Source, Rows]] = []
-    for batch in batches:
-        group.append(batch)
-        if (
-            sum(len(r.positions) for _, r in group) >= least_rows
-            or sum(r.table.nbytes for _, r in group) > 2**26
-        ):
-            yield group
-            group = []
-    yield from [group] if group else ()
+    def _load_judgments(self, path: str, ids: dict[Side, pa.Array]) -> JudgedLabels:
+        judgments = read_judgments(
+            path,
+            self._options,
+            query=[self._id_column(QUERIES, self.main_columns)],
+            document=[self._id_column(DOCUMENTS, self.main_columns)],
+        )
+        return JudgedLabels(judgments, ids[QUERIES], ids[DOCUMENTS], self._options, self._main_name)
 
 
-def _joined(arrays: list[pa.Array]) -> pa.Array:
-    """End to end, in a type that holds them all. A JSON column can change type between batches."""
-    arrays = list(map(_values.plain, arrays))
-    kinds = list({array.type for array in arrays if array.null_count < len(array)}) or [pa.null()]
-    are_numbers = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds)
-    if len(kinds) > 1 and all(map(_values.is_list, kinds)):
-        counts = np.concatenate(list(map(_values.lengths, arrays)))
-        return _values.relist(counts, _joined(list(map(_values.flat, arrays))))
-    kind = kinds[0] if len(kinds) == 1 else pa.float64() if are_numbers else pa.string()
-    return pa.concat_arrays(
-        [a.cast(kind) if a.null_count < len(a) else pa.nulls(len(a), kind) for a in arrays]
-    )
+def _copy_of(source: Source) -> Source:
+    """Returns a copy that can be read without changing the source."""
+    duplicate = copy.copy(source)
+    for name, value in vars(source).items():
+        if isinstance(value, dict | list | set):
+            setattr(duplicate, name, value.copy())
+    return duplicate
+
+
+@contextlib.contextmanager
+def _without_notes() -> Iterator[None]:
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(drop)
+    try:
+        yield
+    finally:
+        log.removeFilter(drop)

@@ -1,1 +1,1 @@
-"""Typed rows to lists: grouping by query, inferring the config, and encoding as records."""
+"""Typed rows to lists: grouping by query, inferring the config, splitting, and writing records."""

@@ -1,6 +1,6 @@
-"""Typed Arrow columns to the columns of the native encoder."""
+"""Turns typed Arrow columns into the columns of the native encoder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,29 +8,39 @@ import pyarrow as pa
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import Column
-from rankview.tables import _values
+from rankview.tables._values import Arrays, to_column
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.lists._grouping import Shard
 from rankview.tables.text_models._models import TextModels
 
 
-def feature_columns(
-    features: Sequence[Feature], arrays: Mapping[str, pa.Array]
-) -> dict[str, Column]:
-    columns = {f.name: _column(f, arrays) for f in features if f.columns or f.name in arrays}
-    return columns | ({ENTRIES: _values.to_column(arrays[ENTRIES])} if ENTRIES in arrays else {})
+def shard_columns(
+    config: FeatureConfig, shard: Shard, models: TextModels
+) -> tuple[dict[str, Column], dict[str, Column]]:
+    """Returns the context's columns and the documents', with those that text models compute."""
+    context = _feature_columns(config.context, shard.context)
+    documents = _feature_columns(config.per_document(), shard.documents)
+    return context, documents | models(context | documents, shard.document_splits)
 
 
-def _column(feature: Feature, arrays: Mapping[str, pa.Array]) -> Column:
-    if feature.columns:
-        fill = np.nan if feature.default_value is None else feature.default_value
-        parts = [
-            arrays[name].cast(pa.float32()).fill_null(fill).to_numpy() for name in feature.columns
-        ]
-        column = Column(np.stack(parts, axis=1).ravel(), width=len(parts))
-    else:
-        column = _values.to_column(arrays[feature.name])
-    return as_stored(feature, column)
+def _feature_columns(features: Sequence[Feature], arrays: Arrays) -> dict[str, Column]:
+    columns = {}
+    for feature in features:
+        if feature.columns:
+            fill = np.nan if feature.default_value is None else feature.default_value
+            vector = _packed([arrays[name] for name in feature.columns], fill)
+            columns[feature.name] = as_stored(feature, vector)
+        elif feature.name in arrays:
+            columns[feature.name] = as_stored(feature, to_column(arrays[feature.name]))
+    if ENTRIES in arrays:
+        columns[ENTRIES] = to_column(arrays[ENTRIES])
+    return columns
+
+
+def _packed(arrays: list[pa.Array], fill: object) -> Column:
+    """Returns columns of numbers as one vector a row, with `fill` in the gaps."""
+    parts = [array.cast(pa.float32()).fill_null(fill).to_numpy() for array in arrays]
+    return Column(np.stack(parts, axis=1).ravel(), width=len(parts))
 
 
 def as_stored(feature: Feature, column: Column) -> Column:
@@ -39,20 +49,14 @@ def as_stored(feature: Feature, column: Column) -> Column:
         return column
     with np.errstate(over="ignore"):
         elements = column.values.astype(feature.bytes_of)
-    is_int = feature.dtype == "int64"
-    lost = elements != column.values if is_int else np.isinf(elements) & ~np.isinf(column.values)
-    if lost.any():
+    if feature.dtype == "int64":
+        is_lost = elements != column.values
+    else:
+        is_lost = np.isinf(elements) & ~np.isinf(column.values)
+    if is_lost.any():
+        value = column.values[is_lost][0]
         raise DataError(
-            f"column {feature.name!r}: {column.values[lost][0]} does not fit {feature.bytes_of}. "
+            f"column {feature.name!r}: {value} does not fit {feature.bytes_of}. "
             "Declare a wider bytes_of."
         )
     return Column(elements.view(np.uint8), None, column.splits() * elements.itemsize)
-
-
-def shard_columns(
-    config: FeatureConfig, shard: Shard, models: TextModels
-) -> tuple[dict[str, Column], dict[str, Column]]:
-    """The context's columns and the documents'."""
-    context = feature_columns(config.context, shard.context)
-    documents = feature_columns(config.per_document(), shard.documents)
-    return context, documents | models(context | documents, shard.document_splits)

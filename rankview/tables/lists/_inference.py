@@ -1,7 +1,8 @@
-"""The feature config that follows from a table."""
+"""Infers the feature config that follows from a table."""
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -25,139 +26,193 @@ from rankview.tables import _values
 from rankview.tables.columns._notes import note_sessions
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.columns._reading import TableReader
+from rankview.tables.columns._roles import WEIGHT_ROLES, ColumnRoles
+from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.lists._grouping import Grouper
 from rankview.tables.text_models._models import text_model_features
 
-PACKED = "features"
+_PACKED_NAME = "features"
 
 
 def context_columns_of(reader: TableReader) -> tuple[list[str], list[str]]:
-    """The columns that must be constant within a query, and those that may turn out to be."""
-    places = {
-        name: False for name, role in reader.roles.items() if role in ("position", "baseline")
-    }
-    if "list weight" in reader.roles.values():
-        places |= {
-            name: role == "list weight" for name, role in reader.roles.items() if "weight" in role
-        }
-    places |= reader.in_context | {str(reader.query): True}
-    places |= dict.fromkeys(filter(None, (reader.label, reader.doc_id)), False)
-    # LibSVM's numbered features stay with the documents, as every other tool has them.
-    open_ = [
-        name
-        for name, typer in reader.typers.items()
-        if name not in places and name != ENTRIES and not name.isdigit() and not typer.is_rounded
-    ]
-    return [name for name in reader.typers if places.get(name)], open_
+    """Returns the columns that must be constant within a query, and those that may turn out so."""
+    in_context = _known_places(reader.roles)
+    required = []
+    candidates = []
+    for name, typer in reader.typers.items():
+        # LibSVM's numbered features stay with the documents, as every other tool has them.
+        is_numbered = name == ENTRIES or name.isdigit()
+        if in_context.get(name):
+            required.append(name)
+        elif name not in in_context and not is_numbered and not typer.is_rounded:
+            candidates.append(name)
+    return required, candidates
+
+
+def _known_places(roles: ColumnRoles) -> dict[str, bool]:
+    """Tells whether a column is context, for those whose values have no say in that."""
+    in_context = {}
+    has_list_weight = "list weight" in roles.by_column.values()
+    for name, role in roles.by_column.items():
+        if role in ("position", "baseline"):
+            in_context[name] = False
+        elif has_list_weight and role in WEIGHT_ROLES:
+            in_context[name] = role == "list weight"
+    in_context |= roles.in_context
+    in_context[str(roles.query)] = True
+    for key in (roles.label, roles.doc_id):
+        if key:
+            in_context[key] = False
+    return in_context
 
 
 def infer_table_config(
     reader: TableReader, grouper: Grouper, required: list[str], is_sparse: bool
 ) -> tuple[FeatureConfig, str]:
-    """The config, and the name under which it stores the query column."""
-    query, constants = str(reader.query), grouper.constant_within_queries
+    """Returns the config, and the name under which it stores the query column.
+
+    The `required` columns go into the context. `is_sparse` says that every source was.
+    """
+    roles = reader.roles
+    options = reader.options
+    query = str(roles.query)
+    names = _stored_names(reader, is_sparse)
+    label = None
+    if roles.label in names:
+        label = _label_feature(roles.label, reader.typers[roles.label].dtype, roles.grades)
+    feature_names = [name for name in names if name not in (query, roles.label)]
+    context, examples = _place_features(feature_names, reader, grouper, required, is_sparse)
+
+    query_id = query
+    if _is_query_text(roles, grouper.constant_within_queries[query], examples):
+        query_id = unused_name("qid", names)  # The column is stored twice, as an id and as text.
+        context.insert(0, Feature(query, "string", role="text"))
+    made_from = roles.query_parts or None
+    context.insert(0, Feature(query_id, "string", length=1, role="id", made_from=made_from))
+
+    if options.pack:
+        examples = _packed(examples, reader.typers, unused_name(_PACKED_NAME, names))
+    if not roles.query_parts:
+        note_sessions(query, [feature.name for feature in examples if feature.name != roles.doc_id])
+    examples += text_model_features(options, context, examples)
+    list_size = unused_name(str(FeatureConfig.list_size), names)
+    config = FeatureConfig(context, examples, label, list_size)
+    if options.group:
+        group = query_id if options.group == query else options.group
+        config = with_log_roles(config, {"group": group})
+    return config, query_id
+
+
+def _stored_names(reader: TableReader, is_sparse: bool) -> list[str]:
+    """Returns the columns and numbered features that have values, and warns of the others."""
     typers = {name: typer for name, typer in reader.typers.items() if name != ENTRIES}
     if empty := [name for name, typer in typers.items() if not typer.present]:
         log.warning("Left out, since every cell is empty: %s.", first_few(empty))
-    names = [*(name for name, typer in typers.items() if typer.present), *reader.numbered.names]
+    names = [name for name, typer in typers.items() if typer.present]
+    names += reader.numbered.names
     if is_sparse:
         names.sort(key=lambda name: (name.isdigit(), natural_order(name)))
+    return names
+
+
+def _label_feature(name: str, dtype: str, grades: Mapping[str, float] | None) -> Feature:
+    if grades and dtype == "int64":
+        grades = {word: int(grade) for word, grade in grades.items()}
+    return Feature(name, dtype, grades=grades)
+
+
+def _place_features(
+    names: list[str], reader: TableReader, grouper: Grouper, required: list[str], is_sparse: bool
+) -> tuple[list[Feature], list[Feature]]:
+    """Returns the features of the context and of the documents. The document id comes first."""
     context: list[Feature] = []
     examples: list[Feature] = []
-    label, shared = None, set(required)
+    required_names = set(required)
     for name in names:
-        if name == reader.label:
-            dtype, grades = typers[name].dtype, reader.grades
-            label = Feature(
-                name,
-                dtype,
-                grades=grades
-                and {word: int(g) if dtype == "int64" else g for word, g in grades.items()},
-            )
-        elif name != query:
-            feature = _feature(name, reader, grouper.rows, is_sparse and name.isdigit())
-            place = (
-                context
-                if name in shared or _is_context(constants.get(name), grouper.rows)
-                else examples
-            )
-            place.insert(0 if name == reader.doc_id else len(place), feature)
-    query_id = query
-    if reader.roles.get(query) == "text" or _is_words(reader, constants[query], examples):
-        query_id = unused_name("qid", names)
-        context.insert(0, Feature(query, "string", role="text"))
-    context.insert(
-        0, Feature(query_id, "string", length=1, role="id", made_from=reader.query_parts or None)
-    )
-    if reader.options.pack:
-        examples = _packed(examples, reader, unused_name(PACKED, names))
-    if not reader.query_parts:
-        note_sessions(
-            query, (feature.name for feature in examples if feature.name != reader.doc_id)
-        )
-    list_size = unused_name(str(FeatureConfig.list_size), names)
-    examples += text_model_features(reader.options, context, examples)
-    config = FeatureConfig(context, examples, label, list_size)
-    group = query_id if reader.options.group == query else reader.options.group
-    return with_log_roles(config, {"group": group}) if group else config, query_id
+        feature = _infer_feature(name, reader, grouper.row_count, is_sparse and name.isdigit())
+        list_values = grouper.constant_within_queries.get(name)
+        is_context = name in required_names or _suggests_context(list_values, grouper.row_count)
+        place = context if is_context else examples
+        if name == reader.roles.doc_id:
+            place.insert(0, feature)
+        else:
+            place.append(feature)
+    return context, examples
 
 
-def _is_words(reader: TableReader, queries: pa.Array, examples: list[Feature]) -> bool:
-    """Whether the query id is the query's own words, which the documents' text should match."""
-    name, share = str(reader.query), _values.mask(pc.match_substring(queries, " ")).mean()
-    if reader.query_parts or name in reader.roles:
+def _suggests_context(list_values: pa.Array | None, row_count: int) -> bool:
+    """Tells whether a column's values show that it belongs to the query.
+
+    `list_values` has one for each list, and is None if the column varies within a list.
+    """
+    if list_values is None or len(list_values) == row_count:
         return False
-    if looks_like_id(name) or not looks_like_text(name, share):
+    if len(list_values) == 1:
+        return True
+    # A column that never changes at all says nothing about where it belongs.
+    first_value_repeated = list_values.take(np.zeros(len(list_values), int))
+    return bool(_values.differs(list_values, first_value_repeated).any())
+
+
+def _is_query_text(roles: ColumnRoles, queries: pa.Array, examples: list[Feature]) -> bool:
+    """Tells whether the query id is the query's own words, which documents' text should match."""
+    name = str(roles.query)
+    if name in roles.by_column:
+        return roles.by_column[name] == "text"
+    if roles.query_parts or looks_like_id(name):
+        return False
+    share_with_spaces = _values.mask(pc.match_substring(queries, " ")).mean()
+    if not looks_like_text(name, share_with_spaces):
         return False
     has_letters = pc.any(pc.match_substring_regex(queries, r"[^\d\s.-]")).as_py()
-    return has_letters and (share > 0 or any(feature.role == "text" for feature in examples))
+    documents_have_text = any(feature.role == "text" for feature in examples)
+    return has_letters and (share_with_spaces > 0 or documents_have_text)
 
 
-def _is_context(values: pa.Array | None, rows: int) -> bool:
-    """`values` has one for each list, if the column is constant within each."""
-    if values is None or rows == len(values):
-        return False
-    # A column that never changes at all says nothing about where it belongs.
-    return len(values) == 1 or bool(
-        _values.differs(values, values.take(np.zeros(len(values), int))).any()
-    )
-
-
-def _feature(name: str, reader: TableReader, rows: int, is_sparse: bool) -> Feature:
-    if name in reader.numbered.names and reader.roles.get(name) not in LOG_ROLES:
-        return Feature(name, "float32", 0.0, 1)
-    typer, role = reader.typers[name], reader.roles.get(name)
+def _infer_feature(name: str, reader: TableReader, row_count: int, is_sparse: bool) -> Feature:
+    """Returns the feature for one column, by its role or else by its values."""
+    roles = reader.roles
+    role = roles.by_column.get(name)
     if role in LOG_ROLES:
-        return log_feature(name, str(role), typer.dtype)
+        return log_feature(name, str(role), reader.typers[name].dtype)
+    if name in reader.numbered.names:
+        return Feature(name, "float32", default_value=0.0, length=1)
     if role == "unretrieved":
         return Feature(name, "float32", role=role)
-    if role in ("weight", "list weight"):
-        return Feature(name, "float32", 1.0, 1, role="weight")
+    if role in WEIGHT_ROLES:
+        return Feature(name, "float32", default_value=1.0, length=1, role="weight")
+    typer = reader.typers[name]
     if is_sparse and typer.dtype == "float32":
-        return Feature(name, "float32", math.nan if typer.has_gaps else 0.0, 1)
-    if name == reader.doc_id or (name in reader.query_parts and not role and looks_like_id(name)):
+        return Feature(name, "float32", default_value=math.nan if typer.has_gaps else 0.0, length=1)
+    is_id_in_query = name in roles.query_parts and not role and looks_like_id(name)
+    if name == roles.doc_id or is_id_in_query:
         role = "id"
-    seen = FeatureSummary(
+    summary = FeatureSummary(
         typer.dtype,
         list(typer.lengths),
         typer.is_list,
-        is_complete=typer.present == rows,
+        is_complete=typer.present == row_count,
         share_with_spaces=typer.with_spaces / typer.present,
-        lowest=typer.lowest,
+        lowest=typer.numbers.lowest,
     )
-    return infer_feature(name, seen, role)
+    return infer_feature(name, summary, role)
 
 
-def _packed(examples: list[Feature], reader: TableReader, name: str) -> list[Feature]:
-    def fits(feature: Feature) -> bool:
-        typer = reader.typers[feature.name]
-        is_exact = feature.dtype == "float32" or not typer.is_large
-        return feature.role == "numeric" and not typer.is_list and is_exact
-
-    members = list(filter(fits, examples))
+def _packed(examples: list[Feature], typers: Mapping[str, ColumnTyper], name: str) -> list[Feature]:
+    """Returns the features with one vector in place of the single numbers that float32 can hold."""
+    members = []
+    others = []
+    for feature in examples:
+        typer = typers[feature.name]
+        is_exact = feature.dtype == "float32" or not typer.numbers.is_large
+        if feature.role == "numeric" and not typer.is_list and is_exact:
+            members.append(feature)
+        else:
+            others.append(feature)
     if not members:
         return examples
-    vector = Feature(name, "float32", length=len(members), columns=[f.name for f in members])
+    columns = [member.name for member in members]
+    vector = Feature(name, "float32", length=len(members), columns=columns)
     if any(member.default_value not in (None, 0) for member in members):
         vector = dataclasses.replace(vector, default_value=math.nan)
-    return [*(feature for feature in examples if not fits(feature)), vector]
+    return [*others, vector]

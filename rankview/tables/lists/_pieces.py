@@ -1,4 +1,4 @@
-"""Lists from tables that are read on different machines.
+"""Makes lists from tables that are read on different machines.
 
 ELWC is a concatenation of its documents, so the pieces of a list only need joining in file order.
 """
@@ -6,29 +6,32 @@ ELWC is a concatenation of its documents, so the pieces of a list only need join
 import contextlib
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rankview.column_options import ColumnOptions
+from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, encode_columns
 from rankview.tables.columns._declared import context_columns
 from rankview.tables.columns._reading import TableReader
 from rankview.tables.formats._opening import open_sources
+from rankview.tables.formats._source import Source
 from rankview.tables.joins._joining import with_side_tables
+from rankview.tables.lists._constants import varying_context
 from rankview.tables.lists._encoding import shard_columns
-from rankview.tables.lists._grouping import Grouper, varies
+from rankview.tables.lists._grouping import Grouper, Place
 from rankview.tables.text_models._models import TextModels
 
 
 class Piece(NamedTuple):
-    """The rows of one query in one file."""
+    """The rows of one query in one file, encoded. Pieces sort in the order of the input."""
 
     order: tuple[int, int]  # The file's number and the first row's position.
     path: str
     query: bytes
-    place: tuple[Any, ...]  # Empty unless the file gives each list whole.
+    place: Place  # Empty unless the file gives each list whole.
     context: bytes
     documents: bytes
 
@@ -36,45 +39,73 @@ class Piece(NamedTuple):
 def list_pieces(
     path: str, number: int, prefix: str, config: FeatureConfig, options: ColumnOptions
 ) -> Iterator[Piece]:
+    """Yields a piece for each query of a file, given its number and its query prefix."""
     reader = TableReader(options)
     (source,) = open_sources([path], options)
     source.query_prefix = prefix
     with contextlib.ExitStack() as stack:
-        spill, models = stack.enter_context(tempfile.TemporaryFile()), TextModels(config)
+        grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
         (source,) = with_side_tables({"": [source]}, options, stack)[""]
-        grouper, positions = Grouper(spill), list[int]()
-        for batch in reader.read(source, lambda _: None):
-            lists, firsts = np.unique(grouper.add(batch, ""), return_index=True)
-            positions += batch.positions[firsts[lists >= len(positions)]].tolist()
-        if not grouper.rows:
+        first_positions = _read_lists(source, reader, grouper)
+        if not grouper.row_count:
             return
-        for _ in grouper.arrange(reader.typers, context_columns(config), []):
-            pass
-        starts = zip(grouper.lists, positions)
-        for shard in grouper.shards():
-            splits = shard.document_splits
-            context, documents = shard_columns(config, shard, models)
-            for shared, own, ((_, query, place), position) in zip(
-                encode_columns(context, {}, np.zeros_like(splits)),
-                encode_columns({}, documents, splits),
-                starts,
-            ):
-                yield Piece((number, position), path, query, place, bytes(shared), bytes(own))
+        grouper.arrange(reader.typers, required=context_columns(config), candidates=[])
+        lists = zip(grouper.lists, first_positions, _encode_halves(grouper, config))
+        for (_, query, place), position, (context, documents) in lists:
+            yield Piece((number, position), path, query, place, context, documents)
+
+
+def _read_lists(source: Source, reader: TableReader, grouper: Grouper) -> list[int]:
+    """Adds a source's rows to the grouper, and returns the position of each list's first row."""
+    first_positions: list[int] = []
+    for batch in reader.read(source, on_read=lambda _: None):
+        list_numbers, first_rows = np.unique(grouper.add(batch, group=""), return_index=True)
+        is_new = list_numbers >= len(first_positions)
+        first_positions += batch.positions[first_rows[is_new]].tolist()
+    return first_positions
+
+
+def _encode_halves(grouper: Grouper, config: FeatureConfig) -> Iterator[tuple[bytes, bytes]]:
+    """Yields two records for each list: one with only its context, one with only its documents."""
+    models = TextModels(config)
+    for shard in grouper.shards():
+        context_part, document_part = shard_columns(config, shard, models)
+        contexts = encode_columns(context_part, {}, np.zeros_like(shard.document_splits))
+        document_lists = encode_columns({}, document_part, shard.document_splits)
+        for context, documents in zip(contexts, document_lists):
+            yield bytes(context), bytes(documents)
 
 
 def joined_lists(
     pieces: Iterable[Piece], config: FeatureConfig, options: ColumnOptions
 ) -> Iterator[tuple[bytes, bytes]]:
-    """Each query with its record."""
-    lists: dict[Any, list[Piece]] = {}
+    """Yields each list's query with its record. All its pieces must have the same context."""
+    lists: dict[tuple[bytes, Place], list[Piece]] = {}
     for piece in sorted(pieces):
-        (parts := lists.setdefault((piece.query, piece.place), [])).append(piece)
-        if piece.context != (first := parts[0]).context:
-            decoder = BatchDecoder(FeatureConfig(config.context, list_size=None))
-            rows = [decoder.decode_bytes([one.context]) for one in (piece, first)]
-            values = {f.name: [row.values(f.name).tolist() for row in rows] for f in config.context}
-            name = max(values, key=lambda name: len(set(map(str, values[name]))))
-            (source,) = open_sources([piece.path], options)
-            raise source.error(piece.order[1], name, varies(*values[name]))
+        parts = lists.setdefault((piece.query, piece.place), [])
+        parts.append(piece)
+        if piece.context != parts[0].context:
+            raise _context_conflict(piece, parts[0], config, options)
     for (query, _), parts in lists.items():
-        yield query, b"".join([*(part.documents for part in parts), parts[0].context])
+        documents = [part.documents for part in parts]
+        yield query, b"".join([*documents, parts[0].context])
+
+
+def _context_conflict(
+    piece: Piece, first: Piece, config: FeatureConfig, options: ColumnOptions
+) -> DataError:
+    """Returns an error that names the first context feature in which two pieces differ."""
+    decoder = BatchDecoder(FeatureConfig(config.context, list_size=None))
+    here = decoder.decode_bytes([piece.context])
+    earlier = decoder.decode_bytes([first.context])
+    names = [feature.name for feature in config.context]
+    differing = [  # As text, so that NaN equals NaN.
+        name
+        for name in names
+        if str(here.values(name).tolist()) != str(earlier.values(name).tolist())
+    ]
+    name = differing[0] if differing else names[0]
+    problem = varying_context(here.values(name).tolist(), earlier.values(name).tolist())
+    (source,) = open_sources([piece.path], options)
+    _, position = piece.order
+    return source.error(position, name, problem)

@@ -1,11 +1,11 @@
-"""Features that a pretrained text model computes."""
+"""Declares and computes the features that come from a pretrained text model."""
 
 import functools
 import importlib.util
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from rankview.features import Feature, FeatureConfig, unused_name
 from rankview.records import Column
 from rankview.tables.text_models._cache import cached
 
-_ROWS = 2**15  # At a time, which bounds the memory of their vectors.
+_ROWS_AT_ONCE = 2**15  # This bounds the memory of their vectors.
+
+# The library's method to call. Its name is part of the keys of the cache.
+Method = Literal["encode_query", "encode_document", "predict"]
 
 
 def require_text_extra() -> None:
@@ -29,122 +32,145 @@ def require_text_extra() -> None:
 def text_model_features(
     options: ColumnOptions, context: list[Feature], examples: list[Feature]
 ) -> list[Feature]:
-    """A feature is named after its model, so that a served model is never fed by another."""
-    texts = [
-        [f.name for f in place if (f.role, f.dtype) == ("text", "string")]
-        for place in (context, examples)
-    ]
+    """Returns a feature for each text model in the options, made from all the texts.
+
+    A feature is named after its model, so that a served model is never fed by another.
+    """
+    query_texts = _text_names(context)
+    document_texts = _text_names(examples)
+    taken = [feature.name for feature in (*context, *examples)]
     features = []
-    for kind in ("encoder", "cross_encoder"):
-        if model := getattr(options, kind):
-            if not all(texts):
-                raise DataError(
-                    "A text model needs a text of the query and one of the document. Name "
-                    "those columns with --text, or join them with --queries and --documents."
-                )
-            model = os.path.abspath(model) if os.path.isdir(model) else model
-            name = unused_name(
-                f"{kind}:{os.path.basename(model)}", (f.name for f in (*context, *examples))
+    for kind, model in (("encoder", options.encoder), ("cross_encoder", options.cross_encoder)):
+        if not model:
+            continue
+        if not query_texts or not document_texts:
+            raise DataError(
+                "A text model needs a text of the query and one of the document. "
+                "Name those columns with --text, or join them with --queries and --documents."
             )
-            features.append(
-                Feature(
-                    name, "float32", length=1, made_from=[*texts[0], *texts[1]], **{kind: model}
-                )
-            )
+        if os.path.isdir(model):
+            model = os.path.abspath(model)
+        name = unused_name(f"{kind}:{os.path.basename(model)}", taken)
+        recipe: dict[str, Any] = {"made_from": query_texts + document_texts, kind: model}
+        features.append(Feature(name, "float32", length=1, **recipe))
     return features
+
+
+def _text_names(features: list[Feature]) -> list[str]:
+    return [
+        feature.name for feature in features if feature.role == "text" and feature.dtype == "string"
+    ]
 
 
 class TextModels:
     """Computes the features of a config that have a recipe. A model is loaded when it is needed."""
 
     def __init__(self, config: FeatureConfig, is_cached: bool = True) -> None:
-        self._recipes = {f: config.texts_of(f) for f in config.examples if f.text_model}
+        self._recipes = {
+            feature: config.texts_of(feature) for feature in config.examples if feature.text_model
+        }
         self._is_cached = is_cached
 
     def __call__(
         self, columns: Mapping[str, Column], document_splits: np.ndarray
     ) -> dict[str, Column]:
-        results, owners = (
-            {},
-            np.repeat(np.arange(len(document_splits) - 1), np.diff(document_splits)),
-        )
-        for feature, places in self._recipes.items():
-            queries, documents = (_texts([columns[f.name] for f in place]) for place in places)
-            pairs = list(zip(map(queries.__getitem__, owners), documents))
-            parts = [
-                self._scores(feature, pairs[at : at + _ROWS]) for at in range(0, len(pairs), _ROWS)
-            ]
-            results[feature.name] = Column(np.concatenate([np.zeros(0, np.float32), *parts]))
+        """Returns a column for each such feature, from the columns of the context and documents."""
+        list_sizes = np.diff(document_splits)
+        list_of_document = np.repeat(np.arange(len(list_sizes)), list_sizes)
+        results = {}
+        for feature, (query_texts, document_texts) in self._recipes.items():
+            queries = _joined_texts([columns[text.name] for text in query_texts])
+            documents = _joined_texts([columns[text.name] for text in document_texts])
+            pairs = [(queries[index], text) for index, text in zip(list_of_document, documents)]
+            scores = [np.zeros(0, np.float32)]  # In case there are no documents.
+            for start in range(0, len(pairs), _ROWS_AT_ONCE):
+                scores.append(self._score(feature, pairs[start : start + _ROWS_AT_ONCE]))
+            results[feature.name] = Column(np.concatenate(scores))
         return results
 
-    def _scores(self, feature: Feature, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    def _score(self, feature: Feature, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+        """Returns the model's score for each pair of a query's text and a document's."""
         if feature.cross_encoder:
             return self._outputs(feature.cross_encoder, "predict", pairs)[:, 0]
-        queries, documents = (
-            self._outputs(str(feature.encoder), method, texts)
-            for method, texts in zip(("encode_query", "encode_document"), zip(*pairs))
-        )
-        return np.einsum("ij,ij->i", queries, documents)
+        queries, documents = zip(*pairs)
+        query_vectors = self._outputs(str(feature.encoder), "encode_query", queries)
+        document_vectors = self._outputs(str(feature.encoder), "encode_document", documents)
+        return np.einsum("ij,ij->i", query_vectors, document_vectors)
 
-    def _outputs(self, name: str, method: str, inputs: Sequence[Any]) -> np.ndarray:
-        numbers = {one: at for at, one in enumerate(dict.fromkeys(inputs))}
+    def _outputs(self, name: str, method: Method, inputs: Sequence[Any]) -> np.ndarray:
+        """Returns `[inputs, n]` float32. An input that is repeated is computed once."""
+        distinct = list(dict.fromkeys(inputs))
         compute = functools.partial(_compute, name, method)
         if self._is_cached:
-            files = storage.files_under(name) if os.path.isdir(name) else []
-            versions = [storage.version(os.path.join(name, file)) for file in files]
-            outputs = cached(
-                repr((name, method, versions)), list(numbers), compute, os.path.basename(name)
-            )
+            outputs = cached(_identity(name, method), distinct, compute, os.path.basename(name))
         else:
-            outputs = compute(list(numbers)).astype(np.float32)
-        return outputs[list(map(numbers.__getitem__, inputs))]
+            outputs = compute(distinct).astype(np.float32)
+        row_of = {model_input: row for row, model_input in enumerate(distinct)}
+        return outputs[[row_of[model_input] for model_input in inputs]]
 
 
-def _texts(columns: list[Column]) -> list[str]:
-    """For each row, its values in these columns as one text."""
-    cells = [
-        [values[start:end] for start, end in itertools.pairwise(column.splits().tolist())]
-        for column, values in ((column, column.flat().tolist()) for column in columns)
+def _identity(name: str, method: Method) -> str:
+    """Returns what tells this model from others. For a folder, it changes with the files."""
+    files = storage.files_under(name) if os.path.isdir(name) else []
+    versions = [storage.version(os.path.join(name, file)) for file in files]
+    return repr((name, method, versions))
+
+
+def _joined_texts(columns: list[Column]) -> list[str]:
+    """Returns, for each row, its values in these columns as one text."""
+    cells_by_column = []
+    for column in columns:
+        values = column.flat().tolist()
+        bounds = itertools.pairwise(column.splits().tolist())
+        cells_by_column.append([values[start:end] for start, end in bounds])
+    return [
+        b" ".join(itertools.chain(*cells)).decode(errors="replace")
+        for cells in zip(*cells_by_column)
     ]
-    return [b" ".join(itertools.chain(*row)).decode(errors="replace") for row in zip(*cells)]
 
 
-def _compute(name: str, method: str, inputs: list[Any]) -> np.ndarray:
-    model = _load(name, method == "predict")
-    if method != "predict":
-        is_cosine = model.similarity_fn_name != "dot"
-        return getattr(model, method)(
-            inputs, normalize_embeddings=is_cosine, show_progress_bar=False
-        )
-    # Without the sigmoid, which would round the best documents to one score.
-    scores = model.predict(inputs, activation_fn=_logits, show_progress_bar=False)
-    return scores.reshape(len(inputs), 1)
+def _compute(name: str, method: Method, inputs: list[Any]) -> np.ndarray:
+    """Runs a model, and returns a vector for each input."""
+    is_cross_encoder = method == "predict"
+    model = _load(name, is_cross_encoder)
+    if is_cross_encoder:
+        # Without the sigmoid, which would round the best documents to one score.
+        scores = model.predict(inputs, activation_fn=_unchanged, show_progress_bar=False)
+        return scores.reshape(len(inputs), 1)
+    encode = model.encode_query if method == "encode_query" else model.encode_document
+    is_cosine = model.similarity_fn_name != "dot"
+    return encode(inputs, normalize_embeddings=is_cosine, show_progress_bar=False)
 
 
-def _logits(scores: Any) -> Any:
-    return scores
+def _unchanged(logits: Any) -> Any:
+    return logits
 
 
 @functools.lru_cache(4)
 def _load(name: str, is_cross_encoder: bool) -> Any:
-    """The library takes a GPU if there is one."""
+    """Loads a model by its hub name or its folder. The library takes a GPU if there is one."""
     require_text_extra()
     try:
         with _progress.noise_to(os.devnull):
-            import sentence_transformers as library
+            from sentence_transformers import CrossEncoder, SentenceTransformer
 
-            model = (library.CrossEncoder if is_cross_encoder else library.SentenceTransformer)(
-                name
-            )
+            model = CrossEncoder(name) if is_cross_encoder else SentenceTransformer(name)
     except Exception as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+        lines = str(error).strip().splitlines()
+        cause = lines[0] if lines else type(error).__name__
         raise DataError(
-            f"The text model {name!r} does not load ({cause}). Check its name or folder."
+            f"The text model {name!r} does not load ({cause[:200]}). Check its name or folder."
         ) from None
-    stored = getattr(getattr(model, "config", None), "architectures", None) or [""]
-    if is_cross_encoder and (model.num_labels != 1 or stored[0].endswith("Model")):
+    if is_cross_encoder and (model.num_labels != 1 or _lacks_scoring_head(model)):
         raise UsageError(
-            f"{name!r} is not a cross-encoder with one score. If it embeds texts, pass it to "
-            "--encoder."
+            f"{name!r} is not a cross-encoder with one score. "
+            "If it embeds texts, pass it to --encoder."
         )
     return model
+
+
+def _lacks_scoring_head(model: Any) -> bool:
+    """Tells whether it was saved as a bare model, such as a `BertModel`."""
+    config = getattr(model, "config", None)
+    architectures = getattr(config, "architectures", None) or [""]
+    return architectures[0].endswith("Model")

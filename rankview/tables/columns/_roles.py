@@ -1,0 +1,150 @@
+"""Finds which column is the query, the label and the document id, and what the others are for."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from rankview._progress import log
+from rankview.column_options import ColumnOptions
+from rankview.errors import DataError, first_few
+from rankview.features import (
+    LABEL_NAMES,
+    Feature,
+    FeatureConfig,
+    first_present,
+    folded,
+    unused_name,
+)
+from rankview.tables.columns._headers import Spellings, require_columns
+from rankview.tables.formats._source import Source
+from rankview.tables.formats.delimited._delimited import Delimited
+
+WEIGHT_ROLES = ("weight", "list weight")
+
+
+class ColumnRoles:
+    """The role of each column: by the options, else by the config or the file, else by its name."""
+
+    def __init__(self, options: ColumnOptions, declared: Mapping[str, Feature]) -> None:
+        self._options = options
+        config = options.config or FeatureConfig()
+        self._config = config
+        self.declared = declared
+        self.query: str | None = None  # Found in the first source.
+        self.query_parts: Sequence[str] = ()  # If the query id is a combination of columns.
+        self.label = options.label or _name_of(config.label)
+        self.doc_id = options.doc_id or _name_of(config.document_id)
+        self.grades = options.grades or (config.label.grades if config.label else None)
+        self.by_column = _roles_in(options)  # The roles other than those three keys.
+        # For the columns whose place is known: True if the query's, False if the document's.
+        self.in_context = {name: True for name in (*options.context, options.group) if name}
+
+    def is_ignored(self, name: str) -> bool:
+        return self.by_column.get(name) == "ignore"
+
+    def find_query(self, source: Source, names: list[str]) -> None:
+        """Finds the query id among the first source's columns, and requires it of later ones."""
+        if self.query is None:
+            self._find_query_parts(names)
+        if self.query_parts:
+            require_columns(source, self.query_parts, names)
+            return
+        wanted = [self.query] if self.query else self._options.query_names
+        query = first_present(wanted, names)
+        if query is None:
+            if len(wanted) == 1:
+                require_columns(source, wanted, names)
+            raise _no_query(source, names)
+        self.query = query
+
+    def _find_query_parts(self, names: list[str]) -> None:
+        """Takes the query id for a combination, if that is asked for and no column has its name."""
+        options = self._options
+        declared_id = self._config.query_id
+        if options.query:
+            if options.query not in names:
+                self.query_parts = options.query_names[1:]  # The first is the whole of "A,B".
+        elif declared_id and declared_id.name not in names:
+            self.query_parts = declared_id.made_from or ()
+        if self.query_parts:
+            self.query = declared_id.name if declared_id else unused_name("qid", names)
+            self.in_context |= dict.fromkeys(self.query_parts, True)
+
+    def adopt_roles(self, source: Source, spellings: Spellings) -> None:
+        """Takes the roles that a file gives its own columns, where no option says otherwise."""
+        options = self._options
+        chosen_columns = {
+            "weight": options.weight,
+            "position": options.position,
+            "baseline": options.baseline,
+        }
+        for name, role in source.roles.items():
+            option = "weight" if role in WEIGHT_ROLES else role
+            chosen = chosen_columns.get(option)
+            if chosen is not None and chosen != name:
+                log.warning("%s: --%s is used in place of its own %r.", source.name, option, name)
+                role = "ignore"
+            if name not in options.named and name not in self.query_parts:
+                self.by_column.setdefault(spellings.settle(name), role)
+
+    def adopt_places(self, source: Source) -> None:
+        """Takes a file's word on which columns are context, where nothing else has said so."""
+        self.in_context = source.in_context | self.in_context
+
+    def find_label_and_doc_id(
+        self, source: Source, names: list[str], features: Collection[str]
+    ) -> None:
+        """Looks for these two keys by their usual names, unless they are known.
+
+        One can first appear late, but not after it has been among the `features`.
+        """
+        if self._options.config or (self.label and self.doc_id):
+            return
+        taken = {*self._options.named, *self.query_parts, self.query}
+        free = [name for name in names if name not in taken and name not in features]
+        if not self.doc_id:
+            self.doc_id = first_present(source.document_names, free)
+        if not self.label:
+            self.label = first_present(LABEL_NAMES, free)
+            if self.label and folded(self.label) == "rating":  # It is as often a feature.
+                log.info(
+                    "%r is taken for the label. If it is not, name the label with --label.",
+                    self.label,
+                )
+
+    def feeding_columns(self) -> dict[str, str]:
+        """Returns the column that feeds each declared one: its namesake, unless it is a key."""
+        config = self._config
+        keys = (
+            (config.query_id, self.query),
+            (config.label, self.label),
+            (config.document_id, self.doc_id),
+        )
+        key_columns = {feature.name: column for feature, column in keys if feature and column}
+        return {name: key_columns.get(name, name) for name in self.declared}
+
+
+def _name_of(feature: Feature | None) -> str | None:
+    return feature.name if feature else None
+
+
+def _roles_in(options: ColumnOptions) -> dict[str, str]:
+    roles = dict.fromkeys(options.text, "text")
+    roles |= dict.fromkeys(options.categorical, "categorical")
+    roles |= dict.fromkeys(options.ignore, "ignore")
+    if options.weight:
+        roles[options.weight] = "weight"
+    for role, name in options.given("log").items():
+        if role != "group":  # That column may have another role too.
+            roles[name] = role
+    return roles
+
+
+def _no_query(source: Source, names: list[str]) -> DataError:
+    remedy = "Name it with --query."
+    if isinstance(source, Delimited):
+        remedy += " If the first row is data, name the columns with --columns."
+        if len(names) == 1:
+            remedy += " Name the separator with --delimiter."
+    return DataError(
+        f"{source.locate_header()}: no column has a usual name for the query id. "
+        f"The columns are: {first_few(names)}. {remedy}"
+    )

@@ -1,0 +1,251 @@
+"""Reads CSV and TSV as people save them. Arrow parses; the typing step says what a cell means.
+
+Python's `csv` reads the file too, but only where line numbers are needed: for messages, and to
+find where rows begin if a cell may hold line breaks.
+"""
+
+import csv
+import functools
+import io
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankview._progress import log
+from rankview._threads import ordered_map
+from rankview.column_options import ColumnOptions
+from rankview.errors import DataError, plural
+from rankview.features import DOCUMENT_NAMES, first_present
+from rankview.records import OnRead
+from rankview.tables.formats._paths import CATBOOST_SUFFIX
+from rankview.tables.formats._source import MAX_LINE, Rows, TextSource, note_bare_queries
+from rankview.tables.formats.delimited import _dialect
+from rankview.tables.formats.delimited._layout import find_layout
+from rankview.tables.formats.delimited._parsing import (
+    BlockParser,
+    ParsedBlock,
+    without_cycle_search,
+)
+
+_HEAD_LINES = 200
+_HEAD_CHARACTERS = 2**20
+_LEAST_HEAD_LINES = 4  # However long they are.
+_LINE_BLOCKS_A_BATCH = 4
+
+NumberedRows = Iterator[tuple[int, list[str]]]  # Each row's first line, and its cells.
+
+
+class Delimited(TextSource):
+    """A CSV or TSV file.
+
+    Positions count the non-blank rows under the header, since a cell may hold line breaks.
+    """
+
+    def __init__(self, name: str, options: ColumnOptions, side_files: Mapping[str, str]) -> None:
+        super().__init__(name, options.encoding)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+        head = self._read_head()
+        layout = find_layout(name, head, options, side_files, self._locate_head_line)
+        self._layout = layout
+        self.side_files = dict(side_files)
+        if layout.catboost_roles is None:
+            self.side_files.pop(CATBOOST_SUFFIX, None)
+        else:
+            self.roles = layout.catboost_roles
+
+        sample = head[layout.title_lines :]
+        self._is_padded = bool(sample) and _dialect.is_padded(sample[0], layout.separator)
+        self._has_quoting = _dialect.has_quoting(sample, layout.separator)
+        self.has_decimal_comma = _dialect.has_decimal_comma(sample, layout.separator)
+        self.has_comma_lists = layout.separator == ","
+        self._is_like_judgments = _is_like_judgments(layout.names, options)
+
+    @property
+    def _allows_bare_queries(self) -> bool:
+        """Whether a row may hold only a query, as judgment tools write one without documents."""
+        return self._is_like_judgments and not self.is_side_table
+
+    def batches(self, on_read: OnRead) -> Iterator[Rows]:
+        if not self._layout.names:
+            return
+        position = 0
+        empty_count = 0
+        bare_queries: list[str] = []
+        for parsed in self._parsed_blocks(on_read):
+            table = parsed.table
+            bare_queries += parsed.bare_queries
+            positions = np.arange(position, position + len(table))
+            position += len(table)
+
+            is_empty = _empty_rows(table)
+            empty_count += int(is_empty.sum())
+            is_left_out = is_empty
+            if self._allows_bare_queries:
+                is_left_out = _empty_rows(table.remove_column(0))
+                bare_queries += table.column(0).filter(is_left_out & ~is_empty).to_pylist()
+            if is_left_out.any():
+                table = table.filter(~is_left_out)
+                positions = positions[~is_left_out]
+
+            if self._is_padded:
+                table = pa.table([_trimmed(column) for column in table.columns], table.column_names)
+            yield Rows(table.rename_columns(self._layout.names), positions)
+        if empty_count:
+            log.info("%s: skipped %s.", self.name, plural(empty_count, "empty row"))
+        note_bare_queries(self.name, bare_queries)
+
+    def locate(self, position: int) -> str:
+        line, _ = next(itertools.islice(self._numbered_rows(), position, None))
+        return f"line {line:,}"
+
+    def locate_header(self) -> str:
+        return self._locate_head_line(self._layout.title_lines)
+
+    def _locate_head_line(self, index: int) -> str:
+        return f"{self.name}, line {index + 1}"
+
+    def _read_head(self) -> list[str]:
+        head = []
+        characters = 0
+        for line in itertools.islice(self._lines(), _HEAD_LINES):
+            head.append(line)
+            characters += len(line)
+            if characters > _HEAD_CHARACTERS and len(head) >= _LEAST_HEAD_LINES:
+                break
+        return head
+
+    def _parsed_blocks(self, on_read: OnRead) -> Iterator[ParsedBlock]:
+        parser = BlockParser(self._layout, self._has_quoting, self._allows_bare_queries)
+        with without_cycle_search():
+            yield from ordered_map(
+                functools.partial(self._parse, parser), self._row_blocks(on_read)
+            )
+
+    def _parse(self, parser: BlockParser, block: bytes) -> ParsedBlock:
+        float_columns = frozenset() if self.has_decimal_comma else self.float_columns
+        try:
+            return parser.parse(block, float_columns)
+        except pa.ArrowInvalid as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: pa.ArrowInvalid) -> DataError:
+        """Returns an error that names the first row of another width, which Arrow's does not."""
+        width = len(self._layout.names)
+        for line, cells in self._numbered_rows():
+            if len(cells) != width:
+                return DataError(
+                    f"{self.name}, line {line:,}: the row has {plural(len(cells), 'cell')} but "
+                    f"the header has {width}. Complete or remove the row, and put quotes around "
+                    f"text that holds {self._layout.separator!r}. "
+                    "If cells end at another character, name it with --delimiter."
+                )
+        return DataError(f"{self.name}: {error}. Check the file's format.")
+
+    def _row_blocks(self, on_read: OnRead) -> Iterator[bytes]:
+        """Yields the text under the header, in blocks of several megabytes of whole rows."""
+        row_starts: _RowStarts | None = None  # Not needed while each line is a row.
+        lines_to_skip = self._layout.lines_above_rows
+        pending: list[bytes] = []
+        for first_line, block in self.line_blocks(on_read):
+            if row_starts is None and self._has_quoting and _may_break_inside_quotes(block):
+                # Slower, and strict about unclosed quotes.
+                row_starts = _RowStarts(self._numbered_rows())
+            begins_row = row_starts is None or row_starts.has(first_line)
+            if begins_row and len(pending) >= _LINE_BLOCKS_A_BATCH:
+                yield b"".join(pending)
+                pending = []
+            if lines_to_skip:
+                lines = block.splitlines(keepends=True)
+                block = b"".join(lines[lines_to_skip:])
+                lines_to_skip = max(0, lines_to_skip - len(lines))
+            pending.append(block)
+        if row_starts is not None:
+            row_starts.check_remaining_rows()
+        if any(pending):
+            yield b"".join(pending)
+
+    def _lines(self) -> Iterator[str]:
+        for _, block in self.line_blocks():
+            yield from io.StringIO(block.decode(), newline="")
+
+    def _numbered_rows(self) -> NumberedRows:
+        """Reads the file again, and yields the rows that positions count. Bad quotes are errors."""
+        lines_above = self._layout.lines_above_rows
+        quoting: Any = csv.QUOTE_MINIMAL if self._has_quoting else csv.QUOTE_NONE
+        lines = itertools.islice(self._lines(), lines_above, None)
+        reader = csv.reader(lines, delimiter=self._layout.separator, quoting=quoting, strict=True)
+        line = lines_above + 1
+        try:
+            for cells in reader:
+                if len(cells) > 1 or ("".join(cells).strip() and not self._allows_bare_queries):
+                    yield line, cells
+                line = lines_above + reader.line_num + 1
+        except csv.Error as error:
+            if "field limit" in str(error):
+                problem = "a cell is over the limit of 16 MiB. Close its quotes, or use Parquet."
+            else:
+                problem = (
+                    "a quoted cell is not closed where it should be. "
+                    'Write a quote inside quotes as "".'
+                )
+            raise DataError(f"{self.name}, line {line:,}: {problem}") from None
+
+
+class _RowStarts:
+    """The lines on which rows begin, read only as far as they are asked for."""
+
+    def __init__(self, rows: NumberedRows) -> None:
+        self._rows = rows
+        self._latest: float = 0
+
+    def has(self, line: int) -> bool:
+        """Tells whether a row begins on this line. Lines must be asked for in ascending order."""
+        while self._latest < line:
+            self._latest, _ = next(self._rows, (math.inf, None))
+        return self._latest == line
+
+    def check_remaining_rows(self) -> None:
+        """Reads to the end, which raises if a quote is left open."""
+        for _ in self._rows:
+            pass
+
+
+def _is_like_judgments(names: list[str], options: ColumnOptions) -> bool:
+    """Tells whether the first column is the query, and some column is the document id."""
+    document_names = [options.doc_id, *DOCUMENT_NAMES] if options.doc_id else DOCUMENT_NAMES
+    starts_with_query = first_present(options.query_names, names[:1]) is not None
+    return starts_with_query and first_present(document_names, names) is not None
+
+
+def _may_break_inside_quotes(block: bytes) -> bool:
+    """Tells whether a line break, or the block's end, comes after an odd number of quotes."""
+    if b'"' not in block:
+        return False
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    breaks = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+    quotes_before_break = quotes.searchsorted(breaks)
+    return len(quotes) % 2 == 1 or bool((quotes_before_break % 2).any())
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Returns strings without the spaces around them, and with null where nothing is left."""
+    if column.type != pa.string():
+        return column
+    trimmed = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+
+
+def _empty_rows(table: pa.Table) -> np.ndarray:
+    """Tells for each row whether all its cells are blank."""
+    is_empty = np.ones(len(table), bool)
+    for column in table.columns:
+        is_empty &= _trimmed(column).is_null().to_numpy()
+        if not is_empty.any():
+            break
+    return is_empty

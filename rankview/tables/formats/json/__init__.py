@@ -1,0 +1,1 @@
+"""JSON Lines and JSON arrays, whose objects are rows or whole lists."""

@@ -1,0 +1,70 @@
+"""Opens side tables, and reads the rows and ids of any table that takes part in a join."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from rankview import _progress, storage
+from rankview.column_options import ColumnOptions
+from rankview.features import first_present
+from rankview.storage import find_files
+from rankview.tables._values import BadCell
+from rankview.tables.columns._keys import query_ids
+from rankview.tables.formats._detection import Format, detect_format
+from rankview.tables.formats._opening import open_source
+from rankview.tables.formats._source import Rows, Source, TextSource
+from rankview.tables.formats._trec import IdAndText
+
+
+def open_side_table(
+    path: str, id_names: Sequence[str], text_column: str, encoding: str | None
+) -> list[Source]:
+    """Opens the files of a table of queries or documents.
+
+    `id_names` are what its id column may be called. `text_column` names the text of a file that
+    has no header.
+    """
+    sources = []
+    for file in find_files(path):
+        source: Source
+        if _is_id_and_text(file, id_names, encoding):
+            source = IdAndText(file, encoding, text_column)
+        else:
+            source = open_source(file, ColumnOptions(query=",".join(id_names), encoding=encoding))
+        source.is_side_table = True
+        sources.append(source)
+    return sources
+
+
+def _is_id_and_text(path: str, id_names: Sequence[str], encoding: str | None) -> bool:
+    """Tells whether the first line is two cells with a tab between them, and is no header."""
+    if detect_format(path, encoding) not in (Format.DELIMITED, Format.LIBSVM):
+        return False
+    block = TextSource(path, encoding).first_block().lstrip(b"\r\n")
+    first_line = re.split(rb"[\r\n]", block, maxsplit=1)[0].decode()
+    cells = [cell.strip().strip('"') for cell in first_line.removesuffix("\t").split("\t")]
+    return len(cells) == 2 and cells[1] != "" and not first_present(id_names, cells)
+
+
+def rows_of(sources: Sequence[Source], title: str) -> Iterator[tuple[Source, Rows]]:
+    """Yields each batch that has rows, after its source, under a progress bar with this title."""
+    total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
+    with _progress.bar(title, total_bytes) as bar:
+        for source in sources:
+            for rows in source.batches(bar.update):
+                if len(rows.positions):
+                    yield source, rows
+
+
+def ids_in(source: Source, rows: Rows, column: str) -> pa.Array:
+    """Returns a column's ids as text, so that 7 in one file meets "7" in another."""
+    if column in rows.table.column_names:
+        cells = rows.table[column].combine_chunks()
+    else:
+        cells = pa.nulls(len(rows.positions))
+    try:
+        return query_ids(cells)
+    except BadCell as bad:
+        problem = "there is no id to join by. Fill it in, or remove the row."
+        raise source.error(rows.positions[bad.row], column, problem) from None

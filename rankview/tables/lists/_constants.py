@@ -1,0 +1,67 @@
+"""Finds the columns that are constant within each list, and so can be its context."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from rankview.tables import _values
+from rankview.tables._values import Arrays
+from rankview.tables.formats._source import Source
+
+
+class ConstantFinder:
+    """Watches columns batch by batch, and drops each as soon as it varies within a list.
+
+    `empty_columns` gives the columns to watch, each as an empty array of its type. It is an error
+    if one of the `required` varies.
+    """
+
+    def __init__(self, empty_columns: Arrays, required: Collection[str]) -> None:
+        self.values = empty_columns  # For a column that has not varied yet, each list's value.
+        self._required = required
+        self._list_count = 0
+
+    def watch(
+        self, columns: Arrays, list_numbers: np.ndarray, source: Source, positions: np.ndarray
+    ) -> None:
+        """Takes the next batch. Lists must be numbered in the order in which they first appear."""
+        numbers, first_rows = np.unique(list_numbers, return_index=True)
+        rows_of_new_lists = pa.array(first_rows[numbers >= self._list_count])
+        self._list_count += len(rows_of_new_lists)
+        list_of_row = pa.array(list_numbers)
+        same_list_as_next = np.flatnonzero(list_numbers[1:] == list_numbers[:-1])
+        probe_row = int(same_list_as_next[0]) if same_list_as_next.size else None
+
+        for name in list(self.values):
+            column = columns[name]
+            is_required = name in self._required
+            # Most columns differ in the first two rows of a list, which is far quicker to see.
+            if not is_required and probe_row is not None and _differs_from_next(column, probe_row):
+                del self.values[name]
+                continue
+            values = pa.concat_arrays([self.values[name], column.take(rows_of_new_lists)])
+            has_changed = _values.differs(column, values.take(list_of_row))
+            if not has_changed.any():
+                self.values[name] = values
+            elif is_required:
+                row = int(has_changed.argmax())
+                problem = varying_context(column[row].as_py(), values[list_numbers[row]].as_py())
+                raise source.error(positions[row], name, problem)
+            else:
+                del self.values[name]
+
+
+def varying_context(here: object, earlier: object) -> str:
+    """Returns the message for a context column that has two values within one query."""
+    return (
+        f"a context column must not vary within a query, but it is {_values.shown(here)} here and "
+        f"{_values.shown(earlier)} earlier. Correct the cell, or make it an example feature."
+    )
+
+
+def _differs_from_next(array: pa.Array, row: int) -> bool:
+    """Tells whether a row and the next differ. They must as text too, so that NaN equals NaN."""
+    value = array[row].as_py()
+    next_value = array[row + 1].as_py()
+    return value != next_value and repr(value) != repr(next_value)

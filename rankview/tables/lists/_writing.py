@@ -1,0 +1,79 @@
+"""Writes grouped lists as ELWC files."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rankview import _progress
+from rankview._threads import ordered_map
+from rankview.features import FeatureConfig
+from rankview.records import RecordWriter, encode_columns
+from rankview.storage import SHARD_PREFIX
+from rankview.tables.lists._encoding import shard_columns
+from rankview.tables.lists._grouping import Grouper, Shard
+from rankview.tables.text_models._models import TextModels
+
+_SHARDS_AT_ONCE = 2  # Each one more holds another shard in memory.
+
+
+class Written(NamedTuple):
+    first_lists: dict[str, int]  # For each file, by its relative path, its first list's number.
+    documents: Counter[str]  # By subfolder.
+
+
+class _EncodedShard(NamedTuple):
+    shard: Shard
+    records: Iterator[memoryview]  # They are encoded only as they are read.
+
+
+def write_lists(
+    grouper: Grouper, config: FeatureConfig, folder: str, subfolders: list[str], gzip: bool
+) -> Written:
+    """Writes each list into the subfolder of `folder` that `subfolders` has at its number."""
+
+    def write(encoded: _EncodedShard) -> tuple[Shard, dict[str, int]]:
+        return encoded.shard, _write_shard(encoded, folder, subfolders, gzip)
+
+    first_lists: dict[str, int] = {}
+    documents: Counter[str] = Counter()
+    shards = _encoded_shards(grouper, config)
+    with _progress.bar("Writing", len(subfolders), " lists") as bar:
+        for shard, files in ordered_map(write, shards, threads=_SHARDS_AT_ONCE):
+            first_lists |= files
+            list_sizes = np.diff(shard.document_splits).tolist()
+            for list_number, size in enumerate(list_sizes, shard.first_list):
+                documents[subfolders[list_number]] += size
+            bar.update(len(list_sizes))
+    return Written(first_lists, documents)
+
+
+def _encoded_shards(grouper: Grouper, config: FeatureConfig) -> Iterator[_EncodedShard]:
+    """Yields the shards for the writing threads. Text models run here, one shard at a time."""
+    models = TextModels(config)
+    for shard in grouper.shards():
+        context, documents = shard_columns(config, shard, models)
+        yield _EncodedShard(shard, encode_columns(context, documents, shard.document_splits))
+
+
+def _write_shard(
+    encoded: _EncodedShard, folder: str, subfolders: list[str], gzip: bool
+) -> dict[str, int]:
+    """Writes a file in each subfolder that has lists, and returns each with its first list."""
+    extension = ".tfrecord.gz" if gzip else ".tfrecord"
+    file_name = f"{SHARD_PREFIX}{encoded.shard.number:05}{extension}"
+    first_lists = {}
+    writers: dict[str, RecordWriter] = {}
+    with contextlib.ExitStack() as stack:
+        for list_number, record in enumerate(encoded.records, encoded.shard.first_list):
+            subfolder = subfolders[list_number]
+            if subfolder not in writers:
+                path = os.path.join(subfolder, file_name)
+                first_lists[path] = list_number
+                writer = RecordWriter(os.path.join(folder, path), "gzip" if gzip else "none")
+                writers[subfolder] = stack.enter_context(writer)
+            writers[subfolder].write([record])
+    return first_lists
