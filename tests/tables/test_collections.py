@@ -77,7 +77,7 @@ def test_every_spelling_of_a_collection_gives_the_same_lists(
     convert, judgments, queries, documents
 ):
     lists = convert(RUN, "run", queries=queries, documents=documents, judgments=judgments)
-    assert [one["context"] for one in lists] == [
+    assert [record["context"] for record in lists] == [
         {"qid": ["1"], "query": ["red tent"], "unretrieved": [1, 2]},
         {"qid": ["2"], "query": ['"old maps']},
     ]
@@ -109,8 +109,8 @@ def test_ids_without_a_partner_are_counted(convert, caplog, monkeypatch):
         "1 row is not in",
         "since they are nested: metadata",
         "no judgment for 1 query",
-        "2 of the 5 candidates are not judged, and have no label. 3 of its 6 judgments have "
-        "no candidate",
+        "2 of the 5 candidates are not judged, and have no label. "
+        "3 of its 6 judgments have no candidate",
     ):
         assert words in caplog.text
 
@@ -173,21 +173,25 @@ def test_bad_side_table_is_named(convert, tmp_path, option, text, words):
 def test_trec_convention_gives_the_numbers_of_trec_eval(tmp_path, seed):
     import pytrec_eval
 
-    rng, level = np.random.default_rng(seed), 1 + seed % 2
+    rng = np.random.default_rng(seed)
+    level = 1 + seed % 2
 
-    def some(values):
+    def random_pairs(make_value):
         queries = rng.choice(12, 10, replace=False)
         return {
-            f"q{q}": {f"d{d}": values() for d in rng.choice(40, rng.integers(1, 30), False)}
+            f"q{q}": {f"d{d}": make_value() for d in rng.choice(40, rng.integers(1, 30), False)}
             for q in queries
         }
 
-    judged = some(lambda: int(rng.choice([-1, 0, 0, 0, 1, 2, 3])))
-    run = some(lambda: float(rng.choice([rng.normal(), 1, 1 + 1e-12, 0.5])))
+    judged = random_pairs(lambda: int(rng.choice([-1, 0, 0, 0, 1, 2, 3])))
+    run = random_pairs(lambda: float(rng.choice([rng.normal(), 1, 1 + 1e-12, 0.5])))
     for name, line, pairs in (("j", "{} 0 {} {}\n", judged), ("r", "{} Q0 {} 1 {!r} t\n", run)):
-        (tmp_path / name).write_text(
-            "".join(line.format(q, d, v) for q, own in pairs.items() for d, v in own.items())
-        )
+        lines = [
+            line.format(query, document, value)
+            for query, values in pairs.items()
+            for document, value in values.items()
+        ]
+        (tmp_path / name).write_text("".join(lines))
     theirs = {
         "ndcg": "ndcg",
         "ndcg@7": "ndcg_cut_7",
@@ -204,10 +208,10 @@ def test_trec_convention_gives_the_numbers_of_trec_eval(tmp_path, seed):
     assert result["per_query"].keys() == expected.keys()
     for query, values in expected.items():
         wanted = {name: values[key] for name, key in theirs.items()}
-        wanted["mrr@2"] = wanted["mrr"] * (wanted["mrr"] >= 0.5)
+        wanted["mrr@2"] = wanted["mrr"] if wanted["mrr"] >= 0.5 else 0
         assert result["per_query"][query] == pytest.approx(wanted, abs=1e-9)
     assert result["metrics"]["map"] == pytest.approx(
-        np.mean([one["map"] for one in expected.values()]), abs=1e-9
+        np.mean([values["map"] for values in expected.values()]), abs=1e-9
     )
 
 
@@ -226,18 +230,16 @@ def test_evaluate_pairs_runs_and_needs_no_tensorflow(cli, tmp_path):
     ]
     result = cli(*arguments, "--json")
     first, second = json.loads(result.stdout)["runs"]
-    assert (first["file"], first["metrics"]) == (
-        "run.txt",
-        pytest.approx({"ndcg@20": 1, "mrr@1": 1, "recall@100": 2 / 3}),
-    )
+    assert first["file"] == "run.txt"
+    assert first["metrics"] == pytest.approx({"ndcg@20": 1, "mrr@1": 1, "recall@100": 2 / 3})
     assert second["leads"]["mrr@1"] == {"lead": -0.5, "interval": [-1, 0], "queries": 2}
     assert "left out 1 query without judgments" in result.stderr
     assert "it lacks 1 judged query" in result.stderr
     assert "0.5000  -0.5000 (-1.0000 to +0.0000)" in cli(*arguments, "--per-query").stdout
     python(
         "-c",
-        f"import sys, rankview.cli; rankview.cli.main({arguments}); assert 'tensorflow' not "
-        "in sys.modules",
+        f"import sys, rankview.cli; rankview.cli.main({arguments}); "
+        "assert 'tensorflow' not in sys.modules",
     )
     assert "Did you mean 'ndcg@5'" in cli(*arguments, "--metrics", "ndgc@5").stderr
     with pytest.raises(UsageError, match="cut-off"):
@@ -263,11 +265,12 @@ def write_abstracts(folder, queries=60, topics=30):
     """Synthetic abstracts of 200 words. A query has a few of its topic's words, and some noise."""
     rng = np.random.default_rng(0)
     words = np.array(["".join(rng.choice(list("aeioubcdfglmnprst"), 7)) for _ in range(3000)])
-    common, own = 1 / np.arange(1, 3001), rng.integers(100, 3000, (topics, 40))
+    common = 1 / np.arange(1, 3001)
+    topic_words = rng.integers(100, 3000, (topics, 40))
 
     def text(topic, telling, others):
         return [
-            *words[rng.choice(own[topic], telling)],
+            *words[rng.choice(topic_words[topic], telling)],
             *rng.choice(words, others, p=common / common.sum()),
         ]
 
@@ -279,7 +282,7 @@ def write_abstracts(folder, queries=60, topics=30):
     )
     idf = np.log(600 / (counts > 0).sum())
     lines = {
-        "corpus": [f"d{n}\t{' '.join(one)}" for n, one in enumerate(documents)],
+        "corpus": [f"d{n}\t{' '.join(document)}" for n, document in enumerate(documents)],
         "queries": [],
         "qrels": [],
         "run": [],
@@ -293,8 +296,8 @@ def write_abstracts(folder, queries=60, topics=30):
             f"q{number} Q0 d{n} {rank} {score:.5f} bm25"
             for rank, (n, score) in enumerate(bm25.nlargest(30).items(), 1)
         ]
-    for name, own_lines in lines.items():
-        (folder / name).write_text("\n".join(own_lines))
+    for name, file_lines in lines.items():
+        (folder / name).write_text("\n".join(file_lines))
 
 
 def test_cv_on_abstracts_beats_bm25_and_reports_what_trec_eval_says(cli, tmp_path):
@@ -320,7 +323,7 @@ def test_cv_on_abstracts_beats_bm25_and_reports_what_trec_eval_says(cli, tmp_pat
     runs = rankview.evaluate_runs(
         ["run", "cv/scores.trec"], "qrels", metrics="ndcg@20,recall", convention="trec"
     )["runs"]
-    bm25, ours = (one["metrics"] for one in runs)
+    bm25, ours = [run["metrics"] for run in runs]
     metrics = json.loads((tmp_path / "cv/metrics.json").read_text())
     trec = metrics["trec"]["test"]
     assert [trec["scorers"][name]["ndcg@20"] for name in ("baseline", "model")] == pytest.approx(
@@ -340,4 +343,4 @@ def test_main_table_can_be_a_workbook_or_nested_json(convert, tmp_path):
     lists = convert(
         '{"qid": 1, "hits": [{"id": "a"}, {"id": "b"}]}\n' * 2, "a.jsonl", judgments="qrels.txt"
     )
-    assert [column([one], "label") for one in lists] == [[[2], [0]]] * 2
+    assert [column([record], "label") for record in lists] == [[[2], [0]]] * 2

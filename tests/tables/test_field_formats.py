@@ -16,11 +16,11 @@ PLAIN = "2 1:0.5\n0 1:0.25\n1 1:0.75\n0 1:1\n0 1:2\n"
 
 
 def sizes(lists):
-    return [len(one["examples"]) for one in lists]
+    return [len(record["examples"]) for record in lists]
 
 
 def shared(lists, name):
-    return [one["context"].get(name) for one in lists]
+    return [record["context"].get(name) for record in lists]
 
 
 def roles(config):
@@ -36,10 +36,8 @@ def roles(config):
 )
 def test_comments_give_document_ids_and_the_querys_words(convert, caplog, text):
     lists = convert(text, "a.txt")
-    assert (column(lists, "doc_id"), shared(lists, "query")) == (
-        [["a"], ["b"], ["a"]],
-        [["red tent"], ["mug"]],
-    )
+    assert column(lists, "doc_id") == [["a"], ["b"], ["a"]]
+    assert shared(lists, "query") == [["red tent"], ["mug"]]
     assert roles(convert.config) == {"qid": "id", "query": "text", "doc_id": "id", "1": "numeric"}
     assert not caplog.text
 
@@ -105,15 +103,15 @@ def test_side_files_are_never_data(tmp_path):
         rankview.convert(tmp_path / "a.txt.group", tmp_path / "out")
 
 
-@pytest.mark.parametrize("header", ["", "g\ty\turl\tc\tw\t5\tid\n".replace("\t5", "\tbm25")])
+@pytest.mark.parametrize("header", ["", "g\ty\turl\tc\tw\tbm25\tid\n"])
 def test_catboost_description_names_the_columns(convert, tmp_path, header):
     description = (
         "0\tGroupId\n1\tTarget\n2\tAuxiliary\n3\tCateg\tshop\n4\tGroupWeight\n6\tSampleId\n"
     )
     (tmp_path / "train.cd").write_text(description)
-    (one,) = convert(header + "7\t1\tu\t10\t2\t0.5\td1\n7\t0\tv\t11\t2\t1.5\td2\n", "test.tsv")
-    assert one["context"] == {"qid": ["7"], "group_weight": [2]}
-    assert one["examples"][0] == {
+    (record,) = convert(header + "7\t1\tu\t10\t2\t0.5\td1\n7\t0\tv\t11\t2\t1.5\td2\n", "test.tsv")
+    assert record["context"] == {"qid": ["7"], "group_weight": [2]}
+    assert record["examples"][0] == {
         "doc_id": ["d1"],
         "shop": ["10"],
         "bm25" if header else "5": [0.5],
@@ -202,7 +200,7 @@ NESTED = [
     "text",
     [
         "\n".join(map(json.dumps, NESTED)),
-        "\n".join(json.dumps(one, indent=1) for one in NESTED),
+        "\n".join(json.dumps(record, indent=1) for record in NESTED),
         json.dumps(NESTED),
         json.dumps(NESTED, indent=2),
     ],
@@ -210,7 +208,7 @@ NESTED = [
 )
 def test_each_json_object_with_documents_is_one_list(convert, caplog, text):
     lists = convert(text, "a.json")
-    assert [one["context"] for one in lists] == [{"qid": ["1"], "device": ["phone"]}] * 2
+    assert [record["context"] for record in lists] == [{"qid": ["1"], "device": ["phone"]}] * 2
     assert (column(lists, "price"), convert.config.document_id.name) == ([[8], [8], [2.5]], "id")
     assert "1 query without documents: 2" in caplog.text
 
@@ -249,7 +247,7 @@ def test_sparse_file_takes_space_for_its_values_only(convert, tmp_path):
     matrix[0, 6] = math.nan
     text = "".join(
         f"{n % 3} qid:{n % 50} "
-        + " ".join(f"{at + 1}:{row[at]}" for at in np.flatnonzero(row))
+        + " ".join(f"{index + 1}:{row[index]}" for index in np.flatnonzero(row))
         + "\n"
         for n, row in enumerate(matrix)
     ).replace("nan", "NULL")
@@ -284,10 +282,8 @@ def test_scipy_matrix_with_weights_as_an_array(tmp_path, width):
     result = rankview.convert(scipy.sparse.csc_matrix(dense), tmp_path / "o", **keys)
     (batch,) = rankview.read_batches(result.files, result.config, batch_size=99)
     np.testing.assert_equal(batch.matrix(), dense[:, :30])
-    assert (roles(result.config)["weight"], batch.values("weight").tolist()) == (
-        "weight",
-        list(keys["weight"]),
-    )
+    assert roles(result.config)["weight"] == "weight"
+    assert batch.values("weight").tolist() == list(keys["weight"])
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,8 @@ CITIES = [["Köln"], ["Oslo"]]
 
 
 def zipped(data, names=("a",)):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for name in names:
             archive.writestr(name, data)
     return packed.getvalue()
@@ -46,7 +47,8 @@ PACKERS = {
 
 
 def written(write, table):
-    write(table, file := io.BytesIO())
+    file = io.BytesIO()
+    write(table, file)
     return file.getvalue()
 
 
@@ -56,7 +58,8 @@ def workbook(**sheets):
         sheet = book.create_sheet(title)
         for row in rows:
             sheet.append(row)
-    book.save(file := io.BytesIO())
+    file = io.BytesIO()
+    book.save(file)
     return file.getvalue()
 
 
@@ -86,12 +89,13 @@ def test_random_table_gives_the_same_lists_in_every_format(convert, tmp_path, se
         | {name: make() if not n or rng.random() < 0.8 else None for name, make in makers.items()}
         for n in range(40)
     ]
-    table, frame = pa.Table.from_pylist(rows), pd.DataFrame(rows, dtype=object)
-    by_query = {row["qid"]: [one for one in rows if one["qid"] == row["qid"]] for row in rows}
-    nested = [
-        {"qid": query, "documents": [{k: v for k, v in row.items() if k != "qid"} for row in own]}
-        for query, own in by_query.items()
-    ]
+    table = pa.Table.from_pylist(rows)
+    frame = pd.DataFrame(rows, dtype=object)
+    by_query = {}
+    for row in rows:
+        document = {name: value for name, value in row.items() if name != "qid"}
+        by_query.setdefault(row["qid"], []).append(document)
+    nested = [{"qid": query, "documents": documents} for query, documents in by_query.items()]
     csv = frame.to_csv(index=False)
     files = [
         *((pack(csv.encode()), {}) for pack in PACKERS.values()),
@@ -100,11 +104,11 @@ def test_random_table_gives_the_same_lists_in_every_format(convert, tmp_path, se
         (frame.to_csv(index=False, header=False), {"columns": list(frame)}),
         (csv.encode("utf-16"), {"encoding": "utf-16"}),
         ("\n".join(json.dumps(row, default=str) for row in rows), {}),
-        ("\n".join(json.dumps(one, default=str) for one in nested), {}),
+        ("\n".join(json.dumps(record, default=str) for record in nested), {}),
         (json.dumps(rows, default=str), {}),
         *(
-            (written(w, table), {})
-            for w in (pq.write_table, pyarrow.feather.write_feather, arrow_stream)
+            (written(write, table), {})
+            for write in (pq.write_table, pyarrow.feather.write_feather, arrow_stream)
         ),
         (workbook(data=[list(frame), *(list(row.values()) for row in rows)]), {}),
     ]
@@ -116,13 +120,13 @@ def test_random_table_gives_the_same_lists_in_every_format(convert, tmp_path, se
 
     expected = [
         {
-            "context": {"qid": [one["qid"]]},
+            "context": {"qid": [record["qid"]]},
             "examples": [
                 {k: [stored(v)] for k, v in row.items() if v is not None}
-                for row in one["documents"]
+                for row in record["documents"]
             ],
         }
-        for one in nested
+        for record in nested
     ]
     config = rankview.convert(table, tmp_path / "memory").config
     assert lists_in(tmp_path / "memory") == expected
@@ -178,8 +182,9 @@ def test_workbook_with_a_title_and_several_sheets(convert, caplog):
     with pytest.raises(DataError, match="no rows"):
         convert(content, "a.xlsx")
     assert "read the sheet 'notes', and not 'Data', 'wrong'. --sheet" in caplog.text
-    (one,) = convert(content, "a.xlsx", sheet="data")
-    assert (one["context"], column([one], "took")) == ({"qid": ["1"]}, [[60]])
+    (record,) = convert(content, "a.xlsx", sheet="data")
+    assert record["context"] == {"qid": ["1"]}
+    assert column([record], "took") == [[60]]
     with pytest.raises(DataError, match="row 5, column 'label'"):
         convert(content, "a.xlsx", sheet="wrong")
     with pytest.raises(DataError, match="Did you mean 'Data'"):
@@ -255,9 +260,9 @@ def test_arrow_types_keep_their_meaning(convert, caplog, write):
             "label": pd.Categorical([1, 0]),
         }
     )
-    (one,) = convert(written(write, table), "data")
-    assert one["context"] == {"qid": ["12345678901234567890"]}
-    assert one["examples"] == [
+    (record,) = convert(written(write, table), "data")
+    assert record["context"] == {"qid": ["12345678901234567890"]}
+    assert record["examples"] == [
         {
             "doc_id": ["7"],
             "count": [2**60 + 1],
@@ -272,8 +277,8 @@ def test_arrow_types_keep_their_meaning(convert, caplog, write):
     released = FeatureConfig(
         examples=[Feature(name, "int64", length=1) for name in ("dwell", "shop")]
     )
-    (one,) = convert(written(write, table), "data", features=released)
-    assert one["examples"][1] == {"dwell": [1], "shop": [20]}
+    (record,) = convert(written(write, table), "data", features=released)
+    assert record["examples"][1] == {"dwell": [1], "shop": [20]}
     assert "fractions of a second are cut" in caplog.text
 
 
@@ -309,10 +314,11 @@ def test_input_past_a_limit_is_refused(convert, content, message):
 
 
 def test_libsvm_may_have_ten_thousand_features(convert):
-    (one,) = convert(
+    (record,) = convert(
         "1 qid:1 " + " ".join(f"{n}:{n}" for n in np.arange(10_000) + 1) + " # d\n", "data"
     )
-    assert (len(one["examples"][0]), one["examples"][0]["10000"]) == (10_002, [10_000])
+    assert len(record["examples"][0]) == 10_002
+    assert record["examples"][0]["10000"] == [10_000]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_numpy_arrays_with_query_ids(tmp_path):
         label=[1, 0, 2],
     )
     lists = lists_in(tmp_path / "o")
-    assert [one["context"] for one in lists] == [{"qid": ["7"]}, {"qid": ["8"]}]
+    assert [record["context"] for record in lists] == [{"qid": ["7"]}, {"qid": ["8"]}]
     assert (column(lists, "1"), column(lists, "label")) == ([[0.5], [4], [2.5]], [[1], [2], [0]])
 
 
@@ -193,21 +193,18 @@ def test_totals_and_quoted_numbers_are_pointed_out(convert, caplog):
 
 def test_json_ids_stay_as_written(convert):
     rows = [{"qid": "2024-01-01", "doc_id": 2**64 + 1}, {"qid": "2024-01-01", "doc_id": 7}]
-    (one,) = convert("\n".join(map(json.dumps, rows)), "data.jsonl")
-    assert (one["context"], column([one], "doc_id")) == (
-        {"qid": ["2024-01-01"]},
-        [[str(2**64 + 1)], ["7"]],
-    )
-    assert column(convert(json.dumps({"qid": 1, "doc_id": 2**64 + 1}), "data.jsonl"), "doc_id") == [
-        [str(2**64 + 1)]
-    ]
+    (record,) = convert("\n".join(map(json.dumps, rows)), "data.jsonl")
+    assert record["context"] == {"qid": ["2024-01-01"]}
+    assert column([record], "doc_id") == [[str(2**64 + 1)], ["7"]]
+    lists = convert(json.dumps({"qid": 1, "doc_id": 2**64 + 1}), "data.jsonl")
+    assert column(lists, "doc_id") == [[str(2**64 + 1)]]
 
 
 def test_given_config_is_followed_exactly(convert, caplog):
     convert(CLEAN)
     config = convert.config
-    (one,) = convert("Label,price,qid,doc_id,city,extra\n1,2,9,7,7,x\n", features=config)
-    assert one == {
+    (record,) = convert("Label,price,qid,doc_id,city,extra\n1,2,9,7,7,x\n", features=config)
+    assert record == {
         "context": {"qid": ["9"], "city": ["7"]},
         "examples": [{"doc_id": ["7"], "price": [2], "label": [1]}],
     }
@@ -219,8 +216,11 @@ def test_given_config_is_followed_exactly(convert, caplog):
 
 def test_libsvm_in_its_many_forms(convert, caplog):
     text = (
-        "# note\r\n2 qid:a 10:1.5 2:3 #docid = D1 inc = 1\r\n0 qid:b 2:1  \r\n\r\n1 qid:a "
-        "2:5 2:6 #docid = D3\r\n"
+        "# note\r\n"
+        "2 qid:a 10:1.5 2:3 #docid = D1 inc = 1\r\n"
+        "0 qid:b 2:1  \r\n"
+        "\r\n"
+        "1 qid:a 2:5 2:6 #docid = D3\r\n"
     )
     lists = convert(text, "data.txt")
     assert lists[0]["examples"] == [
@@ -238,10 +238,8 @@ def test_libsvm_with_group_sizes_in_a_side_file(convert, tmp_path):
     with pytest.raises(DataError, match=r"no qid.*rank\.train\.query"):
         convert("1 1:1\n0 1:2\n1 1:3\n", "rank.train")
     (tmp_path / "rank.train.query").write_text("2\n1\n")
-    assert [len(one["examples"]) for one in convert("1 1:1\n0 1:2\n1 1:3\n", "rank.train")] == [
-        2,
-        1,
-    ]
+    lists = convert("1 1:1\n0 1:2\n1 1:3\n", "rank.train")
+    assert [len(record["examples"]) for record in lists] == [2, 1]
     with pytest.raises(DataError, match="add up to 3"):
         convert("1 1:1\n0 1:2\n", "rank.train")
 
@@ -322,7 +320,7 @@ def test_table_survives_the_round_trip(tmp_path, monkeypatch, seed):
 def test_large_csv_with_line_breaks_in_cells_and_a_late_fraction(convert):
     rows = "".join(f'{n // 1000},"{"x" * 60}\n{n}",{n}\n' for n in range(150_000))
     lists = convert(f"qid,t,n\n{rows}0,end,0.5\n")
-    assert sum(len(one["examples"]) for one in lists) == 150_001
+    assert sum(len(record["examples"]) for record in lists) == 150_001
     assert lists[0]["examples"][-2:] == [
         {"t": [f"{'x' * 60}\n999"], "n": [999]},
         {"t": ["end"], "n": [0.5]},
@@ -330,8 +328,14 @@ def test_large_csv_with_line_breaks_in_cells_and_a_late_fraction(convert):
 
 
 def test_csv_blocks_are_parsed_without_searching_the_whole_process(convert, monkeypatch):
-    searches, setting = [], pa.lib.have_signal_refcycle
-    monkeypatch.setattr(gc, "get_referrers", lambda *found: searches.append(found) or [])
+    searches = []
+    setting = pa.lib.have_signal_refcycle
+
+    def record_search(*objects):
+        searches.append(objects)
+        return []
+
+    monkeypatch.setattr(gc, "get_referrers", record_search)
     convert("qid,price,label\na,1.5,1\na,2.5,0\n")
     assert not searches
     assert pa.lib.have_signal_refcycle == setting

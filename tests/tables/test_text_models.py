@@ -44,10 +44,14 @@ TABLE = pd.DataFrame(
 def encoded(tmp_path, monkeypatch):
     """The inputs that reach a model."""
     monkeypatch.setenv("RANKVIEW_CACHE", str(tmp_path / "cache"))
-    seen, compute = [], _models._compute
-    monkeypatch.setattr(
-        _models, "_compute", lambda *given: seen.extend(given[2]) or compute(*given)
-    )
+    seen = []
+    compute = _models._compute
+
+    def record_and_compute(name, method, inputs):
+        seen.extend(inputs)
+        return compute(name, method, inputs)
+
+    monkeypatch.setattr(_models, "_compute", record_and_compute)
     return seen
 
 
