@@ -1,14 +1,19 @@
-"""The `rankview` command."""
+"""The `rankview` command.
+
+`_data`, `_models` and `_experiments` hold the commands. Each is a function whose docstring is its
+help, beside an `add_` function that declares its options. A command imports what it needs only when
+it runs, so that the others start quickly. The `_text` modules turn results into text.
+"""
 
 import argparse
 import atexit
+import contextlib
 import gc
 import io
-import itertools
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rankview import _progress, storage
 from rankview._version import __version__
@@ -29,54 +34,80 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"rankview {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for add in (
-        _models.add_demo,
-        _data.add_convert,
-        _data.add_cat,
-        _data.add_inspect,
-        _data.add_verify,
-        _models.add_run,
-        _experiments.add_cv,
-        _experiments.add_compare,
-        _models.add_score,
-        _experiments.add_evaluate,
-        _models.add_request,
-        _models.add_compile,
-    ):
-        add(commands)
+    _models.add_demo(commands)
+    _data.add_convert(commands)
+    _data.add_cat(commands)
+    _data.add_inspect(commands)
+    _data.add_verify(commands)
+    _models.add_run(commands)
+    _experiments.add_cv(commands)
+    _experiments.add_compare(commands)
+    _models.add_score(commands)
+    _experiments.add_evaluate(commands)
+    _models.add_request(commands)
+    _models.add_compile(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status."""
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(100_000)  # Wide tables and graphs make many objects, and few are garbage.
     atexit.register(gc.freeze)  # Collecting TFX's objects on the way out would take seconds.
-    notes = _progress.Notes()
-    _progress.log.addHandler(notes)
-    _progress.log.setLevel(logging.INFO)
-    _progress.log.propagate = False
-    # Stop as for Ctrl-C, so that temporary files are removed.
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _notes_on_terminal(), _sigterm_as_interrupt():
+        return _run_command(arguments)
+
+
+def _run_command(arguments: argparse.Namespace) -> int:
+    """Returns the command's exit status. An error that the user can put right becomes a line."""
     try:
-        inputs = (getattr(arguments, name, ()) for name in ("paths", "train", "eval", "test"))
-        sides = filter(None, (getattr(arguments, name, None) for name in SIDE_TABLES))
-        with storage.replayable(itertools.chain(*inputs, sides)):
+        with storage.replayable(_input_paths(arguments)):
             return arguments.command(arguments) or 0
     except RankviewError as error:
         _progress.say(f"error: {error}")
         return 2 if isinstance(error, UsageError) else 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _progress.say(
-            f"error: {place}{error.strerror or error}. Check the path and the free space."
-        )
+        cause = error.strerror or error
+        _progress.say(f"error: {place}{cause}. Check the path and the free space.")
         return 1
     except KeyboardInterrupt:
         _progress.say("Stopped.")
-        return 130
+        return 128 + signal.SIGINT  # As a shell reports it.
+
+
+def _input_paths(arguments: argparse.Namespace) -> list[str]:
+    """Returns the paths of the data, under whichever options the command has for them."""
+    paths: list[str] = []
+    for name in ("paths", "train", "eval", "test"):
+        paths += getattr(arguments, name, ())
+    for name in SIDE_TABLES:
+        if path := getattr(arguments, name, None):
+            paths.append(path)
+    return paths
+
+
+@contextlib.contextmanager
+def _notes_on_terminal() -> Iterator[None]:
+    """Shows the package's log messages to the user, and to no other handler."""
+    notes = _progress.Notes()
+    _progress.log.addHandler(notes)
+    _progress.log.setLevel(logging.INFO)
+    _progress.log.propagate = False
+    try:
+        yield
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
         _progress.log.removeHandler(notes)
         _progress.log.propagate = True
+
+
+@contextlib.contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Makes SIGTERM stop the command as Ctrl-C does, so that temporary files are removed."""
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import tempfile
 import traceback
 from collections.abc import Iterator
@@ -10,20 +9,7 @@ from collections.abc import Iterator
 from rankview import _progress, storage
 from rankview.errors import RankviewError
 
-
-@contextlib.contextmanager
-def failures_to(log: str) -> Iterator[None]:
-    """The details of an error from deep inside a framework belong in the log."""
-    try:
-        yield
-    except (RankviewError, OSError):
-        raise
-    except Exception as error:
-        with storage.appending(log) as local, open(local, "a", encoding="utf-8") as file:
-            traceback.print_exc(file=file)
-        cause = (str(error).strip().splitlines() or [""])[-1][:300]
-        message = f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
-        raise _Unexpected(message) from None
+_SHOWN_CHARACTERS = 300
 
 
 class _Unexpected(RankviewError):
@@ -31,13 +17,36 @@ class _Unexpected(RankviewError):
 
 
 @contextlib.contextmanager
+def failures_to(log: str) -> Iterator[None]:
+    """Turns an error from deep inside a framework into a line, and logs its traceback."""
+    try:
+        yield
+    except (RankviewError, OSError):
+        raise
+    except Exception as error:
+        with storage.appending(log) as local, open(local, "a", encoding="utf-8") as file:
+            traceback.print_exc(file=file)
+        lines = str(error).strip().splitlines()
+        cause = lines[-1][:_SHOWN_CHARACTERS] if lines else ""
+        message = f"A step failed with {type(error).__name__}: {cause}\nSee {log}."
+        raise _Unexpected(message) from None
+
+
+@contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """For commands that have no folder: the log is a temporary file, kept only if it is needed."""
+    """Sends noise and tracebacks to a temporary log, for commands that have no folder.
+
+    The log is kept only if an error points to it.
+    """
     descriptor, log = tempfile.mkstemp(".log", "rankview-")
     os.close(descriptor)
+    keep_log = False
     try:
         with failures_to(log), _progress.noise_to(log):
             yield
+    except _Unexpected:
+        keep_log = True
+        raise
     finally:
-        if not isinstance(sys.exc_info()[1], _Unexpected):
+        if not keep_log:
             os.remove(log)

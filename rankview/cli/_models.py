@@ -1,4 +1,4 @@
-"""demo, run, score, request and compile."""
+"""The commands for models: demo, run, score, request and compile."""
 
 import argparse
 import json
@@ -6,16 +6,29 @@ import os
 from typing import Any
 
 from rankview import _progress
-from rankview.cli import _display, _options
+from rankview.cli import _display, _options, _parsing, _settings
 from rankview.cli._failures import failures_to, quietly
-from rankview.cli._options import Arguments, picked
+from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, plural
 from rankview.features import as_config
 
+# `score` and `request` accept these, so that one set of table options serves every command. They
+# have no effect, since the model's config decides.
+_IGNORED_ROLE_FLAGS = (
+    "--context",
+    "--text",
+    "--encoder",
+    "--cross-encoder",
+    "--position",
+    "--group",
+    "--time",
+    "--baseline",
+)
 
-def add_demo(commands: Any) -> None:
-    parser = _options.command(commands, _demo)
+
+def add_demo(commands: Commands) -> None:
+    parser = _options.add_command(commands, _demo)
     parser.add_argument(
         "--out",
         default="rankview-demo",
@@ -23,7 +36,7 @@ def add_demo(commands: Any) -> None:
         help="the run's folder (default: %(default)s)",
     )
     _options.add_engine(parser)
-    _options.add_settings(parser)
+    _settings.add_settings(parser)
     parser.set_defaults(slices=["device"])
 
 
@@ -32,16 +45,15 @@ def _demo(arguments: Arguments) -> int:
     from rankview.cli._demo_data import write_product_search
     from rankview.pipeline import choose_engine
 
-    settings = _options.settings(arguments) | {
-        "engine": choose_engine(arguments.engine, out=arguments.out)
-    }
+    settings = _settings.settings(arguments)
+    engine = choose_engine(arguments.engine, out=arguments.out)
     files = write_product_search(os.path.join(arguments.out, "data"))
     _progress.log.info("A synthetic product search is in %s.", os.path.dirname(files["train"]))
-    return _run_and_show(arguments.out, **files, **settings)
+    return _run_and_show(arguments.out, engine=engine, **files, **settings)
 
 
-def add_run(commands: Any) -> None:
-    parser = _options.command(commands, _run)
+def add_run(commands: Commands) -> None:
+    parser = _options.add_command(commands, _run)
     _options.add_pipeline(parser)
     parser.add_argument(
         "--out",
@@ -52,53 +64,55 @@ def add_run(commands: Any) -> None:
     _options.add_engine(parser)
     _options.add_features(parser)
     _options.add_columns(parser)
-    _options.add_settings(parser)
+    _settings.add_settings(parser)
 
 
 def _run(arguments: Arguments) -> int:
     """Check the data, train, evaluate and push a model."""
-    options = picked(arguments, "train", "eval", "test", "features", "spans", "engine", "beam_args")
-    options |= _options.columns(arguments) | _options.settings(arguments)
+    options = values_of(arguments, *_options.PIPELINE_OPTIONS, "features", "engine")
+    options |= _options.column_values(arguments)
+    options |= _settings.settings(arguments)
     return _run_and_show(arguments.out, **options)
 
 
 def _run_and_show(out: str, **options: Any) -> int:
+    """Runs the pipeline, shows its result, and returns the exit status."""
+    from rankview.cli._metrics_text import describe_result
+    from rankview.evaluation import Result
     from rankview.pipeline import LOG_FILE, run
     from rankview.steps import REPORT_FILE
 
     with failures_to(os.path.join(out, LOG_FILE)):
-        result = run(out=out, **options)
-    _display.show(f"\n{_display.metrics(result.metrics)}\n\n{result.metrics['verdict']}")
-    _display.show(f"Model:  {result.model or 'not pushed'}")
+        finished = run(out=out, **options)
+    result = Result.from_json(finished.metrics)
+    _display.show(f"\n{describe_result(result)}")
+    _display.show(f"Model:  {finished.model or 'not pushed'}")
     _display.show(f"Report: {os.path.join(out, REPORT_FILE)}")
-    if not result.model and (version := result.metrics["serving_version"]):
-        model, kept = (os.path.join(out, name, version) for name in ("serving", "reports"))
-        _display.show(f"Still serving {model}. Its report, metrics and config are in {kept}.")
-    return 0 if result.model else 1
+    if finished.model:
+        return 0
+    if result.serving_version:
+        model = os.path.join(out, "serving", result.serving_version)
+        reports = os.path.join(out, "reports", result.serving_version)
+        _display.show(f"Still serving {model}. Its report, metrics and config are in {reports}.")
+    return 1
 
 
-def _add_model_input(parser: Any) -> None:
+def _add_model_input(parser: argparse.ArgumentParser) -> None:
     _options.add_paths(parser)
     parser.add_argument(
         "--model", required=True, metavar="DIR", help="a run's folder or a SavedModel"
     )
     _options.add_columns(parser, roles=False)
-    # Accepted so that one set of table options serves every command; the model's config decides.
-    for name in (
-        "--context",
-        "--text",
-        "--encoder",
-        "--cross-encoder",
-        "--position",
-        "--group",
-        "--time",
-        "--baseline",
-    ):
-        parser.add_argument(name, help=argparse.SUPPRESS)
+    for flag in _IGNORED_ROLE_FLAGS:
+        parser.add_argument(flag, help=argparse.SUPPRESS)
 
 
-def add_score(commands: Any) -> None:
-    parser = _options.command(commands, _score)
+def _columns_without_label(arguments: Arguments) -> dict[str, Any]:
+    return _options.column_values(arguments) | {"label": None}
+
+
+def add_score(commands: Commands) -> None:
+    parser = _options.add_command(commands, _score)
     _add_model_input(parser)
     parser.add_argument("--out", required=True, metavar="FILE", help="a new file")
     _options.add_format(parser)
@@ -115,11 +129,9 @@ def _score(arguments: Arguments) -> None:
     if arguments.explain and arguments.format == "trec":
         raise UsageError("A TREC run has no place for contributions. With --explain, write CSV.")
     with quietly():
+        columns = _columns_without_label(arguments)
         scored = scored_lists(
-            arguments.paths,
-            arguments.model,
-            explained=arguments.explain,
-            **_options.columns(arguments) | {"label": None},
+            arguments.paths, arguments.model, explained=arguments.explain, **columns
         )
         lists, documents = write_scores(
             scored,
@@ -128,17 +140,15 @@ def _score(arguments: Arguments) -> None:
             overwrite=arguments.overwrite,
             reasons=reason_columns(arguments.model) if arguments.explain else (),
         )
-    _display.show(
-        f"Wrote scores for {plural(documents, 'document')} in {plural(lists, 'list')} to "
-        f"{arguments.out}"
-    )
+    counts = f"{plural(documents, 'document')} in {plural(lists, 'list')}"
+    _display.show(f"Wrote scores for {counts} to {arguments.out}")
 
 
-def add_request(commands: Any) -> None:
-    parser = _options.command(commands, _request)
+def add_request(commands: Commands) -> None:
+    parser = _options.add_command(commands, _request)
     _add_model_input(parser)
     parser.add_argument(
-        "--head", type=_options.count, default=1, metavar="N", help="the first N lists (default: 1)"
+        "--head", type=_parsing.count, default=1, metavar="N", help="the first N lists (default: 1)"
     )
 
 
@@ -146,14 +156,13 @@ def _request(arguments: Arguments) -> None:
     """Print a TF Serving REST body for your own lists."""
     from rankview.serving import rest_body
 
-    options = _options.columns(arguments) | {"label": None}
-    _display.show(
-        json.dumps(rest_body(arguments.paths, arguments.model, arguments.head, **options))
-    )
+    columns = _columns_without_label(arguments)
+    body = rest_body(arguments.paths, arguments.model, arguments.head, **columns)
+    _display.show(json.dumps(body))
 
 
-def add_compile(commands: Any) -> None:
-    parser = _options.command(commands, _compile)
+def add_compile(commands: Commands) -> None:
+    parser = _options.add_command(commands, _compile)
     _options.add_pipeline(parser)
     _options.add_features(parser, required=True)
     parser.add_argument("--image", required=True, help="the container image of every step")
@@ -180,22 +189,25 @@ def add_compile(commands: Any) -> None:
     )
     for name, example in (("cpu", "2,train=8"), ("memory", "4Gi,train=16Gi")):
         meaning = f"for kfp, a limit for every step or for single ones, as in {example}"
-        parser.add_argument(f"--{name}", type=_options.limits, metavar="LIMITS", help=meaning)
+        parser.add_argument(f"--{name}", type=_parsing.limits, metavar="LIMITS", help=meaning)
     _options.add_overwrite(parser)
     _options.add_columns(parser, roles=False, log=True)
-    _options.add_settings(parser)
+    _settings.add_settings(parser)
 
 
 def _compile(arguments: Arguments) -> None:
     """Write the pipeline as a package for Kubeflow Pipelines or Vertex AI."""
-    names = ["train", "eval", "test", "features", "spans", "beam_args", "image", "pipeline_root"]
-    names += ("target", "out", "serving_dir", "name", "volume", "cpu", "memory", "overwrite")
-    options = picked(arguments, *names) | _options.settings(arguments)
+    options = values_of(arguments, *_options.PIPELINE_OPTIONS, "features")
+    options |= values_of(arguments, "target", "name", "out", "overwrite")
+    options |= values_of(arguments, "image", "pipeline_root", "serving_dir")
+    options |= values_of(arguments, "volume", "cpu", "memory")
+    options |= _settings.settings(arguments)
     with quietly():
         from rankview.pipeline import compile_pipeline
 
-        columns = ColumnOptions(config=as_config(arguments.features), **_options.columns(arguments))
-        if columns.given("log"):
+        config = as_config(arguments.features)
+        columns = ColumnOptions(config=config, **_options.column_values(arguments))
+        if columns.given("log"):  # Options such as --position have changed the config.
             options["features"] = columns.config
         compile_pipeline(**options, import_options=columns.given("key", "layout", "file"))
     _display.show(f"Wrote {arguments.out}")

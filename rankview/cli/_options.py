@@ -1,62 +1,37 @@
 """Options that several commands share."""
 
 import argparse
-import contextlib
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
+from rankview.cli import _parsing
 from rankview.column_options import column_options, flag
-from rankview.evaluation import Evaluation
-from rankview.learners import Training
 
 Arguments = argparse.Namespace
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+PIPELINE_OPTIONS = ("train", "eval", "test", "spans", "beam_args")  # Those of `add_pipeline`.
 
 
-def command(commands: Any, function: Callable[[Arguments], int | None]) -> argparse.ArgumentParser:
-    """A subcommand that takes its name and its help from a function."""
-    summary = str(function.__doc__)
+def add_command(
+    commands: Commands, function: Callable[[Arguments], int | None]
+) -> argparse.ArgumentParser:
+    """Adds a subcommand that calls a function, and takes its name and its help from it."""
+    sentence = str(function.__doc__)
     parser = commands.add_parser(
         function.__name__.lstrip("_"),
-        help=summary[0].lower() + summary[1:-1],
-        description=summary,
+        help=sentence[0].lower() + sentence[1:].removesuffix("."),
+        description=sentence,
         allow_abbrev=False,
     )
     parser.set_defaults(command=function)
     return parser
 
 
-def picked(arguments: Arguments, *names: str) -> dict[str, Any]:
+def values_of(arguments: Arguments, *names: str) -> dict[str, Any]:
+    """Returns the named arguments, to be passed on as keywords."""
     return {name: getattr(arguments, name) for name in names}
-
-
-def count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number of 0 or more, got {text!r}")
-    return int(text)
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def _grades(text: str) -> dict[str, float]:
-    pairs = [pair.rpartition("=") for pair in _names(text)]
-    with contextlib.suppress(ValueError):
-        grades = {word.strip(): float(number) for word, _, number in pairs if word.strip()}
-        if len(grades) == len(pairs) > 0:
-            return grades
-    raise argparse.ArgumentTypeError(
-        f"expected each word once, as in Exact=2,Partial=1,Irrelevant=0, got {text!r}"
-    )
-
-
-def limits(text: str) -> dict[str, str]:
-    return {step: limit for step, _, limit in (part.rpartition("=") for part in _names(text))}
-
-
-def _widths(text: str) -> list[int]:
-    return list(map(count, _names(text)))
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -89,33 +64,55 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 
 
 def add_columns(
-    parser: argparse.ArgumentParser, roles: bool = True, records: bool = True, log: bool = False
+    parser: argparse.ArgumentParser, *, roles: bool = True, records: bool = True, log: bool = False
 ) -> None:
-    fields = column_options(
-        "key", "file", *["layout"] * records, *["role", "filter"] * roles, *["log"] * (roles or log)
-    )
-    add_column_options(parser, fields)
+    """Adds the column options that suit a command.
+
+    Args:
+      roles: Whether it works out what the columns mean, and does not take that from a config.
+      records: Whether it reads lists that are records already.
+      log: Whether it takes the options for click logs even without `roles`.
+    """
+    kinds = ["key", "file"]
+    if records:
+        kinds.append("layout")
+    if roles:
+        kinds += ["role", "filter"]
+    if roles or log:
+        kinds.append("log")
+    add_column_fields(parser, column_options(*kinds))
 
 
-def add_column_options(
+def add_column_fields(
     parser: argparse.ArgumentParser, fields: list[dataclasses.Field[Any]]
 ) -> None:
+    """Adds an option for each of these fields of ColumnOptions. `column_values` reads them."""
     group = parser.add_argument_group("columns and features")
-    forms: dict[Any, dict[str, Any]] = {
-        None: {"metavar": "COL"},
-        False: {"action": "store_true"},
-        (): {"type": _names, "action": "extend", "default": [], "metavar": "COL,COL"},
-    }
     for field in fields:
-        form = forms[field.default] | {k: v for k, v in field.metadata.items() if v and k != "kind"}
-        if field.name == "grades":
-            form["type"] = _grades
-        group.add_argument(flag(field.name), **form)
+        group.add_argument(flag(field.name), help=field.metadata["help"], **_column_form(field))
     parser.set_defaults(column_options=[field.name for field in fields])
 
 
-def columns(arguments: Arguments) -> dict[str, Any]:
-    return picked(arguments, *arguments.column_options)
+def _column_form(field: dataclasses.Field[Any]) -> dict[str, Any]:
+    """Returns how a column option is written and parsed, which its default tells."""
+    metavar = field.metadata["metavar"]
+    if field.name == "grades":
+        return {"type": _parsing.grades, "metavar": metavar}
+    if field.default is False:
+        return {"action": "store_true"}
+    if field.default == ():
+        return {
+            "type": _parsing.names,
+            "action": "extend",
+            "default": [],
+            "metavar": metavar or "COL,COL",
+        }
+    return {"metavar": metavar or "COL"}
+
+
+def column_values(arguments: Arguments) -> dict[str, Any]:
+    """Returns the command's column options, as keywords for ColumnOptions."""
+    return values_of(arguments, *arguments.column_options)
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
@@ -124,14 +121,17 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:
-    data: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "PATH"}
-    parser.add_argument("--train", required=True, help="training data; may hold {SPAN}", **data)
+    """Adds the options that say which data a pipeline reads, and how."""
+    paths: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "PATH"}
+    parser.add_argument("--train", required=True, help="training data; may hold {SPAN}", **paths)
     parser.add_argument(
-        "--eval", help="data for early stopping and blessing (default: 20%% of the queries)", **data
+        "--eval",
+        help="data for early stopping and blessing (default: 20%% of the queries)",
+        **paths,
     )
-    parser.add_argument("--test", help="data that is only reported on", **data)
+    parser.add_argument("--test", help="data that is only reported on", **paths)
     parser.add_argument(
-        "--spans", type=count, default=1, metavar="N", help="train on the latest N spans"
+        "--spans", type=_parsing.count, default=1, metavar="N", help="train on the latest N spans"
     )
     parser.add_argument(
         "--beam-arg",
@@ -141,58 +141,3 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         metavar="OPTION",
         help="an option for Beam, as in --beam-arg=--direct_num_workers=2",
     )
-
-
-# For each field of Training and Evaluation: its help, how it is written, and how it is parsed.
-_SETTINGS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
-    "learner": ("network, trees, or both (default: blend)", "{network,trees,blend}", str),
-    "monotone": ("the direction of the trees' score in a feature", "COL:-,COL:+", str),
-    "loss": ("softmax, pairwise_logistic, approx_ndcg, mean_squared or TF-Ranking's", "NAME", str),
-    "hidden": ("the scorer's layer widths", "N,N", _widths),
-    "epochs": ("the most passes over the data", "N", count),
-    "patience": ("epochs without progress before stopping", "N", count),
-    "learning_rate": ("Adam's step size", "X", float),
-    "batch_size": ("lists in a step", "N", count),
-    "max_list_size": ("sample longer lists, in training only", "N", count),
-    "seed": ("makes a run repeatable", "N", count),
-    "scorer": ("a function that returns your Keras scorer", "FILE.py:NAME", str),
-    "propensities": (
-        "with --position, how often each is looked at (default: estimated)",
-        "FILE",
-        str,
-    ),
-    "metric": (
-        "decides stopping and blessing: ndcg, mrr, map, precision or recall, with any @cut-off",
-        "NAME",
-        str,
-    ),
-    "no_relevant": ("what a list with nothing relevant counts as", "{zero,one,skip}", str),
-    "slices": ("context features to break metrics down by", "COL,COL", _names),
-    "tolerance": ("how much worse than the last blessed model may pass", "X", float),
-    "floor": ("the least metric that is blessed", "X", float),
-}
-
-
-def add_settings(parser: argparse.ArgumentParser) -> None:
-    for title, kind in (("training", Training), ("evaluation", Evaluation)):
-        group = parser.add_argument_group(title)
-        for name, default in ((field.name, field.default) for field in dataclasses.fields(kind)):
-            if name == "list_signals":
-                meaning = "score each document without regard to the others in its list"
-                group.add_argument(
-                    "--no-list-signals", dest=name, action="store_false", help=meaning
-                )
-                continue
-            meaning, metavar, parse = _SETTINGS[name]
-            shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-            meaning += "" if shown in (None, "") else f" (default: {shown})"
-            group.add_argument(
-                flag(name), default=default, help=meaning, metavar=metavar, type=parse
-            )
-
-
-def settings(arguments: Arguments) -> dict[str, Any]:
-    return {
-        key: kind(**picked(arguments, *(field.name for field in dataclasses.fields(kind))))
-        for key, kind in (("training", Training), ("evaluation", Evaluation))
-    }

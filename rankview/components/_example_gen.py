@@ -59,11 +59,11 @@ class Executor(base_beam_executor.BaseBeamExecutor):
             whole = {group: os.path.join(examples.uri, "undivided", group) for group in groups}
             undivided = job._replace(folders=whole, shares={})
             self._ingest(groups, undivided)
-            self._ingest(undivided.files(), job)
+            self._ingest(undivided.finish(), job)
             storage.remove(os.path.join(examples.uri, "undivided"))
         else:
             self._ingest(groups, job)
-        job.files()
+        job.finish()
 
     def _ingest(self, groups: dict[str, list[str]], job: Ingestion) -> None:
         paths = [path for files in groups.values() for path in files]
@@ -80,7 +80,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
                 )
             else:
                 _ = files | "CopyLists" >> beam.Map(
-                    calling(copy_lists, job.for_files(groups["train"]))
+                    calling(copy_lists, job.with_time_cuts(groups["train"]))
                 )
 
 

@@ -1,7 +1,7 @@
 """How good a ranking is, in NumPy.
 
-`metrics` measures scores against labels, and `assessment` studies a model on whole splits. This
-folder holds the settings, the results and the gate.
+`metrics` measures scores against labels, `results` holds what was measured as typed values, and
+`assessment` studies a model on whole splits. This folder holds the settings and the gate.
 """
 
 import lazy_loader

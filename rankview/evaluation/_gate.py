@@ -1,89 +1,116 @@
 """Whether a model may replace the one that is served, and what its user should know."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from rankview.evaluation._settings import Evaluation
-from rankview.evaluation.metrics._metrics import BASELINE_TITLES
-from rankview.features import RUN_ORDER
+from rankview.evaluation.results._assessment import Assessment
+from rankview.evaluation.results._result import Verdict
 
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
+_PERFECT = 1  # No metric is higher.
 
 
 def least_change(evaluation: Evaluation) -> float:
+    """Returns the change in the metric that a new model must exceed. It is negative."""
     return -evaluation.tolerance - _ROUNDING
 
 
 def judge(
-    result: dict[str, Any], evaluation: Evaluation, has_previous: bool, blessed: bool | None = None
-) -> dict[str, Any]:
-    """`blessed`, `verdict` and `warnings` for the result of `assess`."""
-    metric, deciding = evaluation.metric, result.get("corrected", result)
-    value, previous = deciding["eval"][metric], deciding["baselines"]["eval"].get("previous_model")
+    assessment: Assessment, evaluation: Evaluation, has_previous: bool, blessed: bool | None = None
+) -> Verdict:
+    """Decides on the eval split whether the model is blessed, and says why.
+
+    Args:
+      has_previous: Whether a model is served, even one that could not be measured on this data.
+      blessed: A decision that TFX's Evaluator has taken already. It is then only explained.
+    """
+    standings = assessment.splits["eval"].deciding
+    value = standings.model[evaluation.metric]
+    rival = standings.baselines.get("previous_model")
+    previous = rival.means[evaluation.metric] if rival else None
     if blessed is None:
-        # What cannot be compared counts as perfect, so that replacing it is the user's choice.
-        change = value - (previous[metric] if previous else 1) if has_previous else 0
+        change = _change(value, previous, has_previous)
         blessed = value >= evaluation.floor and change > least_change(evaluation)
-    verdict = f"{'Blessed' if blessed else 'Not blessed'}: eval {_title(result)} is {value:.4f}"
-    if previous:
-        verdict += f", against {previous[metric]:.4f} for the last blessed model"
+
+    measured = f"eval {_metric_title(assessment)} is {value:.4f}"
+    if previous is not None:
+        measured += f", against {previous:.4f} for the last blessed model"
     elif has_previous:
-        verdict += ", and the last blessed model cannot read this data to be compared"
+        measured += ", and the last blessed model cannot read this data to be compared"
+
     if blessed:
-        verdict += "."
+        text = f"Blessed: {measured}."
     elif value < evaluation.floor:
-        verdict += f", which is under the floor of {evaluation.floor:g}."
-    elif previous:
-        verdict += f", which is worse by more than the tolerance of {evaluation.tolerance:g}."
-    else:
-        verdict += ". To replace it all the same, pass --tolerance 1."
-    return {"blessed": blessed, "verdict": verdict, "warnings": list(warnings_about(result))}
-
-
-def _title(result: dict[str, Any]) -> str:
-    return f"{result['metric']}{' (corrected for position)' * ('corrected' in result)}"
-
-
-def warnings_about(result: dict[str, Any]) -> Iterator[str]:
-    rivals = {"best_feature": f"sorting by {result['best_feature']}", "random": "a random order"}
-    rivals = {
-        "baseline": f"the scores in {result.get('baseline')!r}",
-        "logged_order": "the logged order",
-    } | rivals
-    for split, baselines in result.get("corrected", result)["baselines"].items():
-        lost = [key for key in rivals if key in baselines and baselines[key]["lead"] < -_ROUNDING]
-        for key in lost[:1]:
-            low, high = baselines[key]["lead_interval"]
-            chance = ", so this may be chance" if high >= 0 else ""
-            yield (
-                f"On {split}, the model loses to {rivals[key]} by {-baselines[key]['lead']:.4f} "
-                f"{_title(result)}. The 95% interval of its lead is {low:+.4f} to {high:+.4f}"
-                f"{chance}. More queries or better features may help."
-            )
-    yield from result.get("learner", {}).get("notes", ())
-    if doubt := result.get("positions", {}).get("doubt"):
-        yield doubt
-    times = result.get("times", {}) if "eval" in result else {}
-    if (
-        times
-        and None not in (*times["train"].values(), *times["eval"].values())
-        and times["train"]["last"] > times["eval"]["first"]
-    ):
-        yield (
-            "Some training lists are later than eval lists, which flatters the model. Pass a "
-            "later --eval."
+        text = f"Not blessed: {measured}, which is under the floor of {evaluation.floor:g}."
+    elif previous is not None:
+        text = (
+            f"Not blessed: {measured}, "
+            f"which is worse by more than the tolerance of {evaluation.tolerance:g}."
         )
+    else:
+        text = f"Not blessed: {measured}. To replace it all the same, pass --tolerance 1."
+    return Verdict(text, warnings_about(assessment), blessed)
 
 
-def baseline_titles(result: dict[str, Any]) -> dict[str, str]:
-    named = {key: result.get(key) for key in ("best_feature", "baseline")}
-    named |= {
-        key: f"{share:.0%} of the blend"
-        for key, share in result.get("learner", {}).get("shares", {}).items()
+def _change(value: float, previous: float | None, has_previous: bool) -> float:
+    """Returns how much better the model is than the one that is served, or 0 if none is."""
+    if not has_previous:
+        return 0
+    if previous is None:
+        # What cannot be compared counts as perfect, so that replacing it is the user's choice.
+        return value - _PERFECT
+    return value - previous
+
+
+def _metric_title(assessment: Assessment) -> str:
+    if assessment.is_corrected:
+        return f"{assessment.metric} (corrected for position)"
+    return assessment.metric
+
+
+def warnings_about(assessment: Assessment) -> list[str]:
+    """Returns the reasons to doubt a model or its figures. None of them stops a push."""
+    warnings = []
+    for split in assessment.splits:
+        if warning := _lost_to_baseline(assessment, split):
+            warnings.append(warning)
+    if assessment.learner:
+        warnings += assessment.learner.notes
+    if assessment.examination and assessment.examination.doubt:
+        warnings.append(assessment.examination.doubt)
+    if _trains_on_later_lists(assessment):
+        warnings.append(
+            "Some training lists are later than eval lists, which flatters the model. "
+            "Pass a later --eval."
+        )
+    return warnings
+
+
+def _lost_to_baseline(assessment: Assessment, split: str) -> str | None:
+    """Returns a warning about the first baseline that beats the model on a split, if any does."""
+    descriptions = {
+        "baseline": f"the scores in {assessment.baseline!r}",
+        "logged_order": "the logged order",
+        "best_feature": f"sorting by {assessment.best_feature}",
+        "random": "a random order",
     }
-    if named["baseline"] == RUN_ORDER:
-        return baseline_titles(result | {"baseline": None}) | {"baseline": "The run's own order"}
-    return {
-        key: title + (f": {named[key]}" if named.get(key) else "")
-        for key, title in BASELINE_TITLES.items()
-    }
+    baselines = assessment.splits[split].deciding.baselines
+    for name, description in descriptions.items():
+        if name in baselines and baselines[name].lead.value < -_ROUNDING:
+            lead = baselines[name].lead
+            chance = ", so this may be chance" if lead.high >= 0 else ""
+            return (
+                f"On {split}, the model loses to {description} "
+                f"by {-lead.value:.4f} {_metric_title(assessment)}. "
+                f"The 95% interval of its lead is {lead.low:+.4f} to {lead.high:+.4f}{chance}. "
+                "More queries or better features may help."
+            )
+    return None
+
+
+def _trains_on_later_lists(assessment: Assessment) -> bool:
+    if not assessment.times or "eval" not in assessment.splits:
+        return False
+    last_trained = assessment.times["train"].last
+    first_held_out = assessment.times["eval"].first
+    if last_trained is None or first_held_out is None:
+        return False
+    return last_trained > first_held_out

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankview.errors import UsageError
-from rankview.evaluation.metrics._metrics import METRICS, check_no_relevant, metric_names, weighted
+from rankview.evaluation.metrics._metrics import METRICS, check_no_relevant, metric_names
+from rankview.evaluation.metrics._weighted import WeightedValues, weighted_metrics
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,14 +33,18 @@ class Evaluation:
         object.__setattr__(self, "slices", tuple(slices))
         object.__setattr__(self, "metric", metric_names([self.metric])[0])
         check_no_relevant(self.no_relevant)
-        for name in ("tolerance", "floor"):
-            if not 0 <= getattr(self, name) <= 1:
-                raise UsageError(f"{name} must be from 0 to 1, got {getattr(self, name)!r}.")
+        _require_share("tolerance", self.tolerance)
+        _require_share("floor", self.floor)
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """All that are reported."""
+        """The names of all metrics that are reported: the usual ones, and the deciding one."""
         return tuple(dict.fromkeys([*METRICS, self.metric]))
+
+
+def _require_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise UsageError(f"{name} must be from 0 to 1, got {value!r}.")
 
 
 def measure(
@@ -48,12 +53,12 @@ def measure(
     scores: np.ndarray,
     sizes: np.ndarray,
     boosts: np.ndarray | None = None,
-) -> np.ndarray:
-    """The deciding metric, as `[2, lists]` weighted values and weights."""
+) -> WeightedValues:
+    """Returns the deciding metric of each list, as `[2, lists]` weighted values and weights."""
     metric = evaluation.metric
-    return weighted(labels, scores, sizes, evaluation.no_relevant, [metric], boosts)[metric]
+    return weighted_metrics(labels, scores, sizes, evaluation.no_relevant, [metric], boosts)[metric]
 
 
 def for_stopping(evaluation: Evaluation) -> Evaluation:
-    """Only what steers training, so that a new gate or slice does not train again."""
+    """Returns only what steers training, so that a new gate or slice does not train again."""
     return Evaluation(metric=evaluation.metric, no_relevant=evaluation.no_relevant)

@@ -1,156 +1,144 @@
 """Runs side by side, each paired with the first on the lists that both were measured on."""
 
-import os
-import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from rankview import storage
-from rankview.errors import DataError, UsageError
-from rankview.evaluation import paired_interval, ratio
-from rankview.features import FeatureConfig
-from rankview.steps import METRICS_FILE, read_list_metrics, read_metrics
-from rankview.storage import CONFIG_FILE
+from rankview.errors import UsageError
+from rankview.evaluation import ListMetrics, WeightedValues, paired_lead, weighted_differences
+from rankview.experiments._comparison import ComparedRun, Comparison, Pairing
+from rankview.experiments._stored_run import StoredRun, read_run
 
 _LEAST_SHARED = 0.9  # Of either run's lists. With fewer, a lead says little about the figures.
 
 
-class _Run(NamedTuple):
-    folder: str
-    metrics: dict[str, Any]
-    lists: dict[str, np.ndarray]
-    features: dict[str, str]
+class _CannotPair(Exception):
+    """Says why two runs cannot be paired on a split."""
 
 
 def compare(folders: Sequence[storage.Path]) -> dict[str, Any]:
-    """What differs between the folders of `run` or `cv`, their metrics, and their leads.
+    """Returns what differs between the folders of `run` or `cv`, their metrics, and their leads.
 
-    Returns `{"runs", "differences"}`. Each run after the first has `paired`, with its lead over the
-    first for each split and metric, and `unpaired`, with the reason for each split that has none.
+    The result is `{"runs", "differences"}`. Each run after the first has `paired`, with its lead
+    over the first for each split and metric, and `unpaired`, with the reason for each split that
+    has none.
     """
-    runs = list(map(_read, storage.as_list(folders)))
+    return compare_runs(folders).to_json()
+
+
+def compare_runs(folders: Sequence[storage.Path]) -> Comparison:
+    """Reads the folders, and pairs each with the first."""
+    runs = [read_run(folder) for folder in storage.as_list(folders)]
     if len(runs) < 2:
         raise UsageError("Name at least two folders to compare.")
-    described = []
-    for run in runs:
-        splits = {split: run.metrics[split] for split in run.metrics["counts"]}
-        described.append({"folder": run.folder, "metric": run.metrics["metric"], "metrics": splits})
-    for run, entry in zip(runs[1:], described[1:]):
-        outcomes = {
-            split: _paired(runs[0], run, split)
-            for split in {**runs[0].metrics["counts"], **entry["metrics"]}
-        }
-        entry["paired"] = {
-            split: one for split, one in outcomes.items() if not isinstance(one, str)
-        }
-        entry["unpaired"] = {split: one for split, one in outcomes.items() if isinstance(one, str)}
-    differences = {
-        "features": dict(_differing([run.features for run in runs])),
-        "options": dict(_differing([run.metrics.get("options", {}) for run in runs])),
-    }
-    return {"runs": described, "differences": differences}
+    first, *others = runs
+    return Comparison(
+        runs=[_summarize(first, None), *(_summarize(other, first) for other in others)],
+        features=_differences([run.features for run in runs]),
+        options=_differences([run.options for run in runs]),
+    )
 
 
-def _read(folder: str) -> _Run:
-    if not storage.exists(os.path.join(folder, METRICS_FILE)):
-        raise DataError(
-            f"{folder}: there is no {METRICS_FILE}. Name the --out folder of run or cv."
-        )
-    try:
-        metrics = read_metrics(folder)
-        lists = read_list_metrics(folder)
-        metrics |= {key: metrics[key] for key in ("counts", "metric", "conventions")}
-    except (ValueError, KeyError, TypeError, zipfile.BadZipFile):
-        raise DataError(
-            f"{folder}: its results are damaged, or not Rankview's. Run it again."
-        ) from None
-    # The first is the config as it was used; the user may have edited the second since.
-    places = (os.path.join(folder, inner, CONFIG_FILE) for inner in ("pipeline", ""))
-    config = next(map(FeatureConfig.load, filter(storage.exists, places)), FeatureConfig())
-    features = {
-        f.name: " ".join(
-            [
-                "context"
-                if in_context
-                else "label"
-                if config.label and f.name == config.label.name
-                else "document",
-                *(
-                    f"{key}={value}"
-                    for key, value in vars(f).items()
-                    if key != "name" and value is not None and value is not False
-                ),
-            ]
-        )
-        for f, in_context in config.placed()
-    }
-    return _Run(folder, metrics, lists, features)
-
-
-def _differing(mappings: list[dict[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
-    for key in dict.fromkeys(key for mapping in mappings for key in mapping):
+def _differences(mappings: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Returns each key on which the mappings disagree, with its value in each of them."""
+    all_keys = dict.fromkeys(key for mapping in mappings for key in mapping)
+    differences = {}
+    for key in all_keys:
         values = [mapping.get(key) for mapping in mappings]
         if any(value != values[0] for value in values):
-            yield key, values
+            differences[key] = values
+    return differences
 
 
-def _paired(first: _Run, other: _Run, split: str) -> dict[str, Any] | str:
-    """The leads of `other`, or why there are none."""
-    for run in (first, other):
-        if split not in run.metrics["counts"]:
-            return f"{run.folder} has no such split"
-        if f"{split}/lists" not in run.lists:
-            return (
-                f"{run.folder} is from version 0.1, which kept no metrics for each list; run "
-                "it again"
-            )
-    if first.metrics["conventions"] != other.metrics["conventions"]:
-        return "they were measured under different conventions"
-    places = [_places(run.lists[f"{split}/lists"]) for run in (first, other)]
-    shared = [key for key in places[0] if key in places[1]]
-    if len(shared) < _LEAST_SHARED * max(map(len, places)):
-        counts = " and ".join(f"{len(own):,}" for own in places)
-        return (
-            f"they were measured on different lists: of their {counts}, they share {len(shared):,}"
-        )
-    curves = [run.metrics.get("position_bias") for run in (first, other)]
-    kind = "corrected" if curves[0] and curves[0] == curves[1] else "raw"
-    rows = [[own[key] for key in shared] for own in places]
-    theirs, ours = (
-        dict(
-            zip(
-                run.lists[f"{split}/metrics"].tolist(),
-                run.lists[f"{split}/{kind}"][..., at].astype(float),
-            )
-        )
-        for run, at in zip((first, other), rows)
-    )
-    groups = next(
-        (
-            run.lists[f"{split}/groups"][at]
-            for run, at in zip((first, other), rows)
-            if f"{split}/groups" in run.lists
-        ),
-        None,
-    )
-    leads = {name: ours[name] - theirs[name] * [[1], [0]] for name in ours if name in theirs}
-    return {
-        "lists": len(shared),
-        "is_corrected": kind == "corrected",
-        "leads": {
-            name: {"lead": ratio(one), "interval": paired_interval(one, groups)}
-            for name, one in leads.items()
-        },
+def _summarize(run: StoredRun, first: StoredRun | None) -> ComparedRun:
+    """Returns a run's metrics, paired with the first run on each split that either has."""
+    splits = run.assessment.splits
+    paired = {}
+    unpaired = {}
+    if first is not None:
+        for split in first.assessment.splits | splits:
+            try:
+                paired[split] = _pair(first, run, split)
+            except _CannotPair as reason:
+                unpaired[split] = str(reason)
+    means = {name: split.raw.model for name, split in splits.items()}
+    return ComparedRun(run.folder, run.assessment.metric, means, paired, unpaired)
+
+
+def _pair(first: StoredRun, other: StoredRun, split: str) -> Pairing:
+    """Returns the leads of `other` over `first`, in each metric that both have."""
+    first_lists = _list_metrics(first, split)
+    other_lists = _list_metrics(other, split)
+    if first.assessment.conventions != other.assessment.conventions:
+        raise _CannotPair("they were measured under different conventions")
+    first_rows, other_rows = _shared_rows(first_lists, other_lists)
+
+    groups = None
+    if first_lists.groups is not None:
+        groups = first_lists.groups[first_rows]
+    elif other_lists.groups is not None:
+        groups = other_lists.groups[other_rows]
+
+    is_corrected = _have_same_position_bias(first, other)
+    theirs = _values_at(first_lists, first_rows, is_corrected)
+    ours = _values_at(other_lists, other_rows, is_corrected)
+    leads = {
+        name: paired_lead(weighted_differences(ours[name], theirs[name]), groups)
+        for name in ours
+        if name in theirs
     }
+    return Pairing(len(first_rows), is_corrected, leads)
 
 
-def _places(identities: np.ndarray) -> dict[tuple[int, int], int]:
-    """Equal lists are told apart by their order."""
-    seen, places = Counter[int](), {}
-    for at, identity in enumerate(identities.tolist()):
-        seen[identity] += 1
-        places[identity, seen[identity]] = at
-    return places
+def _list_metrics(run: StoredRun, split: str) -> ListMetrics:
+    if split not in run.assessment.splits:
+        raise _CannotPair(f"{run.folder} has no such split")
+    if split not in run.list_metrics:
+        raise _CannotPair(
+            f"{run.folder} is from version 0.1, which kept no metrics for each list; run it again"
+        )
+    return run.list_metrics[split]
+
+
+def _shared_rows(first: ListMetrics, other: ListMetrics) -> tuple[list[int], list[int]]:
+    """Returns where the lists that both runs have are in the first run, and in the other."""
+    first_rows = _rows_by_list(first.identities)
+    other_rows = _rows_by_list(other.identities)
+    shared = [key for key in first_rows if key in other_rows]
+    if len(shared) < _LEAST_SHARED * max(len(first_rows), len(other_rows)):
+        raise _CannotPair(
+            "they were measured on different lists: "
+            f"of their {len(first_rows):,} and {len(other_rows):,}, they share {len(shared):,}"
+        )
+    return [first_rows[key] for key in shared], [other_rows[key] for key in shared]
+
+
+def _rows_by_list(identities: np.ndarray) -> dict[tuple[int, int], int]:
+    """Returns each list's row by its identity and its occurrence, which tells equal lists apart."""
+    occurrences: Counter[int] = Counter()
+    rows = {}
+    for row, identity in enumerate(identities.tolist()):
+        occurrences[identity] += 1
+        rows[identity, occurrences[identity]] = row
+    return rows
+
+
+def _have_same_position_bias(first: StoredRun, other: StoredRun) -> bool:
+    first_bias = first.assessment.examination
+    other_bias = other.assessment.examination
+    if first_bias is None or other_bias is None:
+        return False
+    return first_bias.curve == other_bias.curve
+
+
+def _values_at(
+    lists: ListMetrics, rows: list[int], is_corrected: bool
+) -> dict[str, WeightedValues]:
+    """Returns each metric's values on the lists in these rows."""
+    by_metric = lists.corrected if is_corrected else lists.raw
+    if by_metric is None:
+        raise _CannotPair("one of them kept no corrected metrics for each list; run it again")
+    return dict(zip(lists.metrics, by_metric[..., rows].astype(float)))

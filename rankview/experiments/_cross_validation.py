@@ -2,26 +2,27 @@
 
 import numbers
 import os
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from rankview import _progress, storage
+from rankview import storage
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, Result, ScoredList
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline import (
-    LOG_FILE,
+    Job,
     RunFolder,
     StepCache,
     Window,
+    apply_config,
     check_learner,
     choose_engine,
-    rare_collections,
-    settled,
+    finalize_config,
+    less_frequent_gc,
     stage,
-    with_config,
 )
 from rankview.storage import find_files
 
@@ -50,60 +51,69 @@ def cross_validate(
     if format not in SCORES_FILES:
         raise UsageError(f"format must be csv or trec, got {format!r}.")
     choose_engine("direct")
-    training, evaluation, folder = (
-        training or Training(),
-        evaluation or Evaluation(),
-        RunFolder(out),
-    )
+    training = training or Training()
+    evaluation = evaluation or Evaluation()
+    folder = RunFolder(out)
     if storage.exists(folder.serving):
         raise UsageError(f"{folder.path} holds a run's models and report. Choose another --out.")
     window: Window = {None: {"train": find_files(data)}}
-    options, source = with_config(ColumnOptions(**columns), features, folder, window)
-    with folder.claimed(*SCORES_FILES.values()), rare_collections():
+    options, config_file = apply_config(ColumnOptions(**columns), features, folder, window)
+    with folder.claimed(*SCORES_FILES.values()), less_frequent_gc():
         cache = StepCache(folder.work)
         staged = stage(window, options, None, cache)
-        config = settled(staged, source, folder, training, evaluation)
-        with storage.appending(folder.file(LOG_FILE)) as noise, _progress.noise_to(noise):
-            from rankview.experiments._folds import Folds, OutOfFold
-            from rankview.pipeline import trained_on
-            from rankview.serving import write_scores
-            from rankview.steps import options_of, read_metrics, report
-
-            check_learner(training)
-            dealer = Folds(staged.spans[None]["train"], config, options.transposed, folds)
-            key: tuple[Any, ...] = (staged.keys, config, options.transposed, folds)
-            dealt = cache.run("Deal", "dealt", key, dealer.write)
-            cache.keep_only_used("dealt")
-            trained = [
-                trained_on(
-                    dealer.splits(dealt, n),
-                    (*key, n),
-                    config,
-                    training,
-                    evaluation,
-                    cache,
-                    f" (fold {n + 1})",
-                )[0]
-                for n in range(folds)
-            ]
-            ranker = OutOfFold(dealer, [os.path.join(one, "model") for one in trained])
-            key = (list(map(os.path.basename, trained)), evaluation)
-            evaluated = cache.run(
-                "Evaluate", "evaluated", key, lambda out: ranker.evaluate(dealt, evaluation, out)
-            )
-            for kind, name in SCORES_FILES.items():
-                if kind in ("csv", format):
-                    write_scores(
-                        ranker.scored_lists(dealt),
-                        folder.file(name),
-                        trec=kind == "trec",
-                        overwrite=True,
-                    )
-                else:
-                    storage.remove(folder.file(name))  # It is of an earlier model.
-            more = {"findings": staged.findings, "options": options_of(training, evaluation)}
-            report(evaluated, os.path.join(trained[0], "logs"), folder.path, **more)
-            metrics = read_metrics(folder.path)
-    for warning in metrics["warnings"]:
+        config = finalize_config(staged, config_file, folder, training, evaluation)
+        job = Job(folder, staged, config, options.transposed, training, evaluation, served=None)
+        with folder.noise_to_log():
+            result = _run_folds(job, folds, format, cache)
+    for warning in result.verdict.warnings:
         log.warning("%s", warning)
-    return metrics
+    return result.to_json()
+
+
+def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Result:
+    """Trains a model for each fold, and writes the out-of-fold scores and the report."""
+    # These take seconds and make noise, so they wait until the data has been checked.
+    from rankview.experiments._folds import Folds
+    from rankview.experiments._out_of_fold import OutOfFold
+    from rankview.pipeline import analyze_and_train
+    from rankview.steps import options_of, report
+
+    check_learner(job.training)
+    folds = Folds(job.staged.spans[None]["train"], job.config, job.transposed, fold_count)
+    dealt_key = (job.staged.keys, job.config, job.transposed, fold_count)
+    dealt = cache.run("Deal", "dealt", dealt_key, folds.write)
+    cache.keep_only_used("dealt")
+
+    by_fold = []
+    for fold in range(fold_count):
+        splits = folds.splits(dealt, fold)
+        title_suffix = f" (fold {fold + 1})"
+        by_fold.append(analyze_and_train(job, splits, (*dealt_key, fold), cache, title_suffix))
+
+    ranker = OutOfFold(folds, dealt, [trained.model for trained in by_fold])
+    evaluated_key = ([os.path.basename(trained.folder) for trained in by_fold], job.evaluation)
+    evaluated = cache.run(
+        "Evaluate", "evaluated", evaluated_key, lambda out: ranker.evaluate(job.evaluation, out)
+    )
+    _write_score_files(ranker.scored_lists, job.folder, format)
+    return report(
+        evaluated,
+        by_fold[0].logs,
+        job.folder.path,
+        findings=job.staged.findings,
+        options=options_of(job.training, job.evaluation),
+    )
+
+
+def _write_score_files(
+    score_all: Callable[[], Iterable[ScoredList]], folder: RunFolder, format: str
+) -> None:
+    """Writes the scores as CSV, and also as a TREC run if that is the format."""
+    from rankview.serving import write_scores
+
+    write_scores(score_all(), folder.file(SCORES_FILES["csv"]), trec=False, overwrite=True)
+    trec_file = folder.file(SCORES_FILES["trec"])
+    if format == "trec":
+        write_scores(score_all(), trec_file, trec=True, overwrite=True)
+    else:
+        storage.remove(trec_file)  # It is of an earlier model.

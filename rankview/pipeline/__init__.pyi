@@ -1,14 +1,14 @@
 import rankview.experiments
 
 from .kubeflow._compiling import compile_pipeline as compile_pipeline
-from .local._direct_engine import trained_on as trained_on
-from .local._engines import choose_engine as choose_engine
+from .local._direct_engine import analyze_and_train as analyze_and_train
+from .local._engines import Job as Job, choose_engine as choose_engine
 from .local._folder import LOG_FILE as LOG_FILE, RunFolder as RunFolder
 from .local._preparing import (
+    apply_config as apply_config,
     check_learner as check_learner,
-    rare_collections as rare_collections,
-    settled as settled,
-    with_config as with_config,
+    finalize_config as finalize_config,
+    less_frequent_gc as less_frequent_gc,
 )
 from .local._run import Run as Run, run as run
 from .local._staging import stage as stage

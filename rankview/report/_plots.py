@@ -6,9 +6,17 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from rankview.evaluation import Counts, EpochFigures
+from rankview.learners import Examination
+
+_MAX_BARS = 30  # More values than this are shown as a histogram.
+_SHOWN_FEATURES = 15
+_SHOWN_NAME_LENGTH = 40
+_SHOWN_POSITIONS = 50
 _INK = "#2458a6"
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -30,60 +38,80 @@ def _as_uri(figure: Figure) -> str:
 
 
 @matplotlib.rc_context(_STYLE)
-def learning_curves(history: list[dict[str, float]], metric: str) -> str:
+def learning_curves(history: list[EpochFigures], metric: str) -> str:
+    """Draws the training loss and the eval metric by epoch."""
     figure = Figure((9, 2.5), layout="constrained")
-    epochs = [epoch["epoch"] for epoch in history]
-    kept = max(reversed(history), key=lambda epoch: epoch["metric"])
-    titles = {"loss": "Training loss", "metric": f"Eval {metric} (the dot marks the weights kept)"}
-    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items()):
-        axes.plot(epochs, [epoch[key] for epoch in history], color=_INK)
-        axes.plot(kept["epoch"], kept[key], "o", color=_INK)
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    loss_axes, metric_axes = figure.subplots(1, 2)
+    kept = max(reversed(history), key=lambda figures: figures.metric)  # The last of equals.
+    losses = {figures.epoch: figures.loss for figures in history}
+    metrics = {figures.epoch: figures.metric for figures in history}
+    _draw_by_epoch(loss_axes, losses, kept.epoch, "Training loss")
+    metric_title = f"Eval {metric} (the dot marks the weights kept)"
+    _draw_by_epoch(metric_axes, metrics, kept.epoch, metric_title)
     return _as_uri(figure)
+
+
+def _draw_by_epoch(axes: Axes, values: dict[int, float], kept_epoch: int, title: str) -> None:
+    axes.plot(list(values), list(values.values()), color=_INK)
+    axes.plot(kept_epoch, values[kept_epoch], "o", color=_INK)
+    axes.set(title=title, xlabel="epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 @matplotlib.rc_context(_STYLE)
-def data_shape(counts: dict[str, Any]) -> str:
+def data_shape(counts: Counts) -> str:
+    """Draws how many lists have each size, and how many documents each label."""
     figure = Figure((9, 2.3), layout="constrained")
-    titles = {
-        "list_sizes": ("Lists by size", "documents"),
-        "labels": ("Documents by label", "label"),
-    }
-    for axes, (key, (title, unit)) in zip(figure.subplots(1, 2), titles.items()):
-        values, weights = np.array(list(counts[key]), float), list(counts[key].values())
-        if len(values) > 30:
-            axes.hist(values, 30, weights=weights, color=_INK, rwidth=0.85)
-        else:
-            axes.bar(values, weights, 0.8 * min(np.diff(values), default=1), color=_INK)
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.set(title=title, xlabel=unit)
+    size_axes, label_axes = figure.subplots(1, 2)
+    _draw_counts(size_axes, counts.list_sizes, "Lists by size", "documents")
+    _draw_counts(label_axes, counts.labels, "Documents by label", "label")
     return _as_uri(figure)
+
+
+def _draw_counts(axes: Axes, counts: dict[str, int], title: str, unit: str) -> None:
+    values = np.array(list(counts), float)
+    heights = list(counts.values())
+    if len(values) > _MAX_BARS:
+        axes.hist(values, _MAX_BARS, weights=heights, color=_INK, rwidth=0.85)
+    else:
+        least_gap = min(np.diff(values), default=1)
+        axes.bar(values, heights, width=0.8 * least_gap, color=_INK)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(title=title, xlabel=unit)
 
 
 @matplotlib.rc_context(_STYLE)
 def importance(drops: dict[str, float], metric: str) -> str:
-    names = list(drops)[:15]
-    figure = Figure((9, 0.7 + 0.22 * len(names)), layout="constrained")
+    """Draws a bar for each of the first features."""
+    names = list(drops)[:_SHOWN_FEATURES]
+    height = 0.7 + 0.22 * len(names)  # In inches, for the axis and for each bar.
+    figure = Figure((9, height), layout="constrained")
     axes = figure.subplots()
-    labels = ["".join(filter(str.isprintable, name))[:40] for name in names]
+    labels = [_printable(name)[:_SHOWN_NAME_LENGTH] for name in names]
     axes.barh(range(len(names)), [drops[name] for name in names], color=_INK, tick_label=labels)
     axes.invert_yaxis()
     axes.set(xlabel=f"fall in {metric} when the feature is shuffled")
     return _as_uri(figure)
 
 
+def _printable(name: str) -> str:
+    return "".join(character for character in name if character.isprintable())
+
+
 @matplotlib.rc_context(_STYLE)
-def position_bias(curve: list[float], about: dict[str, Any]) -> str:
+def position_bias(examination: Examination) -> str:
+    """Draws the click rate and the examination curve by position."""
     figure = Figure((9, 2.5), layout="constrained")
-    rates = np.array(about["click_rates"][:50], float)
-    source = "as given" if about["source"] == "given" else "estimated"
-    shown = {
-        "Click rate in training": rates,
-        f"Examination, {source}": np.array(curve[: len(rates)]),
-    }
-    for axes, (title, values) in zip(figure.subplots(1, 2), shown.items()):
-        axes.plot(about["top"] + np.arange(len(values)), values, "o-", color=_INK, markersize=4)
-        axes.set(title=title, xlabel="position", ylim=(0, None))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    rate_axes, curve_axes = figure.subplots(1, 2)
+    rates = np.array(examination.click_rates[:_SHOWN_POSITIONS], float)
+    curve = np.array(examination.curve[: len(rates)])
+    source = "as given" if examination.source == "given" else "estimated"
+    _draw_by_position(rate_axes, rates, examination.top, "Click rate in training")
+    _draw_by_position(curve_axes, curve, examination.top, f"Examination, {source}")
     return _as_uri(figure)
+
+
+def _draw_by_position(axes: Axes, values: np.ndarray, top: int, title: str) -> None:
+    axes.plot(top + np.arange(len(values)), values, "o-", color=_INK, markersize=4)
+    axes.set(title=title, xlabel="position", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -2,7 +2,7 @@ from ._analyze import analyze as analyze
 from ._check import (
     check as check,
     read_findings as read_findings,
-    shard_findings as shard_findings,
+    read_shard_findings as read_shard_findings,
     write_findings as write_findings,
 )
 from ._evaluate import evaluate_model as evaluate_model
@@ -11,12 +11,11 @@ from ._ingest import (
     copy_lists as copy_lists,
     ingest as ingest,
     numbered_files as numbered_files,
-    query_config as query_config,
-    splitting_config as splitting_config,
     table_pieces as table_pieces,
     write_shard as write_shard,
 )
 from ._keys import (
+    all_files as all_files,
     digest as digest,
     fingerprint as fingerprint,
     side_table_files as side_table_files,
@@ -27,11 +26,12 @@ from ._outputs import (
     LISTS_FILE as LISTS_FILE,
     METRICS_FILE as METRICS_FILE,
     REPORT_FILE as REPORT_FILE,
+    names_served_version as names_served_version,
     options_of as options_of,
     read_list_metrics as read_list_metrics,
-    read_metrics as read_metrics,
+    read_result as read_result,
     write_list_metrics as write_list_metrics,
-    write_metrics as write_metrics,
+    write_result as write_result,
 )
 from ._push import push as push
 from ._report import report as report
@@ -41,5 +41,10 @@ from ._settings import (
     decode_settings as decode_settings,
     encode_settings as encode_settings,
 )
+from ._splitting import (
+    query_config as query_config,
+    query_keys as query_keys,
+    splitting_config as splitting_config,
+)
 from ._train import train as train
-from ._trainable import trainable as trainable
+from ._trainable import trainable_config as trainable_config

@@ -16,6 +16,7 @@ from rankview.records.checks import (
     summarize,
     with_key_names,
 )
+from rankview.steps._keys import all_files
 from rankview.storage import CONFIG_FILE
 from rankview.tables import at_origin
 
@@ -23,29 +24,38 @@ _FINDINGS_FILE = "findings.json"
 
 
 def check(splits: Mapping[str, list[str]], columns: ColumnOptions, out: str) -> None:
-    """Writes the findings and the config, which is inferred if there is none. Errors are raised."""
+    """Scans all files, and writes the findings and the config into `out`.
+
+    The config is inferred if `columns` has none. A finding that is an error is raised.
+    """
     columns = with_key_names(columns, splits["train"])
-    scans = scan_files([path for files in splits.values() for path in files], columns)
+    scans = scan_files(all_files(splits), columns)
     write_findings(scans, splits, columns, out)
     raise_errors(read_findings(out))
-    (columns.config or infer_config(scans, columns)).save(os.path.join(out, CONFIG_FILE))
+    config = columns.config or infer_config(scans, columns)
+    config.save(os.path.join(out, CONFIG_FILE))
 
 
 def write_findings(
     scans: list[FileScan], splits: Mapping[str, list[str]], columns: ColumnOptions, out: str
 ) -> None:
-    """Merges the scans of single files, in any order."""
+    """Merges the scans of single files, which may come in any order, into `findings.json`."""
     by_path = {scan.path: scan for scan in scans}
     by_split = {split: [by_path[path] for path in files] for split, files in splits.items()}
     summary = summarize(scans, findings_of(by_split, columns))
-    summary["findings"] = list(map(at_origin, summary["findings"]))
+    summary["findings"] = [at_origin(finding) for finding in summary["findings"]]
     storage.write_text(os.path.join(out, _FINDINGS_FILE), json.dumps(summary))
 
 
 def read_findings(folder: str) -> list[dict[str, Any]]:
-    return json.loads(storage.read_bytes(os.path.join(folder, _FINDINGS_FILE)))["findings"]
+    summary = json.loads(storage.read_bytes(os.path.join(folder, _FINDINGS_FILE)))
+    return summary["findings"]
 
 
-def shard_findings(folder: str) -> list[dict[str, Any]]:
-    """A shard is named after the file that it was imported from; its folder tells nothing."""
-    return [one | {"file": os.path.basename(one["file"])} for one in read_findings(folder)]
+def read_shard_findings(folder: str) -> list[dict[str, Any]]:
+    """Reads findings about shards, and keeps only the name of each one's file.
+
+    A shard is named after the file that it was imported from; its folder tells nothing.
+    """
+    findings = read_findings(folder)
+    return [finding | {"file": os.path.basename(finding["file"])} for finding in findings]

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping
 
-from rankview.evaluation import Evaluation, assess, judge, permutation_importance
+from rankview.evaluation import Evaluation, Result, assess, judge, permutation_importance
 from rankview.serving import SavedRanker
-from rankview.steps._outputs import BASELINE, CANDIDATE, write_list_metrics, write_metrics
+from rankview.steps._outputs import BASELINE, CANDIDATE, write_list_metrics, write_result
 
 
 def evaluate_model(
@@ -18,14 +18,23 @@ def evaluate_model(
     saved_scores: str | None = None,
     blessed: bool | None = None,
 ) -> None:
-    """Writes `metrics.json`. TFX's Evaluator has scored the eval split and decided already."""
+    """Measures and judges a model, and writes `metrics.json` and `lists.npz` into `out`.
+
+    Args:
+      saved_scores: The folder in which TFX's Evaluator has kept its scores of the eval split.
+      blessed: What TFX's Evaluator has decided.
+    """
     ranker = SavedRanker(model)
     previous = SavedRanker(last_blessed) if last_blessed else None
     if saved_scores:
-        for name, one in ((CANDIDATE, ranker), (BASELINE, previous)):
-            if one:
-                one.recall(os.path.join(saved_scores, name))
-    result, lists = assess(ranker, splits, evaluation, previous)
-    result["importance"] = permutation_importance(ranker, splits["eval"], evaluation)
-    write_list_metrics(lists, out)
-    write_metrics(result | judge(result, evaluation, previous is not None, blessed), out)
+        ranker.recall(os.path.join(saved_scores, CANDIDATE))
+        if previous:
+            previous.recall(os.path.join(saved_scores, BASELINE))
+    assessment, list_metrics = assess(ranker, splits, evaluation, previous)
+    result = Result(
+        assessment=assessment,
+        importance=permutation_importance(ranker, splits["eval"], evaluation),
+        verdict=judge(assessment, evaluation, previous is not None, blessed),
+    )
+    write_list_metrics(list_metrics, out)
+    write_result(result, out)

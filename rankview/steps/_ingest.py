@@ -1,18 +1,18 @@
 """Ingest: the user's files to ELWC shards in a folder for each split.
 
+The files come in groups: `train`, and perhaps `eval` and `test`. Each group becomes the split of
+its name, except that `train` may be divided into several splits.
+
 Each record file becomes one shard of each split that it feeds. Tables are cut into pieces where
 they are read, and the pieces of a query meet in one shard. Beam calls the same functions.
 """
 
 import contextlib
-import dataclasses
 import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from rankview import storage
 from rankview._threads import ordered_map
@@ -23,63 +23,55 @@ from rankview.records import (
     DEFAULT_SPLIT,
     GZIP_FAST,
     GZIP_STORED,
-    BatchDecoder,
     Buffer,
-    ListBatch,
-    Record,
     RecordWriter,
     file_compression,
     read_as_elwc,
-    row_keys,
-    sized_batches,
     split_of,
-    splits_at,
-    time_cuts,
-    times_of,
 )
-from rankview.records.checks import describe_place
+from rankview.steps._splitting import assign_splits, find_time_cuts
 from rankview.storage import matching_files
-from rankview.tables import Piece, at_origin, joined_lists, list_pieces, query_prefixes
+from rankview.tables import Piece, joined_lists, list_pieces, query_prefixes
 
-File = tuple[str, int, str, str]  # Its group, its number there, its path, and its query prefix.
+# Beam groups pieces by shard, so both travel as plain tuples.
+ShardKey = tuple[str, int]  # A group, and the number of a shard in it.
+PieceFields = tuple[Any, ...]
+
+
+class InputFile(NamedTuple):
+    """One of the user's files."""
+
+    group: str
+    number: int  # Within its group.
+    path: str
+    query_prefix: str
 
 
 class Ingestion(NamedTuple):
-    folders: dict[str, str]
+    """What every worker must know to put lists into their splits."""
+
+    folders: dict[str, str]  # By split.
     shares: dict[str, float]  # How `train` is divided. Empty if it is not.
     config: FeatureConfig
     columns: ColumnOptions
-    cuts: Sequence[float] = ()
+    cuts: Sequence[float] = ()  # The times at which it is divided. Empty if it is by query.
 
-    def files(self) -> dict[str, list[str]]:
-        """What was written for each split, once all workers have ended."""
-        for folder in self.folders.values():
-            storage.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
-        written = {split: matching_files(folder) for split, folder in self.folders.items()}
-        for split in (split for split, files in written.items() if not files):
-            raise DataError(f"No query fell in the split {split!r}. Add data, or name its files.")
-        return written
+    def divides(self, group: str) -> bool:
+        """Returns whether the group's lists go to several splits."""
+        return group == "train" and bool(self.shares)
 
-    def for_files(self, train: list[str]) -> "Ingestion":
-        """With the cuts, if the lists are divided by time."""
+    def with_time_cuts(self, train_files: list[str]) -> "Ingestion":
+        """Returns the job with its `cuts`, for which it reads the files, if it divides by time."""
         if not (self.shares and self.config.with_role("time")):
             return self
-        records = read_as_elwc(train, self.config, self.columns.transposed)
-        times = [_times(*pair) for pair in _with_keys(records, self.config)]
-        return self._replace(cuts=time_cuts(np.concatenate([[], *times]), self.shares))
-
-    def divided(self, records: Iterable[Record]) -> Iterator[tuple[str, Buffer]]:
-        """Each record of `train` with its split."""
-        for batch, decoded in _with_keys(records, self.config):
-            if self.cuts:
-                splits = splits_at(_times(batch, decoded), self.cuts, self.shares)
-            else:
-                queries = row_keys(decoded, decoded.config.context) or [b""] * len(batch)
-                splits = [split_of(q or bytes(r.data), self.shares) for q, r in zip(queries, batch)]
-            yield from zip(splits, (record.data for record in batch))
+        records = read_as_elwc(train_files, self.config, self.columns.transposed)
+        return self._replace(cuts=find_time_cuts(records, self.config, self.shares))
 
     def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = GZIP_FAST) -> None:
-        """Writes whole shards under fixed names, so that Beam may safely retry."""
+        """Writes each list into the shard `name` of the split that it comes with.
+
+        Shards appear whole and under fixed names, so that Beam may safely retry.
+        """
         with contextlib.ExitStack() as stack:
             writers: dict[str, RecordWriter] = {}
             for split, record in lists:
@@ -89,90 +81,70 @@ class Ingestion(NamedTuple):
                     writers[split] = stack.enter_context(RecordWriter(temporary, "gzip", level))
                 writers[split].write([record])
 
+    def finish(self) -> dict[str, list[str]]:
+        """Returns the shards of each split, and refuses an empty one. All workers have ended."""
+        for folder in self.folders.values():
+            storage.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
+        shards = {split: matching_files(folder) for split, folder in self.folders.items()}
+        for split, files in shards.items():
+            if not files:
+                raise DataError(
+                    f"No query fell in the split {split!r}. Add data, or name its files."
+                )
+        return shards
+
 
 def ingest(
     groups: Mapping[str, list[str]], config: FeatureConfig, columns: ColumnOptions, out: str
 ) -> None:
-    """Record files into `out/SPLIT`. Without an `eval` group, `train` is divided by query."""
+    """Copies record files into `out/SPLIT`. Without an `eval` group, `train` is divided."""
     shares = {} if "eval" in groups else DEFAULT_SPLIT
-    job = Ingestion(
-        {name: os.path.join(out, name) for name in (*shares, *groups)}, shares, config, columns
-    )
-    job = job.for_files(groups["train"])
+    folders = {split: os.path.join(out, split) for split in (*shares, *groups)}
+    job = Ingestion(folders, shares, config, columns).with_time_cuts(groups["train"])
     for _ in ordered_map(lambda file: copy_lists(file, job), numbered_files(groups)):
         pass
-    job.files()
+    job.finish()
 
 
-def numbered_files(groups: Mapping[str, list[str]]) -> list[File]:
-    return [
-        (group, number, *named)
-        for group, paths in groups.items()
-        for number, named in enumerate(zip(paths, query_prefixes(paths)))
-    ]
+def numbered_files(groups: Mapping[str, list[str]]) -> list[InputFile]:
+    """Returns the files of all groups, each with what a worker must know about it."""
+    files = []
+    for group, paths in groups.items():
+        for number, (path, prefix) in enumerate(zip(paths, query_prefixes(paths))):
+            files.append(InputFile(group, number, path, prefix))
+    return files
 
 
-def copy_lists(file: File, job: Ingestion) -> None:
-    group, number, path, _ = file
-    records = read_as_elwc([path], job.config, job.columns.transposed)
-    is_divided = job.shares and group == "train"
-    lists = job.divided(records) if is_divided else ((group, record.data) for record in records)
-    name = re.sub(r"[^\w.-]", "_", os.path.basename(path).removesuffix(".gz"), flags=re.ASCII)
+def copy_lists(file: InputFile, job: Ingestion) -> None:
+    """Copies the lists of a record file into a shard of each split that they fall in."""
+    records = read_as_elwc([file.path], job.config, job.columns.transposed)
+    if job.divides(file.group):
+        lists = assign_splits(records, job.config, job.shares, job.cuts)
+    else:
+        lists = ((file.group, record.data) for record in records)
+    name = os.path.basename(file.path).removesuffix(".gz")
+    safe_name = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     # TFX expects gzip. Only wrapping a plain file spares every later step inflating it.
-    level = GZIP_STORED if file_compression(path) == "none" else GZIP_FAST
-    job.write(f"{group}-{number:05}-{name}", lists, level)
+    level = GZIP_STORED if file_compression(file.path) == "none" else GZIP_FAST
+    job.write(f"{file.group}-{file.number:05}-{safe_name}", lists, level)
 
 
-def splitting_config(config: FeatureConfig) -> FeatureConfig:
-    """What decides a list's split: its time, its group, its id, its text, or else all its bytes."""
-    if time := config.with_role("time"):
-        return FeatureConfig(
-            *(([time], []) if time in config.context else ([], [time])), list_size=None
-        )
-    return query_config(config)
+def table_pieces(
+    file: InputFile, job: Ingestion, shard_count: int
+) -> Iterator[tuple[ShardKey, PieceFields]]:
+    """Yields the rows that a table has of each list, keyed by the shard of their query."""
+    for piece in list_pieces(file.path, file.number, file.query_prefix, job.config, job.columns):
+        shard = zlib.crc32(piece.query) % shard_count
+        yield (file.group, shard), tuple(piece)
 
 
-def query_config(config: FeatureConfig) -> FeatureConfig:
-    """What the lists of one search share."""
-    key = config.with_role("group") or config.query_id
-    keys = [key] if key else [f for f in config.context if f.role == "text"]
-    return FeatureConfig(
-        [dataclasses.replace(f, length=None, default_value=None, truncate=False) for f in keys],
-        list_size=None,
-    )
-
-
-def _with_keys(
-    records: Iterable[Record], config: FeatureConfig
-) -> Iterator[tuple[list[Record], ListBatch]]:
-    decoder = BatchDecoder(splitting_config(config))
-    return ((batch, decoder.decode(batch)) for batch in sized_batches(records))
-
-
-def _times(records: list[Record], batch: ListBatch) -> np.ndarray:
-    times = np.asarray(times_of(batch))
-    for at in np.flatnonzero(np.isnan(times))[:1]:
-        finding = at_origin(
-            {"file": records[at].path, "record": records[at].number, "offset": None}
-        )
-        raise DataError(
-            f"{describe_place(finding)}: the list has no time. Fill it in, or leave --time out."
-        )
-    return times
-
-
-def table_pieces(file: File, job: Ingestion, shards: int) -> Iterator[tuple[tuple[str, int], Any]]:
-    """Each piece of a list in the file, keyed by its group and its shard."""
-    group, number, path, prefix = file
-    for piece in list_pieces(path, number, prefix, job.config, job.columns):
-        yield (group, zlib.crc32(piece.query) % shards), tuple(piece)
-
-
-def write_shard(grouped: tuple[tuple[str, int], Iterable[Any]], job: Ingestion) -> None:
-    (group, shard), pieces = grouped
-    lists = joined_lists(map(Piece._make, pieces), job.config, job.columns)
-    is_divided = job.shares and group == "train"
-    job.write(
-        f"{group}-{shard:05}.tfrecord",
-        ((split_of(query, job.shares) if is_divided else group, data) for query, data in lists),
-    )
+def write_shard(grouped: tuple[ShardKey, Iterable[PieceFields]], job: Ingestion) -> None:
+    """Joins the pieces that `table_pieces` gave one key, and writes the lists."""
+    (group, shard), fields = grouped
+    pieces = (Piece(*piece_fields) for piece_fields in fields)
+    by_query = joined_lists(pieces, job.config, job.columns)
+    if job.divides(group):
+        lists = ((split_of(query, job.shares), record) for query, record in by_query)
+    else:
+        lists = ((group, record) for _, record in by_query)
+    job.write(f"{group}-{shard:05}.tfrecord", lists)

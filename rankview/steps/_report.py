@@ -1,27 +1,55 @@
 """Report: the evaluation, the learning curves and what the checks found, as JSON and as a page."""
 
+import dataclasses
 import json
 import os
 from typing import Any
 
 from rankview import storage
+from rankview.evaluation import Anomaly, EpochFigures, Result, RunDetails, Versions
 from rankview.report import render
 from rankview.steps._outputs import (
     HISTORY_FILE,
     REPORT_FILE,
     read_list_metrics,
-    read_metrics,
+    read_result,
     write_list_metrics,
-    write_metrics,
+    write_result,
 )
 
 
-def report(evaluated: str, logs: str, out: str, **more: Any) -> None:
-    """`more` adds to `metrics.json`: `findings`, `anomalies`, and the versions of a local run."""
-    history = json.loads(storage.read_bytes(os.path.join(logs, HISTORY_FILE)))
-    result = read_metrics(evaluated) | {"history": history} | more
-    result.setdefault("anomalies", [])
+def report(
+    evaluated: str,
+    logs: str,
+    out: str,
+    *,
+    findings: list[dict[str, Any]],
+    anomalies: list[Anomaly] | None = None,
+    options: dict[str, Any] | None = None,
+    versions: Versions | None = None,
+) -> Result:
+    """Adds the run's details to a result, writes it and its page into `out`, and returns it.
+
+    Args:
+      evaluated: The output of the evaluate step, or of an earlier report such as TFX's.
+      logs: The logs of the train step.
+      anomalies: By default those of the earlier report, if there is one.
+    """
+    history = _read_history(logs)
+    result = read_result(evaluated)
+    if anomalies is None:
+        anomalies = result.details.anomalies if result.details else []
+    details = RunDetails(
+        history=history, findings=findings, anomalies=anomalies, options=options, versions=versions
+    )
+    result = dataclasses.replace(result, details=details)
     page = render(result)
     write_list_metrics(read_list_metrics(evaluated), out)
-    write_metrics(result, out)
+    write_result(result, out)
     storage.write_text(os.path.join(out, REPORT_FILE), page)
+    return result
+
+
+def _read_history(logs: str) -> list[EpochFigures]:
+    epochs = json.loads(storage.read_bytes(os.path.join(logs, HISTORY_FILE)))
+    return [EpochFigures(**epoch) for epoch in epochs]

@@ -14,8 +14,9 @@ from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 
-SETTINGS = "settings"
-_READABLE = 2**14  # Longer configs are compressed, since Linux limits an argument to 128 KiB.
+SETTINGS = "settings"  # The name of the parameter that carries them.
+# A longer config is compressed, since Linux limits an argument to 128 KiB.
+_MAX_PLAIN_CONFIG = 2**14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,37 +27,45 @@ class ConfigAtPath(FeatureConfig):
 
 
 def encode_settings(**settings: Any) -> str:
-    """Canonical JSON for a step's parameter, which is part of its cache key.
+    """Returns canonical JSON for a step's parameter, which is part of its cache key.
 
     The key does not cover installed code, so the package version goes in too.
     """
-
-    def plain(value: Any) -> Any:
-        return _encoded(value) if isinstance(value, FeatureConfig) else dataclasses.asdict(value)
-
-    return json.dumps({"version": __version__, **settings}, sort_keys=True, default=plain)
+    return json.dumps({"version": __version__, **settings}, sort_keys=True, default=_encode_value)
 
 
 def decode_settings(text: str) -> dict[str, Any]:
+    """Returns the arguments of `encode_settings`.
+
+    Those named `config`, `training` and `evaluation` get their types back.
+    """
     settings = json.loads(text)
     if settings.get("config"):
-        settings["config"] = _decoded(settings["config"])
-    for key, kind in (("training", Training), ("evaluation", Evaluation)):
-        if key in settings:
-            settings[key] = kind(**settings[key])
+        settings["config"] = _decode_config(settings["config"])
+    if "training" in settings:
+        settings["training"] = Training(**settings["training"])
+    if "evaluation" in settings:
+        settings["evaluation"] = Evaluation(**settings["evaluation"])
     return settings
 
 
-def _encoded(config: FeatureConfig) -> Any:
+def _encode_value(value: Any) -> str | dict[str, Any]:
+    if isinstance(value, FeatureConfig):
+        return _encode_config(value)
+    return dataclasses.asdict(value)
+
+
+def _encode_config(config: FeatureConfig) -> str | dict[str, Any]:
+    """Returns the config as YAML, as compressed YAML, or as a path with a checksum."""
     if isinstance(config, ConfigAtPath):
         return {"path": config.path, "list_size": config.list_size, "sha256": _checksum(config)}
     text = features.to_yaml(config)
-    if len(text) <= _READABLE:
+    if len(text) <= _MAX_PLAIN_CONFIG:
         return text
     return {"xz": base64.b64encode(lzma.compress(text.encode())).decode()}
 
 
-def _decoded(stored: Any) -> FeatureConfig:
+def _decode_config(stored: str | dict[str, Any]) -> FeatureConfig:
     if isinstance(stored, str):
         return features.from_yaml(stored)
     if "xz" in stored:

@@ -10,39 +10,51 @@ from rankview.learners import Training
 _MAX_INPUTS = 50_000
 
 
-def trainable(config: FeatureConfig, training: Training, evaluation: Evaluation) -> FeatureConfig:
-    """The config with a list size, or an error that says what it lacks."""
+def trainable_config(
+    config: FeatureConfig, training: Training, evaluation: Evaluation
+) -> FeatureConfig:
+    """Returns the config with a list size, or raises an error that says what it lacks."""
+    _check_features(config)
+    if training.propensities and not config.with_role("position"):
+        raise UsageError(
+            "--propensities needs to know where each document was shown. Add --position."
+        )
+    _check_monotone(config, training)
+    check_slices(config, evaluation.slices)
+    names = [feature.name for feature, _ in config.placed()]
+    list_size = config.list_size or unused_name("example_list_size", names)
+    return dataclasses.replace(config, list_size=list_size)
+
+
+def _check_features(config: FeatureConfig) -> None:
     if config.label is None:
         raise ConfigError(
             "There is no label to learn from. Name it with --label, or declare it in the config."
         )
-    if all(not feature.is_input for feature in config.examples):
+    if not any(feature.is_input for feature in config.examples):
         raise ConfigError(
             "The documents have no feature to learn from. Declare one under examples."
         )
-    width = sum(f.length or 1 for f, _ in config.placed() if f.role == "numeric")
+    width = sum(feature.length or 1 for feature, _ in config.placed() if feature.role == "numeric")
     if width > _MAX_INPUTS:
         raise ConfigError(
             f"The model takes up to {_MAX_INPUTS:,} numbers a document, not {width:,}. "
             "Leave some out."
         )
-    if training.propensities and not config.with_role("position"):
-        raise UsageError(
-            "--propensities needs to know where each document was shown. Add --position."
-        )
-    numbers = [
-        name
-        for f in config.examples
-        if f.role == "numeric"
-        for name in f.columns or [f.name] * (f.length == 1)
-    ]
-    for name in (name for name in training.directions if name not in numbers):
-        raise UsageError(
-            f"--monotone needs a single number of each document, and {name!r} is none. "
-            f"{suggest(name, numbers)}"
-        )
-    check_slices(config, evaluation.slices)
-    names = [feature.name for feature, _ in config.placed()]
-    return dataclasses.replace(
-        config, list_size=config.list_size or unused_name("example_list_size", names)
-    )
+
+
+def _check_monotone(config: FeatureConfig, training: Training) -> None:
+    single_numbers: list[str] = []
+    for feature in config.examples:
+        if feature.role != "numeric":
+            continue
+        if feature.columns:
+            single_numbers += feature.columns
+        elif feature.length == 1:
+            single_numbers.append(feature.name)
+    for name in training.directions:
+        if name not in single_numbers:
+            raise UsageError(
+                f"--monotone needs a single number of each document, and {name!r} is none. "
+                f"{suggest(name, single_numbers)}"
+            )

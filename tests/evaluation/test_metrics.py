@@ -11,18 +11,24 @@ from rankview.serving import _score_files
 from tests.support.reference import list_metrics
 
 
+def mean_of(results, names):
+    return {name: np.mean([metrics[name] for metrics in results]) for name in names}
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_ties_earn_the_mean_over_their_orders(seed):
     rng = np.random.default_rng(seed)
-    lists = [(rng.integers(-1, 3, n), rng.integers(0, 3, n)) for n in rng.integers(0, 7, 4)]
+    sizes = rng.integers(0, 7, 4)
+    lists = [(rng.integers(-1, 3, size), rng.integers(0, 3, size)) for size in sizes]
     expected = []
     for labels, scores in lists:
-        orders = itertools.permutations(range(len(labels)))
-        values = [list_metrics(labels[list(o)], scores[list(o)]) for o in orders]
-        expected.append({name: np.mean([v[name] for v in values]) for name in values[0]})
-    labels, scores = map(np.concatenate, zip(*lists))
-    ours = rankview.evaluate(labels, scores, list_sizes=[len(one) for one, _ in lists])
-    assert ours == pytest.approx({name: np.mean([e[name] for e in expected]) for name in ours})
+        orders = [list(order) for order in itertools.permutations(range(len(labels)))]
+        by_order = [list_metrics(labels[order], scores[order]) for order in orders]
+        expected.append(mean_of(by_order, by_order[0]))
+    all_labels = np.concatenate([labels for labels, _ in lists])
+    all_scores = np.concatenate([scores for _, scores in lists])
+    ours = rankview.evaluate(all_labels, all_scores, list_sizes=sizes)
+    assert ours == pytest.approx(mean_of(expected, ours))
 
 
 def test_without_ties_tf_ranking_agrees():
@@ -30,9 +36,8 @@ def test_without_ties_tf_ranking_agrees():
     rng = np.random.default_rng(0)
     sizes = rng.integers(1, 30, 60)
     is_real = np.arange(30) < sizes[:, None]
-    labels = np.where(is_real, rng.choice(4, is_real.shape, p=[0.7, 0.1, 0.1, 0.1]), -1).astype(
-        "float32"
-    )
+    grades = rng.choice(4, is_real.shape, p=[0.7, 0.1, 0.1, 0.1])
+    labels = np.where(is_real, grades, -1).astype("float32")
     scores = rng.random(is_real.shape, "float32")
     ours = rankview.evaluate(labels[is_real], scores[is_real], list_sizes=sizes)
     theirs = {
@@ -47,10 +52,8 @@ def test_without_ties_tf_ranking_agrees():
 
 @pytest.mark.parametrize(("rule", "expected"), [("zero", 0.25), ("one", 0.75), ("skip", 0.5)])
 def test_list_with_nothing_relevant_follows_the_option(rule, expected):
-    assert (
-        rankview.evaluate([0, 1, 0], [2, 1, 0], list_sizes=[2, 1], no_relevant=rule)["mrr"]
-        == expected
-    )
+    means = rankview.evaluate([0, 1, 0], [2, 1, 0], list_sizes=[2, 1], no_relevant=rule)
+    assert means["mrr"] == expected
 
 
 def test_constant_scorer_on_sorted_labels_is_not_perfect():

@@ -1,4 +1,4 @@
-"""cv, compare and score --explain."""
+"""cv, compare, score --explain, and the stored result that they read."""
 
 import json
 import shutil
@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import rankview
+from benchmarks.click_simulator import simulate
 from rankview import Training
+from rankview.evaluation import Result
 from rankview.pipeline import compare, run
 from tests.support.synthetic import plain_table
 
@@ -36,19 +38,52 @@ def runs(tmp_path_factory):
 def test_blend_reports_each_part_and_the_users_feature_names(runs):
     metrics = json.loads((runs / "blend/metrics.json").read_text())
     assert sum(metrics["learner"]["shares"].values()) == pytest.approx(1)
-    assert [
-        part["ndcg@10"] > metrics["baselines"]["eval"]["best_feature"]["ndcg@10"]
-        for part in metrics["parts"]["eval"].values()
-    ] == [True, True]
+    best_feature = metrics["baselines"]["eval"]["best_feature"]["ndcg@10"]
+    network, trees = metrics["parts"]["eval"].values()
+    assert network["ndcg@10"] > best_feature
+    assert trees["ndcg@10"] > best_feature
     assert set(metrics["importance"]["drops"]) == {"a", "b", "idle"}
     assert "The trees alone" in (runs / "blend/report.html").read_text()
+
+
+def assert_survives_typing(folder):
+    """The folder's metrics.json must be written again as it was read, key order included."""
+    text = (folder / "metrics.json").read_text()
+    result = Result.from_json(json.loads(text))
+    assert json.dumps(result.to_json(), indent=2) + "\n" == text
+    assert result.to_json() == json.loads(text)
+
+
+def test_result_of_a_run_survives_typing(runs):
+    assert_survives_typing(runs / "blend")
+
+
+def test_result_of_a_click_log_survives_typing(tmp_path):
+    log = simulate(TABLE, TABLE.b.to_numpy(), power=1, shuffling=0.7, seed=1, impressions=3)
+    log["shown_at"] = pd.factorize(log.qid)[0]
+    path = tmp_path / "log.csv"
+    log.to_csv(path, index=False)
+    roles = {"position": "rank", "group": "search", "time": "shown_at", "baseline": "b"}
+    trees = Training(learner="trees")
+    finished = run(path, tmp_path / "run", test=path, engine="direct", training=trees, **roles)
+    assert {"corrected", "positions", "times", "baseline", "test"} <= set(finished.metrics)
+    assert_survives_typing(tmp_path / "run")
+
+
+def test_result_of_the_first_release_is_read(runs):
+    stored = json.loads((runs / "less/metrics.json").read_text())
+    for added_later in ("learner", "warnings", "options", "model_version", "serving_version"):
+        del stored[added_later]
+    result = Result.from_json(stored)
+    assert result.verdict.blessed
+    assert result.assessment.splits["eval"].raw.model == stored["eval"]
 
 
 def test_compare_shows_what_differs_and_the_paired_lead(runs, cli):
     result = compare([runs / "blend", runs / "less"])
     assert result["differences"]["options"] == {"learner": ["blend", "trees"], "epochs": [5, 100]}
     assert list(result["differences"]["features"]) == ["b"]
-    first, second = (one["metrics"]["eval"]["ndcg@10"] for one in result["runs"])
+    first, second = (entry["metrics"]["eval"]["ndcg@10"] for entry in result["runs"])
     lead = result["runs"][1]["paired"]["eval"]["leads"]["ndcg@10"]
     assert lead["lead"] == pytest.approx(second - first, abs=1e-6)
     assert lead["interval"][0] < lead["lead"] < lead["interval"][1] < 0
@@ -80,15 +115,8 @@ def test_contributions_add_up_to_the_score_and_name_the_cause(runs, cli, tmp_pat
     assert frame.idle.tolist() == [0, 0, 0]
     assert frame.a[0] - frame.a[1] > 0.8 * (frame.score[0] - frame.score[1]) > 0
     rows.to_csv(tmp_path / "new.csv", index=False)
-    arguments = [
-        "score",
-        tmp_path / "new.csv",
-        "--model",
-        runs / "blend",
-        "--explain",
-        "--out",
-        tmp_path / "s.csv",
-    ]
+    arguments = ["score", tmp_path / "new.csv", "--model", runs / "blend", "--explain"]
+    arguments += ["--out", tmp_path / "s.csv"]
     assert cli(*arguments, "--format", "trec").returncode == 2
     assert cli(*arguments).returncode == 0
     np.testing.assert_allclose(
@@ -103,25 +131,15 @@ def test_cv_scores_each_row_with_a_model_that_never_saw_its_search(cli, tmp_path
     )
     table = pd.concat(noise.assign(qid=noise.qid + f"-{n}") for n in range(4))
     table.to_csv(tmp_path / "a.csv", index=False)
-    arguments = [
-        "cv",
-        tmp_path / "a.csv",
-        "--folds",
-        3,
-        "--learner",
-        "trees",
-        "--out",
-        tmp_path / "cv",
-    ]
+    arguments = ["cv", tmp_path / "a.csv", "--folds", 3, "--learner", "trees"]
+    arguments += ["--out", tmp_path / "cv"]
     result = cli(*arguments, "--group", "search", "--format", "trec")
     assert result.returncode == 0, result.stderr
-    metrics, scores = (
-        json.loads((tmp_path / "cv/metrics.json").read_text()),
-        pd.read_csv(tmp_path / "cv/scores.csv"),
-    )
-    assert (
-        scores[["query_id", "doc_id"]].values.tolist() == table[["qid", "doc_id"]].values.tolist()
-    )
+    assert_survives_typing(tmp_path / "cv")
+    metrics = json.loads((tmp_path / "cv/metrics.json").read_text())
+    scores = pd.read_csv(tmp_path / "cv/scores.csv")
+    assert scores.query_id.tolist() == table.qid.tolist()
+    assert scores.doc_id.tolist() == table.doc_id.tolist()
     sizes = table.groupby("qid", sort=False).size()
     assert metrics["test"] == pytest.approx(
         rankview.evaluate(table.label, scores.score, list_sizes=sizes), abs=1e-6
@@ -136,17 +154,12 @@ def test_cv_scores_each_row_with_a_model_that_never_saw_its_search(cli, tmp_path
     assert cli(*arguments, "--group", "search").stderr.count("reused") == 10
 
     assert cli(*arguments, "--ignore", "search").returncode == 0
-    assert (
-        json.loads((tmp_path / "cv/metrics.json").read_text())["baselines"]["test"]["random"][
-            "lead"
-        ]
-        > 0.08
-    )
+    leaking = json.loads((tmp_path / "cv/metrics.json").read_text())
+    assert leaking["baselines"]["test"]["random"]["lead"] > 0.08
 
 
 def test_cv_refuses_too_many_folds_and_the_folder_of_a_run(runs, cli, tmp_path):
-    assert (
-        "cannot fill 60 folds" in cli("cv", runs / "a.csv", "--folds", 60, "--out", tmp_path).stderr
-    )
+    too_many = cli("cv", runs / "a.csv", "--folds", 60, "--out", tmp_path)
+    assert "cannot fill 60 folds" in too_many.stderr
     assert cli("cv", runs / "a.csv", "--folds", 1, "--out", tmp_path).returncode == 2
     assert "holds a run's models" in cli("cv", runs / "a.csv", "--out", runs / "blend").stderr

@@ -11,7 +11,7 @@ import rankview
 from benchmarks.click_simulator import simulate
 from rankview import DataError, Evaluation, FeatureConfig, Training, UsageError
 from rankview.column_options import ColumnOptions
-from rankview.evaluation import measure, paired_interval, ratio
+from rankview.evaluation import measure, paired_interval, weighted_mean
 from rankview.learners import find_examination
 from rankview.learners.clicks import _counts
 from rankview.learners.network._losses import corrected_loss
@@ -107,12 +107,12 @@ def test_given_propensities_are_scaled_extended_and_clipped(tmp_path, caplog):
 def test_corrected_metric_counts_a_click_by_its_boost():
     labels, scores, sizes = np.array([1, 0, 0, 1, 0, 0]), np.array([2, 1] * 3), np.array([2, 2, 2])
     boosts = np.array([1, 4] * 3)
-    assert ratio(measure(Evaluation(), labels, scores, sizes, boosts)) == pytest.approx(
+    assert weighted_mean(measure(Evaluation(), labels, scores, sizes, boosts)) == pytest.approx(
         (1 + 4 / np.log2(3)) / 5
     )
-    assert ratio(measure(Evaluation(metric="mrr"), labels, scores, sizes, boosts)) == pytest.approx(
-        (1 + 4 / 2) / 5
-    )
+    assert weighted_mean(
+        measure(Evaluation(metric="mrr"), labels, scores, sizes, boosts)
+    ) == pytest.approx((1 + 4 / 2) / 5)
 
 
 @pytest.mark.parametrize("name", ["softmax", "pairwise_logistic", "approx_ndcg", "mean_squared"])

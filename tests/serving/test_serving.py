@@ -10,8 +10,9 @@ import tensorflow as tf
 
 import rankview
 from rankview import Evaluation, Feature, FeatureConfig, Training
-from rankview.evaluation import judge
+from rankview.evaluation import Assessment, Lead, Standings, judge
 from rankview.evaluation.assessment import _importance
+from rankview.evaluation.results._split import Rival, SplitResult
 from rankview.exports import export
 from rankview.learners import Blend, Network
 from rankview.records import BatchDecoder
@@ -66,7 +67,8 @@ def test_model_carries_its_config_and_the_names_of_its_signals(folder):
 def test_shuffling_the_used_feature_halves_precision_and_the_idle_one_changes_nothing(folder):
     ranker, evaluation = SavedRanker(str(folder / "model")), Evaluation(metric="precision@1")
     result = _importance.permutation_importance(ranker, [str(folder / "lists")], evaluation)
-    assert result == {"lists": 200, "drops": {"Used (x)": pytest.approx(0.5, abs=0.07), "idle": 0}}
+    assert result.lists == 200
+    assert result.drops == {"Used (x)": pytest.approx(0.5, abs=0.07), "idle": 0}
 
 
 def test_saved_scores_take_the_place_of_the_model_for_their_lists_only(folder, tmp_path):
@@ -89,20 +91,13 @@ def test_push_adds_a_version_only_for_another_model(folder, tmp_path, scheme):
 
 
 def assessed(value, **rivals):
-    baselines = {
-        key: {
-            "ndcg@10": own,
-            "lead": value - own,
-            "lead_interval": [value - own - 0.1, value - own + 0.1],
-        }
-        for key, own in rivals.items()
-    }
-    return {
-        "metric": "ndcg@10",
-        "best_feature": "bm25",
-        "eval": {"ndcg@10": value},
-        "baselines": {"eval": baselines},
-    }
+    baselines = {}
+    for name, theirs in rivals.items():
+        lead = value - theirs
+        baselines[name] = Rival({"ndcg@10": theirs}, Lead(lead, lead - 0.1, lead + 0.1))
+    standings = Standings({"ndcg@10": value}, baselines, parts={})
+    split = SplitResult(raw=standings, slices={}, counts=None, worst=[])
+    return Assessment(metric="ndcg@10", conventions={}, splits={"eval": split}, best_feature="bm25")
 
 
 @pytest.mark.parametrize(
@@ -119,16 +114,16 @@ def assessed(value, **rivals):
 )
 def test_gate(rivals, has_previous, options, blessed, words):
     outcome = judge(assessed(0.5, **rivals), Evaluation(**options), has_previous)
-    assert (outcome["blessed"], words in outcome["verdict"]) == (blessed, True)
+    assert (outcome.blessed, words in outcome.text) == (blessed, True)
 
 
 def test_losing_to_one_feature_is_blessed_with_a_warning():
     outcome = judge(assessed(0.5, random=0.3, best_feature=0.55), Evaluation(), False)
-    assert outcome["blessed"]
-    (warning,) = outcome["warnings"]
+    assert outcome.blessed
+    (warning,) = outcome.warnings
     assert "loses to sorting by bm25 by 0.0500" in warning
     assert "-0.1500 to +0.0500, so this may be chance" in warning
-    assert not judge(assessed(0.5, best_feature=0.5), Evaluation(), False)["warnings"]
+    assert not judge(assessed(0.5, best_feature=0.5), Evaluation(), False).warnings
 
 
 def test_score_list_cannot_be_batched_but_the_default_signature_can(folder):

@@ -1,18 +1,18 @@
-"""How good an exported model is, beside the baselines, and why: the content of metrics.json."""
+"""Measures an exported model beside its baselines, on whole splits."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from rankview.errors import DataError
-from rankview.evaluation._naming import Ranker, boosts_of
+from rankview.evaluation._ranker import Ranker, boosts_of
 from rankview.evaluation._settings import Evaluation
-from rankview.evaluation.assessment._baselines import SortKey, baseline_scores, best_feature
+from rankview.evaluation.assessment._baselines import SortKey, baseline_scores, find_best_feature
 from rankview.evaluation.assessment._tally import Tally
-from rankview.evaluation.metrics import _metrics
+from rankview.evaluation.metrics._metrics import conventions
+from rankview.evaluation.results._assessment import Assessment, Learner, Period
+from rankview.evaluation.results._lists import ListMetrics
 from rankview.features import FeatureConfig
 from rankview.records import (
     BatchDecoder,
@@ -25,94 +25,101 @@ from rankview.records import (
     times_of,
 )
 
-FORMAT_VERSION = 1
 _SAMPLE_BYTES = 2**25
 
 
 def assess(
     ranker: Ranker, files: Mapping[str, list[str]], evaluation: Evaluation, previous: Ranker | None
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The figures, and the arrays that let two runs be paired.
+) -> tuple[Assessment, dict[str, ListMetrics]]:
+    """Returns the figures of each split but `train`, and the metrics of their single lists.
 
-    Reads each split once. The best single feature is chosen on `train` alone.
+    Each split is scored once. The best single feature is chosen on `train` alone, and the
+    `previous` model is measured on `eval` alone.
     """
-    lists: dict[str, np.ndarray] = {}
-    config, examination = ranker.config, ranker.examination
-    sample = _sample(files["train"], config)
-    key = best_feature(sample, evaluation, boosts_of(ranker, sample))
-    result: dict[str, Any] = {
-        "version": FORMAT_VERSION,
-        "metric": evaluation.metric,
-        "conventions": _metrics.conventions(evaluation.no_relevant),
-        "best_feature": key and key.title,
-        "learner": ranker.learner,
-    }
-    if baseline := config.with_role("baseline"):
-        result["baseline"] = baseline.name
-    for split in (split for split in files if split != "train"):
-        tally = _tally(ranker, previous if split == "eval" else None, files[split], key, evaluation)
-        tally.raw.write(result, split, tally.groups)
-        lists |= {f"{split}/{name}": array for name, array in tally.arrays().items()}
-        for section, content in tally.sections().items():
-            result.setdefault(section, {})[split] = content
-        if examination:
-            tally.corrected.write(result.setdefault("corrected", {}), split, tally.groups)
-    if examination:
-        about = dataclasses.asdict(examination)
-        result |= {"position_bias": list(about.pop("curve")), "positions": about}
+    config = ranker.config
+    sample = _read_sample(files["train"], config)
+    best_feature = find_best_feature(sample, evaluation, boosts_of(ranker, sample))
+
+    splits = {}
+    list_metrics = {}
+    for split, split_files in files.items():
+        if split == "train":
+            continue
+        rival = previous if split == "eval" else None
+        tally = _score_split(ranker, rival, split_files, best_feature, evaluation)
+        splits[split] = tally.result()
+        list_metrics[split] = tally.list_metrics()
+
+    times = None
     if config.with_role("time"):
-        result["times"] = {split: _period(own, config) for split, own in files.items()}
-    return result, lists
+        times = {split: _read_period(split_files, config) for split, split_files in files.items()}
+    baseline = config.with_role("baseline")
+    assessment = Assessment(
+        metric=evaluation.metric,
+        conventions=conventions(evaluation.no_relevant),
+        splits=splits,
+        best_feature=best_feature.title if best_feature else None,
+        baseline=baseline.name if baseline else None,
+        learner=Learner.from_json(ranker.learner) if ranker.learner else None,
+        examination=ranker.examination,
+        times=times,
+    )
+    return assessment, list_metrics
 
 
-def _tally(
+def _score_split(
     ranker: Ranker,
     previous: Ranker | None,
     files: list[str],
-    key: SortKey | None,
+    best_feature: SortKey | None,
     evaluation: Evaluation,
 ) -> Tally:
+    """Scores the lists with the model and with each rival, and tallies the metrics."""
     tally = Tally(evaluation)
-    for records, batch in _batches(files, ranker.config):
-        data = [record.data for record in records]
+    for records, batch in _read_batches(files, ranker.config):
+        serialized = [record.data for record in records]
         scores = {
-            "model": ranker.scores(data),
-            **baseline_scores(batch, key),
-            **ranker.part_scores(data),
+            "model": ranker.scores(serialized),
+            **baseline_scores(batch, best_feature),
+            **ranker.part_scores(serialized),
         }
         if previous:
             try:
-                scores["previous_model"] = previous.scores(data)
-            except DataError:  # The verdict says so.
+                scores["previous_model"] = previous.scores(serialized)
+            except DataError:  # The verdict says that it cannot read this data.
                 previous = None
-                for contest in (tally.raw, tally.corrected):
-                    contest.drop("previous_model")
+                tally.drop_rival("previous_model")
         tally.add(batch, scores, boosts_of(ranker, batch))
     return tally
 
 
-def _period(files: list[str], config: FeatureConfig) -> dict[str, Any]:
-    context, examples = (
-        [f for f in place if f.role == "time"] for place in (config.context, config.examples)
+def _read_period(files: list[str], config: FeatureConfig) -> Period:
+    """Returns the times of the first and the last list in the files."""
+    only_times = FeatureConfig(
+        [feature for feature in config.context if feature.role == "time"],
+        [feature for feature in config.examples if feature.role == "time"],
+        list_size=None,
     )
     first = last = math.nan
-    for _, batch in _batches(files, FeatureConfig(context, examples, list_size=None)):
+    for _, batch in _read_batches(files, only_times):
         times = np.asarray(times_of(batch))
-        first, last = np.fmin.reduce(times, initial=first), np.fmax.reduce(times, initial=last)
+        first = np.fmin.reduce(times, initial=first)
+        last = np.fmax.reduce(times, initial=last)
     if math.isnan(first):
-        return {"first": None, "last": None, "shown": "no times"}
-    return {
-        "first": float(first),
-        "last": float(last),
-        "shown": f"{shown_time(first)} to {shown_time(last)}",
-    }
+        return Period(None, None, "no times")
+    return Period(float(first), float(last), f"{shown_time(first)} to {shown_time(last)}")
 
 
-def _batches(files: list[str], config: FeatureConfig) -> Iterator[tuple[list[Record], ListBatch]]:
+def _read_batches(
+    files: list[str], config: FeatureConfig
+) -> Iterator[tuple[list[Record], ListBatch]]:
+    """Yields each batch of records, as stored and as decoded."""
     decoder = BatchDecoder(config)
-    return ((batch, decoder.decode(batch)) for batch in sized_batches(read_as_elwc(files, config)))
+    for records in sized_batches(read_as_elwc(files, config)):
+        yield records, decoder.decode(records)
 
 
-def _sample(files: list[str], config: FeatureConfig) -> ListBatch:
-    records = next(sized_batches(select_records(files, config, shuffle_seed=0), _SAMPLE_BYTES))
+def _read_sample(files: list[str], config: FeatureConfig) -> ListBatch:
+    shuffled = select_records(files, config, shuffle_seed=0)
+    records = next(sized_batches(shuffled, _SAMPLE_BYTES))
     return BatchDecoder(config).decode(records)

@@ -1,61 +1,77 @@
 """The orders that a model is compared with."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rankview.evaluation._settings import Evaluation, measure
-from rankview.evaluation.metrics import _metrics
+from rankview.evaluation.metrics._weighted import weighted_mean
+from rankview.features import Feature
 from rankview.records import ListBatch, numbers_of, positions_of
+
+_MAX_VECTOR_LENGTH = 512  # The numbers of a longer vector are tried only if they have names.
 
 
 class SortKey(NamedTuple):
     """One numeric column used as the score."""
 
     title: str
-    column: int
+    column: int  # Of `ListBatch.matrix`.
     sign: int
 
     def scores(self, matrix: np.ndarray) -> np.ndarray:
-        return _gaps_last(self.sign * matrix[:, self.column])
+        return _missing_last(self.sign * matrix[:, self.column])
 
 
-def best_feature(
+def find_best_feature(
     batch: ListBatch, evaluation: Evaluation, boosts: np.ndarray | None
 ) -> SortKey | None:
-    matrix, start, candidates = batch.matrix(), 0, []
-    for feature, part in batch.numeric_parts():
-        titles = feature.columns or (
-            [feature.name]
-            if part.shape[1] == 1
-            else [f"{feature.name}[{i}]" for i in range(part.shape[1])]
-        )
-        if feature in batch.config.examples and (feature.columns or len(titles) <= 512):
-            for column, title in enumerate(titles, start):
-                candidates += [
-                    SortKey(title, column, 1),
-                    SortKey(f"{title} (lowest first)", column, -1),
-                ]
-        start += len(titles)
+    """Returns the single number that ranks the batch best, or None if documents have none."""
+    matrix = batch.matrix()
 
     def quality(key: SortKey) -> float:
-        return _metrics.ratio(
-            measure(evaluation, batch.labels, key.scores(matrix), batch.list_sizes, boosts)
-        )
+        scores = key.scores(matrix)
+        return weighted_mean(measure(evaluation, batch.labels, scores, batch.list_sizes, boosts))
 
-    return max(candidates, key=quality, default=None)
+    return max(_sort_keys(batch), key=quality, default=None)
 
 
-def baseline_scores(batch: ListBatch, key: SortKey | None) -> dict[str, np.ndarray]:
-    scores = {"random": np.zeros(len(batch.labels))}
-    if key:
-        scores["best_feature"] = key.scores(batch.matrix())
-    if (positions := positions_of(batch)) is not None:
-        scores["logged_order"] = _gaps_last(-positions)
+def _sort_keys(batch: ListBatch) -> list[SortKey]:
+    """Returns each number of the documents as a key, in both directions."""
+    keys = []
+    first_column = 0
+    for feature, values in batch.numeric_parts():
+        titles = _column_titles(feature, width=values.shape[1])
+        is_long_vector = not feature.columns and len(titles) > _MAX_VECTOR_LENGTH
+        if feature in batch.config.examples and not is_long_vector:
+            for column, title in enumerate(titles, first_column):
+                keys.append(SortKey(title, column, 1))
+                keys.append(SortKey(f"{title} (lowest first)", column, -1))
+        first_column += len(titles)
+    return keys
+
+
+def _column_titles(feature: Feature, width: int) -> Sequence[str]:
+    if feature.columns:
+        return feature.columns
+    if width == 1:
+        return [feature.name]
+    return [f"{feature.name}[{index}]" for index in range(width)]
+
+
+def baseline_scores(batch: ListBatch, best_feature: SortKey | None) -> dict[str, np.ndarray]:
+    """Returns the scores of each baseline that the data allows."""
+    scores = {"random": np.zeros(len(batch.labels))}  # A tie earns the mean over all orders.
+    if best_feature:
+        scores["best_feature"] = best_feature.scores(batch.matrix())
+    positions = positions_of(batch)
+    if positions is not None:
+        scores["logged_order"] = _missing_last(-positions)
     if feature := batch.config.with_role("baseline"):
-        scores["baseline"] = _gaps_last(numbers_of(batch, feature))
+        scores["baseline"] = _missing_last(numbers_of(batch, feature))
     return scores
 
 
-def _gaps_last(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), -np.inf, values)
+def _missing_last(scores: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(scores), -np.inf, scores)

@@ -1,17 +1,21 @@
 """Permutation importance: how far the metric falls when one feature is shuffled."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from rankview._threads import ordered_map
-from rankview.evaluation._naming import Ranker, boosts_of
+from rankview.evaluation._ranker import Ranker, boosts_of
 from rankview.evaluation._settings import Evaluation, measure
-from rankview.evaluation.metrics import _metrics
-from rankview.features import Feature
+from rankview.evaluation.metrics._weighted import weighted_mean
+from rankview.evaluation.results._result import Importance
+from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     BatchDecoder,
+    Buffer,
     Column,
+    ListBatch,
     encode_columns,
     select_records,
     sized_batches,
@@ -21,55 +25,86 @@ from rankview.tables import as_stored
 
 # Every feature costs one scoring of the sample, so wide data gets a smaller sample.
 _TOTAL_BYTES = 2**28
-_SAMPLE_BYTES = (2**19, 2**22)
+_MIN_SAMPLE_BYTES = 2**19
+_MAX_SAMPLE_BYTES = 2**22
 
 
-def permutation_importance(
-    ranker: Ranker, files: list[str], evaluation: Evaluation
-) -> dict[str, object]:
+class _Shuffle(NamedTuple):
+    """A feature's values after all of it, or one of its packed columns, was shuffled."""
+
+    title: str
+    feature: str
+    column: Column
+
+
+def permutation_importance(ranker: Ranker, files: list[str], evaluation: Evaluation) -> Importance:
+    """Shuffles each input of the model once, on a sample of the files, and measures the drop."""
     config = ranker.config
-    used = [f for f in (*config.context, *config.examples) if f.is_input]
-    size = np.clip(_TOTAL_BYTES // sum(len(f.columns or [0]) for f in used), *_SAMPLE_BYTES)
+    inputs = [feature for feature in (*config.context, *config.examples) if feature.is_input]
+    batch = _read_sample(files, config, inputs)
+    boosts = boosts_of(ranker, batch)
+
+    def quality(columns: dict[str, Column]) -> float:
+        scores = ranker.scores(_encode_inputs(batch, columns))
+        return weighted_mean(measure(evaluation, batch.labels, scores, batch.list_sizes, boosts))
+
+    intact = quality(batch.columns)
+
+    def titled_drop(shuffle: _Shuffle) -> tuple[str, float]:
+        return shuffle.title, intact - quality(batch.columns | {shuffle.feature: shuffle.column})
+
+    drops = dict(ordered_map(titled_drop, _shuffles(batch, inputs)))
+    largest_first = sorted(drops, key=lambda title: -drops[title])
+    return Importance(len(batch), {title: drops[title] for title in largest_first})
+
+
+def _read_sample(files: list[str], config: FeatureConfig, inputs: list[Feature]) -> ListBatch:
+    shuffle_count = sum(len(feature.columns) if feature.columns else 1 for feature in inputs)
+    size = np.clip(_TOTAL_BYTES // shuffle_count, _MIN_SAMPLE_BYTES, _MAX_SAMPLE_BYTES)
     records = next(sized_batches(select_records(files, config, shuffle_seed=0), size))
-    batch = BatchDecoder(config).decode(records)
-    generator, boosts = np.random.default_rng(0), boosts_of(ranker, batch)
-
-    def quality(changed: dict[str, Column]) -> float:
-        columns = batch.columns | changed
-        context, documents = (
-            {f.name: as_stored(f, columns[f.name]) for f in place if f in used}
-            for place in (config.context, config.examples)
-        )
-        scores = ranker.scores(list(encode_columns(context, documents, batch.document_splits)))
-        return _metrics.ratio(measure(evaluation, batch.labels, scores, batch.list_sizes, boosts))
-
-    intact = quality({})
-    shuffles = (
-        (title, {feature.name: column})
-        for feature in used
-        for title, column in _shuffles(feature, batch.columns[feature.name], generator)
-    )
-    drops = dict(ordered_map(lambda one: (one[0], intact - quality(one[1])), shuffles))
-    return {"lists": len(batch), "drops": dict(sorted(drops.items(), key=lambda item: -item[1]))}
+    return BatchDecoder(config).decode(records)
 
 
-def _shuffles(
-    feature: Feature, column: Column, generator: np.random.Generator
-) -> Iterator[tuple[str, Column]]:
-    splits = column.splits()
-    order = generator.permutation(len(splits) - 1)
-    for index, title in enumerate(feature.columns or ()):
-        matrix = column.values.reshape(-1, column.width).copy()
-        matrix[:, index] = matrix[order, index]
-        yield title, column._replace(values=matrix.ravel())
-    if not feature.columns:
-        lengths = np.diff(splits)[order]
-        moved = splits_of(lengths)
-        values = column.flat()[
-            np.repeat(splits[order] - moved[:-1], lengths) + np.arange(moved[-1])
-        ]
-        is_text = feature.dtype == "string"
-        yield (
-            feature.name,
-            Column.of_strings(list(values), moved) if is_text else Column(values, moved),
-        )
+def _encode_inputs(batch: ListBatch, columns: dict[str, Column]) -> list[Buffer]:
+    """Returns the batch's lists as ELWC records, with the model's inputs taken from `columns`."""
+
+    def stored(features: list[Feature]) -> dict[str, Column]:
+        return {feature.name: as_stored(feature, columns[feature.name]) for feature in features}
+
+    context = stored([feature for feature in batch.config.context if feature.is_input])
+    documents = stored([feature for feature in batch.config.examples if feature.is_input])
+    return list(encode_columns(context, documents, batch.document_splits))
+
+
+def _shuffles(batch: ListBatch, features: list[Feature]) -> Iterator[_Shuffle]:
+    """Yields a shuffle of each feature, or of each column that is packed into it."""
+    generator = np.random.default_rng(0)
+    for feature in features:
+        column = batch.columns[feature.name]
+        row_count = len(column.splits()) - 1
+        order = generator.permutation(row_count)
+        if feature.columns:
+            for index, title in enumerate(feature.columns):
+                yield _Shuffle(title, feature.name, _reorder_packed(column, index, order))
+        else:
+            yield _Shuffle(feature.name, feature.name, _reorder_rows(feature, column, order))
+
+
+def _reorder_packed(column: Column, index: int, order: np.ndarray) -> Column:
+    """Returns packed vectors in which only the number at `index` has changed rows."""
+    matrix = column.values.reshape(-1, column.width).copy()
+    matrix[:, index] = matrix[order, index]
+    return column._replace(values=matrix.ravel())
+
+
+def _reorder_rows(feature: Feature, column: Column, order: np.ndarray) -> Column:
+    """Returns the column with its rows, which may differ in length, in a new order."""
+    old_splits = column.splits()
+    lengths = np.diff(old_splits)[order]
+    new_splits = splits_of(lengths)
+    row_shifts = old_splits[order] - new_splits[:-1]
+    old_places = np.arange(new_splits[-1]) + np.repeat(row_shifts, lengths)
+    values = column.flat()[old_places]
+    if feature.dtype == "string":
+        return Column.of_strings(list(values), new_splits)
+    return Column(values, new_splits)

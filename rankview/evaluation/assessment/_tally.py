@@ -1,170 +1,142 @@
-"""A few numbers for each list of one split, and what follows from them."""
+"""Collects, batch by batch, all that is reported about one split."""
 
 import hashlib
 import heapq
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from rankview.evaluation._settings import Evaluation
-from rankview.evaluation.assessment._slices import slice_values
+from rankview.evaluation.assessment._contest import Contest
+from rankview.evaluation.assessment._slices import SliceTally
+from rankview.evaluation.assessment._trec_tally import TrecTally
 from rankview.evaluation.assessment._worst import WORST_LISTS, worst_lists
-from rankview.evaluation.metrics import _metrics
-from rankview.evaluation.metrics._intervals import paired_interval
-from rankview.evaluation.metrics._trec import TrecTally
-from rankview.features import natural_order
-from rankview.learners import LEARNERS
+from rankview.evaluation.metrics._metrics import has_relevant
+from rankview.evaluation.results._lists import ListMetrics
+from rankview.evaluation.results._split import Counts, SplitResult, WorstList
+from rankview.features import Feature
 from rankview.records import ListBatch, row_keys
-
-_SHOWN_SLICES = 20
-
-
-class Contest:
-    """The model and the baselines on the same lists. Only what a later figure needs is kept."""
-
-    def __init__(self, evaluation: Evaluation) -> None:
-        self._evaluation = evaluation
-        self.model: list[np.ndarray] = []  # `[metrics, 2, lists]` for each batch.
-        self._totals: dict[str, np.ndarray] = {}
-        self._lists: dict[str, list[np.ndarray]] = defaultdict(list)
-
-    def add(
-        self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
-    ) -> np.ndarray:
-        """Returns the model's `[metrics, 2, lists]`."""
-        names, stacked = self._evaluation.metrics, {}
-        for scorer, own in scores.items():
-            values = _metrics.weighted(
-                batch.labels, own, batch.list_sizes, self._evaluation.no_relevant, names, boosts
-            )
-            stacked[scorer] = np.stack(list(values.values()))
-            self._totals[scorer] = self._totals.get(scorer, 0) + stacked[scorer].sum(
-                axis=2, keepdims=True
-            )
-            self._lists[scorer].append(values[self._evaluation.metric])
-        self.model.append(stacked["model"].astype(np.float32))
-        return stacked["model"]
-
-    def drop(self, scorer: str) -> None:
-        self._lists.pop(scorer, None)
-
-    def means(self, scorer: str = "model") -> dict[str, float]:
-        return dict(zip(self._evaluation.metrics, map(_metrics.ratio, self._totals[scorer])))
-
-    def by_list(self, scorer: str = "model") -> np.ndarray:
-        return np.concatenate(self._lists[scorer], axis=1)
-
-    def write(self, result: dict[str, Any], split: str, groups: np.ndarray | None) -> None:
-        model, result[split] = self.by_list(), self.means()
-        for scorer in list(self._lists)[1:]:
-            lead = model - self.by_list(scorer) * [[1], [0]]
-            section = result.setdefault("parts" if scorer in LEARNERS else "baselines", {})
-            section.setdefault(split, {})[scorer] = {
-                **self.means(scorer),
-                "lead": _metrics.ratio(lead),
-                "lead_interval": paired_interval(lead, groups),
-            }
 
 
 class Tally:
+    """Keeps a few numbers for each list of one split, and makes the split's result of them."""
+
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
-        self.raw, self.corrected = Contest(evaluation), Contest(evaluation)
+        self._raw = Contest(evaluation)
+        self._corrected = Contest(evaluation)
         self._trec = TrecTally(evaluation.metric)
-        self._groups: list[bytes] = []
-        self._identities: list[bytes] = []
-        self._slices: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-        self._slice_sizes: dict[str, Counter[str]] = defaultdict(Counter)
-        self._sizes: Counter[int] = Counter()
-        self._labels: Counter[str] = Counter()
-        self._without_relevant = 0
-        self._worst: list[dict[str, Any]] = []
+        self._slices = SliceTally(evaluation)
+        self._counts = _CountTally()
+        self._worst: list[WorstList] = []
+        # For each batch, a hash for each list.
+        self._identities: list[np.ndarray] = []
+        self._groups: list[np.ndarray] = []
 
     def add(
         self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
     ) -> None:
-        labels, sizes, first = batch.labels, batch.list_sizes, self._sizes.total() + 1
-        model = self.raw.add(batch, scores, None)
+        """Adds a batch, with the scores of the `model` and of each rival."""
+        first_number = self._counts.lists + 1
+        by_metric = self._raw.add(batch, scores, boosts=None)
         if boosts is not None:
-            self.corrected.add(batch, scores, boosts)
+            self._corrected.add(batch, scores, boosts)
         self._trec.add(batch, scores)
-        self._identities.append(_hashed(_identities(batch)))
+        self._slices.add(batch, by_metric)
+        self._counts.add(batch)
+
+        self._identities.append(_hashes(_identities(batch)))
         if group := batch.config.with_role("group"):
-            keys = (key or b"\0%d" % at for at, key in enumerate(row_keys(batch, [group]), first))
-            self._groups.append(_hashed(keys))
-        for name, texts in slice_values(batch, self._evaluation.slices).items():
-            self._slice_sizes[name].update(texts)
-            for text, values in zip(texts, model.transpose(2, 0, 1)[..., None]):
-                self._slices[name][text] = self._slices[name].get(text, 0) + values
-        metric = model[self._evaluation.metrics.index(self._evaluation.metric), 0]
-        worst = [*self._worst, *worst_lists(batch, scores["model"], metric, first)]
-        self._worst = heapq.nsmallest(WORST_LISTS, worst, key=lambda entry: entry["value"])
-        self._without_relevant += int((~_metrics.has_relevant(labels, sizes)).sum())
-        self._sizes.update(sizes.tolist())
-        for label, count in zip(*np.unique(labels[labels >= 0], return_counts=True)):
-            self._labels[f"{label:.2g}" if label % 1 else f"{label:.0f}"] += int(count)
+            self._groups.append(_hashes(_group_keys(batch, group, first_number)))
+
+        # Raw weights are 1 for every list that can be among the worst.
+        values, _ = by_metric[self._evaluation.metrics.index(self._evaluation.metric)]
+        candidates = self._worst + worst_lists(batch, scores["model"], values, first_number)
+        self._worst = heapq.nsmallest(WORST_LISTS, candidates, key=lambda entry: entry.value)
+
+    def drop_rival(self, scorer: str) -> None:
+        """Leaves a scorer out of the standings, since it could not score all lists."""
+        self._raw.drop_rival(scorer)
+        self._corrected.drop_rival(scorer)
+
+    def result(self) -> SplitResult:
+        groups = self._all_groups()
+        return SplitResult(
+            raw=self._raw.standings(groups),
+            corrected=None if self._corrected.is_empty else self._corrected.standings(groups),
+            slices=self._slices.result(),
+            counts=self._counts.result(groups),
+            worst=self._worst,
+            trec=self._trec.result(),
+        )
+
+    def list_metrics(self) -> ListMetrics:
+        return ListMetrics(
+            identities=np.concatenate(self._identities),
+            metrics=list(self._evaluation.metrics),
+            groups=self._all_groups(),
+            raw=self._raw.model_by_list(),
+            corrected=None if self._corrected.is_empty else self._corrected.model_by_list(),
+        )
+
+    def _all_groups(self) -> np.ndarray | None:
+        return np.concatenate(self._groups) if self._groups else None
+
+
+class _CountTally:
+    """Counts lists by their size and documents by their label."""
+
+    def __init__(self) -> None:
+        self._sizes: Counter[int] = Counter()
+        self._labels: Counter[str] = Counter()
+        self._without_relevant = 0
 
     @property
-    def groups(self) -> np.ndarray | None:
-        return np.frombuffer(b"".join(self._groups), np.uint64) if self._groups else None
+    def lists(self) -> int:
+        return self._sizes.total()
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        contests = {"raw": self.raw, "corrected": self.corrected}
-        return {
-            "lists": np.frombuffer(b"".join(self._identities), np.uint64),
-            "metrics": np.array(self._evaluation.metrics),
-            **({} if self.groups is None else {"groups": self.groups}),
-            **{
-                name: np.concatenate(one.model, axis=2)
-                for name, one in contests.items()
-                if one.model
-            },
-        }
+    def add(self, batch: ListBatch) -> None:
+        labels = batch.labels
+        self._sizes.update(batch.list_sizes.tolist())
+        self._without_relevant += int((~has_relevant(labels, batch.list_sizes)).sum())
+        distinct_labels, counts = np.unique(labels[labels >= 0], return_counts=True)
+        for label, count in zip(distinct_labels, counts):
+            is_whole = label % 1 == 0
+            shown = f"{label:.0f}" if is_whole else f"{label:.2g}"
+            self._labels[shown] += int(count)
 
-    def sections(self) -> dict[str, Any]:
-        slices = {
-            name: {
-                key: {
-                    "lists": count,
-                    **dict(
-                        zip(self._evaluation.metrics, map(_metrics.ratio, self._slices[name][key]))
-                    ),
-                }
-                for key, count in sorted(
-                    sizes.most_common(_SHOWN_SLICES), key=lambda item: natural_order(item[0])
-                )
-            }
-            for name, sizes in self._slice_sizes.items()
-        }
-        counts = {
-            "lists": self._sizes.total(),
-            "documents": sum(size * count for size, count in self._sizes.items()),
-            "lists_without_relevant": self._without_relevant,
-            "list_sizes": {str(size): self._sizes[size] for size in sorted(self._sizes)},
-            "labels": {label: self._labels[label] for label in sorted(self._labels, key=float)},
-        }
-        if (groups := self.groups) is not None:
-            counts["groups"] = len(np.unique(groups))
-        return {
-            "slices": slices,
-            "counts": counts,
-            "worst": self._worst,
-            **self._trec.sections(),
-        }
+    def result(self, groups: np.ndarray | None) -> Counts:
+        return Counts(
+            lists=self.lists,
+            documents=sum(size * count for size, count in self._sizes.items()),
+            lists_without_relevant=self._without_relevant,
+            list_sizes={str(size): self._sizes[size] for size in sorted(self._sizes)},
+            labels={label: self._labels[label] for label in sorted(self._labels, key=float)},
+            groups=None if groups is None else len(np.unique(groups)),
+        )
 
 
-def _hashed(keys: Iterable[bytes]) -> bytes:
-    return b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in keys)
+def _hashes(keys: Iterable[bytes]) -> np.ndarray:
+    digests = b"".join(hashlib.blake2b(key, digest_size=8).digest() for key in keys)
+    return np.frombuffer(digests, np.uint64)
+
+
+def _group_keys(batch: ListBatch, group: Feature, first_number: int) -> Iterator[bytes]:
+    """Yields each list's group. A list that names none is a group of its own."""
+    for number, key in enumerate(row_keys(batch, [group]), first_number):
+        yield key or b"\0%d" % number
 
 
 def _identities(batch: ListBatch) -> Iterator[bytes]:
-    """What makes a list the same in two runs: its id, and its documents with their labels."""
-    config, labels = batch.config, batch.labels.tolist()
+    """Yields what makes a list the same in two runs: its id, and its documents and their labels."""
+    config = batch.config
+    labels = batch.labels.tolist()
     queries = row_keys(batch, [config.query_id]) if config.query_id else [b""] * len(batch)
-    documents = row_keys(batch, [config.document_id]) if config.document_id else []
+    documents = row_keys(batch, [config.document_id]) if config.document_id else None
     for query, (start, end) in zip(queries, itertools.pairwise(batch.document_splits.tolist())):
-        own = labels[start:end]
-        yield query + repr(sorted(zip(documents[start:end], own)) or own).encode()
+        content = labels[start:end]
+        if documents is not None:
+            content = sorted(zip(documents[start:end], content))
+        yield query + repr(content).encode()

@@ -1,56 +1,83 @@
 """The lists that a model ranks worst, as the report shows them."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from rankview.evaluation._naming import as_text, name_scores
-from rankview.evaluation.metrics import _metrics
+from rankview.evaluation.metrics._metrics import has_relevant
+from rankview.evaluation.results._split import RankedDocument, WorstList
 from rankview.features import Feature
 from rankview.records import ListBatch
 
-WORST_LISTS, _SHOWN_DOCUMENTS = 8, 8
+WORST_LISTS = 8
+_SHOWN_DOCUMENTS = 8
+_TOP_DOCUMENTS = 5  # These are shown whatever their labels.
+_SHOWN_CHARACTERS = 120
 
 
 def worst_lists(
-    batch: ListBatch, scores: np.ndarray, metric: np.ndarray, first_number: int
-) -> Iterator[dict[str, Any]]:
-    """`metric` has a value for each list."""
-    named = list(name_scores(batch, scores, first_number))
-    config, splits = batch.config, batch.document_splits
-    judged = np.flatnonzero(_metrics.has_relevant(batch.labels, batch.list_sizes))
-    text_rows = {
-        f.name: (batch.values(f.name), batch.row_splits(f.name))
-        for f in (*config.context, *config.examples)
-        if f.role == "text"
-    }
+    batch: ListBatch, scores: np.ndarray, values: np.ndarray, first_number: int
+) -> list[WorstList]:
+    """Returns the batch's worst lists among those that have a relevant document.
 
-    def text(features: Sequence[Feature], row: int) -> str:
-        cells = [text_rows[f.name] for f in features if f.name in text_rows]
-        return " · ".join(" ".join(map(as_text, v[s[row] : s[row + 1]]))[:120] for v, s in cells)
+    Args:
+      values: The deciding metric of each list.
+      first_number: What the first list is called if lists have no ids.
+    """
+    scored_lists = list(name_scores(batch, scores, first_number))
+    query_texts = _Texts(batch, batch.config.context)
+    document_texts = _Texts(batch, batch.config.examples)
+    candidates = np.flatnonzero(has_relevant(batch.labels, batch.list_sizes)).tolist()
+    candidates.sort(key=lambda index: values[index])
 
-    for index in map(int, sorted(judged, key=metric.__getitem__)[:WORST_LISTS]):
-        one, labels = named[index], batch.labels[splits[index] : splits[index + 1]]
-        order = np.argsort(-one.scores, kind="stable")
-        ranks = np.argsort(order)
-        # The top of the ranking, then the best documents that it missed.
-        missed = [
-            at for at in np.argsort(-labels, kind="stable") if labels[at] > 0 and ranks[at] >= 5
-        ]
-        shown = sorted(
-            itertools.islice([*order[:5], *missed], _SHOWN_DOCUMENTS), key=ranks.__getitem__
-        )
+    worst = []
+    for index in candidates[:WORST_LISTS]:
+        scored = scored_lists[index]
+        start, end = batch.document_splits[index : index + 2]
+        labels = batch.labels[start:end]
         documents = [
-            {
-                "rank": int(ranks[at]) + 1,
-                "id": one.documents[at],
-                "text": text(config.examples, splits[index] + at),
-                "label": float(labels[at]),
-                "score": float(one.scores[at]),
-            }
-            for at in shown
+            RankedDocument(
+                rank=rank,
+                id=scored.documents[place],
+                text=document_texts.of_row(start + place),
+                label=float(labels[place]),
+                score=float(scored.scores[place]),
+            )
+            for rank, place in _shown_documents(labels, scored.scores)
         ]
-        query = {"query": one.query, "text": text(config.context, index), "size": len(labels)}
-        yield {**query, "value": float(metric[index]), "documents": documents}
+        text = query_texts.of_row(index)
+        worst.append(WorstList(scored.query, text, len(labels), float(values[index]), documents))
+    return worst
+
+
+def _shown_documents(labels: np.ndarray, scores: np.ndarray) -> list[tuple[int, int]]:
+    """Chooses the top of a list's ranking, and then the best documents that it missed.
+
+    Returns each one's rank, from 1, and its place in the list, in the order of their ranks.
+    """
+    by_score = np.argsort(-scores, kind="stable")
+    by_label = np.argsort(-labels, kind="stable")
+    ranks = np.argsort(by_score) + 1
+    missed = [place for place in by_label if labels[place] > 0 and ranks[place] > _TOP_DOCUMENTS]
+    shown = [*by_score[:_TOP_DOCUMENTS], *missed][:_SHOWN_DOCUMENTS]
+    return sorted((int(ranks[place]), int(place)) for place in shown)
+
+
+class _Texts:
+    """The text features of a batch's queries, or of its documents."""
+
+    def __init__(self, batch: ListBatch, features: Sequence[Feature]) -> None:
+        self._columns = [
+            (batch.values(feature.name), batch.row_splits(feature.name))
+            for feature in features
+            if feature.role == "text"
+        ]
+
+    def of_row(self, row: int) -> str:
+        """Returns the beginning of each of the row's texts, on one line."""
+        texts = []
+        for values, splits in self._columns:
+            text = " ".join(as_text(value) for value in values[splits[row] : splits[row + 1]])
+            texts.append(text[:_SHOWN_CHARACTERS])
+        return " · ".join(texts)

@@ -1,25 +1,54 @@
 """How far a lead can be trusted."""
 
+import dataclasses
+
 import numpy as np
 
-_RESAMPLES, _MAX_DRAWN = 2000, 20_000
+from rankview.evaluation.metrics._weighted import WeightedValues, weighted_mean
+
+_RESAMPLES = 2000
+_MAX_DRAWN = 20_000
 
 
-def paired_interval(differences: np.ndarray, groups: np.ndarray | None = None) -> list[float]:
-    """The 95% percentile bootstrap interval of a mean, resampling lists or else their groups.
+@dataclasses.dataclass(frozen=True)
+class Lead:
+    """By how much one ranker beats another in a metric, with a 95% interval."""
 
-    `differences` is `[2, lists]`: weighted differences between two rankers, and the weights.
+    value: float
+    low: float
+    high: float
+
+
+def paired_lead(differences: WeightedValues, groups: np.ndarray | None = None) -> Lead:
+    """Returns the mean of the differences between two rankers, with its interval."""
+    low, high = paired_interval(differences, groups)
+    return Lead(weighted_mean(differences), low, high)
+
+
+def paired_interval(differences: WeightedValues, groups: np.ndarray | None = None) -> list[float]:
+    """Returns the 95% percentile bootstrap interval of the mean difference between two rankers.
+
+    It resamples the lists, or their groups if `groups` gives one for each list.
     """
+    totals, weights = differences
     if groups is not None:
-        owners = np.unique(groups, return_inverse=True)[1]
-        differences = np.stack([np.bincount(owners, row) for row in differences])
-    totals, weights = differences[:, differences[1] > 0]
-    if not len(totals):
+        _, group_numbers = np.unique(groups, return_inverse=True)
+        totals = np.bincount(group_numbers, totals)
+        weights = np.bincount(group_numbers, weights)
+    has_weight = weights > 0
+    totals = totals[has_weight]
+    weights = weights[has_weight]
+    count = len(totals)
+    if not count:
         return [0.0, 0.0]
-    generator = np.random.default_rng(0)
+
     # Resampling m of n and rescaling by sqrt(m / n) bounds the cost on millions of lists.
-    drawn, mean = min(len(totals), _MAX_DRAWN), totals.sum() / weights.sum()
-    samples = (generator.choice(len(totals), drawn) for _ in range(_RESAMPLES))
-    means = np.array([totals[at].sum() / weights[at].sum() for at in samples])
-    spread = (np.quantile(means, [0.025, 0.975]) - mean) * (drawn / len(totals)) ** 0.5
+    drawn = min(count, _MAX_DRAWN)
+    generator = np.random.default_rng(0)
+    resampled_means = []
+    for _ in range(_RESAMPLES):
+        sample = generator.choice(count, drawn)
+        resampled_means.append(totals[sample].sum() / weights[sample].sum())
+    mean = totals.sum() / weights.sum()
+    spread = (np.quantile(resampled_means, [0.025, 0.975]) - mean) * (drawn / count) ** 0.5
     return (mean + spread).tolist()

@@ -1,30 +1,29 @@
-"""Metrics by name: for each list, corrected for position, and as means."""
+"""Metrics by name: their spelling, their value for each list, and their means."""
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rankview.errors import DataError, UsageError, suggest
-from rankview.evaluation.metrics._ranking import KINDS, Ranking, Rules
+from rankview.evaluation.metrics._ranking import KINDS, Ranking, Rules, owners_of
 
 METRICS = (
-    *(f"ndcg@{k}" for k in (1, 3, 5, 10)),
-    *("ndcg", "mrr", "map"),
-    *(f"precision@{k}" for k in (1, 5, 10)),
+    "ndcg@1",
+    "ndcg@3",
+    "ndcg@5",
+    "ndcg@10",
+    "ndcg",
+    "mrr",
+    "map",
+    "precision@1",
+    "precision@5",
+    "precision@10",
 )
+# What a list with nothing relevant counts as under each rule, as a value and in words.
 _NO_RELEVANT = {"zero": 0.0, "one": 1.0, "skip": np.nan}
 NO_RELEVANT_WORDS = {"zero": "count as 0", "one": "count as 1", "skip": "are skipped"}
-BASELINE_TITLES = {
-    "random": "Random order",
-    "best_feature": "Best single feature",
-    "network": "The network alone",
-    "trees": "The trees alone",
-    "logged_order": "Logged order",
-    "baseline": "Production scores",
-    "previous_model": "Last blessed model",
-}
 
 
 def check_no_relevant(rule: str) -> None:
@@ -32,25 +31,35 @@ def check_no_relevant(rule: str) -> None:
         raise UsageError(f"no_relevant must be zero, one or skip, got {rule!r}.")
 
 
-def metric_names(given: str | Sequence[str]) -> list[str]:
-    """In our spelling. Each is a kind of metric, with any cut-off or none."""
-    names = []
-    for name in given.split(",") if isinstance(given, str) else given:
-        kind, at, cutoff = re.sub("^p@", "precision@", name.strip().lower()).partition("@")
-        if kind not in KINDS:
-            raise UsageError(
-                f"There is no metric {name!r}. "
-                f"{suggest(kind + at + cutoff, [k + at + cutoff for k in KINDS])}"
-            )
-        if at and not re.fullmatch(r"[1-9][0-9]{0,8}", cutoff):
-            raise UsageError(
-                f"A cut-off is a whole number of 1 or more, as in {kind}@10, got {name!r}."
-            )
-        names.append(kind + at + cutoff)
-    return list(dict.fromkeys(names))
+def metric_names(names: str | Sequence[str]) -> list[str]:
+    """Returns the user's metrics in our spelling, each once. A string is split at its commas."""
+    if isinstance(names, str):
+        names = names.split(",")
+    return list(dict.fromkeys(_checked_name(name) for name in names))
+
+
+def _checked_name(name: str) -> str:
+    """Returns a name in our spelling. It must be a kind of metric, with any cut-off or none."""
+    spelled = re.sub("^p@", "precision@", name.strip().lower())
+    kind, at_sign, cutoff = spelled.partition("@")
+    if kind not in KINDS:
+        known = [f"{known_kind}{at_sign}{cutoff}" for known_kind in KINDS]
+        raise UsageError(f"There is no metric {name!r}. {suggest(spelled, known)}")
+    if at_sign and not re.fullmatch(r"[1-9][0-9]{0,8}", cutoff):
+        raise UsageError(
+            f"A cut-off is a whole number of 1 or more, as in {kind}@10, got {name!r}."
+        )
+    return spelled
+
+
+def kind_and_cutoff(name: str) -> tuple[str, float]:
+    """Splits a name such as `ndcg@10`. The cut-off is infinite if there is none."""
+    kind, _, cutoff = name.partition("@")
+    return kind, float(cutoff or "inf")
 
 
 def checked_rules(gain: str, relevant: float | None, is_trec: bool = False) -> Rules:
+    """Returns the rules for the user's options, or raises an error that names the wrong one."""
     if gain not in ("exponential", "linear"):
         raise UsageError(f"gain must be exponential or linear, got {gain!r}.")
     if relevant is not None and not relevant > 0:
@@ -61,6 +70,7 @@ def checked_rules(gain: str, relevant: float | None, is_trec: bool = False) -> R
 
 
 def conventions(no_relevant: str) -> dict[str, str]:
+    """Returns how the pipeline defines its metrics, in words, for metrics.json."""
     return {
         "gain": "2^label - 1",
         "discount": "1 / log2(rank + 1)",
@@ -73,16 +83,16 @@ def conventions(no_relevant: str) -> dict[str, str]:
 
 
 def evaluate(
-    labels: Any,
-    scores: Any,
+    labels: ArrayLike,
+    scores: ArrayLike,
     *,
-    list_sizes: Any,
+    list_sizes: ArrayLike,
     no_relevant: str = "zero",
     metrics: Sequence[str] = METRICS,
     gain: str = "exponential",
     relevant: float | None = None,
 ) -> dict[str, float]:
-    """Mean metrics for any ranker's scores, under the convention that the pipeline uses.
+    """Returns mean metrics for any ranker's scores, under the convention that the pipeline uses.
 
     `labels` and `scores` have a value for each document, list after list. `gain` is
     `exponential` or `linear`, and `relevant` is the least label that counts as relevant.
@@ -91,11 +101,16 @@ def evaluate(
     0.75
     """
     check_no_relevant(no_relevant)
-    labels, scores, sizes = (
-        np.asarray(labels, float),
-        np.asarray(scores, float),
-        np.asarray(list_sizes, int),
-    )
+    labels = np.asarray(labels, float)
+    scores = np.asarray(scores, float)
+    sizes = np.asarray(list_sizes, int)
+    _check_arrays(labels, scores, sizes)
+    names = metric_names(metrics)
+    rules = checked_rules(gain, relevant)
+    return means(per_list(labels, scores, sizes, no_relevant, names, rules))
+
+
+def _check_arrays(labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray) -> None:
     if not labels.shape == scores.shape == (sizes.sum(),):
         raise DataError(
             f"list_sizes adds up to {sizes.sum():,}, but labels has the shape {labels.shape} and "
@@ -103,30 +118,28 @@ def evaluate(
         )
     if np.isnan(scores).any() or not np.isfinite(labels).all():
         raise DataError("A score or a label is NaN. Use the label -1 to leave a document out.")
-    for at in np.flatnonzero((labels < 0) & (labels != -1))[:1]:
+    negative = np.flatnonzero((labels < 0) & (labels != -1))
+    if negative.size:
+        index = negative[0]
         raise DataError(
-            f"labels[{at}] is {labels[at]:g}. Make a negative grade 0 if the document is not "
-            "relevant, or -1 to leave it out."
+            f"labels[{index}] is {labels[index]:g}. "
+            "Make a negative grade 0 if the document is not relevant, or -1 to leave it out."
         )
-    return means(
-        per_list(
-            labels, scores, sizes, no_relevant, metric_names(metrics), checked_rules(gain, relevant)
-        )
-    )
 
 
-def means(values: dict[str, np.ndarray]) -> dict[str, float]:
-    return {name: mean(per_list) for name, per_list in values.items()}
+def means(by_metric: dict[str, np.ndarray]) -> dict[str, float]:
+    """Returns each metric's mean over the lists that were not skipped, or 0 if all were."""
+    return {name: _mean(values) for name, values in by_metric.items()}
 
 
-def mean(values: np.ndarray) -> float:
-    """Over the lists that were not skipped; 0 if all were."""
+def _mean(values: np.ndarray) -> float:
     counted = values[~np.isnan(values)]
     return float(counted.mean()) if len(counted) else 0.0
 
 
 def has_relevant(labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return np.bincount(np.repeat(np.arange(len(sizes)), sizes), labels > 0, len(sizes)) > 0
+    """Returns for each list whether any of its labels is above 0."""
+    return np.bincount(owners_of(sizes), labels > 0, len(sizes)) > 0
 
 
 def per_list(
@@ -137,56 +150,13 @@ def per_list(
     names: Sequence[str] = METRICS,
     rules: Rules | None = None,
 ) -> dict[str, np.ndarray]:
-    """Each metric for each list, with NaN for a list that is skipped."""
+    """Returns each metric for each list, with NaN for a list that is skipped."""
     ranking = Ranking(labels, scores, sizes, rules or Rules())
-    values = {}
+    by_metric = {}
     for name in names:
-        kind, _, cutoff = name.partition("@")
+        kind, cutoff = kind_and_cutoff(name)
         with np.errstate(invalid="ignore", divide="ignore"):
-            value = getattr(ranking, kind)(float(cutoff or "inf"))
-        counts = ranking.has_gain if kind == "ndcg" else ranking.relevant_counts > 0
-        values[name] = np.where(counts, value, _NO_RELEVANT[no_relevant])
-    return values
-
-
-def weighted(
-    labels: np.ndarray,
-    scores: np.ndarray,
-    sizes: np.ndarray,
-    no_relevant: str,
-    names: Sequence[str] = METRICS,
-    boosts: np.ndarray | None = None,
-) -> dict[str, np.ndarray]:
-    """For each metric, `[2, lists]`: each list's value times its weight, and that weight.
-
-    A list weighs 1, or 0 if it is skipped. With `boosts`, each click counts that many times. NDCG
-    is then the sum of all DCGs over the sum of the ideal ones, since dividing within a list would
-    cancel the boost of a single click. The other metrics weigh a list by its mean boost.
-    """
-    if boosts is None:
-        values = per_list(labels, scores, sizes, no_relevant, names)
-        return {name: np.stack([np.nan_to_num(v), ~np.isnan(v)]) for name, v in values.items()}
-    # The label whose gain is the boosted gain.
-    capped = np.minimum(labels, 60).astype(float)
-    boosted = np.where(
-        labels > 0, np.log2(1 + boosts * np.expm1(capped.clip(0) * np.log(2))), labels
-    )
-    ranking, owners = (
-        Ranking(boosted, scores, sizes, Rules()),
-        np.repeat(np.arange(len(sizes)), sizes),
-    )
-    mean_boosts = np.bincount(
-        owners, boosts * (labels > 0), len(sizes)
-    ) / ranking.relevant_counts.clip(1)
-    result = {}
-    for name, value in per_list(boosted, scores, sizes, "zero", names).items():
-        kind, _, cutoff = name.partition("@")
-        weights = ranking.ideal_dcg(float(cutoff or "inf")) if kind == "ndcg" else mean_boosts
-        result[name] = np.stack([value * weights, weights])
-    return result
-
-
-def ratio(parts: np.ndarray) -> float:
-    """The mean that an array from `weighted` stands for; 0 if no list counts."""
-    total, weight = parts.sum(axis=1)
-    return float(total / weight) if weight else 0.0
+            values = KINDS[kind](ranking, cutoff)
+        is_defined = ranking.has_gain if kind == "ndcg" else ranking.relevant_counts > 0
+        by_metric[name] = np.where(is_defined, values, _NO_RELEVANT[no_relevant])
+    return by_metric

@@ -19,7 +19,7 @@ from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig
 from rankview.learners import Training, get_loss, scorer_digest
 from rankview.pipeline.local._window import check_spans
-from rankview.steps import encode_settings, trainable
+from rankview.steps import encode_settings, trainable_config
 
 Limits = str | Mapping[str, str] | None
 _QUANTITIES = {"cpu": (r"\d+(\.\d+)?m?", "4 or 500m"), "memory": (r"\d+(\.\d+)?([KMGT]i?)", "8Gi")}
@@ -128,7 +128,7 @@ def kfp_package(
     import_options: Mapping[str, Any] | None = None,
 ) -> str:
     training, evaluation = training or Training(), evaluation or Evaluation()
-    config = trainable(config, training, evaluation)
+    config = trainable_config(config, training, evaluation)
     get_loss(training.loss)
     paths = {
         "train": storage.as_list(train),

@@ -1,4 +1,8 @@
-"""What each Kubeflow component runs. Compiled packages call these functions by name."""
+"""What each Kubeflow component runs. Compiled packages call these functions by name.
+
+A parameter of the type `Artifact` is one of Kubeflow's, whose `path` the step reads or fills.
+`served` is the folder of the model that is served, or empty if there is none.
+"""
 
 import contextlib
 import json
@@ -7,13 +11,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from rankview import _progress, steps, storage
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, RankviewError
-from rankview.pipeline.local._direct_engine import ingested, splits_in
-from rankview.pipeline.local._staging import converted
+from rankview.evaluation import Result, Versions
+from rankview.pipeline.local._direct_engine import ingest_span, splits_in
+from rankview.pipeline.local._staging import convert_tables
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records.checks import describe_finding
@@ -23,19 +28,23 @@ from rankview.steps import (
     decode_settings,
     fingerprint,
     read_findings,
-    read_metrics,
+    read_result,
     side_table_files,
 )
 
+Artifact: TypeAlias = Any
+
 
 class Found(NamedTuple):
+    """What can change between two runs of one package."""
+
     data: str  # A value and not an artifact, so that later steps are reused while it is the same.
     served: str
 
 
 @contextlib.contextmanager
 def _in_a_pod() -> Iterator[None]:
-    """The log gets our notes, and ends with the message of an error that the user can put right."""
+    """Logs our notes, and ends the pod with the message of an error that the user can put right."""
     _progress.log.setLevel(logging.INFO)
     try:
         yield
@@ -45,91 +54,129 @@ def _in_a_pod() -> Iterator[None]:
 
 @_in_a_pod()
 def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, Any]) -> Found:
+    """Looks up the present revision of the data, and the model that is served."""
     revision = _revision(find_window(paths, spans), ColumnOptions(**side_tables))
     data = json.dumps({"paths": paths, "spans": spans, "revision": revision})
     return Found(data, newest_version(serving) or "")
 
 
 def _revision(window: Window, columns: ColumnOptions) -> str:
-    return steps.digest(
-        {span: fingerprint(groups | side_table_files(columns)) for span, groups in window.items()}
-    )
+    """Returns a hash that changes whenever one of the files does, or a side table."""
+    side_tables = side_table_files(columns)
+    by_span = {span: fingerprint(groups | side_tables) for span, groups in window.items()}
+    return steps.digest(by_span)
 
 
 @_in_a_pod()
-def ingest(data: str, served: str, settings: str, lists: Any) -> None:
-    found, given = json.loads(data), decode_settings(settings)
-    window = find_window(found["paths"], found["spans"])
-    columns = ColumnOptions(config=given["config"], **given["columns"])
-    if _revision(window, columns) != found["revision"]:
+def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
+    """Converts and ingests what `find_data` found, into a numbered folder for each span."""
+    source = json.loads(data)
+    decoded = decode_settings(settings)
+    config = decoded["config"]
+    window = find_window(source["paths"], source["spans"])
+    columns = ColumnOptions(config=config, **decoded["columns"])
+    if _revision(window, columns) != source["revision"]:
         raise DataError("The data has changed since this run began. Start it again.")
+    served_config = config_of(served) if served else None
     with tempfile.TemporaryDirectory() as scratch:
         cache = StepCache(scratch)
-        window, keys, _ = converted(window, columns, config_of(served) if served else None, cache)
-        for number, (span, groups) in enumerate(window.items()):
-            folder = ingested(span, groups, keys[span], given["config"], columns.transposed, cache)
+        records = convert_tables(window, columns, served_config, cache)
+        for number, (span, groups) in enumerate(records.spans.items()):
+            key = records.keys[span]
+            folder = ingest_span(span, groups, key, config, columns.transposed, cache)
             shutil.move(folder, os.path.join(lists.path, f"{number:05}"))
     lists.metadata["spans"] = [span for span in window if span is not None]
 
 
-def _splits(lists: Any) -> Groups:
+def _splits(lists: Artifact) -> Groups:
     return splits_in([os.path.join(lists.path, name) for name in storage.names_in(lists.path)])
 
 
 @_in_a_pod()
-def check(lists: Any, settings: str, findings: Any) -> None:
-    steps.check(
-        _splits(lists), ColumnOptions(config=decode_settings(settings)["config"]), findings.path
-    )
+def check(lists: Artifact, settings: str, findings: Artifact) -> None:
+    """Checks every record, and logs the warnings."""
+    config = decode_settings(settings)["config"]
+    steps.check(_splits(lists), ColumnOptions(config=config), findings.path)
     for finding in read_findings(findings.path):
         _progress.log.warning("%s", describe_finding(finding))
 
 
 @_in_a_pod()
-def analyze(lists: Any, settings: str, signals: Any) -> None:
+def analyze(lists: Artifact, settings: str, signals: Artifact) -> None:
+    """Learns what the signals must know of the training split."""
     steps.analyze(_splits(lists), decode_settings(settings)["config"], signals.path)
 
 
 @_in_a_pod()
-def train(lists: Any, signals: Any, settings: str, model: Any, logs: Any) -> None:
-    given = decode_settings(settings)
-    options = (given[name] for name in ("config", "training", "evaluation"))
-    steps.train(_splits(lists), signals.path, *options, model=model.path, logs=logs.path)
+def train(
+    lists: Artifact, signals: Artifact, settings: str, model: Artifact, logs: Artifact
+) -> None:
+    """Trains and exports a model."""
+    decoded = decode_settings(settings)
+    steps.train(
+        _splits(lists),
+        signals.path,
+        decoded["config"],
+        decoded["training"],
+        decoded["evaluation"],
+        model=model.path,
+        logs=logs.path,
+    )
     model.framework = "TensorFlow"
 
 
 @_in_a_pod()
 def evaluate(
-    lists: Any, model: Any, served: str, settings: str, evaluation: Any, metrics: Any
+    lists: Artifact,
+    model: Artifact,
+    served: str,
+    settings: str,
+    evaluation: Artifact,
+    metrics: Artifact,
 ) -> None:
-    how = decode_settings(settings)["evaluation"]
-    steps.evaluate_model(_splits(lists), model.path, served or None, how, evaluation.path)
-    result = read_metrics(evaluation.path)
-    for split, baselines in result["baselines"].items():
-        for name, value in result[split].items():
+    """Measures and judges the model, and gives Kubeflow the figures to show."""
+    options = decode_settings(settings)["evaluation"]
+    steps.evaluate_model(_splits(lists), model.path, served or None, options, evaluation.path)
+    result = read_result(evaluation.path)
+    _log_metrics(result, metrics)
+    _progress.log.info("%s", result.verdict.text)
+
+
+def _log_metrics(result: Result, metrics: Artifact) -> None:
+    """Logs all metrics of the model, and the deciding one of each baseline."""
+    deciding = result.assessment.metric
+    for split, figures in result.assessment.splits.items():
+        for name, value in figures.raw.model.items():
             metrics.log_metric(f"{split} {name}", value)
-        for name, values in baselines.items():
-            metrics.log_metric(f"{split} {how.metric} of {name}", values[how.metric])
-    metrics.log_metric("blessed", int(result["blessed"]))
-    _progress.log.info("%s", result["verdict"])
+        for name, baseline in figures.raw.baselines.items():
+            metrics.log_metric(f"{split} {deciding} of {name}", baseline.means[deciding])
+    metrics.log_metric("blessed", 1 if result.verdict.blessed else 0)
 
 
 @_in_a_pod()
-def push(model: Any, evaluation: Any, serving: str) -> str:
-    """Returns the new version's folder, or nothing if the model was refused."""
-    return steps.push(model.path, serving) if read_metrics(evaluation.path)["blessed"] else ""
+def push(model: Artifact, evaluation: Artifact, serving: str) -> str:
+    """Pushes a blessed model and returns its version's folder, which is empty for a refused one."""
+    if not read_result(evaluation.path).verdict.blessed:
+        return ""
+    return steps.push(model.path, serving)
 
 
 @_in_a_pod()
 def report(
-    evaluation: Any, logs: Any, findings: Any, served: str, pushed: str, page: Any, results: Any
+    evaluation: Artifact,
+    logs: Artifact,
+    findings: Artifact,
+    served: str,
+    pushed: str,
+    page: Artifact,
+    results: Artifact,
 ) -> None:
+    """Writes the results, and a copy of the page for Kubeflow to show."""
     steps.report(
         evaluation.path,
         logs.path,
         results.path,
-        findings=steps.shard_findings(findings.path),
-        model_version=os.path.basename(pushed) or None,
-        serving_version=os.path.basename(pushed or served) or None,
+        findings=steps.read_shard_findings(findings.path),
+        versions=Versions.of_folders(pushed, served),
     )
     storage.write_bytes(page.path, storage.read_bytes(os.path.join(results.path, REPORT_FILE)))

@@ -1,100 +1,116 @@
-"""The direct engine: the steps in order, in this process."""
+"""The direct engine: the steps in order, in this process.
 
-import itertools
+Each step's cache key holds the key before it, and no path, so that a moved folder is still reused.
+"""
+
 import os
-from typing import Any
+from typing import NamedTuple
 
 from rankview import storage
 from rankview.column_options import ColumnOptions
-from rankview.evaluation import Evaluation, for_stopping
+from rankview.evaluation import for_stopping
 from rankview.features import FeatureConfig
-from rankview.learners import Training, scorer_digest
+from rankview.learners import scorer_digest
 from rankview.pipeline.local._engines import Job, Outcome
-from rankview.pipeline.local._step_cache import StepCache, with_span
-from rankview.pipeline.local._window import Groups, joined
+from rankview.pipeline.local._step_cache import StepCache, title_with_span
+from rankview.pipeline.local._window import Groups, Span, merge_spans
 from rankview.steps import (
+    all_files,
     analyze,
     evaluate_model,
     ingest,
     push,
-    read_metrics,
+    read_result,
     splitting_config,
     train,
 )
 from rankview.storage import matching_files
 from rankview.tables import are_elwc
 
+_MODEL = "model"
+_LOGS = "logs"
+
+
+class Trained(NamedTuple):
+    """The output of the train step, and its cache key."""
+
+    folder: str
+    key: tuple[object, ...]
+
+    @property
+    def model(self) -> str:
+        return os.path.join(self.folder, _MODEL)
+
+    @property
+    def logs(self) -> str:
+        return os.path.join(self.folder, _LOGS)
+
 
 def run_directly(job: Job, cache: StepCache) -> Outcome:
-    config, evaluation = job.config, job.evaluation
-    spans = [
-        ingested(span, groups, job.staged.keys[span], config, job.transposed, cache)
+    """Runs the steps from ingest to push, except those that the cache has."""
+    span_folders = [
+        ingest_span(span, groups, job.staged.keys[span], job.config, job.transposed, cache)
         for span, groups in job.staged.spans.items()
     ]
     cache.keep_only_used("ingested")
-    splits = splits_in(spans)
+    splits = splits_in(span_folders)
 
-    # Each key holds the one before it, and no path, so that a moved folder is still reused.
-    key: tuple[Any, ...] = (list(map(os.path.basename, spans)), config)
-    trained, key = trained_on(splits, key, config, job.training, evaluation, cache)
-    model = os.path.join(trained, "model")
+    data_key = ([os.path.basename(folder) for folder in span_folders], job.config)
+    trained = analyze_and_train(job, splits, data_key, cache)
 
-    key += (evaluation, job.served and os.path.basename(job.served))
+    served_version = os.path.basename(job.served) if job.served else None
     evaluated = cache.run(
         "Evaluate",
         "evaluated",
-        key,
-        lambda out: evaluate_model(splits, model, job.served, evaluation, out),
+        (*trained.key, job.evaluation, served_version),
+        lambda out: evaluate_model(splits, trained.model, job.served, job.evaluation, out),
     )
-    pushed = push(model, job.folder.serving) if read_metrics(evaluated)["blessed"] else None
-    return Outcome(evaluated, os.path.join(trained, "logs"), pushed)
+    pushed = None
+    if read_result(evaluated).verdict.blessed:
+        pushed = push(trained.model, job.folder.serving)
+    return Outcome(evaluated, trained.logs, pushed)
 
 
-def trained_on(
-    splits: Groups,
-    key: tuple[Any, ...],
-    config: FeatureConfig,
-    training: Training,
-    evaluation: Evaluation,
-    cache: StepCache,
-    suffix: str = "",
-) -> tuple[str, tuple[Any, ...]]:
-    """The folder with `model` and `logs`, and its key."""
+def analyze_and_train(
+    job: Job, splits: Groups, data_key: tuple[object, ...], cache: StepCache, title_suffix: str = ""
+) -> Trained:
+    """Trains a model on the splits. `data_key` must change whenever they or the config do."""
     analyzed = cache.run(
-        f"Analyze{suffix}", "analyzed", key, lambda out: analyze(splits, config, out)
+        f"Analyze{title_suffix}", "analyzed", data_key, lambda out: analyze(splits, job.config, out)
     )
 
     def train_into(out: str) -> None:
-        outputs = {name: os.path.join(out, name) for name in ("model", "logs")}
-        train(splits, analyzed, config, training, evaluation, **outputs)
+        model = os.path.join(out, _MODEL)
+        logs = os.path.join(out, _LOGS)
+        train(splits, analyzed, job.config, job.training, job.evaluation, model=model, logs=logs)
 
-    key += (training, scorer_digest(training), for_stopping(evaluation))
-    return cache.run(f"Train{suffix}", "trained", key, train_into), key
+    key = (*data_key, job.training, scorer_digest(job.training), for_stopping(job.evaluation))
+    folder = cache.run(f"Train{title_suffix}", "trained", key, train_into)
+    return Trained(folder, key)
 
 
-def ingested(
-    span: int | None,
-    groups: Groups,
-    key: str,
-    config: FeatureConfig,
-    transposed: bool,
-    cache: StepCache,
+def ingest_span(
+    span: Span, groups: Groups, key: str, config: FeatureConfig, transposed: bool, cache: StepCache
 ) -> str:
+    """Ingests the record files of one span, and returns the folder that holds its splits."""
     # ELWC is copied as it is, so a new feature need not make it copy old spans again.
-    if are_elwc(list(itertools.chain(*groups.values()))):
+    if are_elwc(all_files(groups)):
         config = splitting_config(config)
     columns = ColumnOptions(transposed=transposed)
     return cache.run(
-        with_span("Ingest", span),
+        title_with_span("Ingest", span),
         "ingested",
         (key, config, columns),
         lambda out: ingest(groups, config, columns, out),
     )
 
 
-def splits_in(spans: list[str]) -> Groups:
-    splits = joined(
-        {split: matching_files(os.path.join(folder, split)) for split in storage.names_in(folder)}
-        for folder in spans
-    )
+def splits_in(span_folders: list[str]) -> Groups:
+    """Returns the shards of train, eval and test, in that order, over all ingested spans."""
+    splits = merge_spans(_shards_by_split(folder) for folder in span_folders)
     return {split: splits[split] for split in ("train", "eval", "test") if split in splits}
+
+
+def _shards_by_split(folder: str) -> Groups:
+    splits = storage.names_in(folder)
+    return {split: matching_files(os.path.join(folder, split)) for split in splits}

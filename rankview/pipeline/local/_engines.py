@@ -12,8 +12,16 @@ from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
 
+_REMEDIES = {
+    "tensorflow": "TensorFlow, which Rankview installs only on Linux and on macOS for arm64",
+    "tfx": 'TFX. Install Rankview with its extra "tfx"',
+    "kfp": 'the Kubeflow SDK. Install Rankview with its extra "kfp"',
+}
+
 
 class Job(NamedTuple):
+    """The checked data and the settings that an engine trains a model from."""
+
     folder: RunFolder
     staged: Staged
     config: FeatureConfig
@@ -24,22 +32,26 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    evaluated: str  # A folder with metrics.json.
-    logs: str
-    pushed: str | None
+    """The folders that an engine has filled."""
+
+    evaluated: str  # It holds metrics.json.
+    logs: str  # Of the train step.
+    pushed: str | None  # The model's version, or None if it was refused.
 
 
 def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storage.Path = "") -> str:
+    """Returns the engine that was asked for, or else the default, once it is known to work."""
     if engine not in (None, "direct", "tfx"):
         raise UsageError(f"engine must be direct or tfx, got {engine!r}.")
     if storage.is_remote(out):
         if engine == "tfx":
             raise UsageError(
-                "The TFX engine keeps SQLite in its folder. Give a local --out, or pass "
-                "--engine direct."
+                "The TFX engine keeps SQLite in its folder. "
+                "Give a local --out, or pass --engine direct."
             )
         engine = "direct"
-    engine = engine or ("tfx" if importlib.util.find_spec("tfx") else "direct")
+    if engine is None:
+        engine = "tfx" if importlib.util.find_spec("tfx") else "direct"
     if engine == "tfx":
         require("tfx", "--engine tfx")
     elif beam_args:
@@ -49,15 +61,11 @@ def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storag
 
 
 def is_beyond_tfx(path: str) -> bool:
-    """TFX reads through TensorFlow, which knows no other store."""
+    """Returns whether a path is in a store that TFX, which reads through TensorFlow, lacks."""
     return storage.is_remote(path) and not path.startswith(("gs://", "file://"))
 
 
 def require(package: str, purpose: str) -> None:
-    remedies = {
-        "tensorflow": "TensorFlow, which Rankview installs only on Linux and on macOS for arm64",
-        "tfx": 'TFX. Install Rankview with its extra "tfx"',
-        "kfp": 'the Kubeflow SDK. Install Rankview with its extra "kfp"',
-    }
+    """Raises an error that says how to install a package, unless it is installed."""
     if importlib.util.find_spec(package) is None:
-        raise UsageError(f"{purpose} needs {remedies[package]}.")
+        raise UsageError(f"{purpose} needs {_REMEDIES[package]}.")

@@ -3,11 +3,10 @@
 import contextlib
 import fcntl
 import glob
-import itertools
 import os
 from collections.abc import Iterator
 
-from rankview import storage
+from rankview import _progress, storage
 from rankview._progress import log
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, natural_order
@@ -16,8 +15,9 @@ from rankview.steps import (
     LISTS_FILE,
     METRICS_FILE,
     REPORT_FILE,
+    names_served_version,
     read_list_metrics,
-    read_metrics,
+    read_result,
     write_list_metrics,
 )
 from rankview.storage import CONFIG_FILE
@@ -27,23 +27,29 @@ _RESULTS = (METRICS_FILE, REPORT_FILE, LISTS_FILE, "serving", "reports", "pipeli
 
 
 class RunFolder:
+    """The `--out` folder of a run or a cross-validation."""
+
     def __init__(self, path: storage.Path) -> None:
         self.path = os.fspath(path)
         self.is_remote = storage.is_remote(path)
-        self.work = storage.absolute(self.file("pipeline"))
+        self.work = storage.absolute(self.file("pipeline"))  # The outputs of the steps.
         self.serving = self.file("serving")
-        self._as_written = os.path.join(self.work, CONFIG_FILE)
+        self._config = self.file(CONFIG_FILE)  # The user may edit this one.
+        self._config_as_written = os.path.join(self.work, CONFIG_FILE)
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
 
     @contextlib.contextmanager
     def claimed(self, *more_results: str) -> Iterator[None]:
+        """Locks the folder against other runs.
+
+        The results of an earlier run may be replaced. In a folder that no run has used, a file
+        with the name of a result, or of one of `more_results`, is refused.
+        """
         lock_path = os.path.join(self.work, "lock")
-        if not storage.exists(lock_path):  # Results of an earlier run may be replaced, others not.
-            for path in map(self.file, _RESULTS + more_results):
-                if storage.exists(path) or os.path.islink(path):
-                    raise DataError(f"{path} is not from a Rankview run. Choose another --out.")
+        if not storage.exists(lock_path):
+            self._refuse_existing(_RESULTS + more_results)
         if self.is_remote:  # A store has no lock that a killed run would let go of.
             storage.write_text(lock_path, "")
             yield
@@ -57,7 +63,20 @@ class RunFolder:
                 ) from None
             yield
 
+    def _refuse_existing(self, names: tuple[str, ...]) -> None:
+        for name in names:
+            path = self.file(name)
+            if storage.exists(path) or os.path.islink(path):
+                raise DataError(f"{path} is not from a Rankview run. Choose another --out.")
+
+    @contextlib.contextmanager
+    def noise_to_log(self) -> Iterator[None]:
+        """Sends what the frameworks print to the folder's log."""
+        with storage.appending(self.file(LOG_FILE)) as local_log, _progress.noise_to(local_log):
+            yield
+
     def link_logs(self, logs: str) -> None:
+        """Points `tensorboard` at the train step's logs. In a store it is a copy of them."""
         link = self.file("tensorboard")
         if self.is_remote:
             with storage.filling(link) as copy:
@@ -70,44 +89,58 @@ class RunFolder:
     def keep_report(self, version: str, source: str) -> None:
         """Copies the report, metrics and config of a pushed version to `reports/VERSION`, once."""
         target = self.file(os.path.join("reports", os.path.basename(version)))
-        if not storage.is_whole(target):
-            with storage.staged(target, overwrite=True) as temporary:
-                for name in (METRICS_FILE, REPORT_FILE):
-                    content = storage.read_bytes(os.path.join(source, name))
-                    storage.write_bytes(os.path.join(temporary, name), content)
-                write_list_metrics(read_list_metrics(source), temporary)
-                config_of(version).save(os.path.join(temporary, CONFIG_FILE))
+        if storage.is_whole(target):
+            return
+        with storage.staged(target, overwrite=True) as temporary:
+            for name in (METRICS_FILE, REPORT_FILE):
+                content = storage.read_bytes(os.path.join(source, name))
+                storage.write_bytes(os.path.join(temporary, name), content)
+            write_list_metrics(read_list_metrics(source), temporary)
+            config_of(version).save(os.path.join(temporary, CONFIG_FILE))
 
     def keep_earlier_report(self, served: str) -> None:
-        """Version 0.1 kept the served model's report only among the outputs of TFX's steps."""
-        if storage.exists(self.file(METRICS_FILE)) and "serving_version" not in read_metrics(
-            self.path
-        ):
-            found = glob.glob(
-                os.path.join(glob.escape(self.work), "Reporter/report/*", REPORT_FILE)
-            )
-            folders = sorted(map(os.path.dirname, found), key=natural_order)
-            for source in [folder for folder in folders if read_metrics(folder)["blessed"]][-1:]:
-                self.keep_report(served, source)
+        """Keeps the served model's report, if version 0.1 was the last to run in this folder.
+
+        That version left it only among the outputs of TFX's steps.
+        """
+        if not storage.exists(self.file(METRICS_FILE)) or names_served_version(self.path):
+            return
+        pages = glob.glob(os.path.join(glob.escape(self.work), "Reporter/report/*", REPORT_FILE))
+        oldest_first = sorted((os.path.dirname(page) for page in pages), key=natural_order)
+        blessed = [folder for folder in oldest_first if read_result(folder).verdict.blessed]
+        if blessed:
+            self.keep_report(served, blessed[-1])
 
     def edited_config(self) -> str | None:
-        """The folder's config, if it is not as a run wrote it."""
-        path = self.file(CONFIG_FILE)
-        if not storage.exists(path):
+        """Returns the path of the folder's config, unless it is absent or as a run wrote it."""
+        if not storage.exists(self._config):
             return None
-        is_ours = storage.exists(self._as_written) and storage.read_bytes(
-            self._as_written
-        ) == storage.read_bytes(path)
-        return None if is_ours else path
+        if not storage.exists(self._config_as_written):
+            return self._config
+        if storage.read_bytes(self._config_as_written) != storage.read_bytes(self._config):
+            return self._config
+        return None
 
     def save_config(self, config: FeatureConfig, source: str | None) -> None:
-        path = self.file(CONFIG_FILE)
-        if source and storage.exists(path) and os.path.realpath(source) == os.path.realpath(path):
+        """Writes the config into the folder, unless that very file is its `source`.
+
+        A config that the user has edited there is kept under another name.
+        """
+        if source and self._is_own_config(source):
             return
         if self.edited_config():
-            names = (self.file(f"features-edited-{number}.yaml") for number in itertools.count(1))
-            kept = next(name for name in names if not storage.exists(name))
-            storage.write_bytes(kept, storage.read_bytes(path), overwrite=False)
-            log.info("Your edited %s is now %s.", CONFIG_FILE, kept)
-        for target in (self._as_written, path):
-            config.save(target, overwrite=True)
+            self._set_edited_config_aside()
+        config.save(self._config_as_written, overwrite=True)
+        config.save(self._config, overwrite=True)
+
+    def _is_own_config(self, path: str) -> bool:
+        if not storage.exists(self._config):
+            return False
+        return os.path.realpath(path) == os.path.realpath(self._config)
+
+    def _set_edited_config_aside(self) -> None:
+        number = 1
+        while storage.exists(kept := self.file(f"features-edited-{number}.yaml")):
+            number += 1
+        storage.write_bytes(kept, storage.read_bytes(self._config), overwrite=False)
+        log.info("Your edited %s is now %s.", CONFIG_FILE, kept)

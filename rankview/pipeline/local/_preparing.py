@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import gc
 import os
+from collections import Counter
 from collections.abc import Iterator
 
 from rankview import storage
@@ -14,62 +15,72 @@ from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
-from rankview.pipeline.local._window import Window, joined
+from rankview.pipeline.local._window import Window, merge_spans
 from rankview.records.checks import describe_finding
-from rankview.steps import trainable
+from rankview.steps import trainable_config
 from rankview.storage import config_beside
 
 
-def with_config(
+def apply_config(
     options: ColumnOptions,
     features: FeatureConfig | storage.Path | None,
     folder: RunFolder,
     window: Window,
 ) -> tuple[ColumnOptions, str | None]:
-    """The options under the config that is given or found, and that config's file."""
+    """Returns the options under the config that is given or found, and that config's file.
+
+    Without `features`, a config is looked for in the run's folder, where the user may have edited
+    it, and then beside the training files. If there is none, the options stay as they are.
+    """
     if features:
-        options = dataclasses.replace(options, config=as_config(features))
-    elif features := folder.edited_config() or config_beside(joined(window.values())["train"]):
-        log.info(
-            "Using %s%s.",
-            features,
-            ", in place of the column options" * bool(options.given("role")),
-        )
-        options = options.under(as_config(features))
-    return options, None if isinstance(features, FeatureConfig | None) else os.fspath(features)
+        config_file = None if isinstance(features, FeatureConfig) else os.fspath(features)
+        return dataclasses.replace(options, config=as_config(features)), config_file
+    config_file = folder.edited_config() or config_beside(merge_spans(window.values())["train"])
+    if not config_file:
+        return options, None
+    if options.given("role"):
+        log.info("Using %s, in place of the column options.", config_file)
+    else:
+        log.info("Using %s.", config_file)
+    return options.under(as_config(config_file)), config_file
 
 
-def settled(
+def finalize_config(
     staged: Staged,
-    source: str | None,
+    config_file: str | None,
     folder: RunFolder,
     training: Training,
     evaluation: Evaluation,
 ) -> FeatureConfig:
-    """Saves the config, and tells the user about it and about the data."""
-    folder.save_config(staged.config, source)
-    config = trainable(staged.config, training, evaluation)
+    """Saves the config, tells the user about it and the data, and returns it ready for training."""
+    folder.save_config(staged.config, config_file)
+    config = trainable_config(staged.config, training, evaluation)
     log.info("Features: %s.", _summary(config))
     for finding in staged.findings:
         log.warning("%s", describe_finding(finding))
     return config
 
 
+def _summary(config: FeatureConfig) -> str:
+    """Returns how many features have each role, and the label's name."""
+    roles = Counter(feature.role for feature in (*config.context, *config.examples))
+    counts = ", ".join(f"{count} {role}" for role, count in roles.items())
+    label = config.label.name if config.label else None
+    return f"{counts}; label {label!r}"
+
+
 @contextlib.contextmanager
-def rare_collections() -> Iterator[None]:
-    """Importing TFX and tracing graphs make millions of objects, which Python keeps scanning."""
+def less_frequent_gc() -> Iterator[None]:
+    """Makes Python collect garbage less often.
+
+    Importing TFX and tracing graphs make millions of objects, which it would keep scanning.
+    """
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000, *thresholds[1:])
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
-
-
-def _summary(config: FeatureConfig) -> str:
-    roles = [feature.role for feature in (*config.context, *config.examples)]
-    counts = ", ".join(f"{roles.count(role)} {role}" for role in dict.fromkeys(roles))
-    return f"{counts}; label {config.label and config.label.name!r}"
 
 
 def check_learner(training: Training) -> None:

@@ -1,10 +1,10 @@
 """Finished steps in a run's folder, and a line on the terminal for each."""
 
 import contextlib
+import dataclasses
 import os
 import threading
 import time
-import types
 from collections.abc import Callable, Iterator
 
 from rankview import _progress, storage
@@ -13,17 +13,23 @@ from rankview.steps import digest
 
 
 class StepCache:
-    """A step's output is a folder that is named after all it depends on, and appears only whole."""
+    """Keeps each step's output as a folder `KIND/HASH`, which appears only when it is whole.
+
+    The hash is that of a key, which must hold all that the output depends on.
+    """
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._used = folder, set[str]()
+        self._folder = folder
+        self._used: set[str] = set()
 
     def path(self, kind: str, key: object) -> str:
-        self._used.add(path := os.path.join(self._folder, kind, digest(key)))
+        """Returns the folder of an output, and counts it as used."""
+        path = os.path.join(self._folder, kind, digest(key))
+        self._used.add(path)
         return path
 
     def run(self, title: str, kind: str, key: object, work: Callable[[str], object]) -> str:
-        """Calls `work` with a new folder to fill, unless that was done before."""
+        """Returns an output's folder. Unless it is there, `work` gets a new folder to fill."""
         path = self.path(kind, key)
         with step_line(title) as line:
             line.is_reused = storage.is_whole(path)
@@ -35,24 +41,50 @@ class StepCache:
         return path
 
     def has_used(self, kind: str) -> bool:
-        return os.path.join(self._folder, kind) in map(os.path.dirname, self._used)
+        """Returns whether this run has used an output of the kind."""
+        folder = os.path.join(self._folder, kind)
+        return any(os.path.dirname(path) == folder for path in self._used)
 
     def keep_only_used(self, kind: str) -> None:
-        """For copies of the data, which are large and quick to make again."""
+        """Removes the outputs of a kind that this run has not used.
+
+        It is for copies of the data, which are large and quick to make again.
+        """
         folder = os.path.join(self._folder, kind)
-        for name in storage.names_in(folder) if storage.exists(folder) else ():
-            if (path := os.path.join(folder, name)) not in self._used:
+        if not storage.exists(folder):
+            return
+        for name in storage.names_in(folder):
+            path = os.path.join(folder, name)
+            if path not in self._used:
                 storage.remove(path)
 
 
-def with_span(title: str, span: int | None) -> str:
+def title_with_span(title: str, span: int | None) -> str:
     return title if span is None else f"{title} (span {span})"
 
 
+@dataclasses.dataclass
+class StepLine:
+    """What a step's line says when the step has ended."""
+
+    is_reused: bool = False
+
+
 @contextlib.contextmanager
-def step_line(title: str) -> Iterator[types.SimpleNamespace]:
-    """Shows the running step and its time. Set `is_reused` on what this yields."""
-    line, start, done = types.SimpleNamespace(is_reused=False), time.monotonic(), threading.Event()
+def step_line(title: str) -> Iterator[StepLine]:
+    """Shows a step while it runs, and then how long it took or that it was reused."""
+    line = StepLine()
+    start = time.monotonic()
+    with _running_clock(title):
+        yield line
+    outcome = "reused" if line.is_reused else f"{time.monotonic() - start:4.0f} s"
+    log.info("  %-28s%s", title, outcome)
+
+
+@contextlib.contextmanager
+def _running_clock(title: str) -> Iterator[None]:
+    """Shows the title and the time so far, which a thread updates every second."""
+    done = threading.Event()
     with _progress.bar(f"  {title}") as bar:
         bar.bar_format = "{desc:30}{elapsed}"
 
@@ -63,10 +95,7 @@ def step_line(title: str) -> Iterator[types.SimpleNamespace]:
         clock = threading.Thread(target=tick, daemon=True)
         clock.start()
         try:
-            yield line
+            yield
         finally:
             done.set()
             clock.join()
-    log.info(
-        "  %-28s%s", title, "reused" if line.is_reused else f"{time.monotonic() - start:4.0f} s"
-    )

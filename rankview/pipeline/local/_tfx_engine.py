@@ -1,146 +1,158 @@
 """The TFX engine: the components in order, on this machine, with their metadata in SQLite."""
 
-import datetime
-import itertools
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ml_metadata.proto import metadata_store_pb2
-from tfx.dsl.compiler import compiler, constants
 from tfx.orchestration import metadata
-from tfx.orchestration.local import runner_utils
-from tfx.orchestration.portable import launcher, runtime_parameter_utils
-from tfx.orchestration.portable.mlmd import execution_lib
+from tfx.orchestration.pipeline import Pipeline
 from tfx.utils import path_utils
 
 from rankview import storage
-from rankview.components import Artifacts, plain_errors
+from rankview.components import Artifacts
 from rankview.errors import UsageError
 from rankview.pipeline.local._engines import Job, Outcome, is_beyond_tfx
-from rankview.pipeline.local._step_cache import step_line, with_span
-from rankview.pipeline.local._window import joined
-from rankview.pipeline.tfx._definition import LAST_BLESSED, LATEST_SPANS, create_pipeline
-from rankview.steps import digest
+from rankview.pipeline.local._tfx_runner import DATA_VIEW, run_steps
+from rankview.pipeline.local._window import Span, merge_spans
+from rankview.pipeline.tfx._definition import create_pipeline
+from rankview.steps import all_files, digest
 from rankview.tables import are_elwc
 
-_IMPORT_STEPS = ("ExampleGen", "RankingDataView")
+_METADATA_FILE = "metadata.sqlite"
 
 
 def run_on_tfx(job: Job, beam_args: Sequence[str]) -> Outcome:
     """Imports each span, and runs the rest of the pipeline with the last."""
-    work, spans = job.folder.work, job.staged.spans
-    for path in filter(is_beyond_tfx, itertools.chain(*joined(spans.values()).values())):
-        raise UsageError(f"{path}: TFX cannot read records there. Pass --engine direct.")
-    store = os.path.join(work, "metadata.sqlite")
-    _follow_move(store, work)
-    numbers = [span for span in spans if span is not None]
-    views_file = os.path.join(work, "views.json")
-    views = json.loads(storage.read_bytes(views_file)) if os.path.exists(views_file) else {}
-    outputs: dict[str, Artifacts] = {}
-    for span, groups in spans.items():
-        is_elwc = are_elwc(list(itertools.chain(*groups.values())))
-        options = {"span": span, "revision": job.staged.keys[span], "elwc_only": is_elwc}
-        patterns: dict[str, Any] = {
-            group: _patterns(files, work) for group, files in groups.items()
-        }
-        pipeline = create_pipeline(
-            **patterns,
-            features=job.config,
-            pipeline_root=work,
-            serving_dir=job.folder.serving,
-            metadata_path=store,
-            training=job.training,
-            evaluation=job.evaluation,
-            spans=numbers if len(numbers) > 1 else 1,
-            beam_args=beam_args,
-            import_options=options | {"transposed": job.transposed},
-            _served=[_as_model_artifact(job.served, work)] if job.served else [],
-        )
-        # The serving folder may have changed behind the cache's back. And a span's newest view
-        # wins, so going back to an earlier config or earlier data must make a new one.
-        view = digest(job.config, options)
-        uncached = ["Pusher"] + ["RankingDataView"] * (views.get(str(span or 0)) != view)
-        for name, made in _run_steps(pipeline, uncached, span):
-            outputs[name] = made
-            if name == "RankingDataView":
-                views[str(span or 0)] = view
-                storage.write_text(views_file, json.dumps(views))
-                if span != list(spans)[-1]:
-                    break
+    for path in all_files(merge_spans(job.staged.spans.values())):
+        if is_beyond_tfx(path):
+            raise UsageError(f"{path}: TFX cannot read records there. Pass --engine direct.")
+    _follow_move(job.folder.work)
+
+    views = _NewestViews(job.folder.work)
+    *earlier_spans, last_span = job.staged.spans
+    for span in earlier_spans:
+        _run_span(job, span, beam_args, views, import_only=True)
+    outputs = _run_span(job, last_span, beam_args, views, import_only=False)
+
     version = outputs["Pusher"]["pushed_model"][0].get_string_custom_property("pushed_version")
     return Outcome(
-        outputs["Reporter"]["report"][0].uri,
-        outputs["Trainer"]["model_run"][0].uri,
-        os.path.join(job.folder.serving, version) if version else None,
+        evaluated=outputs["Reporter"]["report"][0].uri,
+        logs=outputs["Trainer"]["model_run"][0].uri,
+        pushed=os.path.join(job.folder.serving, version) if version else None,
+    )
+
+
+class _NewestViews:
+    """Remembers between runs the key of what each span's newest DataView was made from."""
+
+    def __init__(self, work: str) -> None:
+        self._path = os.path.join(work, "views.json")
+        self._keys: dict[str, str] = {}
+        if os.path.exists(self._path):
+            self._keys = json.loads(storage.read_bytes(self._path))
+
+    def key_of(self, span: Span) -> str | None:
+        return self._keys.get(str(span or 0))
+
+    def record(self, span: Span, key: str) -> None:
+        self._keys[str(span or 0)] = key
+        storage.write_text(self._path, json.dumps(self._keys))
+
+
+def _run_span(
+    job: Job, span: Span, beam_args: Sequence[str], views: _NewestViews, *, import_only: bool
+) -> dict[str, Artifacts]:
+    """Runs the pipeline that imports one span, and returns the outputs of each step."""
+    import_options = {
+        "span": span,
+        "revision": job.staged.keys[span],
+        "elwc_only": are_elwc(all_files(job.staged.spans[span])),
+    }
+    pipeline = _pipeline_for(job, span, import_options, beam_args)
+
+    uncached = ["Pusher"]  # The serving folder may have changed behind the cache's back.
+    view_key = digest(job.config, import_options)
+    if views.key_of(span) != view_key:
+        # A span's newest view wins, so going back to an earlier config or data must make a new one.
+        uncached.append(DATA_VIEW)
+
+    outputs = {}
+    for step, artifacts in run_steps(pipeline, uncached, span):
+        outputs[step] = artifacts
+        if step == DATA_VIEW:
+            views.record(span, view_key)
+            if import_only:
+                break
+    return outputs
+
+
+def _pipeline_for(
+    job: Job, span: Span, import_options: dict[str, Any], beam_args: Sequence[str]
+) -> Pipeline:
+    """Returns the pipeline that imports one span, and trains on all spans of the job."""
+    work = job.folder.work
+    patterns = {group: _patterns(files, work) for group, files in job.staged.spans[span].items()}
+    span_numbers = [number for number in job.staged.spans if number is not None]
+    return create_pipeline(
+        patterns["train"],
+        job.config,
+        eval=patterns.get("eval", ()),
+        test=patterns.get("test", ()),
+        pipeline_root=work,
+        serving_dir=job.folder.serving,
+        metadata_path=os.path.join(work, _METADATA_FILE),
+        training=job.training,
+        evaluation=job.evaluation,
+        spans=span_numbers if len(span_numbers) > 1 else 1,
+        beam_args=beam_args,
+        import_options=import_options | {"transposed": job.transposed},
+        _served=[_link_as_model_artifact(job.served, work)] if job.served else [],
     )
 
 
 def _patterns(files: list[str], work: str) -> list[str]:
-    """Patterns that match these files alone, and are not taken for folders."""
+    """Returns patterns that match these files alone, and are not taken for folders."""
     escaped = [re.sub(r"([*?\[\\])", r"\\\1", storage.absolute(path)) for path in files]
     if files[0].startswith(work + os.sep):  # Converted shards, which can be thousands.
         return [os.path.join(os.path.dirname(escaped[0]), "lists-*")]
-    return [p if "." in os.path.basename(p) else f"{p[:-1]}[{p[-1]}]" for p in escaped]
+    return [_as_file_pattern(path) for path in escaped]
 
 
-def _as_model_artifact(version: str, work: str) -> str:
-    """A served version in the layout of TFX, whichever engine pushed it."""
+def _as_file_pattern(path: str) -> str:
+    """Writes `data` as `dat[a]`, since a name with no suffix and no wildcard means a folder."""
+    if "." in os.path.basename(path):
+        return path
+    return f"{path[:-1]}[{path[-1]}]"
+
+
+def _link_as_model_artifact(version: str, work: str) -> str:
+    """Returns a folder that holds a served version in TFX's layout, whichever engine pushed it."""
     folder = os.path.join(work, "served", os.path.basename(version))
-    if not os.path.lexists(link := path_utils.serving_model_dir(folder)):
+    link = path_utils.serving_model_dir(folder)
+    if not os.path.lexists(link):
         os.makedirs(folder, exist_ok=True)
         os.symlink(os.path.relpath(version, folder), link)
     return folder
 
 
-def _run_steps(
-    pipeline: Any, uncached: list[str], span: int | None
-) -> Iterator[tuple[str, Artifacts]]:
-    """What LocalDagRunner does, but it tells nothing of progress or outputs."""
-    plan = compiler.Compiler().compile(pipeline)
-    run_id = {constants.PIPELINE_RUN_ID_PARAMETER_NAME: datetime.datetime.now().isoformat()}
-    runtime_parameter_utils.substitute_runtime_parameter(plan, run_id)
-    deployment = runner_utils.extract_local_deployment_config(plan)
-    store = pipeline.metadata_connection_config
-    for node in (entry.pipeline_node for entry in plan.nodes):
-        name = node.node_info.id
-        if name in uncached:
-            node.execution_options.caching_options.enable_cache = False
-        step = launcher.Launcher(
-            node,
-            metadata.Metadata(store),
-            plan.pipeline_info,
-            plan.runtime_spec,
-            runner_utils.extract_executor_spec(deployment, name),
-            custom_driver_spec=runner_utils.extract_custom_driver_spec(deployment, name),
-        )
-        if name in (LAST_BLESSED, LATEST_SPANS):
-            step.launch()
-            continue
-        with step_line(with_span(name, span) if name in _IMPORT_STEPS else name) as line:
-            with plain_errors():
-                execution_id = step.launch().execution_id
-            with metadata.Metadata(store) as connection:
-                (execution,) = connection.store.get_executions_by_id([execution_id])
-                outputs = execution_lib.get_output_artifacts(connection, execution_id)
-            line.is_reused = execution.last_known_state == metadata_store_pb2.Execution.CACHED
-        yield name, outputs
-
-
-def _follow_move(store: str, work: str) -> None:
-    """The metadata holds absolute paths. Corrects them after a folder was moved or copied."""
+def _follow_move(work: str) -> None:
+    """Corrects the absolute paths in the metadata, if the folder was moved or copied."""
     marker = os.path.join(work, "location")
     before = storage.read_bytes(marker).decode() if os.path.exists(marker) else work
     if before != work:
-        with metadata.Metadata(metadata.sqlite_metadata_connection_config(store)) as connection:
-            artifacts = [
-                a for a in connection.store.get_artifacts() if a.uri.startswith(f"{before}/")
-            ]
-            for artifact in artifacts:
-                artifact.uri = work + artifact.uri.removeprefix(before)
-                if view := artifact.custom_properties.get("data_view_uri"):
-                    view.string_value = work + view.string_value.removeprefix(before)
-            connection.store.put_artifacts(artifacts)
+        _move_artifacts(before, work)
     storage.write_text(marker, work)
+
+
+def _move_artifacts(before: str, work: str) -> None:
+    store = metadata.sqlite_metadata_connection_config(os.path.join(work, _METADATA_FILE))
+    with metadata.Metadata(store) as connection:
+        artifacts = connection.store.get_artifacts()
+        moved = [artifact for artifact in artifacts if artifact.uri.startswith(f"{before}/")]
+        for artifact in moved:
+            artifact.uri = work + artifact.uri.removeprefix(before)
+            if view := artifact.custom_properties.get("data_view_uri"):
+                view.string_value = work + view.string_value.removeprefix(before)
+        connection.store.put_artifacts(moved)

@@ -1,6 +1,5 @@
 """The input files of a local run, by span."""
 
-import itertools
 import re
 from collections.abc import Iterable
 
@@ -8,81 +7,114 @@ from rankview import storage
 from rankview.errors import DataError, UsageError
 from rankview.storage import find_files, matching_files, note_skipped
 
-Groups = dict[str, list[str]]  # The files of train, eval and test.
-Window = dict[int | None, Groups]
+Groups = dict[str, list[str]]  # The paths or files of train, eval and test.
+Span = int | None  # None if the paths have no {SPAN}.
+Window = dict[Span, Groups]  # The spans that a run uses, oldest first.
 
 _HELD_OUT = {"eval", "test", "dev", "val", "vali", "valid", "validation", "holdout"}
 _SPAN = re.compile(r"\{SPAN(?::\d+)?\}")
+_WILDCARD = re.compile(r"(\*\*|[*?]|\[[^]]+\])")
+_WILDCARD_EXPRESSIONS = {"**": ".*?", "*": "[^/]*?", "?": "[^/]"}
+_END_OF_NAME = r"(?:$|/|(?<=/))"
 
 
 def check_spans(paths: Groups, spans: int) -> bool:
-    """Whether the paths have spans."""
-    marked = [bool(_SPAN.search(path)) for found in paths.values() for path in found]
-    if any(marked) and not all(marked):
+    """Returns whether the paths have spans. All or none must, and `spans` must suit them."""
+    has_span = [bool(_SPAN.search(path)) for group in paths.values() for path in group]
+    if any(has_span) and not all(has_span):
         raise UsageError("Put {SPAN} in every path or in none.")
-    if spans < 1 or (spans > 1 and not any(marked)):
+    if spans < 1 or (spans > 1 and not any(has_span)):
         raise UsageError(
             "--spans must be 1 or more, and needs {SPAN} in every path: data/day-{SPAN}."
         )
-    return any(marked)
+    return any(has_span)
 
 
 def find_window(paths: Groups, spans: int) -> Window:
-    """The files of the latest spans, or all files under None if the paths have no spans."""
-    paths = {group: found for group, found in paths.items() if found or group == "train"}
-    if not check_spans(paths, spans):
-        for folder in filter(storage.is_folder, paths["train"]):
-            names = {name.lower() for name in storage.names_in(folder)}
-            if "train" in names and (held_out := sorted(names & _HELD_OUT)):
-                raise UsageError(
-                    f"{folder} has the subfolders train and {held_out[0]}, and both would be "
-                    "trained on. Name them one by one, with --train, --eval and --test."
+    """Returns the files of the latest spans, or all files under None if the paths have no spans."""
+    paths = {group: patterns for group, patterns in paths.items() if patterns or group == "train"}
+    if check_spans(paths, spans):
+        return _latest_spans(paths, spans)
+    for path in paths["train"]:
+        if storage.is_folder(path):
+            _refuse_held_out_subfolder(path)
+    return {None: {group: find_files(patterns) for group, patterns in paths.items()}}
+
+
+def merge_spans(spans: Iterable[Groups]) -> Groups:
+    """Returns the files of each group over all spans."""
+    merged: Groups = {}
+    for groups in spans:
+        for group, files in groups.items():
+            merged.setdefault(group, []).extend(files)
+    return merged
+
+
+def _refuse_held_out_subfolder(folder: str) -> None:
+    names = {name.lower() for name in storage.names_in(folder)}
+    held_out = sorted(names & _HELD_OUT)
+    if "train" in names and held_out:
+        raise UsageError(
+            f"{folder} has the subfolders train and {held_out[0]}, and both would be trained on. "
+            "Name them one by one, with --train, --eval and --test."
+        )
+
+
+def _latest_spans(paths: Groups, count: int) -> Window:
+    """Returns the latest spans of the first training pattern. Every pattern must have them."""
+    by_pattern = {
+        pattern: _files_by_span(pattern) for patterns in paths.values() for pattern in patterns
+    }
+    latest = sorted(by_pattern[paths["train"][0]])[-count:]
+    for pattern, by_span in by_pattern.items():
+        for span in latest:
+            if span not in by_span:
+                raise DataError(
+                    f"{pattern}: no file matches for span {span}. Add it, or check the path."
                 )
-        return {None: {group: find_files(found) for group, found in paths.items()}}
-    by_pattern = {path: _span_files(path) for found in paths.values() for path in found}
-    latest = sorted(by_pattern[paths["train"][0]])[-spans:]
-    for pattern, files in by_pattern.items():
-        for span in (span for span in latest if span not in files):
-            raise DataError(
-                f"{pattern}: no file matches for span {span}. Add it, or check the path."
-            )
-    return {
-        span: {
+    window: Window = {}
+    for span in latest:
+        window[span] = {
             group: [file for pattern in patterns for file in by_pattern[pattern][span]]
             for group, patterns in paths.items()
         }
-        for span in latest
-    }
+    return window
 
 
-def _span_files(pattern: str) -> dict[int, list[str]]:
-    before, *after = _SPAN.split(storage.absolute(pattern))
-
-    def expression(glob: str) -> str:
-        wild = {"**": ".*?", "*": "[^/]*?", "?": "[^/]"}
-        parts = re.split(r"(\*\*|[*?]|\[[^]]+\])", glob)
-        return "".join(
-            wild.get(p, p.replace("[!", "[^")) if at % 2 else re.escape(p)
-            for at, p in enumerate(parts)
-        )
-
-    whole = expression(before) + r"(\d+)" + r"\1".join(f"(?:{expression(part)})" for part in after)
-    spans: dict[int, list[str]] = {}
+def _files_by_span(pattern: str) -> dict[int, list[str]]:
+    """Returns the files that match a pattern, by the number that stands for its {SPAN}."""
+    globs = _SPAN.split(storage.absolute(pattern))
+    expression = _span_expression(globs)
+    by_span: dict[int, list[str]] = {}
     skipped: list[str] = []
-    for path in matching_files("*".join([before, *after]), skipped):
-        # Up to a folder's name: day-1 is a span, and day-1.old is not.
-        if number := re.match(whole + r"(?:$|/|(?<=/))", path):
-            spans.setdefault(int(number[1]), []).append(path)
+    for path in matching_files("*".join(globs), skipped):
+        if match := re.match(expression, path):
+            by_span.setdefault(int(match[1]), []).append(path)
         else:
             skipped.append(path)
     note_skipped(skipped)
-    if not spans:
+    if not by_span:
         raise DataError(f"{pattern}: no file matches. Check the path.")
-    return spans
+    return by_span
 
 
-def joined(spans: Iterable[Groups]) -> Groups:
-    groups: Groups = {}
-    for group, files in itertools.chain.from_iterable(one.items() for one in spans):
-        groups.setdefault(group, []).extend(files)
-    return groups
+def _span_expression(globs: list[str]) -> str:
+    """Returns a regular expression for the globs with the same number between each two.
+
+    It matches up to the end of a file's or folder's name: day-1 is a span, and day-1.old is not.
+    """
+    before, *after = [f"(?:{_glob_expression(glob)})" for glob in globs]
+    return before + r"(\d+)" + r"\1".join(after) + _END_OF_NAME
+
+
+def _glob_expression(glob: str) -> str:
+    expression = ""
+    for index, part in enumerate(_WILDCARD.split(glob)):
+        is_literal = index % 2 == 0  # Literal text and wildcards alternate.
+        if is_literal:
+            expression += re.escape(part)
+        elif part in _WILDCARD_EXPRESSIONS:
+            expression += _WILDCARD_EXPRESSIONS[part]
+        else:
+            expression += part.replace("[!", "[^")
+    return expression

@@ -29,9 +29,9 @@ from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training, get_loss, scorer_digest
 from rankview.pipeline.tfx import _executors, _tfma
 from rankview.pipeline.tfx._narrow_views import Evaluator, Transform
-from rankview.pipeline.tfx._reporter import UNBOUNDED, Reporter
+from rankview.pipeline.tfx._reporter import UNBOUNDED_ROLES, Reporter
 from rankview.pipeline.tfx._spans import NewestOfEachSpan
-from rankview.steps import SETTINGS, encode_settings, trainable
+from rankview.steps import SETTINGS, encode_settings, trainable_config
 
 LAST_BLESSED, LATEST_SPANS = "LastBlessedModel", "LatestSpans"
 # With any Beam option, TFX would otherwise build a source package of itself in every step.
@@ -78,7 +78,7 @@ def create_pipeline(
       import_options: More arguments for `RankingExampleGen`.
     """
     training, evaluation = training or Training(), evaluation or Evaluation()
-    config = trainable(as_config(features), training, evaluation)
+    config = trainable_config(as_config(features), training, evaluation)
     get_loss(training.loss)
     is_numbered = (import_options or {}).get("span") is not None
     if spans != 1 and not (
@@ -215,7 +215,7 @@ def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
 
 def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
     """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
-    names = [feature.name for feature, _ in config.placed() if feature.role not in UNBOUNDED]
+    names = [feature.name for feature, _ in config.placed() if feature.role not in UNBOUNDED_ROLES]
     is_short = len(json.dumps(names)) < 2**14  # Or they would not fit in a pod's arguments.
     return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size] if is_short else None)
 

@@ -12,11 +12,13 @@ from tfx.utils import path_utils
 
 from rankview import storage
 from rankview.components import Artifacts, Findings, Report, split_files
+from rankview.evaluation import Anomaly
+from rankview.features import FeatureConfig
 from rankview.pipeline.tfx._tfma import scores_folder
 from rankview.serving import config_of
-from rankview.steps import SETTINGS, decode_settings, evaluate_model, report, shard_findings
+from rankview.steps import SETTINGS, decode_settings, evaluate_model, read_shard_findings, report
 
-UNBOUNDED = ("id", "group", "text")  # Roles that have no fixed set of values.
+UNBOUNDED_ROLES = ("id", "group", "text")  # Roles that have no fixed set of values.
 
 
 class _Spec(ComponentSpec):
@@ -34,38 +36,50 @@ class _Spec(ComponentSpec):
 
 
 class Executor(base_executor.BaseExecutor):
+    """Runs the evaluate and report steps, with the Evaluator's scores and its decision."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
-        models = [*inputs["model"], *inputs.get("baseline_model", ())]
-        model, *previous = (path_utils.serving_model_path(one.uri) for one in models)
-        (blessing,), out = inputs["blessing"], outputs["report"][0].uri
+        model = path_utils.serving_model_path(inputs["model"][0].uri)
+        last_blessed = None
+        if inputs.get("baseline_model"):
+            last_blessed = path_utils.serving_model_path(inputs["baseline_model"][0].uri)
+        (blessing,) = inputs["blessing"]
+        out = outputs["report"][0].uri
         evaluate_model(
             split_files(inputs["examples"]),
             model,
-            next(iter(previous), None),
+            last_blessed,
             decode_settings(properties[SETTINGS])["evaluation"],
             out,
             saved_scores=scores_folder(blessing),
             blessed=storage.exists(os.path.join(blessing.uri, "BLESSED")),
         )
-        findings = shard_findings(inputs["findings"][0].uri)
-        free = {f.name for f, _ in config_of(model).placed() if f.role in UNBOUNDED}
-        anomalies = [a for a in _read_anomalies(inputs["anomalies"][0]) if a["feature"] not in free]
-        report(out, inputs["model_run"][0].uri, out, findings=findings, anomalies=anomalies)
+        report(
+            evaluated=out,
+            logs=inputs["model_run"][0].uri,
+            out=out,
+            findings=read_shard_findings(inputs["findings"][0].uri),
+            anomalies=_read_anomalies(inputs["anomalies"][0], config_of(model)),
+        )
 
 
-def _read_anomalies(artifact: types.Artifact) -> list[dict[str, str]]:
-    found = []
+def _read_anomalies(artifact: types.Artifact, config: FeatureConfig) -> list[Anomaly]:
+    """Returns what ExampleValidator found, except in features that have no fixed set of values."""
+    unbounded = {feature.name for feature, _ in config.placed() if feature.role in UNBOUNDED_ROLES}
+    anomalies = []
     for split in artifact_utils.decode_split_names(artifact.split_names):
         path = os.path.join(artifact_utils.get_split_uri([artifact], split), "SchemaDiff.pb")
-        anomalies = anomalies_pb2.Anomalies.FromString(storage.read_bytes(path))
-        for name, info in sorted(anomalies.anomaly_info.items()):
-            found.append(
-                {"split": split, "feature": name.strip("'"), "message": info.description.strip()}
-            )
-    return found
+        stored = anomalies_pb2.Anomalies.FromString(storage.read_bytes(path))
+        for quoted_name, info in sorted(stored.anomaly_info.items()):
+            name = quoted_name.strip("'")
+            if name not in unbounded:
+                anomalies.append(Anomaly(split, name, info.description.strip()))
+    return anomalies
 
 
 class Reporter(base_component.BaseComponent):
+    """Writes `metrics.json` and `report.html` into `outputs["report"]`."""
+
     SPEC_CLASS = _Spec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 

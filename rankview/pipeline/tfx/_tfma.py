@@ -16,7 +16,7 @@ from tensorflow_model_analysis.metrics import metric_types
 
 from rankview.components import untyped
 from rankview.errors import DataError
-from rankview.evaluation import Evaluation, boosts_of, least_change, slice_values, weighted
+from rankview.evaluation import Evaluation, boosts_of, least_change, slice_values, weighted_metrics
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch
 from rankview.serving import SavedRanker, save_scores
@@ -117,7 +117,7 @@ class _ScoreLists(beam.DoFn):
         by_list = np.split(scores, batch.document_splits[1:-1])
         save_scores(records, by_list, os.path.join(self._kept, model or CANDIDATE))
         boosts = boosts_of(self._candidate, batch)
-        return weighted(
+        return weighted_metrics(
             batch.labels, scores, batch.list_sizes, self._no_relevant, self._names, boosts
         )
 

@@ -1,0 +1,97 @@
+"""Metrics in which lists may weigh differently, as they do when clicks are corrected for position.
+
+One metric over many lists travels as a `[2, lists]` array, called WeightedValues. Row 0 holds each
+list's value times its weight, and row 1 holds the weight. For a list with the value 0.5, a skipped
+list, and a list with the value 1 that weighs 3:
+
+    [[0.5, 0, 3],
+     [1,   0, 3]]
+
+The mean is the sum of row 0 over the sum of row 1, here 3.5 / 4. So lists can be selected, joined,
+resampled or added up along the last axis, and the mean of the outcome is still right.
+"""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from rankview.evaluation.metrics._metrics import kind_and_cutoff, per_list
+from rankview.evaluation.metrics._ranking import Ranking, Rules, owners_of
+
+WeightedValues: TypeAlias = np.ndarray
+
+_MAX_BOOSTED_LABEL = 60  # Its gain is 2^label, which must not overflow.
+
+
+def weighted_mean(values: WeightedValues) -> float:
+    """Returns the mean over the lists, or 0 if none has any weight."""
+    total, weight = values.sum(axis=1)
+    return float(total / weight) if weight else 0.0
+
+
+def weighted_means(names: Sequence[str], by_metric: np.ndarray) -> dict[str, float]:
+    """Returns the mean of each named metric in a `[metrics, 2, lists]` array."""
+    return {name: weighted_mean(values) for name, values in zip(names, by_metric)}
+
+
+def equally_weighted(values: np.ndarray) -> WeightedValues:
+    """Gives each of `[lists]` values the weight 1, or 0 if it is NaN."""
+    return np.stack([np.nan_to_num(values), ~np.isnan(values)])
+
+
+def weighted_differences(ours: WeightedValues, theirs: WeightedValues) -> WeightedValues:
+    """Returns by how much one ranker beats another on each list. The weights are ours."""
+    our_values, weights = ours
+    their_values, _ = theirs
+    return np.stack([our_values - their_values, weights])
+
+
+def weighted_metrics(
+    labels: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+    no_relevant: str,
+    names: Sequence[str],
+    boosts: np.ndarray | None = None,
+) -> dict[str, WeightedValues]:
+    """Measures each list by each named metric.
+
+    A list weighs 1, or 0 if it is skipped. With `[documents]` boosts, the metrics are corrected
+    for position: each click counts that many times.
+    """
+    if boosts is not None:
+        return _corrected_metrics(labels, scores, sizes, names, boosts)
+    by_metric = per_list(labels, scores, sizes, no_relevant, names)
+    return {name: equally_weighted(values) for name, values in by_metric.items()}
+
+
+def _corrected_metrics(
+    labels: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+    names: Sequence[str],
+    boosts: np.ndarray,
+) -> dict[str, WeightedValues]:
+    """Measures each list with its clicks boosted.
+
+    NDCG is the sum of all DCGs over the sum of the ideal ones, since dividing within a list would
+    cancel the boost of a single click. The other metrics weigh a list by its mean boost.
+    """
+    boosted = _boosted_labels(labels, boosts)
+    ranking = Ranking(boosted, scores, sizes, Rules())
+    total_boosts = np.bincount(owners_of(sizes), boosts * (labels > 0), len(sizes))
+    mean_boosts = total_boosts / ranking.relevant_counts.clip(1)
+    by_metric = {}
+    for name, values in per_list(boosted, scores, sizes, "zero", names).items():
+        kind, cutoff = kind_and_cutoff(name)
+        weights = ranking.ideal_dcg(cutoff) if kind == "ndcg" else mean_boosts
+        by_metric[name] = np.stack([values * weights, weights])
+    return by_metric
+
+
+def _boosted_labels(labels: np.ndarray, boosts: np.ndarray) -> np.ndarray:
+    """Returns the labels whose gains, 2^label - 1, are the boosted gains."""
+    capped = np.minimum(labels, _MAX_BOOSTED_LABEL).astype(float)
+    gains = np.expm1(capped.clip(0) * np.log(2))
+    return np.where(labels > 0, np.log2(1 + boosts * gains), labels)

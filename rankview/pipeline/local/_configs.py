@@ -1,0 +1,65 @@
+"""Changes to the config that tables are converted under."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from rankview.features import Feature, FeatureConfig, unused_name
+
+
+def without_columns(config: FeatureConfig, ignored: Sequence[str]) -> FeatureConfig:
+    """Returns the config without these columns, since --ignore also holds for declared ones."""
+    return dataclasses.replace(
+        config,
+        context=_features_without(config.context, ignored),
+        examples=_features_without(config.examples, ignored),
+    )
+
+
+def _features_without(features: Sequence[Feature], ignored: Sequence[str]) -> list[Feature]:
+    kept = []
+    for feature in features:
+        if feature.columns:
+            columns = [name for name in feature.columns if name not in ignored]
+            if columns:
+                kept.append(dataclasses.replace(feature, columns=columns, length=len(columns)))
+        elif feature.name not in ignored:
+            kept.append(feature)
+    return kept
+
+
+def with_served_vector_names(config: FeatureConfig, served: FeatureConfig | None) -> FeatureConfig:
+    """Renames packed vectors: one has a served vector's name only if their columns are equal."""
+    served_features = served.examples if served else ()
+    served_names = {feature.columns: feature.name for feature in served_features if feature.columns}
+    unpacked_names = [feature.name for feature, _ in config.placed() if not feature.columns]
+    taken = [*served_names.values(), *unpacked_names]
+    examples = []
+    for feature in config.examples:
+        if feature.columns:
+            name = served_names.get(feature.columns) or unused_name(feature.name, taken)
+            examples.append(dataclasses.replace(feature, name=name))
+        else:
+            examples.append(feature)
+    return dataclasses.replace(config, examples=examples)
+
+
+def with_served_inputs(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
+    """Adds the features that only the served model reads, so that it can be compared fairly."""
+    inputs = served.inputs()
+    taken = {config.list_size, *(feature.name for feature, _ in config.placed())}
+    context = [_lenient(feature) for feature in inputs.context if feature.name not in taken]
+    examples = [_lenient(feature) for feature in inputs.examples if feature.name not in taken]
+    return dataclasses.replace(
+        config, context=[*config.context, *context], examples=[*config.examples, *examples]
+    )
+
+
+def _lenient(feature: Feature) -> Feature:
+    """Returns the feature with few demands, since the new data need not suit the old model."""
+    if feature.columns:
+        default = math.nan if feature.default_value is None else feature.default_value
+        return dataclasses.replace(feature, default_value=default)
+    if feature.text_model:
+        return feature
+    return Feature(feature.name, feature.dtype, role=feature.role, bytes_of=feature.bytes_of)
