@@ -33,7 +33,7 @@ class Report(types.Artifact):
 
 
 def split_files(examples: Sequence[types.Artifact]) -> dict[str, list[str]]:
-    """The files of each split, over one or several spans, oldest first."""
+    """Returns the files of each split, over one or several spans, oldest first."""
     files: dict[str, list[str]] = {}
     for artifact in sorted(examples, key=lambda artifact: artifact.span):
         for split in artifact_utils.decode_split_names(artifact.split_names):

@@ -12,6 +12,8 @@ from rankview.errors import DataError, RankviewError
 # Beam reads annotations as type hints for its coders, and fails on modern ones.
 untyped = beam.typehints.no_annotations
 
+_OUR_ERROR = re.compile(r"rankview\.errors\.\w+Error: ")  # As a traceback shows it.
+
 
 @contextlib.contextmanager
 def plain_errors() -> Iterator[None]:
@@ -19,16 +21,21 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        text = str(error)
-        if not isinstance(error, RankviewError):
-            _, *ours = re.split(r"rankview\.errors\.\w+Error: ", text)
-            if not ours:
-                raise
-            text = ours[-1]
-        kind = type(error) if isinstance(error, RankviewError) else DataError
-        raise kind(re.split(r" \[while running |\n\n", text)[0].strip()) from None
+        if isinstance(error, RankviewError):
+            raise type(error)(_without_beam_notes(str(error))) from None
+        _, *our_messages = _OUR_ERROR.split(str(error))
+        if not our_messages:
+            raise
+        raise DataError(_without_beam_notes(our_messages[-1])) from None
 
 
-def calling(function: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
-    """`function` on an element and then the arguments, with its annotations hidden from Beam."""
+def _without_beam_notes(message: str) -> str:
+    return re.split(r" \[while running |\n\n", message)[0].strip()
+
+
+def with_arguments(function: Callable[..., Any], *arguments: Any) -> Callable[[Any], Any]:
+    """Returns a function of one element, which calls `function(element, *arguments)`.
+
+    It also hides that function's annotations from Beam.
+    """
     return lambda element: function(element, *arguments)

@@ -29,7 +29,9 @@ from rankview.records import (
 )
 from rankview.steps import SETTINGS, decode_settings, encode_settings
 
-_SAMPLE_FILES, _SAMPLE_BYTES = 8, 2**20
+# The decoder is tried on the beginning of about this many files of each split.
+_SAMPLE_FILES = 8
+_SAMPLE_BYTES = 2**20
 
 
 class _Spec(ComponentSpec):
@@ -42,45 +44,52 @@ class _Spec(ComponentSpec):
 
 
 class Executor(base_executor.BaseExecutor):
+    """Tries the decoder on a sample, saves it, and outputs the examples with it as their view."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         settings = decode_settings(properties[SETTINGS])
-        (source,), (bound,), (view,) = (
-            inputs["input_examples"],
-            outputs["examples"],
-            outputs["data_view"],
-        )
-        payload = examples_utils.get_payload_format(source)
-        if payload != example_gen_pb2.FORMAT_PROTO:
-            raise DataError(
-                "The examples have the payload format "
-                f"{example_gen_pb2.PayloadFormat.Name(payload)}, "
-                "for which TFX ignores a DataView. Pass payload_format=FORMAT_PROTO to "
-                "ImportExampleGen."
-            )
-        config, options = settings["config"], settings["decoder"]
+        config = settings["config"]
+        options = settings["decoder"]
+        (source,) = inputs["input_examples"]
+        (bound,) = outputs["examples"]
+        (view,) = outputs["data_view"]
+        _check_payload_format(source)
+
         decoder = make_decoder(config, **options)
         for files in split_files([source]).values():
-            for path in files[:: max(1, len(files) // _SAMPLE_FILES)]:
-                _try_on(path, decoder, config, options)
+            stride = max(1, len(files) // _SAMPLE_FILES)
+            for path in files[::stride]:
+                _try_decoder(path, decoder, config, options)
         decoder.save(view.uri)
         storage.write_text(f"{view.uri}/assets.extra/features.yaml", to_yaml(config))
 
         bound.copy_from(source)
         bound.set_string_custom_property("data_view_uri", view.uri)
         # Across spans the newest view wins, and under Kubeflow v2 an artifact's own time is 0.
-        bound.set_string_custom_property(
-            "data_view_create_time_since_epoch", str(time.time_ns() // 10**6)
+        milliseconds = time.time_ns() // 10**6
+        bound.set_string_custom_property("data_view_create_time_since_epoch", str(milliseconds))
+
+
+def _check_payload_format(examples: types.Artifact) -> None:
+    payload = examples_utils.get_payload_format(examples)
+    if payload != example_gen_pb2.FORMAT_PROTO:
+        name = example_gen_pb2.PayloadFormat.Name(payload)
+        raise DataError(
+            f"The examples have the payload format {name}, for which TFX ignores a DataView. "
+            "Pass payload_format=FORMAT_PROTO to ImportExampleGen."
         )
 
 
-def _try_on(path: str, decoder: Any, config: FeatureConfig, options: dict[str, Any]) -> None:
+def _try_decoder(path: str, decoder: Any, config: FeatureConfig, options: dict[str, Any]) -> None:
+    """Decodes the first records of a file, so that a mismatch is found here and explained."""
     sample = next(sized_batches(read_records(path), _SAMPLE_BYTES), [])
     kinds = likely_kinds(record.data for record in sample)
     if options["kind"] not in kinds:
-        remedy = "Convert them to lists" if kinds[0] == EXAMPLE else f"Pass kind={kinds[0]!r}"
+        likeliest = kinds[0]
+        remedy = "Convert them to lists" if likeliest == EXAMPLE else f"Pass kind={likeliest!r}"
         raise DataError(
-            f"{path}: the records are {KIND_TITLES[kinds[0]]}, not "
-            f"{KIND_TITLES[options['kind']]}. {remedy}."
+            f"{path}: the records are {KIND_TITLES[likeliest]}, "
+            f"not {KIND_TITLES[options['kind']]}. {remedy}."
         )
     # The native parser goes first, because its errors name the record.
     as_lists = read_as_elwc([path], config, options["transposed"])

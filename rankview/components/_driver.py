@@ -22,44 +22,49 @@ from rankview.storage import matching_files
 
 
 def files_of(pattern: str) -> list[str]:
-    """For a pattern as TFX writes it, in which a backslash escapes a wildcard."""
-    plain = re.sub(r"\\(.)", lambda escaped: glob.escape(escaped[1]), pattern)
-    if "*" in re.sub(r"\\.", "", pattern):
-        return matching_files(plain)
-    return [file for named in storage.globbed(plain) for file in matching_files(named)]
+    """Returns the files that match one of TFX's patterns, where a backslash escapes a wildcard."""
+    as_glob = re.sub(r"\\(.)", lambda escaped: glob.escape(escaped[1]), pattern)
+    without_escaped = re.sub(r"\\.", "", pattern)
+    if "*" in without_escaped:
+        return matching_files(as_glob)
+    return [file for path in storage.globbed(as_glob) for file in matching_files(path)]
 
 
 class _Processor(input_processor.FileBasedInputProcessor):
+    """Lets TFX find the span, and makes the fingerprint from the files that we will read."""
+
     def __init__(self, base: str, splits: Iterable[Any], range_config: Any = None) -> None:
         self._patterns = {part.name: os.path.join(base, part.pattern) for part in splits}
-        shallow = [
-            example_gen_pb2.Input.Split(
-                name=part.name, pattern=re.sub(r"\*\*.*", "*", part.pattern)
-            )
-            for part in splits
-        ]
-        super().__init__(base, shallow, range_config)
+        shallow_splits = []
+        for part in splits:
+            shallow = re.sub(r"\*\*.*", "*", part.pattern)
+            shallow_splits.append(example_gen_pb2.Input.Split(name=part.name, pattern=shallow))
+        super().__init__(base, shallow_splits, range_config)
 
     def get_input_fingerprint(self, span: int, version: int | None) -> str:
-        return fingerprint(
-            {
-                name: files_of(self.get_pattern_for_span_version(pattern, span, version))
-                for name, pattern in self._patterns.items()
-            }
-        )
+        files = {
+            name: files_of(self.get_pattern_for_span_version(pattern, span, version))
+            for name, pattern in self._patterns.items()
+        }
+        return fingerprint(files)
 
 
 def settings_of(properties: dict[str, Any]) -> dict[str, Any]:
-    custom, text = example_gen_pb2.CustomConfig(), wrappers_pb2.StringValue()
-    proto_utils.json_to_proto(properties["custom_config"], custom).custom_config.Unpack(text)
+    """Returns the settings that RankingExampleGen has packed into its `custom_config`."""
+    custom = proto_utils.json_to_proto(properties["custom_config"], example_gen_pb2.CustomConfig())
+    text = wrappers_pb2.StringValue()
+    custom.custom_config.Unpack(text)
     return decode_settings(text.value)
 
 
 class Driver(driver.FileBasedDriver):
+    """TFX's driver with our fingerprint of the input, which covers the side tables too."""
+
     def resolve_exec_properties(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         properties = super().resolve_exec_properties(*arguments, **options)
-        if sides := side_table_files(ColumnOptions(**settings_of(properties)["columns"])):
-            properties["input_fingerprint"] += fingerprint(sides)
+        columns = ColumnOptions(**settings_of(properties)["columns"])
+        if side_tables := side_table_files(columns):
+            properties["input_fingerprint"] += fingerprint(side_tables)
         return properties
 
     def get_input_processor(

@@ -7,6 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 from google.protobuf import any_pb2, wrappers_pb2
+from tfx import types
 from tfx.components.example_gen.component import FileBasedExampleGen
 from tfx.components.util import examples_utils
 from tfx.dsl.components.base import base_beam_executor, executor_spec
@@ -17,13 +18,14 @@ from tfx.utils import proto_utils
 from rankview import storage
 from rankview.column_options import ColumnOptions
 from rankview.components._artifacts import Artifacts
-from rankview.components._beam import calling, plain_errors
+from rankview.components._beam import plain_errors, with_arguments
 from rankview.components._driver import Driver, files_of, settings_of
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import DEFAULT_SPLIT, check_shares
 from rankview.steps import (
     Ingestion,
+    all_files,
     copy_lists,
     encode_settings,
     numbered_files,
@@ -34,81 +36,85 @@ from rankview.steps import (
 from rankview.tables import are_elwc, are_tables
 
 _INPUT_BYTES_A_SHARD = 2**25
-_KEYED = beam.typehints.KV[beam.typehints.Tuple[str, int], beam.typehints.Any]
+_KEYED_PIECE = beam.typehints.KV[beam.typehints.Tuple[str, int], beam.typehints.Any]
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
+    """Runs the ingest step on Beam."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         settings = settings_of(properties)
         groups = _input_files(properties)
         shares = dict(settings["shares"] or ())
         splits = list(dict.fromkeys([*shares, *groups]))
+
         (examples,) = outputs["examples"]
         examples.split_names = artifact_utils.encode_split_names(splits)
         examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_PROTO)
         examples.span = int(settings.get("span") or properties.get("span") or 0)
+
         folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
-        config, transposed = settings["config"], settings["transposed"]
-        columns = ColumnOptions(config=config, transposed=transposed, **settings["columns"])
+        config = settings["config"]
+        columns = ColumnOptions(
+            config=config, transposed=settings["transposed"], **settings["columns"]
+        )
         job = Ingestion(folders, shares, config, columns)
-        paths = [path for files in groups.values() for path in files]
+
+        paths = all_files(groups)
         if settings["elwc_only"] and not are_elwc(paths):
             raise DataError(f"{paths[0]}: these files are not all ELWC. Leave elwc_only out.")
-        if are_tables(paths) and shares and any(map(config.with_role, ("group", "time"))):
-            # These are known only once the rows are lists, which are then divided as records are.
-            whole = {group: os.path.join(examples.uri, "undivided", group) for group in groups}
-            undivided = job._replace(folders=whole, shares={})
-            self._ingest(groups, undivided)
-            self._ingest(undivided.finish(), job)
-            storage.remove(os.path.join(examples.uri, "undivided"))
+        has_group_or_time = config.with_role("group") or config.with_role("time")
+        if are_tables(paths) and shares and has_group_or_time:
+            self._ingest_in_two_passes(groups, job, examples)
         else:
             self._ingest(groups, job)
         job.finish()
 
+    def _ingest_in_two_passes(
+        self, groups: dict[str, list[str]], job: Ingestion, examples: types.Artifact
+    ) -> None:
+        """Makes records of tables, and then divides those.
+
+        A list's group and its time are known only once its rows have become a list.
+        """
+        scratch = os.path.join(examples.uri, "undivided")
+        folders = {group: os.path.join(scratch, group) for group in groups}
+        undivided = job._replace(folders=folders, shares={})
+        self._ingest(groups, undivided)
+        self._ingest(undivided.finish(), job)
+        storage.remove(scratch)
+
     def _ingest(self, groups: dict[str, list[str]], job: Ingestion) -> None:
-        paths = [path for files in groups.values() for path in files]
+        paths = all_files(groups)
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             files = pipeline | "Files" >> beam.Create(numbered_files(groups))
             if are_tables(paths):
-                shards = sum(map(storage.size, paths)) // _INPUT_BYTES_A_SHARD + 1
+                input_bytes = sum(storage.size(path) for path in paths)
+                shard_count = input_bytes // _INPUT_BYTES_A_SHARD + 1
+                read_rows = beam.FlatMap(with_arguments(table_pieces, job, shard_count))
                 _ = (
                     files
-                    | "ReadRows"
-                    >> beam.FlatMap(calling(table_pieces, job, shards)).with_output_types(_KEYED)
+                    | "ReadRows" >> read_rows.with_output_types(_KEYED_PIECE)
                     | "GroupByQuery" >> beam.GroupByKey()
-                    | "WriteLists" >> beam.Map(calling(write_shard, job))
+                    | "WriteLists" >> beam.Map(with_arguments(write_shard, job))
                 )
             else:
-                _ = files | "CopyLists" >> beam.Map(
-                    calling(copy_lists, job.with_time_cuts(groups["train"]))
-                )
+                job = job.with_time_cuts(groups["train"])
+                _ = files | "CopyLists" >> beam.Map(with_arguments(copy_lists, job))
 
 
 def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
-    """The driver has already put the span's number into the patterns."""
+    """Returns the files of each group. The driver has put the span's number into the patterns."""
+    input_config = proto_utils.json_to_proto(properties["input_config"], example_gen_pb2.Input())
     groups: dict[str, list[str]] = {}
-    for part in proto_utils.json_to_proto(
-        properties["input_config"], example_gen_pb2.Input()
-    ).splits:
+    for part in input_config.splits:
         pattern = os.path.join(properties["input_base"], part.pattern)
-        if not (found := files_of(pattern)):
+        files = files_of(pattern)
+        if not files:
             raise DataError(f"{pattern}: no file matches. Check the path; end a folder with /*.")
-        groups.setdefault(part.name.rpartition("_")[0], []).extend(found)
+        group, _, _ = part.name.rpartition("_")
+        groups.setdefault(group, []).extend(files)
     return groups
-
-
-def as_pattern(path: str) -> str:
-    """Without touching the data: a name with no suffix and no wildcard is taken for a folder."""
-    name = os.path.basename(path)
-    return path if re.search(r"[.*?\[\\]", name) else os.path.join(path, "*")
-
-
-def _common_folder(patterns: list[str]) -> str:
-    fixed = re.split(r"[*?\[{\\]", os.path.commonprefix(patterns))[0]  # noqa: RUF071
-    folder = fixed[: fixed.rfind("/") + 1]
-    if not folder:
-        raise UsageError("The inputs are on different file systems. Put them on one.")
-    return folder
 
 
 class RankingExampleGen(FileBasedExampleGen):
@@ -145,45 +151,94 @@ class RankingExampleGen(FileBasedExampleGen):
         revision: str = "",
         **columns: Any,
     ) -> None:
-        groups = {"train": train, "eval": eval, "test": test}
-        patterns = {
-            f"{group}_{number}": as_pattern(storage.absolute(path))
-            for group, paths in groups.items()
-            for number, path in enumerate(storage.as_list(paths))
-        }
+        patterns = _named_patterns({"train": train, "eval": eval, "test": test})
         if "train_0" not in patterns:
             raise UsageError("There is no training data. Name at least one path.")
-        if split and "eval_0" in patterns:
-            raise UsageError("Give either eval files or shares to split by, not both.")
-        shares = None if "eval_0" in patterns else dict(split or DEFAULT_SPLIT)
-        if shares:
-            check_shares(shares)
+        shares = _shares_of_train(split, has_eval="eval_0" in patterns)
         config = as_config(features)
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
             config = splitting_config(config)
-        for pattern in (p for p in patterns.values() if re.search(r"\*\*.*\{SPAN", p)):
-            raise UsageError(f"{pattern}: TFX cannot look for {{SPAN}} below **. Name the folders.")
-        base = _common_folder(list(patterns.values()))
-        parts = [{"name": name, "pattern": path[len(base) :]} for name, path in patterns.items()]
+        base, input_config = _input_config(patterns)
         settings = encode_settings(
             config=config,
-            shares=shares and list(shares.items()),  # A list, since their order decides the split.
+            shares=shares,
             columns=ColumnOptions(**columns).given("key", "file", "filter"),
             transposed=transposed,
             elwc_only=elwc_only,
             revision=revision,
             span=span,
         )
-        carrier = any_pb2.Any()
-        carrier.Pack(wrappers_pb2.StringValue(value=settings))
-        is_ranged = span is not None and "{SPAN" in patterns["train_0"]
-        one_span = {"start_span_number": span, "end_span_number": span}
+        range_config = None
+        if span is not None and "{SPAN" in patterns["train_0"]:
+            only_span = {"start_span_number": span, "end_span_number": span}
+            range_config = range_config_pb2.RangeConfig(static_range=only_span)
         super().__init__(
             input_base=base,
-            input_config=example_gen_pb2.Input(splits=parts),
+            input_config=input_config,
             output_config=example_gen_pb2.Output(),
-            custom_config=example_gen_pb2.CustomConfig(custom_config=carrier),
-            range_config=range_config_pb2.RangeConfig(static_range=one_span) if is_ranged else None,
+            custom_config=_custom_config(settings),
+            range_config=range_config,
             output_data_format=example_gen_pb2.FORMAT_PROTO,
             custom_executor_spec=executor_spec.BeamExecutorSpec(Executor),
         )
+
+
+def _named_patterns(groups: Mapping[str, storage.Paths]) -> dict[str, str]:
+    """Returns a pattern for each path, under names such as `train_0` and `train_1`."""
+    patterns = {}
+    for group, paths in groups.items():
+        for number, path in enumerate(storage.as_list(paths)):
+            patterns[f"{group}_{number}"] = _as_pattern(storage.absolute(path))
+    return patterns
+
+
+def _as_pattern(path: str) -> str:
+    """Returns a pattern for the files that a path means, without touching the data.
+
+    A name with no suffix and no wildcard is taken for a folder.
+    """
+    name = os.path.basename(path)
+    return path if re.search(r"[.*?\[\\]", name) else os.path.join(path, "*")
+
+
+def _shares_of_train(
+    split: Mapping[str, float] | None, has_eval: bool
+) -> list[tuple[str, float]] | None:
+    """Returns the shares into which `train` is divided, or None if it is not.
+
+    They are a list, since their order decides the split, and settings are stored with sorted keys.
+    """
+    if has_eval:
+        if split:
+            raise UsageError("Give either eval files or shares to split by, not both.")
+        return None
+    shares = dict(split or DEFAULT_SPLIT)
+    check_shares(shares)
+    return list(shares.items())
+
+
+def _input_config(patterns: dict[str, str]) -> tuple[str, example_gen_pb2.Input]:
+    """Returns the patterns as TFX takes them: a folder that all share, and the rest of each."""
+    for pattern in patterns.values():
+        if re.search(r"\*\*.*\{SPAN", pattern):
+            raise UsageError(f"{pattern}: TFX cannot look for {{SPAN}} below **. Name the folders.")
+    base = _common_folder(list(patterns.values()))
+    parts = [{"name": name, "pattern": pattern[len(base) :]} for name, pattern in patterns.items()]
+    return base, example_gen_pb2.Input(splits=parts)
+
+
+def _common_folder(patterns: list[str]) -> str:
+    """Returns the deepest folder above all patterns that has no wildcard or {SPAN} in its path."""
+    prefix = os.path.commonprefix(patterns)  # noqa: RUF071
+    before_wildcards = re.split(r"[*?\[{\\]", prefix)[0]
+    folder, slash, _ = before_wildcards.rpartition("/")
+    if not slash:
+        raise UsageError("The inputs are on different file systems. Put them on one.")
+    return folder + slash
+
+
+def _custom_config(settings: str) -> example_gen_pb2.CustomConfig:
+    """Packs the settings for `settings_of` to read."""
+    packed = any_pb2.Any()
+    packed.Pack(wrappers_pb2.StringValue(value=settings))
+    return example_gen_pb2.CustomConfig(custom_config=packed)

@@ -28,6 +28,8 @@ class _Spec(ComponentSpec):
 
 
 class _ScoreShard(beam.DoFn):
+    """Scores a record file into a CSV file, given the paths of both."""
+
     def __init__(self, model: str) -> None:
         self._model = model
 
@@ -37,20 +39,23 @@ class _ScoreShard(beam.DoFn):
     @untyped
     def process(self, shard: tuple[str, str]) -> Iterator[str]:
         source, target = shard
-        write_scores(
-            scored_lists(source, self._model, self._ranker), target, trec=False, overwrite=True
-        )
+        scored = scored_lists(source, self._model, self._ranker)
+        write_scores(scored, target, trec=False, overwrite=True)
         yield target
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
+    """Scores each shard of the chosen splits on Beam."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         files = split_files(inputs["examples"])
         splits = decode_settings(properties[SETTINGS])["splits"] or list(files)
-        for split in set(splits) - set(files):
-            raise UsageError(f"The examples have no split {split!r}. {suggest(split, files)}")
+        for split in splits:
+            if split not in files:
+                raise UsageError(f"The examples have no split {split!r}. {suggest(split, files)}")
+        out = outputs["scores"][0].uri
         shards = [
-            (path, os.path.join(outputs["scores"][0].uri, split, f"scores-{number:05}.csv"))
+            (path, os.path.join(out, split, f"scores-{number:05}.csv"))
             for split in splits
             for number, path in enumerate(files[split])
         ]
@@ -73,11 +78,6 @@ class RankingScorer(base_beam_component.BaseBeamComponent):
         self, examples: types.BaseChannel, model: types.BaseChannel, *, splits: Sequence[str] = ()
     ) -> None:
         scores = types.Channel(type=standard_artifacts.InferenceResult)
-        super().__init__(
-            spec=_Spec(
-                examples=examples,
-                model=model,
-                scores=scores,
-                settings=encode_settings(splits=list(splits)),
-            )
-        )
+        settings = encode_settings(splits=list(splits))
+        spec = _Spec(examples=examples, model=model, scores=scores, settings=settings)
+        super().__init__(spec=spec)

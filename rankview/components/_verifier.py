@@ -11,10 +11,17 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from rankview import storage
 from rankview.column_options import ColumnOptions
 from rankview.components._artifacts import Artifacts, Findings, split_files
-from rankview.components._beam import calling, plain_errors
+from rankview.components._beam import plain_errors, with_arguments
 from rankview.features import FeatureConfig, as_config
 from rankview.records.checks import raise_errors, scan_file, with_key_names
-from rankview.steps import SETTINGS, decode_settings, encode_settings, read_findings, write_findings
+from rankview.steps import (
+    SETTINGS,
+    all_files,
+    decode_settings,
+    encode_settings,
+    read_findings,
+    write_findings,
+)
 
 
 class _Spec(ComponentSpec):
@@ -24,20 +31,21 @@ class _Spec(ComponentSpec):
 
 
 class Executor(base_beam_executor.BaseBeamExecutor):
+    """Scans each file on Beam, merges the findings, and raises any error among them."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         settings = decode_settings(properties[SETTINGS])
         splits = split_files(inputs["examples"])
-        options = with_key_names(
-            ColumnOptions(config=settings["config"], transposed=settings["transposed"]), []
-        )
+        options = ColumnOptions(config=settings["config"], transposed=settings["transposed"])
+        options = with_key_names(options, [])
         out = outputs["findings"][0].uri
         with plain_errors(), self._make_beam_pipeline() as pipeline:
             _ = (
                 pipeline
-                | "Shards" >> beam.Create([path for files in splits.values() for path in files])
-                | "Scan" >> beam.Map(calling(scan_file, options))
+                | "Shards" >> beam.Create(all_files(splits))
+                | "Scan" >> beam.Map(with_arguments(scan_file, options))
                 | "Gather" >> beam.combiners.ToList()
-                | "Merge" >> beam.Map(calling(write_findings, splits, options, out))
+                | "Merge" >> beam.Map(with_arguments(write_findings, splits, options, out))
             )
         raise_errors(read_findings(out))
 

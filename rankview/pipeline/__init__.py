@@ -15,6 +15,7 @@ __all__ = ["Run", "compare", "compile_pipeline", "create_pipeline", "cross_valid
 
 
 def __getattr__(name: str) -> Any:
+    """Loads a name on first use."""
     if name in ("compare", "cross_validate"):  # They are public here, but build on this package.
         return getattr(importlib.import_module("rankview.experiments"), name)
     if name == "create_pipeline":

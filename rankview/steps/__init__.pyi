@@ -40,6 +40,7 @@ from ._settings import (
     ConfigAtPath as ConfigAtPath,
     decode_settings as decode_settings,
     encode_settings as encode_settings,
+    encode_training_settings as encode_training_settings,
 )
 from ._splitting import (
     query_config as query_config,

@@ -10,9 +10,9 @@ from typing import Any
 from rankview import features
 from rankview._version import __version__
 from rankview.errors import ConfigError
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig
-from rankview.learners import Training
+from rankview.learners import Training, scorer_digest
 
 SETTINGS = "settings"  # The name of the parameter that carries them.
 # A longer config is compressed, since Linux limits an argument to 128 KiB.
@@ -32,6 +32,18 @@ def encode_settings(**settings: Any) -> str:
     The key does not cover installed code, so the package version goes in too.
     """
     return json.dumps({"version": __version__, **settings}, sort_keys=True, default=_encode_value)
+
+
+def encode_training_settings(
+    config: FeatureConfig, training: Training, evaluation: Evaluation
+) -> str:
+    """Returns the settings of the train step, which change only if it would train another model."""
+    return encode_settings(
+        config=config,
+        training=training,
+        evaluation=for_stopping(evaluation),
+        scorer=scorer_digest(training),
+    )
 
 
 def decode_settings(text: str) -> dict[str, Any]:

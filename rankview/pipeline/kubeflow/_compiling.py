@@ -48,15 +48,19 @@ def compile_pipeline(
     """
     pipeline_root = os.fspath(pipeline_root)
     is_named = bool(name)
-    name = name or f"rankview-{hashlib.sha256(pipeline_root.rstrip('/').encode()).hexdigest()[:8]}"
-    _check(target, name, pipeline_root, volume, options)
+    name = name or _default_name(pipeline_root)
+    if target not in TARGETS:
+        raise UsageError(f"target must be kfp, vertex or kfp-v1, got {target!r}.")
+    _check_name(name)
+    _check_root(target, pipeline_root, options.get("serving_dir"))
+    _check_options(target, volume, options)
     _check_paths(train, pipeline_root, options)
     if target == "kfp" and beam_args:
         raise UsageError("The target kfp does not use Beam. Leave --beam-arg out.")
     if target != "kfp" and (cpu or memory):
         raise UsageError("--cpu and --memory are for the target kfp. Leave them out.")
     _require_sdk(target)
-    config = _carried(features, volume)
+    config = _config_for_steps(features, volume)
     options |= {"name": name, "pipeline_root": pipeline_root, "image": image, "volume": volume}
     with storage.staged(out, overwrite=overwrite) as temporary:
         if target == "kfp":
@@ -77,7 +81,13 @@ def compile_pipeline(
         )
 
 
-def _carried(features: FeatureConfig | storage.Path, volume: str | None) -> FeatureConfig:
+def _default_name(pipeline_root: str) -> str:
+    root_hash = hashlib.sha256(pipeline_root.rstrip("/").encode()).hexdigest()
+    return f"rankview-{root_hash[:8]}"
+
+
+def _config_for_steps(features: FeatureConfig | storage.Path, volume: str | None) -> FeatureConfig:
+    """Returns the config itself if it fits in a step's arguments, and else one read from a path."""
     config = as_config(features)
     if len(encode_settings(config=config)) <= _MAX_SETTINGS:
         if "{{" in to_yaml(config):
@@ -85,42 +95,53 @@ def _carried(features: FeatureConfig | storage.Path, volume: str | None) -> Feat
                 "Kubeflow would take the {{ in the config for a placeholder. Remove it."
             )
         return config
-    path = "" if isinstance(features, FeatureConfig) else storage.absolute(features)
-    is_mounted = volume and path.startswith(volume.partition(":")[2].rstrip("/") + "/")
-    if not (storage.is_remote(path) or is_mounted):
-        raise UsageError(
-            "Even compressed, the config is too long for a step's arguments. Put it where the "
-            "steps can read it, in a bucket or on the volume, and give that path to --features."
-        )
-    return ConfigAtPath(**vars(config), path=path)
+    if not isinstance(features, FeatureConfig):
+        path = storage.absolute(features)
+        if storage.is_remote(path) or _is_on_volume(path, volume):
+            return ConfigAtPath(**vars(config), path=path)
+    raise UsageError(
+        "Even compressed, the config is too long for a step's arguments. Put it where the "
+        "steps can read it, in a bucket or on the volume, and give that path to --features."
+    )
+
+
+def _is_on_volume(path: str, volume: str | None) -> bool:
+    if not volume:
+        return False
+    _, _, mount_path = volume.partition(":")
+    return path.startswith(mount_path.rstrip("/") + "/")
 
 
 def _require_sdk(target: str) -> None:
+    """Raises an error unless the packages that compile for the target are installed."""
     if target != "kfp":
         require("tfx", f"The target {target}")
     require("kfp", f"The target {target}")
     is_first_sdk = importlib.metadata.version("kfp").startswith("1.")
     if target == "kfp" and is_first_sdk:
         raise UsageError(
-            "The target kfp needs version 2 of the Kubeflow SDK, and TFX 1.15 holds it at version "
-            '1. Install Rankview under Python 3.11 or later, with its extra "kfp".'
+            "The target kfp needs version 2 of the Kubeflow SDK, "
+            "and TFX 1.15 holds it at version 1. "
+            'Install Rankview under Python 3.11 or later, with its extra "kfp".'
         )
     if target == "kfp-v1" and not is_first_sdk:
         raise UsageError(
-            "The target kfp-v1 needs TFX 1.15. Install Rankview under Python 3.10 on Linux "
-            "x86-64, or choose the target kfp."
+            "The target kfp-v1 needs TFX 1.15. "
+            "Install Rankview under Python 3.10 on Linux x86-64, or choose the target kfp."
         )
 
 
-def _check(target: str, name: str, root: str, volume: str | None, options: dict[str, Any]) -> None:
-    if target not in TARGETS:
-        raise UsageError(f"target must be kfp, vertex or kfp-v1, got {target!r}.")
+def _check_name(name: str) -> None:
     # A cluster adds to the name to make those of its runs and labels, which end at 63 characters.
     if not re.fullmatch(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", name):
         raise UsageError(
-            f"The name {name!r} must be up to 63 lower-case letters, digits and hyphens, start "
-            "with a letter and not end with a hyphen."
+            f"The name {name!r} must be up to 63 lower-case letters, digits and hyphens, "
+            "start with a letter and not end with a hyphen."
         )
+
+
+def _check_root(target: str, root: str, serving_dir: storage.Path | None) -> None:
+    """Refuses a pipeline root in a store that the target cannot use."""
     if target == "vertex" and not root.startswith("gs://"):
         raise UsageError(f"Vertex AI takes only a gs:// pipeline root, not {root}.")
     if target == "kfp" and not root.startswith(("gs://", "s3://", "minio://")):
@@ -128,35 +149,43 @@ def _check(target: str, name: str, root: str, volume: str | None, options: dict[
         if storage.is_remote(root):
             raise UsageError(problem)
         log.warning("%s This package is for kfp.local alone.", problem)
-    if target == "kfp" and root.startswith("minio://") and not options.get("serving_dir"):
+    if target == "kfp" and root.startswith("minio://") and not serving_dir:
         raise UsageError("Only Kubeflow itself reads minio://. Name a --serving-dir, as s3://.")
+
+
+def _check_options(target: str, volume: str | None, options: dict[str, Any]) -> None:
+    """Refuses a volume, spans or a scorer that the target cannot have."""
     if volume and (target == "vertex" or not re.fullmatch(r"[a-z0-9.-]+:/.*", volume)):
         raise UsageError("A volume is for kfp and kfp-v1, and is written CLAIM:/mount/path.")
     if target == "vertex" and options.get("spans", 1) != 1:
         raise UsageError(
             "TFX cannot resolve a range of spans on Vertex AI. Use one span, or the target kfp."
         )
-    scorer = getattr(options.get("training"), "scorer", None) or ""
-    if scorer.rpartition(":")[0].endswith(".py"):
-        raise UsageError(
-            "A cluster cannot see your scorer's file. Install it in the image, as module:function."
-        )
+    training = options.get("training")
+    if training and training.scorer:
+        source, _, _ = training.scorer.rpartition(":")
+        if source.endswith(".py"):
+            raise UsageError(
+                "A cluster cannot see your scorer's file. "
+                "Install it in the image, as module:function."
+            )
 
 
 def _check_paths(train: storage.Paths, root: str, options: dict[str, Any]) -> None:
-    groups = (
-        train,
-        options.get("eval", ()),
-        options.get("test", ()),
+    """Refuses relative paths."""
+    import_options = options.get("import_options") or {}
+    side_tables = {name: path for name, path in import_options.items() if name in SIDE_TABLES}
+    paths = [
+        *storage.as_list(train),
+        *storage.as_list(options.get("eval", ())),
+        *storage.as_list(options.get("test", ())),
         root,
-        options.get("serving_dir") or (),
-        ColumnOptions(
-            **{k: v for k, v in (options.get("import_options") or {}).items() if k in SIDE_TABLES}
-        ).side_tables.values(),
-    )
-    for path in (path for paths in groups for path in storage.as_list(paths)):
+        *storage.as_list(options.get("serving_dir") or ()),
+        *storage.as_list(ColumnOptions(**side_tables).side_tables.values()),
+    ]
+    for path in paths:
         if not storage.is_remote(path) and not os.path.isabs(path):
             raise UsageError(
-                f"{path} is relative, and a cluster has no such folder. Give a URI or a "
-                "mounted path."
+                f"{path} is relative, and a cluster has no such folder. "
+                "Give a URI or a mounted path."
             )

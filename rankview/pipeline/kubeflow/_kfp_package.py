@@ -1,8 +1,10 @@
 """The steps as components of Kubeflow Pipelines 2.
 
-The source of each component goes into the package, so each is one call into `_kfp_steps`.
+The source of each component goes into the package, so each is one call into `_kfp_steps`, where
+its docstring is.
 """
 
+import dataclasses
 import os
 import re
 import tempfile
@@ -15,14 +17,21 @@ from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
 from rankview import storage
 from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, suggest
-from rankview.evaluation import Evaluation, for_stopping
+from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig
-from rankview.learners import Training, get_loss, scorer_digest
+from rankview.learners import Training, get_loss
 from rankview.pipeline.local._window import check_spans
-from rankview.steps import encode_settings, trainable_config
+from rankview.steps import encode_settings, encode_training_settings, trainable_config
 
 Limits = str | Mapping[str, str] | None
-_QUANTITIES = {"cpu": (r"\d+(\.\d+)?m?", "4 or 500m"), "memory": (r"\d+(\.\d+)?([KMGT]i?)", "8Gi")}
+_OTHER_STEPS = ""  # Among limits by step, the key for all steps that are not named.
+# How each kind of limit is written: a pattern, and an example for the user.
+_QUANTITIES = {
+    "cpu": (r"\d+(\.\d+)?m?", "4 or 500m"),
+    "memory": (r"\d+(\.\d+)?([KMGT]i?)", "8Gi"),
+}
+# These two look at what can change between runs. All else follows from their results.
+_UNCACHED_STEPS = ("find_data", "push")
 
 
 def find_data(
@@ -127,9 +136,11 @@ def kfp_package(
     evaluation: Evaluation | None = None,
     import_options: Mapping[str, Any] | None = None,
 ) -> str:
-    training, evaluation = training or Training(), evaluation or Evaluation()
+    """Returns the text of the package. `compile_pipeline` explains the arguments."""
+    training = training or Training()
+    evaluation = evaluation or Evaluation()
     config = trainable_config(config, training, evaluation)
-    get_loss(training.loss)
+    get_loss(training.loss)  # Refuses an unknown loss before a cluster would.
     paths = {
         "train": storage.as_list(train),
         "eval": storage.as_list(eval),
@@ -137,29 +148,11 @@ def kfp_package(
     }
     check_spans(paths, spans)
     serving = os.fspath(serving_dir or os.path.join(pipeline_root, "serving"))
-    limits = {"cpu": _by_step("cpu", cpu), "memory": _by_step("memory", memory)}
-    columns = ColumnOptions(**import_options or {}).given("key", "layout", "file", "filter")
-    for_training = encode_settings(
-        config=config,
-        training=training,
-        evaluation=for_stopping(evaluation),
-        scorer=scorer_digest(training),
-    )
+    pods = _Pods(image, volume, _limits_by_step("cpu", cpu), _limits_by_step("memory", memory))
+    columns = ColumnOptions(**(import_options or {}))
+    settings = _step_settings(config, training, evaluation, columns)
 
-    def task(step: str, **inputs: Any) -> Any:
-        component = dsl.component(_STEPS[step], base_image=image, install_kfp_package=False)
-        made = component(**inputs)
-        # These two look at what can change between runs. All else follows from their results.
-        made.set_caching_options(step not in ("find_data", "push"))
-        for kind, by_step in limits.items():
-            if limit := by_step.get(step) or by_step.get(""):
-                getattr(made, f"set_{kind}_limit")(limit)
-        if volume:
-            from kfp import kubernetes
-
-            kubernetes.mount_pvc(made, *volume.split(":", 1))
-        return made
-
+    # Its arguments are what a run on the cluster may override.
     @dsl.pipeline(name=name, pipeline_root=pipeline_root)
     def pipeline(
         train: list[str] = paths["train"],
@@ -169,45 +162,103 @@ def kfp_package(
         serving_dir: str = serving,
     ) -> str:
         """Checks ranking data, trains a model, and pushes it if it is blessed."""
-        found = task(
+        finding = pods.add_task(
             "find_data",
             train=train,
             eval=eval,
             test=test,
             spans=spans,
             serving_dir=serving_dir,
-            side_tables=ColumnOptions(**columns).side_tables,
-        ).outputs
-        served, plain = found["served"], encode_settings(config=config)
-        reading = encode_settings(config=config, columns=columns)
-        lists = task("ingest", data=found["data"], served=served, settings=reading).output
-        checked = task("check", lists=lists, settings=plain)
-        signals = task("analyze", lists=lists, settings=plain).after(checked).output
-        trained = task("train", lists=lists, signals=signals, settings=for_training).outputs
-        judging = encode_settings(evaluation=evaluation)
-        judged = task(
-            "evaluate", lists=lists, model=trained["model"], served=served, settings=judging
-        ).outputs["evaluation"]
-        pushed = task(
-            "push", model=trained["model"], evaluation=judged, serving_dir=serving_dir
-        ).output
-        task(
-            "report",
-            evaluation=judged,
-            logs=trained["logs"],
-            findings=checked.output,
-            served=served,
-            pushed=pushed,
+            side_tables=columns.side_tables,
         )
-        return pushed
+        data = finding.outputs["data"]
+        served = finding.outputs["served"]
+        return _add_later_tasks(pods, settings, data, served, serving_dir)
 
     with tempfile.TemporaryDirectory() as folder:
-        compiler.Compiler().compile(pipeline, path := os.path.join(folder, "package.yaml"))
+        path = os.path.join(folder, "package.yaml")
+        compiler.Compiler().compile(pipeline, path)
         return storage.read_bytes(path).decode()
 
 
-def _by_step(kind: str, limits: Limits) -> dict[str, str]:
-    by_step = dict(limits) if isinstance(limits, Mapping) else {"": limits} if limits else {}
+@dataclasses.dataclass(frozen=True)
+class _Pods:
+    """What the pods of the steps are given. The limits are by step."""
+
+    image: str
+    volume: str | None
+    cpu: dict[str, str]
+    memory: dict[str, str]
+
+    def add_task(self, step: str, **inputs: Any) -> dsl.PipelineTask:
+        """Adds a step to the pipeline that is being defined."""
+        component = dsl.component(_STEPS[step], base_image=self.image, install_kfp_package=False)
+        task = component(**inputs)
+        task.set_caching_options(step not in _UNCACHED_STEPS)
+        if cpu := self.cpu.get(step) or self.cpu.get(_OTHER_STEPS):
+            task.set_cpu_limit(cpu)
+        if memory := self.memory.get(step) or self.memory.get(_OTHER_STEPS):
+            task.set_memory_limit(memory)
+        if self.volume:
+            from kfp import kubernetes
+
+            claim, _, mount_path = self.volume.partition(":")
+            kubernetes.mount_pvc(task, claim, mount_path)
+        return task
+
+
+def _step_settings(
+    config: FeatureConfig, training: Training, evaluation: Evaluation, columns: ColumnOptions
+) -> dict[str, str]:
+    """Returns each step's `settings`. They are part of its cache key, so each gets only its own."""
+    reading_options = columns.given("key", "layout", "file", "filter")
+    only_config = encode_settings(config=config)
+    return {
+        "ingest": encode_settings(config=config, columns=reading_options),
+        "check": only_config,
+        "analyze": only_config,
+        "train": encode_training_settings(config, training, evaluation),
+        "evaluate": encode_settings(evaluation=evaluation),
+    }
+
+
+def _add_later_tasks(
+    pods: _Pods, settings: dict[str, str], data: Any, served: Any, serving_dir: Any
+) -> Any:
+    """Adds the steps after `find_data`, and returns the output of `push`.
+
+    That, and the last three arguments, are Kubeflow's placeholders for the strings of a run.
+    """
+    ingesting = pods.add_task("ingest", data=data, served=served, settings=settings["ingest"])
+    lists = ingesting.output
+    checking = pods.add_task("check", lists=lists, settings=settings["check"])
+    analyzing = pods.add_task("analyze", lists=lists, settings=settings["analyze"])
+    analyzing.after(checking)
+    training = pods.add_task(
+        "train", lists=lists, signals=analyzing.output, settings=settings["train"]
+    )
+    model = training.outputs["model"]
+    evaluating = pods.add_task(
+        "evaluate", lists=lists, model=model, served=served, settings=settings["evaluate"]
+    )
+    evaluation = evaluating.outputs["evaluation"]
+    pushing = pods.add_task("push", model=model, evaluation=evaluation, serving_dir=serving_dir)
+    pods.add_task(
+        "report",
+        evaluation=evaluation,
+        logs=training.outputs["logs"],
+        findings=checking.output,
+        served=served,
+        pushed=pushing.output,
+    )
+    return pushing.output
+
+
+def _limits_by_step(kind: str, limits: Limits) -> dict[str, str]:
+    """Checks the user's limits of the kind `cpu` or `memory`, and returns them by step."""
+    if not limits:
+        return {}
+    by_step = limits if isinstance(limits, Mapping) else {_OTHER_STEPS: limits}
     pattern, example = _QUANTITIES[kind]
     for step, limit in by_step.items():
         if step and step not in _STEPS:

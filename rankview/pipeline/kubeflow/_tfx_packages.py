@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
+from tfx.orchestration.pipeline import Pipeline
+
 from rankview import storage
 from rankview.column_options import SIDE_TABLES
 from rankview.features import FeatureConfig
@@ -25,42 +27,52 @@ def tfx_package(
     import_options: dict[str, Any] | None = None,
     **options: Any,
 ) -> str:
+    """Returns the text of the package for `vertex` or `kfp-v1`."""
     if needs_package_option(beam_args):
         beam_args = [*beam_args, f"--sdk_container_image={image}"]
     # TFX's cache key leaves the image out. Every step depends on the first, which gets it here.
-    importing = dict(import_options or {})
-    importing["revision"] = f"{importing.get('revision', '')} {image}".strip()
+    import_options = dict(import_options or {})
+    revision = import_options.get("revision", "")
+    import_options["revision"] = f"{revision} {image}".strip()
     pipeline = create_pipeline(
-        train, config, beam_args=beam_args, import_options=importing, **options
+        train, config, beam_args=beam_args, import_options=import_options, **options
     )
     with tempfile.TemporaryDirectory() as folder:
         if target == "vertex":
-            return _for_vertex(pipeline, image, folder, any(map(importing.get, SIDE_TABLES)))
+            has_side_tables = any(import_options.get(name) for name in SIDE_TABLES)
+            return _for_vertex(pipeline, image, folder, has_side_tables)
         return _for_argo(pipeline, image, volume, folder)
 
 
-def _for_vertex(pipeline: Any, image: str, folder: str, has_side_tables: bool) -> str:
+def _for_vertex(pipeline: Pipeline, image: str, folder: str, has_side_tables: bool) -> str:
+    """Returns the pipeline as a job for Vertex AI, in JSON."""
     from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
     config = v2.KubeflowV2DagRunnerConfig(default_image=image, use_pipeline_spec_2_1=True)
     job = v2.KubeflowV2DagRunner(config, folder).run(pipeline, write_out=False)
     spec = job["pipelineSpec"]
-    # The check of the input that Vertex AI runs would miss a change in a side table.
-    for name in [_UNCACHED, *["ExampleGen"] * has_side_tables]:
-        spec["root"]["dag"]["tasks"][name]["cachingOptions"] = {}
+    tasks = spec["root"]["dag"]["tasks"]
+    tasks[_UNCACHED]["cachingOptions"] = {}
+    if has_side_tables:  # The check of the input that Vertex AI runs would miss a change in one.
+        tasks["ExampleGen"]["cachingOptions"] = {}
+    # That check is a program. TFX's own is replaced by our driver.
     importer = spec["deploymentSpec"]["executors"]["ExampleGen_executor"]["container"]
     importer["lifecycle"]["preCacheCheck"]["command"][-1] = "rankview.components._driver"
     return json.dumps(job, indent=2, sort_keys=True)
 
 
-def _for_argo(pipeline: Any, image: str, volume: str | None, folder: str) -> str:
+def _for_argo(pipeline: Pipeline, image: str, volume: str | None, folder: str) -> str:
+    """Returns the pipeline as an Argo workflow for Kubeflow Pipelines 1, in YAML."""
     from kfp import onprem
     from tfx.orchestration.kubeflow import kubeflow_dag_runner as v1
 
     class Runner(v1.KubeflowDagRunner):
-        def _generate_tfx_ir(self, pipeline: Any) -> Any:
+        """Turns the cache off for one step, and on for all others."""
+
+        def _generate_tfx_ir(self, pipeline: Pipeline) -> Any:
             plan = super()._generate_tfx_ir(pipeline)
-            for node in (entry.pipeline_node for entry in plan.nodes):
+            for entry in plan.nodes:
+                node = entry.pipeline_node
                 node.execution_options.caching_options.enable_cache = node.node_info.id != _UNCACHED
             return plan
 

@@ -3,12 +3,13 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow_data_validation as tfdv
 import tfx
 from tfx import components as stock, types
 from tfx.dsl.components.base.base_component import BaseComponent
+from tfx.dsl.components.base.base_node import BaseNode
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.dsl.components.common.importer import Importer
 from tfx.dsl.components.common.resolver import Resolver
@@ -24,16 +25,19 @@ from tfx.types.standard_component_specs import TrainerSpec
 from rankview import storage
 from rankview.components import RankingDataView, RankingExampleGen, RankingVerifier
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation, for_stopping
+from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig, as_config
-from rankview.learners import Training, get_loss, scorer_digest
+from rankview.learners import Training, get_loss
 from rankview.pipeline.tfx import _executors, _tfma
 from rankview.pipeline.tfx._narrow_views import Evaluator, Transform
 from rankview.pipeline.tfx._reporter import UNBOUNDED_ROLES, Reporter
 from rankview.pipeline.tfx._spans import NewestOfEachSpan
-from rankview.steps import SETTINGS, encode_settings, trainable_config
+from rankview.steps import SETTINGS, encode_settings, encode_training_settings, trainable_config
 
-LAST_BLESSED, LATEST_SPANS = "LastBlessedModel", "LatestSpans"
+# The names of the two steps that only look artifacts up.
+LAST_BLESSED = "LastBlessedModel"
+LATEST_SPANS = "LatestSpans"
+
 # With any Beam option, TFX would otherwise build a source package of itself in every step.
 _PACKAGE_OPTIONS = (
     "--extra_package",
@@ -44,6 +48,7 @@ _PACKAGE_OPTIONS = (
 )
 # Newer Beam would download its Prism runner.
 _LOCAL_RUNNER = "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+_MAX_ALLOWLIST = 2**14  # A longer list of names would not fit in a pod's arguments.
 
 
 def create_pipeline(
@@ -63,7 +68,7 @@ def create_pipeline(
     import_options: Mapping[str, Any] | None = None,
     _served: Sequence[str] | None = None,  # `run` names the baseline; else the metadata does.
 ) -> Pipeline:
-    """The pipeline from data to a pushed model, for any TFX runner. Reads no data.
+    """Builds the pipeline from data to a pushed model, for any TFX runner. Reads no data.
 
     Args:
       train, eval, test: Files, globs or folders of tables or records. A path may hold `{SPAN}`.
@@ -77,101 +82,131 @@ def create_pipeline(
       beam_args: Options for every Beam step.
       import_options: More arguments for `RankingExampleGen`.
     """
-    training, evaluation = training or Training(), evaluation or Evaluation()
+    training = training or Training()
+    evaluation = evaluation or Evaluation()
+    import_options = import_options or {}
     config = trainable_config(as_config(features), training, evaluation)
-    get_loss(training.loss)
-    is_numbered = (import_options or {}).get("span") is not None
-    if spans != 1 and not (
-        spans and (is_numbered or all("{SPAN" in path for path in storage.as_list(train)))
-    ):
+    get_loss(training.loss)  # Refuses an unknown loss while the pipeline is being built.
+    _check_spans(train, spans, import_options)
+    root = storage.absolute(pipeline_root)
+
+    example_gen = RankingExampleGen(train, config, eval=eval, test=test, **import_options)
+    example_gen.with_id("ExampleGen")
+    view = RankingDataView(example_gen.outputs["examples"], config)
+    steps: list[BaseNode] = [example_gen, view]
+    new_examples = view.outputs["examples"]
+    examples = new_examples
+    if spans != 1:
+        window = _span_window(view, spans)
+        steps.append(window)
+        examples = window.outputs["examples"]
+
+    checks = _checks(examples, new_examples, config)
+    transform = _transform(examples, checks.schema.outputs["schema"], config)
+    settings = encode_training_settings(config, training, evaluation)
+    trainer = _Trainer(settings, examples, transform.outputs["transform_graph"])
+    model = trainer.outputs["model"]
+
+    lookups, baseline = _last_blessed(_served)
+    evaluator = Evaluator(
+        examples,
+        model=model,
+        baseline_model=baseline,
+        eval_config=_tfma.eval_config(config, evaluation),
+        module_path="rankview.pipeline.tfx._evaluator_module",
+    )
+    blessing = evaluator.outputs["blessing"]
+    pusher = _pusher(model, blessing, serving_dir or os.path.join(root, "serving"))
+    reporter = Reporter(
+        encode_settings(evaluation=evaluation),
+        examples=examples,
+        model=model,
+        baseline_model=baseline,
+        model_run=trainer.outputs["model_run"],
+        blessing=blessing,
+        findings=checks.verifier.outputs["findings"],
+        anomalies=checks.validator.outputs["anomalies"],
+    )
+    steps += [*lookups, *checks, transform, trainer, evaluator, pusher, reporter]
+
+    store = None
+    if metadata_path:
+        store = metadata.sqlite_metadata_connection_config(storage.absolute(metadata_path))
+    beam_options = _beam_options(beam_args)
+    return Pipeline(name, root, store, steps, enable_cache=True, beam_pipeline_args=beam_options)
+
+
+def _check_spans(
+    train: storage.Paths, spans: int | Sequence[int], import_options: Mapping[str, Any]
+) -> None:
+    """Refuses several spans unless the paths or the import's options give the data a number."""
+    if spans == 1:
+        return
+    is_numbered = import_options.get("span") is not None
+    paths_have_spans = all("{SPAN" in path for path in storage.as_list(train))
+    if not spans or not (is_numbered or paths_have_spans):
         raise UsageError(
             "To train on several spans, put {SPAN} in every path, as in data/day-{SPAN}."
         )
-    root = storage.absolute(pipeline_root)
 
-    example_gen = RankingExampleGen(train, config, eval=eval, test=test, **(import_options or {}))
-    example_gen.with_id("ExampleGen")
-    view = RankingDataView(example_gen.outputs["examples"], config)
-    steps: list[Any] = [example_gen, view]
-    examples = view.outputs["examples"]
-    if spans != 1:
-        steps.append(_span_window(view, spans))
-        examples = steps[-1].outputs["examples"]
+
+def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
+    """Returns the step that finds the spans to train on, among those of all runs."""
+    window: dict[str, Any]
+    if isinstance(spans, int):
+        window = {"count": spans}
+    else:
+        window = {"count": len(spans), "numbers": list(spans)}
+    # The component's own output channel would offer only this run's span.
+    all_runs = types.Channel(
+        type=standard_artifacts.Examples, producer_component_id=view.id, output_key="examples"
+    )
+    resolver = Resolver(strategy_class=NewestOfEachSpan, config=window, examples=all_runs)
+    resolver.with_id(LATEST_SPANS)
+    resolver.add_upstream_node(view)
+    return resolver
+
+
+class _Checks(NamedTuple):
+    """The steps that check the data."""
+
+    verifier: RankingVerifier
+    statistics: stock.StatisticsGen
+    schema: stock.SchemaGen
+    validator: stock.ExampleValidator
+
+
+def _checks(
+    examples: types.BaseChannel, new_examples: types.BaseChannel, config: FeatureConfig
+) -> _Checks:
+    """Returns our check of all spans, and TFX's checks of the span that this run imports."""
     verifier = RankingVerifier(examples, config)
-    statistics = stock.StatisticsGen(view.outputs["examples"], stats_options=_stats_options(config))
+    statistics = stock.StatisticsGen(new_examples, stats_options=_stats_options(config))
     statistics.add_upstream_node(verifier)
     schema = stock.SchemaGen(statistics.outputs["statistics"], infer_feature_shape=False)
     validator = stock.ExampleValidator(statistics.outputs["statistics"], schema.outputs["schema"])
-    transform = Transform(
+    return _Checks(verifier, statistics, schema, validator)
+
+
+def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
+    """Leaves out ids and text, on which statistics only make false anomalies."""
+    names = [feature.name for feature, _ in config.placed() if feature.role not in UNBOUNDED_ROLES]
+    is_short = len(json.dumps(names)) < _MAX_ALLOWLIST
+    return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size] if is_short else None)
+
+
+def _transform(
+    examples: types.BaseChannel, schema: types.BaseChannel, config: FeatureConfig
+) -> Transform:
+    return Transform(
         examples,
-        schema.outputs["schema"],
+        schema,
         preprocessing_fn="rankview.pipeline.tfx._transform_module.preprocessing_fn",
         custom_config={SETTINGS: encode_settings(config=config)},
         materialize=False,  # It would write tf.Example, not lists.
         disable_analyzer_cache=True,
         disable_statistics=True,
     )
-    settings = encode_settings(
-        config=config,
-        training=training,
-        evaluation=for_stopping(evaluation),
-        scorer=scorer_digest(training),
-    )
-    trainer = _Trainer(settings, examples, transform.outputs["transform_graph"])
-    models = {"model": trainer.outputs["model"]}
-    if _served is None:
-        blessed = {
-            "model": standard_artifacts.Model,
-            "model_blessing": standard_artifacts.ModelBlessing,
-        }
-        channels = {key: types.Channel(type=kind) for key, kind in blessed.items()}
-        steps.append(_resolver(LAST_BLESSED, LatestBlessedModelStrategy, None, **channels))
-        models["baseline_model"] = steps[-1].outputs["model"]
-    for folder in _served or ():
-        steps.append(Importer(folder, standard_artifacts.Model).with_id(LAST_BLESSED))
-        models["baseline_model"] = steps[-1].outputs["result"]
-    evaluator = Evaluator(
-        examples,
-        **models,
-        eval_config=_tfma.eval_config(config, evaluation),
-        module_path="rankview.pipeline.tfx._evaluator_module",
-    )
-    destination = {"base_directory": storage.absolute(serving_dir or os.path.join(root, "serving"))}
-    pusher = stock.Pusher(
-        trainer.outputs["model"],
-        evaluator.outputs["blessing"],
-        push_destination=pusher_pb2.PushDestination(filesystem=destination),
-        custom_executor_spec=ExecutorClassSpec(_executors.Pusher),
-    )
-    reporter = Reporter(
-        encode_settings(evaluation=evaluation),
-        examples=examples,
-        **models,
-        model_run=trainer.outputs["model_run"],
-        blessing=evaluator.outputs["blessing"],
-        findings=verifier.outputs["findings"],
-        anomalies=validator.outputs["anomalies"],
-    )
-    steps += [
-        verifier,
-        statistics,
-        schema,
-        validator,
-        transform,
-        trainer,
-        evaluator,
-        pusher,
-        reporter,
-    ]
-    store = metadata_path and metadata.sqlite_metadata_connection_config(
-        storage.absolute(metadata_path)
-    )
-    is_runner_named = any(option.startswith("--runner") for option in beam_args)
-    if not is_runner_named and not tfx.__version__.startswith("1.15."):
-        beam_args = [*beam_args, _LOCAL_RUNNER]
-    if needs_package_option(beam_args):
-        beam_args = [*beam_args, "--sdk_container_image=unused"]
-    return Pipeline(name, root, store, steps, enable_cache=True, beam_pipeline_args=list(beam_args))
 
 
 class _Trainer(BaseComponent):
@@ -180,7 +215,9 @@ class _Trainer(BaseComponent):
     SPEC_CLASS = TrainerSpec
     EXECUTOR_SPEC = ExecutorClassSpec(_executors.Trainer)
 
-    def __init__(self, settings: str, examples: Any, transform_graph: Any) -> None:
+    def __init__(
+        self, settings: str, examples: types.BaseChannel, transform_graph: types.BaseChannel
+    ) -> None:
         spec = TrainerSpec(
             examples=examples,
             transform_graph=transform_graph,
@@ -194,31 +231,49 @@ class _Trainer(BaseComponent):
         self.with_id("Trainer")
 
 
-def _resolver(
-    name: str, strategy: type, config: dict[str, Any] | None, **channels: Any
-) -> Resolver:
-    return Resolver(strategy_class=strategy, config=config, **channels).with_id(name)
+def _last_blessed(served: Sequence[str] | None) -> tuple[list[BaseNode], types.BaseChannel | None]:
+    """Returns any step that finds the last blessed model, and the channel of that model.
+
+    `served` holds that model's folder, or is empty if there is no such model. If it is None, the
+    model is looked up in the metadata.
+    """
+    if served is None:
+        resolver = Resolver(
+            strategy_class=LatestBlessedModelStrategy,
+            model=types.Channel(type=standard_artifacts.Model),
+            model_blessing=types.Channel(type=standard_artifacts.ModelBlessing),
+        ).with_id(LAST_BLESSED)
+        return [resolver], resolver.outputs["model"]
+    if served:
+        (folder,) = served
+        importer = Importer(folder, standard_artifacts.Model).with_id(LAST_BLESSED)
+        return [importer], importer.outputs["result"]
+    return [], None
 
 
-def _span_window(view: RankingDataView, spans: int | Sequence[int]) -> Resolver:
-    window = (
-        {"count": spans} if isinstance(spans, int) else {"count": len(spans), "numbers": [*spans]}
+def _pusher(
+    model: types.BaseChannel, blessing: types.BaseChannel, serving_dir: storage.Path
+) -> stock.Pusher:
+    destination = {"base_directory": storage.absolute(serving_dir)}
+    return stock.Pusher(
+        model,
+        blessing,
+        push_destination=pusher_pb2.PushDestination(filesystem=destination),
+        custom_executor_spec=ExecutorClassSpec(_executors.Pusher),
     )
-    # The component's own output channel would offer only this run's span.
-    all_runs = types.Channel(
-        type=standard_artifacts.Examples, producer_component_id=view.id, output_key="examples"
-    )
-    resolver = _resolver(LATEST_SPANS, NewestOfEachSpan, window, examples=all_runs)
-    resolver.add_upstream_node(view)
-    return resolver
 
 
-def _stats_options(config: FeatureConfig) -> tfdv.StatsOptions:
-    """Ids and text have no fixed set of values, so statistics on them only make false anomalies."""
-    names = [feature.name for feature, _ in config.placed() if feature.role not in UNBOUNDED_ROLES]
-    is_short = len(json.dumps(names)) < 2**14  # Or they would not fit in a pod's arguments.
-    return tfdv.StatsOptions(feature_allowlist=[*names, config.list_size] if is_short else None)
+def _beam_options(beam_args: Sequence[str]) -> list[str]:
+    """Returns the user's options for Beam, and those that keep it from needless work."""
+    options = list(beam_args)
+    is_runner_named = any(option.startswith("--runner") for option in options)
+    if not is_runner_named and not tfx.__version__.startswith("1.15."):
+        options.append(_LOCAL_RUNNER)
+    if needs_package_option(options):
+        options.append("--sdk_container_image=unused")
+    return options
 
 
 def needs_package_option(beam_args: Sequence[str]) -> bool:
+    """Returns whether TFX would build a source package of itself under these options."""
     return bool(beam_args) and not any(option.startswith(_PACKAGE_OPTIONS) for option in beam_args)

@@ -22,6 +22,7 @@ def custom_eval_shared_model(
 
 
 def custom_extractors(eval_shared_model: Any, eval_config: Any, **_: Any) -> list[Any]:
+    """Returns the stages that score the lists and then sort them into slices."""
     models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
     return [
         _tfma.list_extractor(models, eval_config),

@@ -14,7 +14,10 @@ from rankview.steps import SETTINGS, decode_settings, push, train
 
 
 class Trainer(base_executor.BaseExecutor):
-    """The stock executor loads the DataView first, after which no cluster can be joined."""
+    """Runs the train step.
+
+    The stock executor loads the DataView first, after which no cluster can be joined.
+    """
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         settings = decode_settings(json.loads(properties["custom_config"])[SETTINGS])
@@ -30,15 +33,16 @@ class Trainer(base_executor.BaseExecutor):
 
 
 class Pusher(pusher.Executor):
+    """Runs the push step, so that a version appears whole or not at all."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         (pushed,) = outputs["pushed_model"]
         if not self.CheckBlessing(inputs):
             self._MarkNotPushed(pushed)
             return
         model = self.GetModelPath(inputs)
-        served = push(
-            model, json.loads(properties["push_destination"])["filesystem"]["base_directory"]
-        )
+        destination = json.loads(properties["push_destination"])
+        served = push(model, destination["filesystem"]["base_directory"])
         with storage.filling(pushed.uri) as folder:
             storage.copy_folder(model, folder)
         self._MarkPushed(pushed, served, os.path.basename(served))

@@ -9,7 +9,7 @@ import os
 from typing import Any
 
 import tensorflow_model_analysis as tfma
-from tfx import components as stock
+from tfx import components as stock, types
 from tfx.components.evaluator import executor as evaluator
 from tfx.components.transform import executor as transform
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
@@ -25,15 +25,23 @@ from rankview.steps import SETTINGS, decode_settings
 
 
 class _StackedDecoder(TFGraphRecordDecoder):
+    """Decodes a model's inputs, and joins the documents' single numbers into one tensor."""
+
     def __init__(self, declared: FeatureConfig) -> None:
-        self._decoder, self._stacking = make_decoder(declared.inputs()), Stacking(declared)
+        self._decoder = make_decoder(declared.inputs())
+        self._stacking = Stacking(declared)
 
     def decode_record(self, records: Any) -> Tensors:
         return self._stacking(self._decoder.decode_record(records))
 
 
-def _rebound(inputs: Artifacts, decoder: Any, output: Any) -> Artifacts:
-    """The decoder is saved with the step's output, where Beam's workers can read it."""
+def _bind_view(
+    inputs: Artifacts, decoder: TFGraphRecordDecoder, output: types.Artifact
+) -> Artifacts:
+    """Returns the inputs with a decoder as the DataView of their examples.
+
+    The decoder is saved with the step's output, where Beam's workers can read it.
+    """
     view = os.path.join(output.uri, "data_view")
     decoder.save(view)
     spans = copy.deepcopy(inputs["examples"])
@@ -43,25 +51,33 @@ def _rebound(inputs: Artifacts, decoder: Any, output: Any) -> Artifacts:
 
 
 class TransformExecutor(transform.Executor):
+    """Runs the stock executor on a view in which the numbers are stacked."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         config = decode_settings(json.loads(properties["custom_config"])[SETTINGS])["config"]
         decoder = _StackedDecoder(config)
-        super().Do(_rebound(inputs, decoder, outputs["transform_graph"][0]), outputs, properties)
+        super().Do(_bind_view(inputs, decoder, outputs["transform_graph"][0]), outputs, properties)
 
 
 class EvaluatorExecutor(evaluator.Executor):
+    """Runs the stock executor on a view that returns only the list size."""
+
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         decoder = make_decoder(FeatureConfig())  # Our extractor works from the serialized records.
         # The config is all that reaches the extractor, so it says where the scores are to be kept.
         config = proto_utils.json_to_proto(properties["eval_config"], tfma.EvalConfig())
         config.model_specs[0].prediction_key = scores_folder(outputs["blessing"][0])
         properties = properties | {"eval_config": proto_utils.proto_to_json(config)}
-        super().Do(_rebound(inputs, decoder, outputs["evaluation"][0]), outputs, properties)
+        super().Do(_bind_view(inputs, decoder, outputs["evaluation"][0]), outputs, properties)
 
 
 class Transform(stock.Transform):
+    """The stock component, with our executor."""
+
     EXECUTOR_SPEC = BeamExecutorSpec(TransformExecutor)
 
 
 class Evaluator(stock.Evaluator):
+    """The stock component, with our executor."""
+
     EXECUTOR_SPEC = BeamExecutorSpec(EvaluatorExecutor)

@@ -83,5 +83,7 @@ class Reporter(base_component.BaseComponent):
     SPEC_CLASS = _Spec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 
-    def __init__(self, settings: str, **inputs: types.BaseChannel) -> None:
-        super().__init__(spec=_Spec(settings=settings, report=types.Channel(type=Report), **inputs))
+    def __init__(self, settings: str, **inputs: types.BaseChannel | None) -> None:
+        channels = {name: channel for name, channel in inputs.items() if channel is not None}
+        spec = _Spec(settings=settings, report=types.Channel(type=Report), **channels)
+        super().__init__(spec=spec)

@@ -8,15 +8,21 @@ from rankview.components import Artifacts
 
 
 class NewestOfEachSpan(ResolverStrategy):
-    """The latest `count` spans, or those of them that are among `numbers`.
+    """Chooses the latest `count` spans, or those of them that are among `numbers`.
 
     TFX's SpanRangeStrategy gives a span once for every DataView that it was ever bound to.
     """
 
     def __init__(self, count: int, numbers: list[int] | None = None) -> None:
-        self._count, self._numbers = count, numbers
+        self._count = count
+        self._numbers = numbers
 
     def resolve_artifacts(self, store: Any, input_dict: Artifacts) -> Artifacts | None:
-        newest = {one.span: one for one in sorted(input_dict["examples"], key=lambda one: one.id)}
-        spans = [span for span in sorted(newest) if not self._numbers or span in self._numbers]
-        return {"examples": [newest[span] for span in spans[-self._count :]]} if spans else None
+        oldest_first = sorted(input_dict["examples"], key=lambda artifact: artifact.id)
+        newest_by_span = {artifact.span: artifact for artifact in oldest_first}
+        spans = sorted(newest_by_span)
+        if self._numbers:
+            spans = [span for span in spans if span in self._numbers]
+        if not spans:
+            return None
+        return {"examples": [newest_by_span[span] for span in spans[-self._count :]]}

@@ -13,36 +13,30 @@ import apache_beam as beam
 import numpy as np
 import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.metrics import metric_types
+from tfx import types
 
 from rankview.components import untyped
 from rankview.errors import DataError
-from rankview.evaluation import Evaluation, boosts_of, least_change, slice_values, weighted_metrics
+from rankview.evaluation import (
+    Evaluation,
+    WeightedValues,
+    boosts_of,
+    least_change,
+    slice_values,
+    weighted_metrics,
+)
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch
 from rankview.serving import SavedRanker, save_scores
 from rankview.steps import BASELINE, CANDIDATE
 
+# A weighted value and its weight, of one list or added up over many. It is a plain tuple for Beam.
+_Sums = tuple[float, float]
+
 
 def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfig:
-    gate = tfma.MetricThreshold(
-        value_threshold={"lower_bound": {"value": evaluation.floor}},
-        change_threshold={
-            "direction": tfma.MetricDirection.HIGHER_IS_BETTER,
-            "absolute": {"value": least_change(evaluation)},
-        },
-    )
-    metrics = [
-        tfma.MetricConfig(
-            class_name=ListMetric.__name__,
-            module=__name__,
-            config=json.dumps({"name": name, "no_relevant": evaluation.no_relevant}),
-            # Only the whole set decides: a small slice is mostly noise.
-            per_slice_thresholds=[{"slicing_specs": [{}], "threshold": gate}]
-            if name == evaluation.metric
-            else [],
-        )
-        for name in evaluation.metrics
-    ]
+    """Returns the Evaluator's config: our metrics, the slices, and the gate as a threshold."""
+    metrics = [_metric_config(name, evaluation) for name in evaluation.metrics]
     slices = dict.fromkeys([config.list_size, *evaluation.slices])
     return tfma.EvalConfig(
         model_specs=[
@@ -57,33 +51,71 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
     )
 
 
-def scores_folder(blessing: Any) -> str:
-    """Where the Evaluator keeps its scores, so that the report need not score those lists again."""
-    return os.path.join(blessing.uri, "scores")
-
-
-def list_extractor(models: list[Any], config: tfma.EvalConfig) -> Any:
-    folders = {
-        model.model_name: model.model_path for model in sorted(models, key=lambda m: m.is_baseline)
-    }
-    metrics = [json.loads(metric.config) for metric in config.metrics_specs[0].metrics]
-    slices = [key for spec in config.slicing_specs for key in spec.feature_keys]
-    return tfma.extractors.Extractor(
-        "ScoreLists",
-        beam.ParDo(_ScoreLists(folders, slices, metrics, config.model_specs[0].prediction_key)),
+def _metric_config(name: str, evaluation: Evaluation) -> tfma.MetricConfig:
+    thresholds = []
+    if name == evaluation.metric:
+        # Only the whole set decides: a small slice is mostly noise.
+        thresholds.append({"slicing_specs": [{}], "threshold": _gate(evaluation)})
+    return tfma.MetricConfig(
+        class_name=ListMetric.__name__,
+        module=__name__,
+        config=json.dumps({"name": name, "no_relevant": evaluation.no_relevant}),
+        per_slice_thresholds=thresholds,
     )
 
 
+def _gate(evaluation: Evaluation) -> tfma.MetricThreshold:
+    return tfma.MetricThreshold(
+        value_threshold={"lower_bound": {"value": evaluation.floor}},
+        change_threshold={
+            "direction": tfma.MetricDirection.HIGHER_IS_BETTER,
+            "absolute": {"value": least_change(evaluation)},
+        },
+    )
+
+
+def scores_folder(blessing: types.Artifact) -> str:
+    """Returns where the Evaluator keeps its scores, so that the report need not score again."""
+    return os.path.join(blessing.uri, "scores")
+
+
+def list_extractor(models: list[Any], config: tfma.EvalConfig) -> tfma.extractors.Extractor:
+    """Returns the stage that scores and measures lists, as `eval_config` has described it."""
+    candidate_first = sorted(models, key=lambda model: model.is_baseline)
+    metrics = [json.loads(metric.config) for metric in config.metrics_specs[0].metrics]
+    score_lists = _ScoreLists(
+        models={model.model_name: model.model_path for model in candidate_first},
+        slices=[key for spec in config.slicing_specs for key in spec.feature_keys],
+        metrics=[metric["name"] for metric in metrics],
+        no_relevant=metrics[0]["no_relevant"],
+        scores_folder=config.model_specs[0].prediction_key,  # EvaluatorExecutor has put it there.
+    )
+    return tfma.extractors.Extractor("ScoreLists", beam.ParDo(score_lists))
+
+
 class _ScoreLists(beam.DoFn):
+    """Turns a batch of records into an extract for each list, with each model's metrics on it.
+
+    `models` holds each model's folder by its name, the candidate first.
+    """
+
     def __init__(
-        self, folders: dict[str, str], slices: list[str], metrics: list[dict[str, str]], kept: str
+        self,
+        *,
+        models: dict[str, str],
+        slices: list[str],
+        metrics: list[str],
+        no_relevant: str,
+        scores_folder: str,
     ) -> None:
-        self._kept = kept
-        self._folders, self._slices = folders, slices
-        self._names, self._no_relevant = [one["name"] for one in metrics], metrics[0]["no_relevant"]
+        self._models = models
+        self._slices = slices
+        self._metrics = metrics
+        self._no_relevant = no_relevant
+        self._scores_folder = scores_folder
 
     def setup(self) -> None:
-        self._rankers = {name: SavedRanker(folder) for name, folder in self._folders.items()}
+        self._rankers = {name: SavedRanker(folder) for name, folder in self._models.items()}
         self._candidate = next(iter(self._rankers.values()))
         self._decoder = BatchDecoder(self._candidate.config)
 
@@ -92,33 +124,38 @@ class _ScoreLists(beam.DoFn):
         arrow = extracts[tfma.ARROW_RECORD_BATCH_KEY]
         records = arrow.column(tfma.ARROW_INPUT_COLUMN).flatten().to_pylist()
         batch = self._decoder.decode_bytes(records)
-        values = {name: self._measure(name, records, batch) for name in self._rankers}
+        by_model = {name: self._measure(name, records, batch) for name in self._rankers}
         slices = slice_values(batch, self._slices)
         for row in range(len(batch)):
+            features = {name: np.array([texts[row]], object) for name, texts in slices.items()}
+            metrics = {
+                model: {name: values[:, row] for name, values in by_metric.items()}
+                for model, by_metric in by_model.items()
+            }
             yield {
-                tfma.FEATURES_KEY: {
-                    name: np.array([texts[row]], object) for name, texts in slices.items()
-                },
+                tfma.FEATURES_KEY: features,
                 tfma.LABELS_KEY: None,  # TFMA insists on the key.
-                tfma.PREDICTIONS_KEY: {
-                    model: {metric: column[:, row] for metric, column in metrics.items()}
-                    for model, metrics in values.items()
-                },
+                tfma.PREDICTIONS_KEY: metrics,
             }
 
-    def _measure(self, model: str, records: list[bytes], batch: ListBatch) -> dict[str, np.ndarray]:
+    def _measure(
+        self, model: str, records: list[bytes], batch: ListBatch
+    ) -> dict[str, WeightedValues]:
+        """Scores the records with one model, saves the scores, and returns each metric."""
         try:
             scores = self._rankers[model].scores(records)
         except DataError:
             if model != BASELINE:
                 raise
             # As in `judge`, a model that cannot be compared is perfect: the mean is capped at 1.
-            return dict.fromkeys(self._names, np.tile([[np.inf], [1]], len(batch)))
+            unbeatable = np.stack([np.full(len(batch), np.inf), np.ones(len(batch))])
+            return dict.fromkeys(self._metrics, unbeatable)
         by_list = np.split(scores, batch.document_splits[1:-1])
-        save_scores(records, by_list, os.path.join(self._kept, model or CANDIDATE))
+        # TFMA gives a model no name if it is the only one.
+        save_scores(records, by_list, os.path.join(self._scores_folder, model or CANDIDATE))
         boosts = boosts_of(self._candidate, batch)
         return weighted_metrics(
-            batch.labels, scores, batch.list_sizes, self._no_relevant, self._names, boosts
+            batch.labels, scores, batch.list_sizes, self._no_relevant, self._metrics, boosts
         )
 
 
@@ -135,24 +172,30 @@ def _computations(name: str, no_relevant: str, model_names: list[str] | None = N
 
 
 class _Mean(beam.CombineFn):
-    def __init__(self, key: Any) -> None:
+    """The weighted mean of one model's values in one metric."""
+
+    def __init__(self, key: metric_types.MetricKey) -> None:
         self._key = key
 
     @untyped
-    def create_accumulator(self) -> tuple[float, float]:
+    def create_accumulator(self) -> _Sums:
         return 0.0, 0
 
     @untyped
-    def add_input(self, so_far: tuple[float, float], element: Any) -> tuple[float, float]:
+    def add_input(self, sums: _Sums, element: Any) -> _Sums:
+        total, total_weight = sums
         by_model = element[tfma.PREDICTIONS_KEY]
-        value, weight = by_model.get(self._key.model_name or next(iter(by_model)))[self._key.name]
-        return so_far[0] + float(value), so_far[1] + float(weight)
+        model = self._key.model_name or next(iter(by_model))
+        value, weight = by_model[model][self._key.name]
+        return total + float(value), total_weight + float(weight)
 
     @untyped
-    def merge_accumulators(self, parts: Iterable[tuple[float, float]]) -> tuple[float, float]:
-        totals, counts = zip(*parts)
-        return sum(totals), sum(counts)
+    def merge_accumulators(self, parts: Iterable[_Sums]) -> _Sums:
+        totals, weights = zip(*parts)
+        return sum(totals), sum(weights)
 
     @untyped
-    def extract_output(self, so_far: tuple[float, float]) -> dict[Any, float]:
-        return {self._key: min(so_far[0] / (so_far[1] or 1), 1.0)}
+    def extract_output(self, sums: _Sums) -> dict[metric_types.MetricKey, float]:
+        total, weight = sums
+        mean = total / weight if weight else 0.0
+        return {self._key: min(mean, 1.0)}
