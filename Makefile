@@ -11,7 +11,7 @@ else
 PINS := $(CURRENT_PINS)
 endif
 PYTEST := pytest -q -n 2 --dist loadfile --no-loadscope-reorder
-NATIVE := $(wildcard rankview/records/native/*)
+NATIVE := $(wildcard rankview/*/native/*)
 OUT ?= out
 DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600

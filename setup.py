@@ -1,11 +1,21 @@
-"""Builds the native parser and declares the two stacks."""
+"""Builds the C++ modules and declares the two stacks."""
 
 from pathlib import Path
 
 from pybind11.setup_helpers import Pybind11Extension
 from setuptools import setup
 
-NATIVE = Path("rankview/records/native")
+
+def extension(package: str, *flags: str) -> Pybind11Extension:
+    """Describes a package's `_native` module, whose source is in its `native` folder."""
+    folder = Path("rankview", package, "native")
+    return Pybind11Extension(
+        f"rankview.{package}._native",
+        [str(folder / "module.cc")],
+        depends=sorted(str(header) for header in folder.glob("*.h")),
+        cxx_std=17,
+        extra_compile_args=["-O3", *flags],
+    )
 
 
 def requirements(name: str) -> list[str]:
@@ -44,12 +54,10 @@ setup(
         "gcs": requirements("gcs.in"),
     },
     ext_modules=[
-        Pybind11Extension(
-            "rankview.records._native",
-            [str(NATIVE / "module.cc")],
-            depends=sorted(str(header) for header in NATIVE.glob("*.h")),
-            cxx_std=17,
-            extra_compile_args=["-O3"],
-        )
+        extension("records"),
+        # Signals must round as TensorFlow's do, on any processor. The network need not.
+        extension("signals", "-ffp-contract=off", "-fno-math-errno"),
+        extension("model", "-ffp-contract=fast"),
+        extension("serving"),
     ],
 )

@@ -1,4 +1,9 @@
-from ._graph import Signals as Signals, compute_signals as compute_signals
-from ._one_pass import learn_signals as learn_signals, load_signals as load_signals
-from ._stacking import Stacking as Stacking
-from ._transform import TransformAnalyzers as TransformAnalyzers
+from ._loading import load_statistics as load_statistics
+from ._plan import SignalPlan as SignalPlan
+from ._signal import Form as Form, Signal as Signal
+from ._statistics import Statistics as Statistics
+from .arrays._learning import learn_statistics as learn_statistics
+from .arrays._signals import ModelInputs as ModelInputs, Signals as Signals
+from .graph._compute import SignalsGraph as SignalsGraph
+from .graph._stacking import stack_tensors as stack_tensors
+from .graph._transform import transform_outputs as transform_outputs

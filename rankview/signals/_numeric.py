@@ -1,114 +1,101 @@
-"""Numbers of any scale to model inputs of about unit scale."""
+"""The signals of numeric features, which bring numbers of any scale to about unit scale.
+
+Each number x becomes sign(x) * log(1 + |x|), so that counts up to 1e8 and ratios share a scale.
+Quantiles would do that too, but not repeatably. The signals of that logarithm are:
+
+- its z-score over the training data, within ±6, and 0 where it is missing;
+- that z-score's own z-score among the documents of the list;
+- its rank among them, centred on 0 and of about unit variance;
+- a mark that is 1 where it is missing.
+
+A feature that was constant in training has untrained weights, so its z-score is always 0. The
+same goes for the mark of a feature that was never missing.
+"""
 
 import itertools
-import math
 
-import tensorflow as tf
+from rankview.features import Feature, FeatureConfig
+from rankview.signals._signal import Form, Signal
 
-from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
-from rankview.signals._interface import Analyzers, Inputs, Signal
-from rankview.signals._lists import Lists
-
+MAX_Z_SCORE = 6.0
+CONSTANT_VARIANCE = 1e-14  # Times the squared mean. Less variance than that is rounding noise.
+LIST_VARIANCE_FLOOR = 1e-4  # Added to a list's variance, so that a level list gets 0.
+RANK_STEPS = 2**24  # Z-scores are ranked as whole numbers of these steps, which hides rounding.
+RANK_SCALE = 3.4  # About the square root of 12, which gives uniform ranks unit variance.
 _EMBEDDING_LENGTH = 256  # From here on, a vector's elements are not measurements.
-_CLIP = 6.0
 
 
-class NumericSignals:
-    """Z-scores, their z-scores and ranks within the list, and marks for missing values."""
+class NumericPlan:
+    """Which numbers of a config become signals, and in what order.
+
+    The numbers are the columns of `measured`, `pairs`, `embeddings` and `of_query`, side by side.
+
+    Attributes:
+      measured: The documents' features whose every value is a measurement.
+      pairs: A query's vector and a document's of one length, for their dot product and cosine.
+      embeddings: The documents' long vectors.
+      of_query: The context's features.
+      width: How many numbers there are.
+      compared: How many of them, from the first, are also compared within the list.
+      marked: The numbers that get a missing mark. A long vector gets one for all its elements.
+    """
 
     def __init__(self, config: FeatureConfig) -> None:
-        self._shared = [feature for feature in config.context if feature.role == "numeric"]
-        own = [feature for feature in config.examples if feature.role == "numeric"]
-        self._embeddings = [f for f in own if _is_long(f) and not f.columns]
-        self._measured = [f for f in own if f.columns or not _is_long(f)]
-        self._pairs = [
+        self.of_query = [feature for feature in config.context if feature.role == "numeric"]
+        of_documents = [feature for feature in config.examples if feature.role == "numeric"]
+        self.measured = [feature for feature in of_documents if not _is_embedding(feature)]
+        self.embeddings = [feature for feature in of_documents if _is_embedding(feature)]
+        self.pairs = [
             (query, document)
-            for query, document in itertools.product(self._shared, own)
-            if (query.length or 0) > 1 and query.length == document.length and not document.columns
-        ]
-        # Only these differ between documents in a way that is worth comparing within a list.
-        compared = [signal for feature in self._measured for signal in _columns(feature)]
-        for query, document in self._pairs:
-            pair = Signal(f"{query.name} and {document.name}", (query.name, document.name))
-            compared += [pair.derived("dot product"), pair.derived("cosine")]
-        self._compared = len(compared)
-        values, self._marked = [*compared], list(range(len(compared)))
-        for feature in (*self._embeddings, *self._shared):
-            start = len(values)
-            values += _columns(feature)
-            self._marked += [start] if _is_long(feature) else range(start, len(values))
-        self.signals = [
-            *values,
-            *(signal.derived("z-score in list") for signal in compared),
-            *(signal.derived("rank in list") for signal in compared),
-            *(values[at].derived("missing") for at in self._marked),
+            for query, document in itertools.product(self.of_query, of_documents)
+            if _are_comparable(query, document)
         ]
 
-    def __call__(self, inputs: Inputs, lists: Lists, analyzers: Analyzers) -> list[tf.Tensor]:
-        """`[documents, n]` float64 blocks, in the order of `signals`."""
-        if not self.signals:
-            return []
-        blocks = [
-            *(_matrix(feature, inputs) for feature in self._measured),
-            *(_similarity(*pair, inputs, lists) for pair in self._pairs),
-            *(_matrix(feature, inputs) for feature in self._embeddings),
-            *(lists.spread(_matrix(feature, inputs)) for feature in self._shared),
+        compared = [signal for feature in self.measured for signal in _value_signals(feature)]
+        for query, document in self.pairs:
+            pair = Signal(f"{query.name} and {document.name}", (query.name, document.name))
+            compared += [pair.measured_as("dot product"), pair.measured_as("cosine")]
+        self.compared = len(compared)
+
+        values = list(compared)
+        self.marked = list(range(len(compared)))
+        for feature in (*self.embeddings, *self.of_query):
+            start = len(values)
+            values += _value_signals(feature)
+            if _is_long(feature):
+                self.marked.append(start)
+            else:
+                self.marked.extend(range(start, len(values)))
+        self.width = len(values)
+
+        self.signals = [
+            *values,
+            *(signal.in_form(Form.LIST_Z_SCORE) for signal in compared),
+            *(signal.in_form(Form.LIST_RANK) for signal in compared),
+            *(values[column].in_form(Form.MISSING_MARK) for column in self.marked),
         ]
-        values = tf.concat(blocks, axis=1)
-        is_present = tf.math.is_finite(values)
-        # Counts up to 1e8 and ratios then share a scale. Quantiles would too, but not repeatably.
-        values = tf.where(is_present, tf.sign(values) * tf.math.log1p(tf.abs(values)), math.nan)
-        mean, variance, ever_missing = map(_settled, analyzers.moments(values))
-        # A feature that was constant or never missing in training has untrained weights: mute it.
-        scale = tf.where(variance > 1e-14 * tf.square(mean), tf.math.rsqrt(variance), 0)
-        scores = tf.where(is_present, tf.clip_by_value((values - mean) * scale, -_CLIP, _CLIP), 0)
-        missing = tf.where(is_present, tf.zeros([], tf.float64), tf.maximum(ever_missing, 0))
-        compared = scores[:, : self._compared]
-        in_list = [lists.standardize(compared), lists.rank(compared)] if self._compared else []
-        is_all_marked = len(self._marked) == values.shape[1]
-        marks = missing if is_all_marked else tf.gather(missing, self._marked, axis=1)
-        return [scores, *in_list, marks]
 
 
 def _is_long(feature: Feature) -> bool:
-    return (feature.length or 0) >= _EMBEDDING_LENGTH
+    return feature.length is not None and feature.length >= _EMBEDDING_LENGTH
 
 
-def _settled(statistic: tf.Tensor) -> tf.Tensor:
-    """Rounding to float32 hides the order in which an engine added things up."""
-    rounded = tf.cast(statistic, tf.float32)
-    return tf.cast(tf.where(tf.math.is_finite(rounded), rounded, 0), tf.float64)
+def _is_embedding(feature: Feature) -> bool:
+    return _is_long(feature) and not feature.columns
 
 
-def _columns(feature: Feature) -> list[Signal]:
-    """The names of the columns of `_matrix`."""
+def _are_comparable(query: Feature, document: Feature) -> bool:
+    is_vector = query.length is not None and query.length > 1
+    return is_vector and query.length == document.length and not document.columns
+
+
+def _value_signals(feature: Feature) -> list[Signal]:
+    """Returns a signal for each number that a feature gives."""
     whole = Signal(feature.name, (feature.name,))
     if feature.columns:
         return [Signal(column, (column,)) for column in feature.columns]
     if feature.length is None:
-        return [whole.derived(how) for how in ("mean", "highest", "count")]
+        return [whole.measured_as(measure) for measure in ("mean", "highest", "count")]
     if feature.length == 1:
         return [whole]
-    return [Signal(f"{feature.name}[{at}]", whole.sources) for at in range(feature.length)]
-
-
-def _matrix(feature: Feature, inputs: Inputs) -> tf.Tensor:
-    stored = inputs[feature.name].flat_values
-    values = tf.cast(stored, tf.float64)
-    if stored.dtype == tf.int64:
-        values = tf.where(stored == MISSING_INTEGER, tf.constant(math.nan, tf.float64), values)
-    if feature.length:
-        return tf.reshape(values, [-1, feature.length])
-    rows = tf.RaggedTensor.from_row_splits(
-        values, inputs[feature.name].nested_row_splits[-1], validate=False
-    )
-    mean = tf.reduce_mean(rows, axis=1)  # NaN, and so missing, for an empty row.
-    highest = tf.where(tf.math.is_nan(mean), mean, tf.reduce_max(rows, axis=1))
-    return tf.stack([mean, highest, tf.cast(rows.row_lengths(), tf.float64)], axis=1)
-
-
-def _similarity(query: Feature, document: Feature, inputs: Inputs, lists: Lists) -> tf.Tensor:
-    """The dot product and the cosine of two vectors of one length."""
-    left, right = lists.spread(_matrix(query, inputs)), _matrix(document, inputs)
-    dot = tf.reduce_sum(left * right, axis=1)
-    return tf.stack([dot, dot / tf.norm(left, axis=1) / tf.norm(right, axis=1)], axis=1)
+    return [Signal(f"{feature.name}[{index}]", whole.sources) for index in range(feature.length)]

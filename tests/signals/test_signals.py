@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import rankview
 from rankview import Feature, FeatureConfig
-from rankview.signals import _one_pass, learn_signals, load_signals
+from rankview.signals import Form, SignalPlan, Signals, learn_statistics
+from rankview.signals.arrays import _learning
 
 E = math.e
 
@@ -20,11 +20,10 @@ def signals_of(folder, config, training, shown=None):
             rankview.serialize_elwc(config, rows, context=context) for context, rows in lists
         ]
         rankview.write_records(folder / name, records)
-    learn_signals([str(folder / "training")], config, str(folder / "learned"))
-    signals = load_signals(str(folder / "learned"), config)
+    signals = Signals(config, learn_statistics([str(folder / "training")], config))
     (batch,) = rankview.read_batches(folder / "shown", config, batch_size=100)
     numbers, tokens = signals.of_batch(batch)
-    names = [signal.name for signal in signals.columns()]
+    names = [signal.name for signal in signals.columns]
     assert len(set(names)) == len(names) == numbers.shape[1]
     return dict(zip(names, numbers.T.tolist())), tokens, signals
 
@@ -77,7 +76,7 @@ def test_each_column_names_its_sources_and_holds_their_values(tmp_path):
     falling = ["want and has: cosine", "visits: mean", "visits: highest", "price"]
     assert [columns[name] for name in rising] == [near(-1, 1)] * 4
     assert [columns[name] for name in falling] == [near(1, -1)] * 4
-    sources = dict(signals.columns())
+    sources = {signal.name: signal.sources for signal in signals.columns}
     assert sources["want and has: cosine: rank in list"] == ("want", "has")
     assert (sources["price: missing"], sources["want[0]"]) == (("price",), ("want",))
 
@@ -108,17 +107,30 @@ def test_moments_do_not_depend_on_the_batches(tmp_path, monkeypatch):
     config = FeatureConfig(examples=[Feature("x", "float32", math.nan, 1)])
     values = np.random.default_rng(0).lognormal(5, 3, 40).astype(np.float32)
     lists = [({}, [{}]), *(({}, [{"x": x} for x in part]) for part in np.split(values, [1, 9]))]
-    monkeypatch.setattr(_one_pass, "sized_batches", lambda records: ([one] for one in records))
+    monkeypatch.setattr(
+        _learning, "sized_batches", lambda records: ([record] for record in records)
+    )
     columns, _, _ = signals_of(tmp_path, config, lists)
     logs = np.log1p(values)
     assert columns["x"] == near(0, *(logs - logs.mean()) / logs.std())
 
 
-def test_words_are_the_same_however_the_text_is_spaced_cased_or_damaged():
-    from rankview.signals._terms import Texts
+def test_display_name_does_not_decide_whether_a_signal_depends_on_the_list():
+    config = FeatureConfig(examples=[Feature("feedback", "float32", length=2)])
+    vector = SignalPlan(config).signals
+    assert [signal.is_of_list for signal in vector] == [False] * 2 + [True] * 4 + [False] * 2
 
-    texts = [[b"Red,\tRED x-ray\0tent"], [], ["東京 Café".encode(), b"a\xffb"]]
-    words = Texts({"text": tf.ragged.constant(texts)})
-    assert words.splits("text").numpy().tolist() == [0, 5, 5, 10]
-    found = [word.decode() for word in words.words_at(tf.range(10)).numpy()]
-    assert found == ["red", "red", "x", "ray", "tent", "東", "京", "café", "a", "b"]
+    texts = FeatureConfig(
+        [Feature("q", "string", role="text")], [Feature("rank in list", "string", role="text")]
+    )
+    of_list = [
+        signal.name.rpartition(": ")[2]
+        for signal in SignalPlan(texts).signals
+        if signal.is_of_list and signal.form is Form.VALUE
+    ]
+    assert set(of_list) == {
+        "likeness to the list",
+        "matches that others lack",
+        "feedback",
+        "highest feedback",
+    }

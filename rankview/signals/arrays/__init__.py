@@ -1,0 +1,1 @@
+"""The signals in NumPy and C++, without TensorFlow."""

@@ -1,0 +1,1 @@
+"""The signals as stock TensorFlow ops."""

@@ -1,0 +1,88 @@
+"""The token ids, as `signals._tokens` defines them."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from rankview.features import Feature
+from rankview.signals._plan import SignalPlan
+from rankview.signals._tokens import votes_of_a_list
+from rankview.signals.graph._analyzers import Analyzers, Inputs
+from rankview.signals.graph._lists import Lists
+from rankview.signals.graph._terms import Texts, as_strings
+
+
+class _Slots(NamedTuple):
+    """The values of one feature that get a slot. Only these are looked up."""
+
+    tokens: tf.Tensor
+    places: tf.Tensor  # `[tokens, 2]`: the row and the slot of each.
+    shape: tf.Tensor  # The numbers of rows and of slots.
+
+
+def token_matrix(
+    plan: SignalPlan, inputs: Inputs, texts: Texts | None, lists: Lists, analyzers: Analyzers
+) -> tf.Tensor:
+    """Returns `[documents, slots]` ids. All features share one lookup, to save time."""
+    if not plan.token_slots:
+        return tf.zeros([lists.documents, 1], tf.int64)
+    filled = {
+        feature: _fill_slots(feature, number, width, inputs, texts)
+        for number, (feature, width) in enumerate(plan.token_slots.items())
+    }
+    tokens = tf.concat([slots.tokens for slots in filled.values()], axis=0)
+    ids = analyzers.token_ids(tokens, _votes(tokens, filled, plan, lists))
+    ids_by_feature = tf.split(ids, [tf.size(slots.tokens) for slots in filled.values()])
+
+    blocks = []
+    for (feature, slots), feature_ids in zip(filled.items(), ids_by_feature):
+        block = tf.scatter_nd(slots.places, feature_ids, slots.shape)
+        block = tf.ensure_shape(block, [None, plan.token_slots[feature]])
+        blocks.append(lists.spread(block) if feature in plan.config.context else block)
+    return tf.concat(blocks, axis=1)
+
+
+def _fill_slots(
+    feature: Feature, number: int, width: int, inputs: Inputs, texts: Texts | None
+) -> _Slots:
+    words = texts if feature.role == "text" else None
+    splits = words.splits(feature.name) if words else inputs[feature.name].nested_row_splits[-1]
+    value_of_slot = splits[:-1, None] + tf.range(width, dtype=tf.int64)
+    places = tf.where(value_of_slot < splits[1:, None])
+    chosen = tf.gather_nd(value_of_slot, places)
+    if words:
+        tokens = f"{number}:" + words.words_at(chosen)
+    else:
+        tokens = _category_tokens(number, tf.gather(inputs[feature.name].flat_values, chosen))
+    return _Slots(tokens, places, tf.shape(value_of_slot, tf.int64))
+
+
+def _category_tokens(number: int, values: tf.Tensor) -> tf.Tensor:
+    categories = as_strings(values)
+    # A vocabulary file cannot hold line breaks. It drops the empty string, which is padding.
+    on_one_line = tf.strings.regex_replace(categories, r"[\r\n]", " ")
+    return tf.where(categories == "", "", f"{number}:" + on_one_line)
+
+
+def _votes(
+    tokens: tf.Tensor, filled: dict[Feature, _Slots], plan: SignalPlan, lists: Lists
+) -> tf.Tensor:
+    """Returns each token's vote, which is 0 wherever a list repeats it."""
+    list_numbers = []
+    votes = []
+    for feature, slots in filled.items():
+        rows = slots.places[:, 0]
+        if feature in plan.config.context:
+            list_numbers.append(rows)
+        else:
+            list_numbers.append(tf.gather(lists.list_of_document, rows))
+        votes.append(tf.ones_like(rows) * votes_of_a_list(feature))
+    return tf.concat(votes, axis=0) * _is_first_in_list(tokens, tf.concat(list_numbers, axis=0))
+
+
+def _is_first_in_list(tokens: tf.Tensor, list_numbers: tf.Tensor) -> tf.Tensor:
+    count = tf.size(tokens, tf.int64)
+    distinct, groups = tf.unique(list_numbers * count + tf.unique(tokens, tf.int64).idx)
+    places = tf.range(count)
+    first_places = tf.math.unsorted_segment_min(places, groups, tf.size(distinct))
+    return tf.cast(tf.equal(tf.gather(first_places, groups), places), tf.int64)

@@ -1,0 +1,67 @@
+"""The two ways to compute signals, held equal: NumPy with C++, and TensorFlow ops."""
+
+import itertools
+import sys
+import unicodedata
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import rankview
+from rankview.decoders import decode_elwc
+from rankview.signals import Signals, SignalsGraph, learn_statistics
+from rankview.signals.arrays._terms import words_of
+from rankview.signals.graph._terms import Texts
+from tests.support.random_data import decode, random_config, random_records
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_arrays_and_graph_give_the_same_signals(tmp_path, seed):
+    config = random_config(seed)
+    rankview.write_records(tmp_path / "lists", random_records(config, seed, [4] * 70))
+    statistics = learn_statistics([str(tmp_path / "lists")], config)
+    signals = Signals(config, statistics, list_signals=seed != 3)
+    records = random_records(config, -seed, [1, 0, 2, 9, 260], unseen=True)
+
+    numbers, tokens = signals.of_batch(decode(config, records))
+    graph_numbers, graph_tokens = SignalsGraph(signals)(decode_elwc(config, tf.constant(records)))
+    np.testing.assert_allclose(numbers, graph_numbers, rtol=1e-6, atol=1e-6)
+    np.testing.assert_array_equal(tokens, graph_tokens)
+
+
+def words_by_graph(texts):
+    words = Texts({"text": tf.ragged.constant([[text] for text in texts])})
+    splits = words.splits("text").numpy()
+    flat = [word.decode() for word in words.words_at(tf.range(splits[-1])).numpy()]
+    return [flat[start:end] for start, end in itertools.pairwise(splits)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (b"Red,\tRED x-ray\0tent", ["red", "red", "x", "ray", "tent"]),
+        ("東京 Café".encode(), ["東", "京", "café"]),
+        (b"a\xffb", ["a", "b"]),
+        ("ΟΔΟΣ ΣΟΣ.Σ".encode(), ["οδος", "σος", "σ"]),
+        (b"", []),
+    ],
+)
+def test_words_are_the_same_however_the_text_is_spaced_cased_or_damaged(text, words):
+    assert words_of(text) == words
+    assert words_by_graph([text]) == [words]
+
+
+def test_every_character_of_unicode_3_is_split_and_lowered_alike():
+    """Later characters depend on the tables that Python and TensorFlow were each built with."""
+    characters = map(chr, range(sys.maxunicode + 1))
+    assigned = [
+        c for c in characters if unicodedata.ucd_3_2_0.category(c) not in ("Cn", "Cs", "Co")
+    ]
+    texts = [f"a{character}b".encode() for character in assigned]
+    differing = [
+        text.decode()
+        for text, words in zip(texts, words_by_graph(texts))
+        if words != words_of(text)
+    ]
+    assert differing == []
