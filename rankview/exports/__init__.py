@@ -1,4 +1,4 @@
-"""A fitted model in the formats that other programs load, with one file for each format."""
+"""A fitted model in the formats that other programs load, with a file or folder for each."""
 
 import lazy_loader
 

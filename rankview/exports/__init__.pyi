@@ -1,8 +1,8 @@
-from ._layout import (
+from ._version import (
     CONFIG_PATH as CONFIG_PATH,
     EXAMINATION_PATH as EXAMINATION_PATH,
     LEARNER_PATH as LEARNER_PATH,
+    MODEL_PATH as MODEL_PATH,
     SIGNALS_PATH as SIGNALS_PATH,
+    write_version as write_version,
 )
-from ._saved_model import export as export
-from ._warm_up import made_up_list as made_up_list

@@ -1,43 +1,23 @@
 """Fits the learner that was asked for. The result is a weighted sum of one or two parts."""
 
-import dataclasses
 from collections.abc import Callable
-from typing import Any, Protocol
 
 import numpy as np
-import tensorflow as tf
 
-from rankview.learners._lists import ListStore, Measure, collate
+from rankview.learners._history import Epoch
+from rankview.learners._lists import ListStore, Measure
 from rankview.learners._settings import Training
 from rankview.learners._shares import choose_share
-from rankview.learners.network._fit import Epoch, fit_network
-from rankview.learners.network._network import input_specs
-from rankview.learners.network._workers import Workers
+from rankview.learners._workers import Workers
 from rankview.learners.trees._fit import fit_trees
+from rankview.model import FittedModel, Part
 
 _MAX_HELD_OUT = 2**20  # Documents that the shares are chosen on.
-
-
-class Part(Protocol):
-    def score(self, numbers: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
-        """`[documents]` float32, on stock ops."""
-
-    def freeze(self) -> list[tf.Variable]:
-        """Ends training. Returns the variables that must be saved."""
-
-
-@dataclasses.dataclass
-class Blend:
-    parts: dict[str, Part]
-    factors: dict[str, float] = dataclasses.field(default_factory=dict)
-    about: dict[str, Any] = dataclasses.field(default_factory=dict)  # For the report.
-
-    def scores(self, numbers: tf.Tensor, tokens: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Each part's scores, and their weighted sum as `model`."""
-        own = {name: part.score(numbers, tokens) for name, part in self.parts.items()}
-        return own | {
-            "model": tf.add_n([self.factors.get(name, 1) * one for name, one in own.items()])
-        }
+_LEAST_SPREAD = 1e-6
+_MONOTONE_NOTE = (
+    "Only the trees keep the directions of --monotone, so the blend may not. For a guarantee, "
+    "pass --learner trees."
+)
 
 
 def fit(
@@ -47,52 +27,56 @@ def fit(
     measure: Measure,
     workers: Workers,
     on_epoch: Callable[[Epoch], None],
-) -> Blend:
-    """All workers train the network together. The first then grows the trees alone."""
+) -> FittedModel:
+    """Fits a model. All workers train the network, and then the first grows the trees alone."""
     parts: dict[str, Part] = {}
-    notes = []
+    notes: list[str] = []
     if training.learner != "trees":
+        from rankview.learners.network._fit import fit_network  # This loads TensorFlow.
+
         parts["network"] = fit_network(lists, held_out, training, measure, workers, on_epoch)
     if training.learner != "network" and workers.index == 0:
         held_out = held_out.unsharded()
-        parts["trees"] = trees = fit_trees(lists.unsharded(), held_out, training, measure)
-        notes += trees.notes
-    shares, factors = dict.fromkeys(parts, 1.0), dict[str, float]()
+        parts["trees"], notes = fit_trees(lists.unsharded(), held_out, training, measure)
+
+    shares = dict.fromkeys(parts, 1.0)
+    factors: dict[str, float] = {}
     if len(parts) == 2:
-        shares, factors = _weighed(parts, held_out, measure)
-        notes += [
-            "Only the trees keep the directions of --monotone, so the blend may not. For a "
-            "guarantee, pass --learner trees."
-        ] * bool(training.monotone)
-    return Blend(parts, factors, {"name": training.learner, "shares": shares, "notes": notes})
+        shares, factors = _weigh_parts(parts, held_out, measure)
+        if training.monotone:
+            notes.append(_MONOTONE_NOTE)
+    learner = {"name": training.learner, "shares": shares, "notes": notes}
+    return FittedModel(lists.signals, parts, factors, learner, lists.examination)
 
 
-def _weighed(
+def _weigh_parts(
     parts: dict[str, Part], held_out: ListStore, measure: Measure
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """The parts' shares, once each has unit spread within lists, and the factors that give this."""
-    specs = input_specs(held_out.signals.width, held_out.signals.slots)
-    scorers = [
-        tf.function(part.score, input_signature=specs, autograph=False) for part in parts.values()
-    ]
-    columns, count = [], 0
-    for documents, sizes in map(collate, held_out.batches()):
-        scores = (score(documents.numbers, documents.tokens).numpy() for score in scorers)
-        columns.append((documents.labels, documents.boosts, sizes, *scores))
-        if (count := count + sizes.sum()) > _MAX_HELD_OUT:
+    """Returns the shares of two parts, each at unit spread, and the factors that give them."""
+    batches = []
+    count = 0
+    for documents, sizes in held_out.batches():
+        scores = [part.score(documents.inputs) for part in parts.values()]
+        batches.append((documents.labels, documents.boosts, sizes, *scores))
+        count += documents.size
+        if count > _MAX_HELD_OUT:
             break
     if not count:
         return dict.fromkeys(parts, 0.5), {}
-    labels, boosts, sizes, *both = map(np.concatenate, zip(*columns))
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    spreads = [
-        max((one - (np.bincount(owners, one, len(sizes)) / sizes.clip(1))[owners]).std(), 1e-6)
-        for one in both
-    ]
-    first = choose_share(
-        both[0] / spreads[0],
-        both[1] / spreads[1],
-        lambda scores: measure(labels, scores, sizes, boosts if held_out.examination else None),
+
+    labels, boosts, sizes, first, second = (np.concatenate(arrays) for arrays in zip(*batches))
+    spreads = [_spread_within_lists(first, sizes), _spread_within_lists(second, sizes)]
+    first_share = choose_share(
+        first / spreads[0],
+        second / spreads[1],
+        lambda scores: measure(labels, scores, sizes, boosts),
     )
-    shares = dict(zip(parts, (first, 1 - first)))
-    return shares, {name: float(shares[name] / spread) for name, spread in zip(parts, spreads)}
+    shares = dict(zip(parts, (first_share, 1 - first_share)))
+    factors = {name: shares[name] / spread for name, spread in zip(parts, spreads)}
+    return shares, factors
+
+
+def _spread_within_lists(scores: np.ndarray, sizes: np.ndarray) -> float:
+    list_of_document = np.repeat(np.arange(len(sizes)), sizes)
+    means = np.bincount(list_of_document, scores, len(sizes)) / sizes.clip(1)
+    return max(float((scores - means[list_of_document]).std()), _LEAST_SPREAD)

@@ -5,26 +5,26 @@ import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rankview._threads import ordered_map
-from rankview.features import FeatureConfig
-from rankview.learners.clicks._examination import Examination
+from rankview.model import Examination
 from rankview.records import BatchDecoder, ListBatch, row_keys, select_records, sized_batches
-from rankview.signals import Signals
+from rankview.signals import ModelInputs, Signals
 
 _MAX_CACHE_BYTES = 8 * 2**30
 _BATCH_DOCUMENTS = 4096
-_MAX_GROUPS = 100_000  # To count.
+_MAX_COUNTED_GROUPS = 100_000
+_WHOLE = (0, 1)  # The only shard of one.
 
-# From labels, scores, list sizes and any boosts to `[2, lists]`: weighted metrics and weights.
-Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
+# From labels, scores, list sizes and boosts to `[2, lists]`: weighted metrics and weights.
+Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Documents(NamedTuple):
-    """One list, or several end to end."""
+    """The documents of one list, or of several end to end."""
 
     numbers: np.ndarray
     tokens: np.ndarray
@@ -32,109 +32,156 @@ class Documents(NamedTuple):
     weights: np.ndarray
     boosts: np.ndarray  # How many clicks a click stands for, given its position.
 
+    @property
+    def size(self) -> int:
+        return len(self.labels)
 
-def collate(lists: list[Documents]) -> tuple[Documents, np.ndarray]:
-    sizes = np.array([len(documents.labels) for documents in lists], np.int64)
-    return Documents(*map(np.concatenate, zip(*lists))), sizes
+    @property
+    def inputs(self) -> ModelInputs:
+        return ModelInputs(self.numbers, self.tokens)
+
+    def rows(self, chosen: slice | np.ndarray) -> "Documents":
+        return Documents(*(array[chosen] for array in self))
 
 
-def sample(documents: Documents, size: int, generator: np.random.Generator) -> Documents:
-    """At most `size` documents. Relevant ones are kept, up to three quarters of them."""
-    if len(documents.labels) <= size:
+def join_lists(lists: list[Documents]) -> tuple[Documents, np.ndarray]:
+    """Returns the lists end to end, and their sizes."""
+    sizes = np.array([documents.size for documents in lists], np.int64)
+    return Documents(*(np.concatenate(arrays) for arrays in zip(*lists))), sizes
+
+
+def shorten(documents: Documents, size: int, generator: np.random.Generator) -> Documents:
+    """Samples a list down to `size`. Relevant documents may fill three quarters of it first."""
+    if documents.size <= size:
         return documents
-    order = generator.permutation(len(documents.labels))
+    order = generator.permutation(documents.size)
     labels = documents.labels[order]
-    is_kept = (labels > 0) & (np.cumsum(labels > 0) <= max(1, size * 3 // 4))
-    precedence = np.select([is_kept, labels == 0, labels > 0], [0, 1, 2], 3)
-    chosen = order[np.argsort(precedence, kind="stable")[:size]]
-    return Documents(*(array[chosen] for array in documents))
+    is_relevant = labels > 0
+    is_favoured = is_relevant & (np.cumsum(is_relevant) <= max(1, size * 3 // 4))
+    # Then come the irrelevant ones, the other relevant ones, and last those without a label.
+    precedence = np.select([is_favoured, labels == 0, is_relevant], [0, 1, 2], 3)
+    return documents.rows(order[np.argsort(precedence, kind="stable")[:size]])
 
 
 class ListStore:
-    """One worker's lists. They wait in a temporary file or, past 8 GiB, are decoded each time."""
+    """One worker's lists. They wait in a temporary file or, past 8 GiB, are decoded each time.
+
+    Args:
+      shard: This worker's index, and the number of workers.
+      keep_unclicked: Whether to keep the lists in which nothing is relevant.
+    """
 
     def __init__(
         self,
         files: list[str],
-        config: FeatureConfig,
         signals: Signals,
-        shard: tuple[int, int],
+        shard: tuple[int, int] = _WHOLE,
         examination: Examination | None = None,
         keep_unclicked: bool = True,
     ) -> None:
-        self.examination, self._keep_unclicked = examination, keep_unclicked
-        self._files, self._config, self.signals, self._shard = files, config, signals, shard
+        self.signals = signals
+        self.examination = examination
+        self._files = files
+        self._shard = shard
+        self._keep_unclicked = keep_unclicked
         self._groups: set[bytes] = set()
-        self._cache = tempfile.TemporaryFile()  # noqa: SIM115
-        self._ends: list[int] | None = [0]
-        self.count = self.documents = self.longest = 0
+        self._cache = _ListCache()
+
+        self.count = 0
+        self.documents = 0
+        self.longest = 0
         self.top_label = 0.0
-        for documents in self._decoded(None):
-            self.count, self.documents = self.count + 1, self.documents + len(documents.labels)
-            self.longest = max(self.longest, len(documents.labels))
+        for documents in self._decode(shuffle_seed=None):
+            self.count += 1
+            self.documents += documents.size
+            self.longest = max(self.longest, documents.size)
             self.top_label = float(documents.labels.max(initial=self.top_label))
-            if self._ends is not None:
-                pickle.dump(documents, self._cache, pickle.HIGHEST_PROTOCOL)
-                self._ends.append(self._cache.tell())
-                if self._ends[-1] > _MAX_CACHE_BYTES:
-                    self._ends = None
-                    self._cache.truncate(0)
-        self._cache.flush()
+            self._cache.add(documents)
 
     def unsharded(self) -> "ListStore":
-        """The lists of all workers."""
-        if self._shard == (0, 1):
+        """Returns the lists of all workers."""
+        if self._shard == _WHOLE:
             return self
-        return ListStore(
-            self._files, self._config, self.signals, (0, 1), self.examination, self._keep_unclicked
-        )
+        return ListStore(self._files, self.signals, _WHOLE, self.examination, self._keep_unclicked)
 
     @property
     def searches(self) -> int:
         """How many different lists there are, if the impressions of a search count as one."""
-        is_counted = 0 < len(self._groups) < _MAX_GROUPS and b"" not in self._groups
-        return min(len(self._groups), self.count) if is_counted else self.count
+        are_groups_counted = 0 < len(self._groups) < _MAX_COUNTED_GROUPS
+        if are_groups_counted and b"" not in self._groups:
+            return min(len(self._groups), self.count)
+        return self.count
 
     def lists(self, generator: np.random.Generator | None = None) -> Iterator[Documents]:
-        """Every list once: in random order with a generator, else as stored."""
-        if self._ends is None:
-            yield from self._decoded(int(generator.integers(2**31)) if generator else None)
+        """Yields every list once: in random order with a generator, else as stored."""
+        if self._cache.has_overflowed:
+            yield from self._decode(int(generator.integers(2**31)) if generator else None)
             return
-        for index in generator.permutation(self.count) if generator else range(self.count):
-            start, end = self._ends[index : index + 2]
-            yield pickle.loads(os.pread(self._cache.fileno(), end - start, start))
+        order = generator.permutation(self.count) if generator else range(self.count)
+        for number in order:
+            yield self._cache.get(number)
 
-    def batches(self) -> Iterator[list[Documents]]:
-        """Every list once, as stored, a few thousand documents at a time."""
-        batch, room = list[Documents](), _BATCH_DOCUMENTS
-        for one in self.lists():
-            batch.append(one)
-            if (room := room - len(one.labels)) <= 0:
-                yield batch
-                batch, room = [], _BATCH_DOCUMENTS
-        yield from [batch] if batch else ()
+    def batches(self) -> Iterator[tuple[Documents, np.ndarray]]:
+        """Yields every list once, as stored, a few thousand documents at a time with list sizes."""
+        waiting: list[Documents] = []
+        size = 0
+        for documents in self.lists():
+            waiting.append(documents)
+            size += documents.size
+            if size >= _BATCH_DOCUMENTS:
+                yield join_lists(waiting)
+                waiting = []
+                size = 0
+        if waiting:
+            yield join_lists(waiting)
 
-    def _decoded(self, shuffle_seed: int | None) -> Iterator[Documents]:
-        decoder = BatchDecoder(self._config)
+    def _decode(self, shuffle_seed: int | None) -> Iterator[Documents]:
+        config = self.signals.config
+        decoder = BatchDecoder(config)
+        batches = sized_batches(select_records(self._files, config, shuffle_seed, self._shard))
+        for lists in ordered_map(lambda records: self._lists_in(decoder.decode(records)), batches):
+            yield from lists
 
-        def prepare(records: list[Any]) -> list[Documents]:
-            batch = decoder.decode(records)
-            if (group := self._config.with_role("group")) and len(self._groups) < _MAX_GROUPS:
-                self._groups.update(row_keys(batch, [group]))
-            boosts = (
-                self.examination.boosts(batch) if self.examination else np.ones_like(batch.labels)
-            )
-            arrays = (*self.signals.of_batch(batch), batch.labels, _weights(batch), boosts)
-            bounds = itertools.pairwise(batch.document_splits)
-            lists = (Documents(*(array[start:end] for array in arrays)) for start, end in bounds)
-            return [one for one in lists if self._keep_unclicked or (one.labels > 0).any()]
+    def _lists_in(self, batch: ListBatch) -> list[Documents]:
+        group = batch.config.with_role("group")
+        if group and len(self._groups) < _MAX_COUNTED_GROUPS:
+            self._groups.update(row_keys(batch, [group]))
 
-        records = select_records(self._files, self._config, shuffle_seed, self._shard)
-        return itertools.chain.from_iterable(ordered_map(prepare, sized_batches(records)))
+        boosts = self.examination.boosts(batch) if self.examination else np.ones_like(batch.labels)
+        numbers, tokens = self.signals.of_batch(batch)
+        everything = Documents(numbers, tokens, batch.labels, _weights(batch), boosts)
+        bounds = itertools.pairwise(batch.document_splits)
+        lists = [everything.rows(slice(start, end)) for start, end in bounds]
+        if self._keep_unclicked:
+            return lists
+        return [documents for documents in lists if (documents.labels > 0).any()]
+
+
+class _ListCache:
+    """Lists in a temporary file that only this process can reach, by their number."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._ends = [0]
+        self.has_overflowed = False
+
+    def add(self, documents: Documents) -> None:
+        if self.has_overflowed:
+            return
+        pickle.dump(documents, self._file, pickle.HIGHEST_PROTOCOL)
+        self._file.flush()
+        self._ends.append(self._file.tell())
+        if self._ends[-1] > _MAX_CACHE_BYTES:
+            self.has_overflowed = True
+            self._file.truncate(0)
+
+    def get(self, number: int) -> Documents:
+        start, end = self._ends[number : number + 2]
+        return pickle.loads(os.pread(self._file.fileno(), end - start, start))
 
 
 def _weights(batch: ListBatch) -> np.ndarray:
-    """For each document, its own weight times its list's."""
+    """Returns each document's weight times that of its list."""
     weights = np.ones_like(batch.labels)
     for feature, in_context in batch.config.placed():
         if feature.role == "weight":

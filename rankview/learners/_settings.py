@@ -1,4 +1,4 @@
-"""How to train."""
+"""The options of training."""
 
 import dataclasses
 import hashlib
@@ -10,7 +10,7 @@ from typing import Any
 
 from rankview import storage
 from rankview.errors import UsageError
-from rankview.learners.clicks._examination import read_propensities
+from rankview.learners.clicks._propensities import read_propensities
 
 LEARNERS = ("network", "trees", "blend")
 
@@ -64,9 +64,29 @@ class Training:
         object.__setattr__(self, "hidden", tuple(self.hidden))
         if self.propensities is not None:  # As numbers, they reach a cluster and a cache key.
             object.__setattr__(self, "propensities", read_propensities(self.propensities))
-        object.__setattr__(self, "monotone", _directions(self.monotone))
-        usual = "network" if self.scorer else "trees" if self.monotone else "blend"
-        object.__setattr__(self, "learner", self.learner or usual)
+        object.__setattr__(self, "monotone", _parse_directions(self.monotone))
+        object.__setattr__(self, "learner", self.learner or self._usual_learner())
+        self._check_learner()
+        self._check_values()
+
+    @property
+    def directions(self) -> dict[str, str]:
+        """The sign, `+` or `-`, of each feature in `monotone`."""
+        return dict(_parse_directions(self.monotone))
+
+    @property
+    def given_propensities(self) -> tuple[float, ...] | None:
+        """`propensities` as numbers, however they were given."""
+        return None if self.propensities is None else read_propensities(self.propensities)
+
+    def _usual_learner(self) -> str:
+        if self.scorer:
+            return "network"
+        if self.monotone:
+            return "trees"
+        return "blend"
+
+    def _check_learner(self) -> None:
         if self.learner not in LEARNERS:
             raise UsageError(f"learner must be network, trees or blend, got {self.learner!r}.")
         if self.learner == "trees" and self.scorer:
@@ -77,11 +97,15 @@ class Training:
             raise UsageError(
                 "Only trees can keep a direction. With --monotone, pass --learner trees."
             )
-        least = {"epochs": 1, "patience": 1, "batch_size": 1, "max_list_size": 2, "seed": 0}
-        for name, bound in least.items():
-            _require_count(name, getattr(self, name), bound)
+
+    def _check_values(self) -> None:
+        _require_count("epochs", self.epochs, least=1)
+        _require_count("patience", self.patience, least=1)
+        _require_count("batch_size", self.batch_size, least=1)
+        _require_count("max_list_size", self.max_list_size, least=2)
+        _require_count("seed", self.seed, least=0)
         for width in self.hidden:
-            _require_count("Each width in hidden", width, 1)
+            _require_count("Each width in hidden", width, least=1)
         if not 0 < self.learning_rate < math.inf:
             raise UsageError(f"learning_rate must be above 0, got {self.learning_rate!r}.")
         if self.scorer is not None and ":" not in str(self.scorer):
@@ -89,27 +113,38 @@ class Training:
                 f"scorer must be module:function or file.py:function, got {self.scorer!r}."
             )
 
-    @property
-    def directions(self) -> dict[str, str]:
-        return dict(_directions(self.monotone))
 
+def _parse_directions(monotone: Any) -> tuple[tuple[str, str], ...]:
+    """Returns sorted pairs of a name and a sign, from text, a mapping or such pairs."""
+    if isinstance(monotone, str):
+        parts = [part.strip().rpartition(":") for part in monotone.split(",") if part.strip()]
+        pairs = [(name, sign) for name, _, sign in parts]
+    elif isinstance(monotone, Mapping):
+        pairs = list(monotone.items())
+    else:
+        pairs = list(monotone or ())
 
-def _directions(given: Any) -> tuple[tuple[str, str], ...]:
-    if isinstance(given, str):
-        given = [part.strip().rpartition(":")[::2] for part in given.split(",") if part.strip()]
-    pairs = given.items() if isinstance(given, Mapping) else given or ()
     signs = {"+": "+", "-": "-", 1: "+", -1: "-"}
-    directions = {name: signs.get(sign, "") for name, sign in pairs}
-    if not all(name and sign for name, sign in directions.items()) or len(directions) < len(pairs):
-        raise UsageError("monotone names each feature once with + or -, as in price:-,rating:+.")
+    directions = {}
+    for name, sign in pairs:
+        if not name or name in directions or sign not in signs:
+            raise UsageError(
+                "monotone names each feature once with + or -, as in price:-,rating:+."
+            )
+        directions[name] = signs[sign]
     return tuple(sorted(directions.items()))
 
 
 def scorer_digest(training: Training) -> str | None:
-    """Makes an edit to a user's scorer part of a cache key, where its source is at hand."""
-    source = (training.scorer or "").rpartition(":")[0]
+    """Returns a hash of a user's scorer, where its source is at hand, so that an edit retrains."""
+    if not training.scorer:
+        return None
+    source = training.scorer.rpartition(":")[0]
     try:
-        spec = None if not source or source.endswith(".py") else importlib.util.find_spec(source)
-        return hashlib.sha256(storage.read_bytes((spec and spec.origin) or source)).hexdigest()
+        if source and not source.endswith(".py"):
+            spec = importlib.util.find_spec(source)
+            if spec and spec.origin:
+                source = spec.origin
+        return hashlib.sha256(storage.read_bytes(source)).hexdigest()
     except (OSError, ImportError):
         return None

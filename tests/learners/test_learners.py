@@ -9,16 +9,19 @@ import tensorflow as tf
 
 import rankview
 from rankview import Training, UsageError
-from rankview.learners import ListStore, Network, Workers, fit_network, get_loss
-from rankview.learners.network import _network
-from rankview.signals import learn_signals, load_signals
+from rankview.learners import ListStore, Workers, get_loss
+from rankview.learners.network._fit import fit_network
+from rankview.learners.network._layers import dropout, mean_score, member_scores
+from rankview.learners.network._network import Ensemble
+from rankview.signals import Signals, learn_statistics
 from tests.support.environment import ROOT
 
-OWN = ["softmax_loss", "pairwise_logistic_loss", "approx_ndcg_loss", "mean_squared_loss"]
+BUILT_IN = ["softmax_loss", "pairwise_logistic_loss", "approx_ndcg_loss", "mean_squared_loss"]
 
 
 def value_and_gradient(loss, labels, scores, weights=None):
-    labels, scores = tf.constant(labels, tf.float32), tf.Variable(scores, dtype=tf.float32)
+    labels = tf.constant(labels, tf.float32)
+    scores = tf.Variable(scores, dtype=tf.float32)
     weights = tf.ones_like(labels) if weights is None else tf.constant(weights, tf.float32)
     with tf.GradientTape() as tape:
         value = loss(labels, tf.identity(scores), weights)
@@ -40,7 +43,7 @@ def test_loss_of_a_tie_and_of_padding(name, expected, slope):
     assert (value, gradient[0, 0], gradient[0, 2]) == pytest.approx((expected, slope, 0), rel=1e-5)
 
 
-@pytest.mark.parametrize("name", OWN)
+@pytest.mark.parametrize("name", BUILT_IN)
 @pytest.mark.parametrize("seed", range(5))
 def test_values_and_gradients_are_those_of_tf_ranking(name, seed):
     tfr = pytest.importorskip("tensorflow_ranking")
@@ -56,7 +59,7 @@ def test_values_and_gradients_are_those_of_tf_ranking(name, seed):
 
 
 def test_weights_act_where_the_manual_says():
-    names = OWN
+    names = BUILT_IN
     if importlib.util.find_spec("tensorflow_ranking"):
         import tensorflow_ranking as tfr
 
@@ -89,7 +92,7 @@ def test_other_losses_say_that_they_need_tf_ranking():
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
     tf.random.set_seed(0)
-    first, second = (_network._dropout(tf.ones([333, 301]), 0.25).numpy() for _ in range(2))
+    first, second = (dropout(tf.ones([333, 301]), 0.25).numpy() for _ in range(2))
     assert ((first == 0).mean(), first.mean()) == pytest.approx((0.25, 1), abs=0.01)
     assert (first != second).any()
 
@@ -98,14 +101,14 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     ("hidden", "expected"), [((), 2 + 3 + 10), ((2,), 2 * 5 + 10), ((2, 1), 9 + 10)]
 )
 def test_network_adds_a_linear_shortcut_to_its_layers(hidden, expected):
-    network = Network(2, [], 0, Training(hidden=hidden))
-    scorer = network._scorer
-    for weight in (*scorer._kernels, scorer._output):
+    layers = Ensemble(2, hidden).layers
+    for weight in (*layers.kernels, layers.output):
         weight.assign(tf.ones_like(weight))
-    for bias in scorer._biases[1:]:
+    for bias in layers.biases[1:]:
         bias.assign(-tf.ones_like(bias))
-    scorer._linear.assign(2 * tf.ones_like(scorer._linear))
-    assert network.score(tf.constant([[2.0, 3.0]]), None).numpy().tolist() == [expected]
+    layers.linear.assign(2 * tf.ones_like(layers.linear))
+    scores = mean_score(member_scores(layers, tf.constant([[2.0, 3.0]]), training=False))
+    assert scores.numpy().tolist() == [expected]
 
 
 @pytest.fixture(scope="module")
@@ -114,37 +117,40 @@ def store(tmp_path_factory):
     x = np.random.default_rng(0).normal(size=120)
     table = {"qid": np.arange(120) // 4, "x": x, "label": 2 * (x > 0), "w": np.arange(120) // 4}
     converted = rankview.convert(table, folder / "lists", weight="w")
-    learn_signals(converted.files, converted.config, str(folder))
-    signals = load_signals(str(folder), converted.config)
-    return ListStore(converted.files, converted.config, signals, (0, 1))
+    statistics = learn_statistics(converted.files, converted.config)
+    return ListStore(converted.files, Signals(converted.config, statistics))
 
 
 def test_store_gives_each_document_the_weight_of_its_list(store):
-    assert [one.weights.tolist() for one in store.lists()] == [[n] * 4 for n in range(30)]
+    assert [documents.weights.tolist() for documents in store.lists()] == [
+        [n] * 4 for n in range(30)
+    ]
     assert (store.count, store.top_label) == (30, 2)
 
 
 def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
-    metrics, seen, history = iter([0.1, 0.5, 0.4, 0.3, 0.9]), [], []
+    metrics = iter([0.1, 0.5, 0.4, 0.3, 0.9])
+    seen = []
+    history = []
 
     def measure(labels, scores, sizes, boosts):
         seen.append(scores)
         return np.array([[next(metrics)], [1]])
 
     network = fit_network(store, store, Training(patience=2), measure, Workers(), history.append)
-    assert [epoch["metric"] for epoch in history] == [0.1, 0.5, 0.4, 0.3]
-    numbers = np.concatenate([one.numbers for one in store.lists()])
-    np.testing.assert_allclose(network.score(numbers, None), seen[1], atol=1e-6)
+    assert [epoch.metric for epoch in history] == [0.1, 0.5, 0.4, 0.3]
+    ((documents, _),) = store.batches()
+    np.testing.assert_allclose(network.score(documents.inputs), seen[1], atol=1e-6)
     assert not np.allclose(seen[1], seen[3], atol=1e-3)
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        *({"loss": name} for name in OWN),
+        *({"loss": name} for name in BUILT_IN),
         {"scorer": f"{ROOT}/examples/custom_scorer.py:make_scorer"},
     ],
-    ids=[*OWN, "custom scorer"],
+    ids=[*BUILT_IN, "custom scorer"],
 )
 def test_each_loss_and_the_example_scorer_learn_an_easy_order(store, options):
     def measure(labels, scores, sizes, boosts):
@@ -153,4 +159,4 @@ def test_each_loss_and_the_example_scorer_learn_an_easy_order(store, options):
     history = []
     training = Training(epochs=5, learning_rate=0.02, **options)
     fit_network(store, store, training, measure, Workers(), history.append)
-    assert history[-1]["metric"] > 0.7
+    assert history[-1].metric > 0.7

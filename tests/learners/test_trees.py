@@ -1,78 +1,17 @@
-"""The trees: as TensorFlow ops beside LightGBM's own predictions, and as a learner."""
+"""The tree learner, and the blend."""
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import tensorflow as tf
 
 import rankview
 from rankview import Evaluation, Training, UsageError
 from rankview.evaluation import measure
-from rankview.learners import ListStore, Workers, fit
+from rankview.learners import ListStore
 from rankview.learners._shares import choose_share
-from rankview.learners.trees import _fit
-from rankview.learners.trees._forest import Forest
-from rankview.signals import learn_signals, load_signals
-
-
-def thresholds(node):
-    if "leaf_value" not in node:
-        yield from [(node["split_feature"], node["threshold"])] * (node["decision_type"] == "<=")
-        yield from thresholds(node["left_child"])
-        yield from thresholds(node["right_child"])
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_forest_predicts_what_lightgbm_does(seed):
-    rng = np.random.default_rng(seed)
-    x = (rng.normal(size=(3000, 6)) * [1, 1e6, 1e-3, 1, 1, 1]).astype(np.float32)
-    x[:, 3], x[:, 4], x[:, 5] = (
-        rng.integers(-2, 3, 3000),
-        rng.integers(0, 40, 3000),
-        rng.integers(0, 3, 3000),
-    )
-    x[rng.random(x.shape) < [0.2, 0, 0.05, 0.1, 0.05, 0]] = np.nan
-    known = np.nan_to_num(x)
-    y = (
-        np.sin(known[:, 0] * 3)
-        + np.isnan(x[:, 0])
-        + (known[:, 1] > 0) * known[:, 3]
-        + known[:, 4] % 3
-        + known[:, 5]
-        + 500 * known[:, 2]
-    )
-    settings = {
-        "num_leaves": [2, 3, 15, 200][seed % 4],
-        "extra_trees": seed > 3,
-        "min_data_in_leaf": 3,
-        "min_data_per_group": 5,
-    }
-    data = lightgbm.Dataset(x, y, categorical_feature=[4, 5])
-    model = lightgbm.train(settings | {"verbosity": -1, "num_threads": 1}, data, 25)
-    trees = [tree["tree_structure"] for tree in model.dump_model()["tree_info"]]
-
-    asked = x[rng.integers(0, 3000, 1100)]
-    splits = [split for tree in trees for split in thresholds(tree)]
-    for row, at in zip(asked, rng.integers(0, len(splits), 900)):
-        on = np.float32(np.clip(splits[at][1], -1e38, 1e38))
-        row[splits[at][0]] = rng.choice(
-            [on, np.nextafter(on, np.float32(np.inf)), np.nextafter(on, np.float32(-np.inf))]
-        )
-    asked[-50:, :4] = rng.choice([np.nan, 0, np.inf, -np.inf], (50, 4))
-    asked[-20:, 4:] = rng.choice([np.nan, 77], (20, 2))
-    forest = tf.function(
-        Forest(trees, [2] * 25), input_signature=[tf.TensorSpec([None, 6])], autograph=False
-    )
-    for count in (1100, 64, 1):
-        np.testing.assert_allclose(
-            forest(asked[:count]) / 2, model.predict(asked[:count], num_threads=1), atol=1e-5
-        )
-    assert forest(asked[:0]).shape == [0]
-
-
-def test_forest_of_leaves_alone_is_a_constant():
-    assert Forest([{"leaf_value": 2.0}], [3])(tf.zeros([2, 1])).numpy().tolist() == [6, 6]
+from rankview.learners.trees import _fit, _recipes
+from rankview.signals import Signals, learn_statistics
+from tests.support.models import fit_on
 
 
 def test_share_follows_many_lists_but_stays_near_a_half_on_few():
@@ -89,23 +28,18 @@ def test_share_follows_many_lists_but_stays_near_a_half_on_few():
 def fitted(folder, table, training, **columns):
     """A function from a table to scores, and what the learner says of itself."""
     converted = rankview.convert(table, folder / "lists", overwrite=True, **columns)
-    learn_signals(converted.files, converted.config, str(folder))
-    signals = load_signals(str(folder), converted.config)
-    if not training.list_signals:
-        signals.leave_out_lists()
-    store = ListStore(converted.files, converted.config, signals, (0, 1))
-    blend = fit(
-        store, store, training, lambda *given: measure(Evaluation(), *given), Workers(), print
-    )
+    statistics = learn_statistics(converted.files, converted.config)
+    signals = Signals(converted.config, statistics, training.list_signals)
+    model = fit_on(ListStore(converted.files, signals), training)
 
     def score(rows):
         files = rankview.convert(
             rows, folder / "asked", features=converted.config, overwrite=True
         ).files
         (batch,) = rankview.read_batches(files, converted.config, batch_size=10**6)
-        return blend.scores(*signals.of_batch(batch))["model"].numpy()
+        return model.scores(batch)
 
-    return score, blend.about
+    return score, model.learner
 
 
 @pytest.fixture
@@ -149,13 +83,11 @@ def test_without_list_signals_a_score_ignores_the_other_documents(tmp_path, tabl
 @pytest.mark.parametrize("is_large", [False, True])
 def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table, monkeypatch, is_large):
     if is_large:  # Then the forest that leaves out some columns does all the scoring.
-        monkeypatch.setattr(_fit, "_LARGE", 0)
+        monkeypatch.setattr(_recipes, "_LARGE_DATA", 0)
         monkeypatch.setattr(_fit, "choose_share", lambda *_: 0)
-    brands, tags = (
-        np.array(["elm", "oak", "ash"])[np.arange(800) % 3],
-        [["new", "sale"][: n % 5] or ["old"] for n in range(800)],
-    )
-    truth = 1 * (brands == "oak") + np.array(["sale" in own for own in tags])
+    brands = np.array(["elm", "oak", "ash"])[np.arange(800) % 3]
+    tags = [["new", "sale"][: number % 5] or ["old"] for number in range(800)]
+    truth = 1 * (brands == "oak") + np.array(["sale" in row for row in tags])
     is_trusted = table.qid < 40
     table = table.assign(
         brand=brands, tags=tags, w=1.0 * is_trusted, label=np.where(is_trusted, truth, 2 - truth)

@@ -19,7 +19,7 @@ from rankview.records import (
 
 MAX_POSITION = 10_000
 _MAX_CELLS = 2**20
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, so multiplying by it loses nothing.
 
 
 class Cells(NamedTuple):
@@ -30,74 +30,104 @@ class Cells(NamedTuple):
     views: np.ndarray
     clicks: np.ndarray
 
+    def rows(self, is_kept: np.ndarray) -> "Cells":
+        return Cells(*(column[is_kept] for column in self))
 
-def count_clicks(files: list[str], config: FeatureConfig) -> tuple[Cells, np.ndarray]:
-    """The cells of a sample of the documents, and `[2, positions]` views and clicks of all."""
+
+class ClickCounts(NamedTuple):
+    sample: Cells  # Of some documents, each with all its cells.
+    views: np.ndarray  # By position, over all documents, as are the clicks.
+    clicks: np.ndarray
+
+
+def count_clicks(files: list[str], config: FeatureConfig) -> ClickCounts:
     decoder = BatchDecoder(config)
-    parts, limit = [Cells(np.zeros(0, np.uint64), *np.zeros((3, 0), np.int64))], 2**64 - 1
-    totals = np.zeros((2, MAX_POSITION + 1))
+    sample = _CellSample()
+    views = np.zeros(MAX_POSITION + 1)
+    clicks = np.zeros(MAX_POSITION + 1)
     batches = sized_batches(select_records(files, config))
-    for cells in ordered_map(lambda records: _cells(decoder.decode(records)), batches):
-        totals += [np.bincount(cells.positions, one, MAX_POSITION + 1) for one in cells[2:]]
-        parts.append(_below(cells, limit))
-        if sum(len(part.views) for part in parts) > 2 * _MAX_CELLS:
-            parts = [_merged(parts)]
-            while (
-                len(parts[0].views) > _MAX_CELLS
-            ):  # Half of the documents go, with all their cells.
-                parts = [_below(parts[0], limit := limit // 2)]
-    return _merged(parts), totals
+    for cells in ordered_map(lambda records: _cells_of(decoder.decode(records)), batches):
+        views += np.bincount(cells.positions, cells.views, len(views))
+        clicks += np.bincount(cells.positions, cells.clicks, len(clicks))
+        sample.add(cells)
+    return ClickCounts(sample.merged(), views, clicks)
 
 
-def _below(cells: Cells, limit: int) -> Cells:
-    is_kept = cells.documents <= np.uint64(limit)
-    return Cells(*(column[is_kept] for column in cells))
+class _CellSample:
+    """Keeps the documents whose hash is under a limit, which halves whenever there are too many."""
+
+    def __init__(self) -> None:
+        self._limit = 2**64 - 1
+        self._parts = [Cells(np.zeros(0, np.uint64), *np.zeros((3, 0), np.int64))]
+
+    def add(self, cells: Cells) -> None:
+        self._parts.append(self._under_limit(cells))
+        if sum(len(part.views) for part in self._parts) <= 2 * _MAX_CELLS:
+            return
+        kept = self.merged()
+        while len(kept.views) > _MAX_CELLS:
+            self._limit //= 2
+            kept = self._under_limit(kept)
+        self._parts = [kept]
+
+    def merged(self) -> Cells:
+        """Returns one row for each document and position."""
+        cells = Cells(*(np.concatenate(columns) for columns in zip(*self._parts)))
+        keys = cells.documents + cells.positions.astype(np.uint64)  # The hashes are far apart.
+        _, firsts, merged_row = np.unique(keys, return_index=True, return_inverse=True)
+        return Cells(
+            cells.documents[firsts],
+            cells.positions[firsts],
+            np.bincount(merged_row, cells.views),
+            np.bincount(merged_row, cells.clicks),
+        )
+
+    def _under_limit(self, cells: Cells) -> Cells:
+        return cells.rows(cells.documents <= np.uint64(self._limit))
 
 
-def _merged(parts: list[Cells]) -> Cells:
-    documents, positions, views, clicks = map(np.concatenate, zip(*parts))
-    keys = documents + positions.astype(np.uint64)  # The hashes are far apart.
-    _, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
-    return Cells(
-        documents[firsts], positions[firsts], *(np.bincount(cells, one) for one in (views, clicks))
-    )
-
-
-def _cells(batch: ListBatch) -> Cells:
+def _cells_of(batch: ListBatch) -> Cells:
+    """Returns a row for each labelled document that was shown."""
     positions = np.asarray(positions_of(batch))
     is_seen = ~np.isnan(positions) & (batch.labels >= 0)
-    if (deepest := positions[is_seen].max(initial=0)) > MAX_POSITION:
+    deepest = positions[is_seen].max(initial=0)
+    if deepest > MAX_POSITION:
         raise DataError(
             f"The position {deepest:,.0f} is over the limit of {MAX_POSITION:,}. Check that "
             "--position names the rank on the page."
         )
-    columns = _identities(batch), positions, np.ones(len(positions)), batch.labels > 0
-    documents, *numbers = (column[is_seen] for column in columns)
-    return Cells(documents, *(column.astype(np.int64) for column in numbers))
-
-
-def _identities(batch: ListBatch) -> np.ndarray:
-    """A hash for each document, which is the same in each impression of its search.
-
-    Without an id for the search or the document, equal features must stand for one.
-    """
-    config, group = batch.config, batch.config.with_role("group")
-    inputs = config.inputs()
-    search = [group] if group else [f for f in inputs.context if f.role == "text"]
-    own = [config.document_id] if config.document_id else []
-    if not (search and own):
-        search, own = search or [*inputs.context], [*own, *inputs.examples]
-    return _hashes(batch, search, len(batch)).repeat(batch.list_sizes) * _MIXER + _hashes(
-        batch, own, len(batch.labels)
+    return Cells(
+        documents=_document_hashes(batch)[is_seen],
+        positions=positions[is_seen].astype(np.int64),
+        views=np.ones(is_seen.sum(), np.int64),
+        clicks=(batch.labels[is_seen] > 0).astype(np.int64),
     )
 
 
-def _hashes(batch: ListBatch, features: list[Feature], rows: int) -> np.ndarray:
-    dense = [f for f in features if f.length and f.dtype != "string"]
-    matrix = np.concatenate([np.zeros((rows, 1)), *(batch.dense(f.name) for f in dense)], axis=1)
-    texts = row_keys(batch, [f for f in features if f not in dense]) or [b""] * rows
-    digests = (
+def _document_hashes(batch: ListBatch) -> np.ndarray:
+    """Returns a hash for each document, which is the same in each impression of its search."""
+    inputs = batch.config.inputs()
+    group = batch.config.with_role("group")
+    document_id = batch.config.document_id
+    query_texts = [feature for feature in inputs.context if feature.role == "text"]
+    of_search = [group] if group else query_texts
+    of_document = [document_id] if document_id else []
+    if not (of_search and of_document):
+        # Without an id for the search or the document, equal features must stand for one.
+        of_search = of_search or list(inputs.context)
+        of_document += inputs.examples
+    searches = _row_hashes(batch, of_search, len(batch)).repeat(batch.list_sizes)
+    return searches * _MIXER + _row_hashes(batch, of_document, len(batch.labels))
+
+
+def _row_hashes(batch: ListBatch, features: list[Feature], rows: int) -> np.ndarray:
+    dense = [feature for feature in features if feature.length and feature.dtype != "string"]
+    blocks = [batch.dense(feature.name) for feature in dense]
+    matrix = np.concatenate([np.zeros((rows, 1)), *blocks], axis=1)
+    others = [feature for feature in features if feature not in dense]
+    texts = row_keys(batch, others) if others else [b""] * rows
+    digests = [
         hashlib.blake2b(row.tobytes() + text, digest_size=8).digest()
         for row, text in zip(matrix, texts)
-    )
+    ]
     return np.frombuffer(b"".join(digests), np.uint64)

@@ -1,43 +1,27 @@
 """Grows one LightGBM model, under one of three objectives."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rankview.errors import UsageError
+from rankview.learners.trees._samples import Sample
 
-_MAX_GRADE, _MAX_LAMBDARANK_LIST = 30, 10_000  # LightGBM's own limits.
+# LightGBM's own limits for lambdarank.
+_MAX_GRADE = 30
+_MAX_LAMBDARANK_LIST = 10_000
+
 _SMOOTHING = 0.5  # The gain of an irrelevant document. With none, little data overfits.
+_USUAL_TOP_GRADE = 4  # Labels that end under 1 or over this are scaled to end here.
+_MAX_SCORE = 50  # Its exponential is far from overflow.
+_LEAST_CURVATURE = 1e-9
 
-
-class Sample(NamedTuple):
-    """Lists in memory, end to end."""
-
-    matrix: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray
-    boosts: np.ndarray
-    sizes: np.ndarray
-
-    def totals(self, values: np.ndarray) -> np.ndarray:
-        """For each document, the sum over its list."""
-        return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, dtype=float).repeat(
-            self.sizes
-        )
-
-    def centred(self, values: np.ndarray) -> np.ndarray:
-        return values - self.totals(values) / self.sizes.repeat(self.sizes)
-
-    def suits_lambdarank(self) -> bool:
-        """It needs whole grades, and it has no place for the boost of a click."""
-        is_graded = (self.labels % 1 == 0).all() and self.labels.max() <= _MAX_GRADE
-        return bool(
-            is_graded and (self.boosts == 1).all() and self.sizes.max() <= _MAX_LAMBDARANK_LIST
-        )
+Gradients = Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]
 
 
 def require_lightgbm() -> Any:
+    """Returns the module, or says what to do about it."""
     try:
         import lightgbm
     except (ImportError, OSError) as error:
@@ -48,43 +32,79 @@ def require_lightgbm() -> Any:
     return lightgbm
 
 
-def booster(
-    sample: Sample, objective: str, settings: dict[str, Any], categorical: list[int]
-) -> tuple[Any, Callable[[], bool]]:
-    """The model, and a function that adds a tree and tells whether none could be grown."""
-    lightgbm = require_lightgbm()
-    labels, weights, gradients = sample.labels, sample.weights / (sample.weights.mean() or 1), None
-    if objective == "l2":
-        labels = sample.centred(labels * sample.boosts / (labels.max() or 1))
-    elif objective == "softmax":
-        objective, gradients = "none", _softmax(sample._replace(weights=weights))
-    settings = settings | {"objective": objective, "metric": "none"}
-    data = lightgbm.Dataset(
-        sample.matrix,
-        labels,
-        weight=weights,
-        group=sample.sizes,
-        categorical_feature=categorical,
-        params=settings,
-    )
-    model = lightgbm.Booster(settings, data)
-    return model, lambda: model.update(fobj=gradients)
+def suits_lambdarank(sample: Sample) -> bool:
+    """Tells whether the labels are whole grades. The objective has no place for boosts either."""
+    is_graded = (sample.labels % 1 == 0).all() and sample.labels.max() <= _MAX_GRADE
+    is_unboosted = (sample.boosts == 1).all()
+    return bool(is_graded and is_unboosted and sample.sizes.max() <= _MAX_LAMBDARANK_LIST)
 
 
-def _softmax(sample: Sample) -> Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]:
+class Booster:
+    """A LightGBM model that grows a tree at a time.
+
+    Args:
+      objective: `lambdarank`, `softmax`, or `l2` on labels that are centred in their list.
+      settings: LightGBM's parameters.
+      categorical: The columns that hold codes of categories.
+    """
+
+    def __init__(
+        self, sample: Sample, objective: str, settings: dict[str, Any], categorical: list[int]
+    ) -> None:
+        lightgbm = require_lightgbm()
+        labels = sample.labels
+        weights = sample.weights / (sample.weights.mean() or 1)
+        self._gradients: Gradients | None = None
+        if objective == "l2":
+            labels = sample.centred(labels * sample.boosts / (labels.max() or 1))
+        elif objective == "softmax":
+            objective = "none"  # LightGBM's word for gradients that the caller gives.
+            self._gradients = _softmax_gradients(sample._replace(weights=weights))
+
+        settings = settings | {"objective": objective, "metric": "none"}
+        data = lightgbm.Dataset(
+            sample.matrix,
+            labels,
+            weight=weights,
+            group=sample.sizes,
+            categorical_feature=categorical,
+            params=settings,
+        )
+        self._threads = settings["num_threads"]
+        self._model = lightgbm.Booster(settings, data)
+
+    @property
+    def tree_count(self) -> int:
+        return self._model.current_iteration()
+
+    def add_tree(self) -> bool:
+        """Grows a tree, and tells whether there was anything left to split."""
+        is_finished = self._model.update(fobj=self._gradients)
+        return not is_finished
+
+    def scores(self, matrix: np.ndarray, first_tree: int, trees: int) -> np.ndarray:
+        return self._model.predict(matrix, first_tree, trees, num_threads=self._threads)
+
+    def as_text(self, trees: int) -> str:
+        return self._model.model_to_string(trees)
+
+
+def _softmax_gradients(sample: Sample) -> Gradients:
     """Cross entropy with each document's share of its list's gain, as in XE-NDCG (Bruch, 2021)."""
     top = float(sample.labels.max()) or 1
-    gains = np.exp2(sample.labels * (1 if 1 <= top <= 4 else 4 / top), dtype=float) - 1
+    scale = 1 if 1 <= top <= _USUAL_TOP_GRADE else _USUAL_TOP_GRADE / top
+    gains = np.exp2(sample.labels * scale, dtype=float) - 1
+    boosted_gains = gains * sample.boosts + _SMOOTHING
     # Dividing by the boosted total would cancel the boost of a list's only click.
-    targets = (
-        sample.weights * (gains * sample.boosts + _SMOOTHING) / sample.totals(gains + _SMOOTHING)
-    )
-    targets *= sample.totals(gains) > 0
+    targets = sample.weights * boosted_gains / sample.totals(gains + _SMOOTHING)
+    targets[sample.totals(gains) == 0] = 0  # A list with nothing relevant has no order to learn.
     mass = sample.totals(targets)
 
     def gradients(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-        odds = np.exp(np.clip(scores, -50, 50))
+        odds = np.exp(np.clip(scores, -_MAX_SCORE, _MAX_SCORE))
         shares = odds / sample.totals(odds)
-        return mass * shares - targets, mass * shares * (1 - shares) + 1e-9
+        slopes = mass * shares - targets
+        curvatures = mass * shares * (1 - shares) + _LEAST_CURVATURE
+        return slopes, curvatures
 
     return gradients

@@ -1,60 +1,92 @@
-"""The matrix that trees read: the signals that vary, then a code for each category."""
+"""Chooses the columns that trees read: the signals that vary, then categories and tags."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
-from rankview.signals import Signals
+from rankview.model import Bag, TreeInputs
+from rankview.signals import Form, ModelInputs, Signal, Signals
 
-_MAX_CATEGORIES, _MAX_TAGS = 250, 16  # The most frequent ones. The others share the code 0.
-_STEPS = 2.0**16  # In a unit, which is about a signal's standard deviation.
+# The most frequent values of a feature that the trees can tell apart.
+_MAX_CATEGORIES = 250
+_MAX_TAGS = 16
 
 
-class TreeInputs:
-    def __init__(
-        self, signals: Signals, numbers: np.ndarray, tokens: np.ndarray, monotone: Mapping[str, str]
-    ) -> None:
+class TreeColumn(NamedTuple):
+    """What LightGBM must know of one column."""
+
+    direction: int = 0  # 1 or -1 where the score must rise or fall with it.
+    is_category: bool = False
+    is_of_list: bool = False
+
+
+def choose_inputs(
+    signals: Signals, training: ModelInputs, directions: Mapping[str, str]
+) -> tuple[TreeInputs, list[TreeColumn]]:
+    """Returns how to make the trees' matrix, and a description of each of its columns."""
+    chosen = _useful_signals(signals, training.numbers, directions)
+    category_slots, codes, bags = _encode_categories(signals, training.tokens)
+    inputs = TreeInputs(np.array(chosen, np.int32), np.array(category_slots, np.int32), codes, bags)
+
+    columns = [_describe(signals.columns[column], directions) for column in chosen]
+    columns += [TreeColumn(is_category=True) for _ in category_slots]
+    columns += [TreeColumn() for bag in bags for _ in bag.tags]
+    return inputs, columns
+
+
+def _useful_signals(
+    signals: Signals, numbers: np.ndarray, directions: Mapping[str, str]
+) -> list[int]:
+    varies = numbers.max(axis=0, initial=-np.inf) > numbers.min(axis=0, initial=np.inf)
+    useful = []
+    for column, signal in enumerate(signals.columns):
         # When one document's value moves, another's z-score can move either way. Its rank cannot.
-        unsafe = {f"{name}: z-score in list" for name in monotone}
-        names, varies = (
-            [s.name for s in signals.columns()],
-            numbers.max(0, initial=-np.inf) > numbers.min(0, initial=np.inf),
-        )
-        self._kept = np.flatnonzero([v and name not in unsafe for name, v in zip(names, varies)])
-        signs = {
-            signal: int(f"{sign}1")
-            for name, sign in monotone.items()
-            for signal in (name, f"{name}: rank in list")
-        }
-        self._single: list[int] = []
-        self._bags: list[tuple[slice, np.ndarray]] = []
-        self._codes = np.zeros(signals.vocabulary_size + 1, np.float32)
-        for (feature, width), end in zip(signals.token_slots.items(), np.cumsum(signals.slots)):
-            if feature.role != "categorical":
-                continue  # Text reaches the trees through the match signals.
-            counts = np.bincount((own := tokens[:, end - width : end]).ravel())[1:]
-            frequent = 1 + np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            if own[:, 1:].any():
-                self._bags.append((slice(end - width, end), frequent[:_MAX_TAGS].astype(np.int32)))
-            elif len(frequent := frequent[:_MAX_CATEGORIES]):
-                self._codes[frequent] = np.arange(1, len(frequent) + 1)
-                self._single.append(int(end) - width)
-        self.categorical = list(range(len(self._kept), len(self._kept) + len(self._single)))
-        others = len(self._single) + sum(len(tags) for _, tags in self._bags)
-        self.signs = [*(signs.get(names[at], 0) for at in self._kept), *[0] * others]
-        of_list = [signal.is_of_list for signal in signals.columns()]
-        is_own = [*(not of_list[at] for at in self._kept), *[True] * others]
-        self.own = np.flatnonzero(is_own).tolist()  # The columns that do not depend on the list.
+        breaks_direction = signal.form is Form.LIST_Z_SCORE and _sign(signal, directions)
+        if varies[column] and not breaks_direction:
+            useful.append(column)
+    return useful
 
-    def __call__(self, numbers: Any, tokens: Any) -> tf.Tensor:
-        # A split at 0 would tell 1e-17 from -1e-17, which another processor may round apart.
-        blocks = [tf.round(tf.gather(numbers, self._kept, axis=1) * _STEPS) / _STEPS]
-        if self._single:
-            blocks.append(tf.gather(self._codes, tf.gather(tokens, self._single, axis=1)))
-        for slots, tags in self._bags:  # A column for each tag, with 1 where a document has it.
-            blocks.append(
-                tf.cast(tf.reduce_any(tf.equal(tokens[:, slots, None], tags), axis=1), tf.float32)
-            )
-        return tf.concat(blocks, axis=1)
+
+def _sign(signal: Signal, directions: Mapping[str, str]) -> int:
+    """Returns 1 or -1 if the signal is made from a feature with a direction, and else 0."""
+    if len(signal.sources) != 1 or signal.sources[0] not in directions:
+        return 0
+    return 1 if directions[signal.sources[0]] == "+" else -1
+
+
+def _describe(signal: Signal, directions: Mapping[str, str]) -> TreeColumn:
+    follows_value = signal.form in (Form.VALUE, Form.LIST_RANK)
+    direction = _sign(signal, directions) if follows_value else 0
+    return TreeColumn(direction, is_of_list=signal.is_of_list)
+
+
+def _encode_categories(
+    signals: Signals, tokens: np.ndarray
+) -> tuple[list[int], np.ndarray, tuple[Bag, ...]]:
+    """Returns the slots of single categories, the code of each token id, and the bags."""
+    single_slots = []
+    codes = np.zeros(signals.vocabulary_size + 1, np.float32)
+    bags = []
+    end = 0
+    for feature, width in signals.plan.token_slots.items():
+        start = end
+        end += width
+        if feature.role != "categorical":
+            continue  # Text reaches the trees through the match signals.
+        ids = tokens[:, start:end]
+        frequent = _by_frequency(ids)
+        has_several_values = ids[:, 1:].any()
+        if has_several_values:
+            bags.append(Bag(start, end, tuple(frequent[:_MAX_TAGS].tolist())))
+        elif len(frequent):
+            coded = frequent[:_MAX_CATEGORIES]
+            codes[coded] = np.arange(1, len(coded) + 1)
+            single_slots.append(start)
+    return single_slots, codes, tuple(bags)
+
+
+def _by_frequency(ids: np.ndarray) -> np.ndarray:
+    """Returns the ids that occur, apart from 0, the most frequent first."""
+    counts = np.bincount(ids.ravel())[1:]
+    return 1 + np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

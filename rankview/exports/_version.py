@@ -1,0 +1,39 @@
+"""A version's folder: a SavedModel, with the model as plain data and its description beside it."""
+
+import dataclasses
+import json
+import os
+
+from rankview import storage
+from rankview.features import to_yaml
+from rankview.model import FittedModel, write_model
+
+# TF Serving passes over whatever is in assets.extra.
+MODEL_PATH = "assets.extra/model.zip"
+CONFIG_PATH = "assets.extra/features.yaml"
+SIGNALS_PATH = "assets.extra/signals.json"
+LEARNER_PATH = "assets.extra/learner.json"
+EXAMINATION_PATH = "assets.extra/position_bias.json"
+
+
+def write_version(model: FittedModel, folder: str, *, saved_model: bool = True) -> None:
+    """Writes a model into a local folder.
+
+    Args:
+      saved_model: Without it, TensorFlow is not needed and TF Serving cannot load the folder. A
+        model with a user's scorer gets one all the same, since it has no other form.
+    """
+    if saved_model or not model.is_plain_data:
+        from rankview.exports.saved_model._module import write_saved_model
+
+        write_saved_model(model, folder)
+    if model.is_plain_data:
+        write_model(model, os.path.join(folder, MODEL_PATH))
+
+    signals = [{"name": signal.name, "sources": signal.sources} for signal in model.signals.columns]
+    descriptions: dict[str, object] = {LEARNER_PATH: model.learner, SIGNALS_PATH: signals}
+    if model.examination:
+        descriptions[EXAMINATION_PATH] = dataclasses.asdict(model.examination)
+    for path, description in descriptions.items():
+        storage.write_text(os.path.join(folder, path), json.dumps(description))
+    storage.write_text(os.path.join(folder, CONFIG_PATH), to_yaml(model.config))

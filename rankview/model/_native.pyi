@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+HAS_AVX2: bool
+
+class Forest:
+    def __init__(
+        self,
+        width: int,
+        tree_starts: np.ndarray,
+        columns: np.ndarray,
+        thresholds: np.ndarray,
+        missing_values: np.ndarray,
+        left_children: np.ndarray,
+        right_children: np.ndarray,
+        category_starts: np.ndarray,
+        categories: np.ndarray,
+        leaf_values: np.ndarray,
+    ) -> None: ...
+    def score(self, matrix: np.ndarray, portable: bool) -> np.ndarray: ...
+
+class Network:
+    def __init__(
+        self,
+        kernels: Sequence[np.ndarray],
+        biases: Sequence[np.ndarray],
+        output: np.ndarray,
+        linear: np.ndarray,
+        offset: np.ndarray,
+    ) -> None: ...
+    def score(self, matrix: np.ndarray, portable: bool) -> np.ndarray: ...

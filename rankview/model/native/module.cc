@@ -1,0 +1,75 @@
+// The trees and the network, for Python. Scoring runs without the GIL.
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "forest.h"
+#include "network.h"
+
+namespace py = pybind11;
+
+namespace rankview {
+namespace {
+
+template <typename T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <typename T>
+Span<T> SpanOf(const Array<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+Forest MakeForest(size_t width, const Array<int64_t>& tree_starts, const Array<int32_t>& columns,
+                  const Array<float>& thresholds, const Array<float>& missing_values,
+                  const Array<int32_t>& left_children, const Array<int32_t>& right_children,
+                  const Array<int64_t>& category_starts, const Array<int32_t>& categories,
+                  const Array<double>& leaf_values) {
+  return Forest({width, SpanOf(tree_starts), SpanOf(columns), SpanOf(thresholds),
+                 SpanOf(missing_values), SpanOf(left_children), SpanOf(right_children),
+                 SpanOf(category_starts), SpanOf(categories), SpanOf(leaf_values)});
+}
+
+Network MakeNetwork(const std::vector<Array<float>>& kernels,
+                    const std::vector<Array<float>>& biases, const Array<float>& output,
+                    const Array<float>& linear, const Array<float>& offset) {
+  Require(linear.ndim() == 2 && kernels.size() == biases.size(), "the network lacks weights");
+  const size_t inputs = linear.shape(0);
+  const size_t members = linear.shape(1);
+  NetworkArrays arrays{inputs, members, {}, SpanOf(output), SpanOf(linear), SpanOf(offset)};
+  for (size_t layer = 0; layer < kernels.size(); ++layer) {
+    Require(kernels[layer].ndim() == 3, "a kernel of the network needs three axes");
+    const size_t width = kernels[layer].shape(1);
+    arrays.layers.push_back({width, SpanOf(kernels[layer]), SpanOf(biases[layer])});
+  }
+  return Network(arrays);
+}
+
+template <typename Scorer>
+Array<double> Score(const Scorer& scorer, const Array<float>& matrix, bool portable) {
+  Require(matrix.ndim() == 2 && static_cast<size_t>(matrix.shape(1)) == scorer.width(),
+          "the matrix has the wrong number of columns");
+  const size_t documents = matrix.shape(0);
+  Array<double> scores(documents);
+  double* out = scores.mutable_data();
+  {
+    py::gil_scoped_release unlocked;
+    scorer.Score(matrix.data(), documents, portable, out);
+  }
+  return scores;
+}
+
+}  // namespace
+}  // namespace rankview
+
+PYBIND11_MODULE(_native, module) {
+  using namespace rankview;
+  using namespace pybind11::literals;
+  module.attr("HAS_AVX2") = HasAvx2();
+  py::class_<Forest>(module, "Forest")
+      .def(py::init(&MakeForest), "width"_a, "tree_starts"_a, "columns"_a, "thresholds"_a,
+           "missing_values"_a, "left_children"_a, "right_children"_a, "category_starts"_a,
+           "categories"_a, "leaf_values"_a)
+      .def("score", &Score<Forest>);
+  py::class_<Network>(module, "Network").def(py::init(&MakeNetwork)).def("score", &Score<Network>);
+}
