@@ -11,8 +11,7 @@ import xgboost
 
 import rankview
 from rankview import steps
-from rankview.records import sized_batches
-from rankview.serving import SavedRanker, requests
+from rankview.serving import lists_to_score, open_ranker
 
 PATIENCE, MAX_TREES = 50, 1000
 
@@ -45,14 +44,15 @@ def ours(train, held_out, test, training=None, **columns):
             training or rankview.Training(),
             rankview.Evaluation(),
             **outputs,
+            saved_model=False,
         )
-        ranker = SavedRanker(outputs["model"])
-        with requests(test, outputs["model"]) as (records, _):
-            batches = ([record.data for record in batch] for batch in sized_batches(records))
-            scores = [ranker.part_scores(data) | {"model": ranker.scores(data)} for data in batches]
-    return {
-        name: quality(test, np.concatenate([one[name] for one in scores])) for name in scores[0]
-    }, ranker
+        ranker = open_ranker(outputs["model"])
+        with lists_to_score(test, outputs["model"]) as lists:
+            by_batch = [ranker.scores_with_parts(batch) for batch in lists.batches]
+    figures = {}
+    for name in by_batch[0]:
+        figures[name] = quality(test, np.concatenate([scores[name] for scores in by_batch]))
+    return figures, ranker
 
 
 def with_lightgbm(train, held_out, test, features, position=None):

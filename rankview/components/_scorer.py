@@ -14,7 +14,7 @@ from tfx.utils import path_utils
 from rankview.components._artifacts import Artifacts, split_files
 from rankview.components._beam import plain_errors, untyped
 from rankview.errors import UsageError, suggest
-from rankview.serving import SavedRanker, scored_lists, write_scores
+from rankview.serving import open_ranker, scored_lists, write_scores
 from rankview.steps import SETTINGS, decode_settings, encode_settings
 
 
@@ -34,7 +34,7 @@ class _ScoreShard(beam.DoFn):
         self._model = model
 
     def setup(self) -> None:
-        self._ranker = SavedRanker(self._model)
+        self._ranker = open_ranker(self._model)
 
     @untyped
     def process(self, shard: tuple[str, str]) -> Iterator[str]:

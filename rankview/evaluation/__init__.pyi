@@ -1,6 +1,6 @@
 from ._gate import judge as judge, least_change as least_change, warnings_about as warnings_about
 from ._naming import ScoredList as ScoredList, name_scores as name_scores
-from ._ranker import boosts_of as boosts_of
+from ._ranker import Ranker as Ranker, boosts_of as boosts_of
 from ._settings import Evaluation as Evaluation, for_stopping as for_stopping, measure as measure
 from .assessment._assessment import assess as assess
 from .assessment._importance import permutation_importance as permutation_importance

@@ -1,27 +1,34 @@
 """What evaluation needs of a model."""
 
-from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from rankview.features import FeatureConfig
-from rankview.learners import Examination
-from rankview.records import Buffer, ListBatch
+from rankview.model import Examination
+from rankview.records import ListBatch
 
 
 class Ranker(Protocol):
-    """A model that scores ELWC records."""
+    """A trained model, whether it is plain data or runs on TensorFlow."""
 
-    config: FeatureConfig
-    examination: Examination | None  # If it was trained on a click log.
-    learner: dict[str, Any]  # `name`, `shares` and `notes`. Empty for a model of version 0.1.
+    @property
+    def config(self) -> FeatureConfig:
+        """The features that it was trained on."""
 
-    def scores(self, records: Sequence[Buffer]) -> np.ndarray:
+    @property
+    def examination(self) -> Examination | None:
+        """The position bias, if it was trained on a click log."""
+
+    @property
+    def learner(self) -> dict[str, Any]:
+        """The learner's `name`, `shares` and `notes`. Empty for a model of version 0.1."""
+
+    def scores(self, batch: ListBatch) -> np.ndarray:
         """Returns `[documents]` scores, list after list."""
 
-    def part_scores(self, records: Sequence[Buffer]) -> dict[str, np.ndarray]:
-        """Returns the scores of each part of a blend, and nothing for another model."""
+    def scores_with_parts(self, batch: ListBatch) -> dict[str, np.ndarray]:
+        """Returns the scores as `model` and, for a blend, those of each part by its name."""
 
 
 def boosts_of(ranker: Ranker, batch: ListBatch) -> np.ndarray | None:

@@ -19,9 +19,9 @@ from rankview.pipeline import (
     Window,
     apply_config,
     check_learner,
-    choose_engine,
     finalize_config,
     less_frequent_gc,
+    require,
     stage,
 )
 from rankview.storage import find_files
@@ -50,8 +50,9 @@ def cross_validate(
         raise UsageError(f"folds must be a whole number from 2 to {_MAX_FOLDS}, got {folds!r}.")
     if format not in SCORES_FILES:
         raise UsageError(f"format must be csv or trec, got {format!r}.")
-    choose_engine("direct")
     training = training or Training()
+    if training.learner != "trees":
+        require("tensorflow", "Training a network")
     evaluation = evaluation or Evaluation()
     folder = RunFolder(out)
     if storage.exists(folder.serving):
@@ -87,8 +88,15 @@ def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Resu
     by_fold = []
     for fold in range(fold_count):
         splits = folds.splits(dealt, fold)
-        title_suffix = f" (fold {fold + 1})"
-        by_fold.append(analyze_and_train(job, splits, (*dealt_key, fold), cache, title_suffix))
+        trained = analyze_and_train(
+            job,
+            splits,
+            (*dealt_key, fold),
+            cache,
+            title_suffix=f" (fold {fold + 1})",
+            saved_model=False,
+        )
+        by_fold.append(trained)
 
     ranker = OutOfFold(folds, dealt, [trained.model for trained in by_fold])
     evaluated_key = ([os.path.basename(trained.folder) for trained in by_fold], job.evaluation)

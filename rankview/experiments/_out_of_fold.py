@@ -1,7 +1,7 @@
 """Scores and measures each list with the model that was trained without its fold."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,15 +19,15 @@ from rankview.evaluation import (
 )
 from rankview.experiments._folds import ALL_LISTS, Folds
 from rankview.features import FeatureConfig
-from rankview.records import BatchDecoder, Buffer, Record, read_as_elwc, sized_batches
-from rankview.serving import SavedRanker
+from rankview.records import BatchDecoder, Record, read_as_elwc, sized_batches
+from rankview.serving import open_ranker
 from rankview.steps import write_list_metrics, write_result
 
 NamedScores = dict[str, np.ndarray]
 
 
 class OutOfFold:
-    """The models of all folds as one ranker. What it says about itself is the first model's.
+    """The models of all folds. What the result says of the learner is the first model's.
 
     Args:
       dealt: The folder that `folds` was written to.
@@ -38,33 +38,24 @@ class OutOfFold:
         self._folds = folds
         self._dealt = dealt
         self._all_lists = [os.path.join(dealt, ALL_LISTS)]
-        self._rankers = [SavedRanker(model) for model in models]
-        first = self._rankers[0]
-        self.config = first.config
-        self.examination = first.examination
-        self.learner = first.learner
-
-    def scores(self, records: Sequence[Buffer]) -> np.ndarray:
-        """Returns `[documents]` scores, list after list."""
-        return self._score_by_fold(records, _model_scores)["model"]
-
-    def part_scores(self, records: Sequence[Buffer]) -> NamedScores:
-        """Returns the scores of each part of a blend, and nothing for another model."""
-        return self._score_by_fold(records, SavedRanker.part_scores)
+        self._rankers = [open_ranker(model) for model in models]
+        self._config = self._rankers[0].config
+        self._decoder = BatchDecoder(self._config)
 
     def scored_lists(self) -> Iterator[ScoredList]:
         """Yields all lists in the order of the input."""
-        decoder = BatchDecoder(self.config)
         first_number = 1
         for batch in self._read_batches():
-            scores = self.scores([record.data for record in batch])
-            yield from name_scores(decoder.decode(batch), scores, first_number)
+            scores = self._score_by_fold(batch)["model"]
+            yield from name_scores(self._decoder.decode(batch), scores, first_number)
             first_number += len(batch)
 
     def evaluate(self, evaluation: Evaluation, out: str) -> None:
         """Measures all lists as the split `test`, and writes what the evaluate step would."""
         files = {"train": self._all_lists, "test": self._all_lists}
-        assessment, list_metrics = assess(self, files, evaluation, previous=None)
+        assessment, list_metrics = assess(
+            self._rankers[0], files, evaluation, previous=None, score_records=self._score_by_fold
+        )
         fold_means = self._means_by_fold(evaluation, list_metrics["test"].raw)
         first_fold = self._folds.splits(self._dealt, 0)["test"]
         result = Result(
@@ -77,21 +68,18 @@ class OutOfFold:
         write_result(result, out)
 
     def _read_batches(self) -> Iterator[list[Record]]:
-        return sized_batches(read_as_elwc(self._all_lists, self.config))
+        return sized_batches(read_as_elwc(self._all_lists, self._config))
 
-    def _score_by_fold(
-        self,
-        records: Sequence[Buffer],
-        score: Callable[[SavedRanker, Sequence[Buffer]], NamedScores],
-    ) -> NamedScores:
-        """Calls `score` with each fold's model and lists, and puts the scores back in order."""
-        list_folds = self._folds.folds_of(records)
-        list_sizes = BatchDecoder(FeatureConfig()).decode_bytes(records).list_sizes
+    def _score_by_fold(self, records: list[Record]) -> NamedScores:
+        """Scores each fold's lists with its model and its parts, and puts the scores in order."""
+        list_folds = self._folds.folds_of([record.data for record in records])
+        list_sizes = BatchDecoder(FeatureConfig()).decode(records).list_sizes
         document_folds = list_folds.repeat(list_sizes)
         merged: NamedScores = {}
         for fold in np.unique(list_folds):
             fold_records = [records[index] for index in np.flatnonzero(list_folds == fold)]
-            for name, scores in score(self._rankers[fold], fold_records).items():
+            batch = self._decoder.decode(fold_records)
+            for name, scores in self._rankers[fold].scores_with_parts(batch).items():
                 if name not in merged:
                     merged[name] = np.zeros(len(document_folds), np.float32)
                 merged[name][document_folds == fold] = scores
@@ -109,10 +97,6 @@ class OutOfFold:
             weighted_means(evaluation.metrics, by_metric[..., list_folds == fold])
             for fold in range(self._folds.count)
         ]
-
-
-def _model_scores(ranker: SavedRanker, records: Sequence[Buffer]) -> NamedScores:
-    return {"model": ranker.scores(records)}
 
 
 def _verdict(assessment: Assessment, fold_means: list[dict[str, float]]) -> Verdict:

@@ -2,7 +2,7 @@ import rankview.experiments
 
 from .kubeflow._compiling import compile_pipeline as compile_pipeline
 from .local._direct_engine import analyze_and_train as analyze_and_train
-from .local._engines import Job as Job, choose_engine as choose_engine
+from .local._engines import Job as Job, choose_engine as choose_engine, require as require
 from .local._folder import LOG_FILE as LOG_FILE, RunFolder as RunFolder
 from .local._preparing import (
     apply_config as apply_config,

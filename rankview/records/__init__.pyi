@@ -6,6 +6,7 @@ from ._log_values import (
     row_keys as row_keys,
     times_of as times_of,
 )
+from ._made_up import made_up_list as made_up_list
 from ._splitting import (
     DEFAULT_SPLIT as DEFAULT_SPLIT,
     check_shares as check_shares,

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rankview.evaluation import Counts, EpochFigures
-from rankview.learners import Examination
+from rankview.model import Examination
 
 _MAX_BARS = 30  # More values than this are shown as a histogram.
 _SHOWN_FEATURES = 15

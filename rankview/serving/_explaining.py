@@ -6,61 +6,89 @@ contributions add up to the score exactly. Each order is also taken in reverse, 
 result exact where features interact only in pairs.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from rankview._threads import ordered_map
+from rankview.evaluation import Ranker
 from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
-from rankview.records import Column, ListBatch, encode_columns
-from rankview.serving._saved import SavedRanker
-from rankview.tables import as_stored
+from rankview.records import Column, ListBatch
 
-_SCORINGS, _MAX_PAIRS = 200, 8  # Few features get more orders.
+# Few features get more orders, up to about this many scorings.
+_SCORINGS = 200
+_MAX_PAIRS_OF_ORDERS = 8
 
 
 def explained_names(config: FeatureConfig) -> list[str]:
-    return [name for f, _ in config.inputs().placed() for name in f.columns or [f.name]]
+    """Returns what gets a contribution: each input, or each column of a packed one."""
+    return [name for name, _, _ in _explained(config)]
 
 
-def explain(ranker: SavedRanker, batch: ListBatch) -> np.ndarray:
-    """`[documents, 1 + features]`: the base score, then the contributions."""
-    inputs = ranker.config.inputs()
-    names = explained_names(inputs)
-
-    def scores(present: set[str]) -> np.ndarray:
-        context, documents = (
-            {f.name: as_stored(f, _only(present, f, batch.columns[f.name])) for f in place}
-            for place in (inputs.context, inputs.examples)
-        )
-        return ranker.scores(
-            list(encode_columns(context, documents, batch.document_splits))
-        ).astype(float)
-
-    generator, base = np.random.default_rng(0), scores(set())
-    pairs = int(np.clip(_SCORINGS // (2 * len(names)), 1, _MAX_PAIRS))
-    totals = np.zeros((len(base), len(names)))
-    for forward in (generator.permutation(len(names)) for _ in range(pairs)):
-        for order in (forward, forward[::-1]):
-            before, growing = (
-                base,
-                ({names[at] for at in order[: end + 1]} for end in range(len(order))),
-            )
-            for at, after in zip(order, ordered_map(scores, growing)):
-                totals[:, at] += after - before
-                before = after
-    return np.column_stack([base, totals / (2 * pairs)]).astype(np.float32)
+def _explained(config: FeatureConfig) -> Iterator[tuple[str, Feature, int]]:
+    """Yields each name, with its feature and its place among that feature's columns."""
+    for feature, _ in config.inputs().placed():
+        for place, name in enumerate(feature.columns or [feature.name]):
+            yield name, feature, place
 
 
-def _only(present: set[str], feature: Feature, column: Column) -> Column:
-    """The column, with whatever is not present as missing."""
-    if feature.columns:
-        matrix = column.values.reshape(-1, len(feature.columns))
-        is_present = [name in present for name in feature.columns]
-        return column._replace(values=np.where(is_present, matrix, np.float32("nan")).ravel())
-    if feature.name in present:
-        return column
+def explain(ranker: Ranker, batch: ListBatch) -> np.ndarray:
+    """Returns `[documents, 1 + names]`: the base score, then the contributions."""
+    config = ranker.config.inputs()
+    explained = list(_explained(config))
+    nothing = {
+        feature.name: _all_missing(feature, batch.columns[feature.name])
+        for feature, _ in config.placed()
+    }
+
+    def scores(columns: dict[str, Column]) -> np.ndarray:
+        return ranker.scores(ListBatch(config, batch.document_splits, columns)).astype(float)
+
+    def bring_back(order: np.ndarray) -> Iterator[dict[str, Column]]:
+        columns = nothing
+        for number in order:
+            _, feature, place = explained[number]
+            restored = _restored(feature, place, columns[feature.name], batch.columns[feature.name])
+            columns = columns | {feature.name: restored}
+            yield columns
+
+    base = scores(nothing)
+    orders = list(_orders(len(explained)))
+    totals = np.zeros((len(base), len(explained)))
+    for order in orders:
+        before = base
+        for number, after in zip(order, ordered_map(scores, bring_back(order))):
+            totals[:, number] += after - before
+            before = after
+    return np.column_stack([base, totals / len(orders)]).astype(np.float32)
+
+
+def _orders(count: int) -> Iterator[np.ndarray]:
+    generator = np.random.default_rng(0)
+    for _ in range(np.clip(_SCORINGS // (2 * count), 1, _MAX_PAIRS_OF_ORDERS)):
+        order = generator.permutation(count)
+        yield order
+        yield order[::-1]
+
+
+def _restored(feature: Feature, place: int, so_far: Column, whole: Column) -> Column:
+    """Returns the feature's column with its values back, or those at one place of a vector."""
+    if not feature.columns:
+        return whole
+    values = so_far.values.copy()
+    width = len(feature.columns)
+    values[place::width] = whole.values[place::width]
+    return so_far._replace(values=values)
+
+
+def _all_missing(feature: Feature, column: Column) -> Column:
     splits = np.arange(len(column.splits()), dtype=np.int64) * (feature.length or 0)
     if feature.dtype == "string":
         return Column.of_strings([b""] * splits[-1], splits)
-    # An array of small integers has no value for "missing".
-    missing = np.nan if feature.dtype == "float32" else 0 if feature.bytes_of else MISSING_INTEGER
+    if feature.dtype == "float32":
+        missing = np.nan
+    elif feature.bytes_of:
+        missing = 0  # An array of small integers has no value for "missing".
+    else:
+        missing = MISSING_INTEGER
     return Column(np.full(splits[-1], missing, feature.dtype), splits)

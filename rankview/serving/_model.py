@@ -6,37 +6,91 @@ from typing import Any
 import numpy as np
 
 from rankview import storage
-from rankview.exports import made_up_list
-from rankview.serving._saved import SavedRanker, find_model
-from rankview.tables import RequestEncoder
+from rankview.errors import DataError
+from rankview.model import FittedModel
+from rankview.records import made_up_list
+from rankview.serving._request import RequestReader, Row
+from rankview.serving._versions import find_model, open_ranker
+
+_GRAPH_WARM_UPS = 3  # The first calls optimize a TensorFlow graph and start its threads.
 
 
 class Model:
-    """What `load_model` returns. `path` is the version's folder. Threads can share one."""
+    """A trained model, as `load_model` returns it.
+
+    Threads can share one. It can be pickled, and it works in a process that is forked after
+    loading. A model that runs on TensorFlow does not survive a fork: that is one with a `scorer`,
+    or one from before version 0.3.
+
+    Attributes:
+      path: The folder of the model's version.
+      config: The features that it was trained on.
+    """
 
     def __init__(self, path: str) -> None:
-        self._ranker = SavedRanker(path)
-        self.path, self.config = path, self._ranker.config
-        self._encode = RequestEncoder(self.config)
-        self._encode.load_text_models()
-        for _ in range(3):  # The first calls optimize the graph and start its threads.
-            self._ranker.scores([made_up_list(self.config)])
+        self.path = path
+        self._ranker = open_ranker(path)
+        self._get_ready()
+
+    def _get_ready(self) -> None:
+        self.config = self._ranker.config
+        self._reader = RequestReader(self.config)
+        if not isinstance(self._ranker, FittedModel):
+            for _ in range(_GRAPH_WARM_UPS):
+                self._ranker.scores(made_up_list(self.config.inputs()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"path": self.path, "_ranker": self._ranker}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._get_ready()
 
     def score(
         self, documents: Sequence[Mapping[str, Any]], context: Mapping[str, Any] | None = None
     ) -> np.ndarray:
-        """A score for each document of one list, in the order given. Higher is better.
+        """Returns a score for each document of one list, in the order given. Higher is better.
 
-        Keys are the column names of the training data, and None is a missing value.
+        Args:
+          documents: A dict or a pandas Series for each document, or a DataFrame. Keys are the
+            column names of the training data, and None is a missing value.
+          context: The query's own values, as a dict or a Series.
         """
-        documents = (
-            documents.to_dict("records") if hasattr(documents, "to_dict") else list(documents)
-        )
-        if not documents:
+        rows = _as_rows(documents)
+        if not rows:
             return np.zeros(0, np.float32)
-        return self._ranker.scores([self._encode(documents, context or {})])
+        shared = {} if context is None else _as_row(context, "The context")
+        return self._ranker.scores(self._reader.read(rows, shared))
+
+
+def _as_rows(documents: Any) -> list[Row]:
+    if hasattr(documents, "to_dicts"):  # Polars.
+        return documents.to_dicts()
+    if hasattr(documents, "to_pylist"):  # Arrow.
+        documents = documents.to_pylist()
+    elif hasattr(documents, "columns"):  # pandas.
+        return documents.to_dict("records")
+    if isinstance(documents, Mapping | str) or not hasattr(documents, "__iter__"):
+        raise DataError(f"Give the documents as a list of dicts, not a {type(documents).__name__}.")
+    return [
+        document if type(document) is dict else _as_row(document, f"Document {number}")
+        for number, document in enumerate(documents, 1)
+    ]
+
+
+def _as_row(row: Any, title: str) -> Row:
+    if not hasattr(row, "items"):
+        raise DataError(
+            f"{title} is a {type(row).__name__}. Give the context as a dict, and the documents as "
+            "a list of dicts."
+        )
+    return dict(row.items())
 
 
 def load_model(path: storage.Path) -> Model:
-    """Loads a SavedModel, or the newest version in a run's folder, ready for its first request."""
+    """Loads a model, ready for its first request.
+
+    Args:
+      path: A run's folder or a serving folder, whose newest version is loaded, or one version.
+    """
     return Model(find_model(path))

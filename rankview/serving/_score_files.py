@@ -1,8 +1,7 @@
-"""Scores as CSV or as a TREC run."""
+"""Writes scores as CSV or as a TREC run."""
 
 import csv
 import io
-import itertools
 import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
@@ -17,33 +16,40 @@ COLUMNS = ("query_id", "doc_id", "score")
 
 def spreadsheet_safe(text: str) -> str:
     """Puts ' before what a spreadsheet would run, and before ' itself so that it can be undone."""
-    is_formula = re.match(r"\s*[=+\-@]|[\t\r\n']", text) and not re.fullmatch(r"-\d+", text)
-    return f"'{text}" if is_formula else text
+    looks_like_formula = re.match(r"\s*[=+\-@]|[\t\r\n']", text)
+    is_negative_integer = re.fullmatch(r"-\d+", text)
+    return f"'{text}" if looks_like_formula and not is_negative_integer else text
 
 
-def csv_text(lists: Iterable[ScoredList], header: Sequence[str] = ()) -> str:
+def _csv_lines(rows: Iterable[Iterable[str]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerows([map(spreadsheet_safe, header)] if header else [])
-    for one in lists:
-        query = itertools.repeat(spreadsheet_safe(one.query))
-        numbers = [one.scores, *([] if one.reasons is None else one.reasons.T)]
-        texts = (map(str, column) for column in numbers)
-        writer.writerows(zip(query, map(spreadsheet_safe, one.documents), *texts))
+    csv.writer(text).writerows(rows)
     return text.getvalue()
 
 
-def trec_text(one: ScoredList) -> str:
-    """TREC's fields end at white space, so any inside an id is percent-encoded."""
+def csv_text(scored: ScoredList) -> str:
+    columns = [
+        [spreadsheet_safe(scored.query)] * len(scored.documents),
+        [spreadsheet_safe(document) for document in scored.documents],
+        [str(score) for score in scored.scores],
+    ]
+    if scored.reasons is not None:
+        columns += [[str(value) for value in reason] for reason in scored.reasons.T]
+    return _csv_lines(zip(*columns))
 
-    def field(text: str) -> str:
-        return re.sub(r"\s", lambda space: quote(space[0]), text) or "-"
 
-    ranked = enumerate(np.argsort(-one.scores, kind="stable"), 1)
-    return "".join(
-        f"{field(one.query)} Q0 {field(one.documents[at])} {rank} {one.scores[at]!s} rankview\n"
-        for rank, at in ranked
-    )
+def trec_text(scored: ScoredList) -> str:
+    query = _trec_field(scored.query)
+    lines = []
+    for rank, row in enumerate(np.argsort(-scored.scores, kind="stable"), 1):
+        document = _trec_field(scored.documents[row])
+        lines.append(f"{query} Q0 {document} {rank} {scored.scores[row]!s} rankview\n")
+    return "".join(lines)
+
+
+def _trec_field(text: str) -> str:
+    """Percent-encodes white space, at which TREC's fields end. An empty id becomes a dash."""
+    return re.sub(r"\s", lambda space: quote(space[0]), text) or "-"
 
 
 def write_scores(
@@ -54,14 +60,19 @@ def write_scores(
     overwrite: bool,
     reasons: Sequence[str] = (),
 ) -> tuple[int, int]:
-    """Returns how many lists and documents were written."""
-    count = documents = 0
+    """Writes the file whole or not at all, and returns how many lists and documents it holds."""
+    as_text = trec_text if trec else csv_text
+    list_count = 0
+    document_count = 0
     with (
         storage.staged(path, overwrite=overwrite) as temporary,
         storage.open_write(temporary) as file,
     ):
-        file.write(csv_text([], () if trec else [*COLUMNS, *reasons]).encode())
-        for one in lists:
-            file.write((trec_text(one) if trec else csv_text([one])).encode())
-            count, documents = count + 1, documents + len(one.documents)
-    return count, documents
+        if not trec:
+            header = [spreadsheet_safe(name) for name in (*COLUMNS, *reasons)]
+            file.write(_csv_lines([header]).encode())
+        for scored in lists:
+            file.write(as_text(scored).encode())
+            list_count += 1
+            document_count += len(scored.documents)
+    return list_count, document_count

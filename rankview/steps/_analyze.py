@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from rankview.features import FeatureConfig
-from rankview.signals import learn_signals
+from rankview.signals import learn_statistics
 
 
 def analyze(splits: Mapping[str, list[str]], config: FeatureConfig, out: str) -> None:
-    learn_signals(splits["train"], config, out)
+    learn_statistics(splits["train"], config).save(out)

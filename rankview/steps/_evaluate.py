@@ -1,11 +1,10 @@
 """Evaluate: a model beside the baselines and the last blessed model, and the gate's verdict."""
 
-import os
 from collections.abc import Mapping
 
 from rankview.evaluation import Evaluation, Result, assess, judge, permutation_importance
-from rankview.serving import SavedRanker
-from rankview.steps._outputs import BASELINE, CANDIDATE, write_list_metrics, write_result
+from rankview.serving import open_ranker
+from rankview.steps._outputs import write_list_metrics, write_result
 
 
 def evaluate_model(
@@ -15,21 +14,15 @@ def evaluate_model(
     evaluation: Evaluation,
     out: str,
     *,
-    saved_scores: str | None = None,
     blessed: bool | None = None,
 ) -> None:
     """Measures and judges a model, and writes `metrics.json` and `lists.npz` into `out`.
 
     Args:
-      saved_scores: The folder in which TFX's Evaluator has kept its scores of the eval split.
       blessed: What TFX's Evaluator has decided.
     """
-    ranker = SavedRanker(model)
-    previous = SavedRanker(last_blessed) if last_blessed else None
-    if saved_scores:
-        ranker.recall(os.path.join(saved_scores, CANDIDATE))
-        if previous:
-            previous.recall(os.path.join(saved_scores, BASELINE))
+    ranker = open_ranker(model)
+    previous = open_ranker(last_blessed) if last_blessed else None
     assessment, list_metrics = assess(ranker, splits, evaluation, previous)
     result = Result(
         assessment=assessment,

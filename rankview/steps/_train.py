@@ -1,20 +1,20 @@
-"""Train: record files and analyzed signals to an exported model."""
+"""Train: record files and their statistics to a model in a version's folder."""
 
-import functools
 import json
 import os
 import tempfile
 from collections.abc import Mapping
+from typing import Any
 
-import tensorflow as tf
-from tensorflow.core.framework import summary_pb2
+import numpy as np
 
 from rankview import _progress, storage
 from rankview.evaluation import Evaluation, measure
-from rankview.exports import export
+from rankview.exports import write_version
 from rankview.features import FeatureConfig
 from rankview.learners import Epoch, ListStore, Training, Workers, find_examination, fit
-from rankview.signals import load_signals
+from rankview.model import Examination, FittedModel
+from rankview.signals import Signals, learn_statistics, load_statistics
 from rankview.steps._outputs import HISTORY_FILE
 
 
@@ -27,50 +27,100 @@ def train(
     *,
     model: str,
     logs: str,
+    saved_model: bool = True,
 ) -> None:
-    """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes."""
+    """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes.
+
+    Args:
+      analyzed: The output of the Analyze step.
+      model, logs: The folders to write.
+      saved_model: Whether the model must also be a SavedModel. Trees need TensorFlow only for that.
+    """
     workers = Workers()
-    signals, shard = load_signals(analyzed, config), (workers.index, workers.count)
-    if not training.list_signals:
-        signals.leave_out_lists()
-    examination = None
-    if config.with_role("position"):  # From all lists, so that the workers agree.
-        examination = find_examination(
-            splits["train"], config, training.propensities, signals.own_numbers
-        )
-    # In a click log, many lists have no click, and so no order to learn or to measure.
-    keep_unclicked = not examination or training.loss.startswith(("mean_squared", "sigmoid"))
-    lists, held_out = (
-        ListStore(splits[name], config, signals, shard, examination, keep_unclicked)
-        for name in ("train", "eval")
-    )
-    print(f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True)
-    history: list[Epoch] = []
+    statistics = load_statistics(analyzed, config) or learn_statistics(splits["train"], config)
+    signals = Signals(config, statistics, training.list_signals)
     is_chief = workers.index == 0
-    scratch = tempfile.TemporaryDirectory()
-    writer = tf.summary.create_file_writer(
-        scratch.name if storage.is_remote(logs) or not is_chief else logs
-    )
-    # What tf.summary.scalar writes. Newer TensorFlow has that function only with TensorBoard.
-    scalar = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
-    tags = {"loss": "train/loss", "metric": f"eval/{evaluation.metric.replace('@', '_at_')}"}
-    with _progress.bar("Epoch", training.epochs, "") as bar:
-
-        def on_epoch(epoch: Epoch) -> None:
-            history.append(epoch)
-            with writer.as_default(step=int(epoch["epoch"])):
-                for key, tag in tags.items():
-                    tf.summary.write(tag, float(epoch[key]), metadata=scalar)
-            bar.set_postfix_str(f"eval {evaluation.metric} {epoch['metric']:.4f}", refresh=False)
-            bar.update()
-
-        metric = functools.partial(measure, evaluation)
-        blend = fit(lists, held_out, training, metric, workers, on_epoch)
-    writer.close()
-    if is_chief:
+    with tempfile.TemporaryDirectory() as scratch:
+        # TensorBoard can follow a local folder while the training runs.
+        is_followed = is_chief and not storage.is_remote(logs)
+        history = _History(logs if is_followed else scratch, training, evaluation)
+        try:
+            fitted = _fit(splits, signals, training, evaluation, workers, history)
+        finally:
+            history.close()
+        if not is_chief:
+            return
         with storage.filling(logs) as folder:
-            storage.copy_folder(scratch.name, folder)
-            storage.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(history))
-        with storage.filling(model) as folder:
-            export(blend, signals, config, folder, examination)
-    scratch.cleanup()
+            storage.copy_folder(scratch, folder)
+            epochs = [epoch._asdict() for epoch in history.epochs]
+            storage.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(epochs))
+    with storage.filling(model) as folder:
+        write_version(fitted, folder, saved_model=saved_model)
+
+
+def _fit(
+    splits: Mapping[str, list[str]],
+    signals: Signals,
+    training: Training,
+    evaluation: Evaluation,
+    workers: Workers,
+    history: "_History",
+) -> FittedModel:
+    examination = _position_bias(splits["train"], signals, training)
+    # In a click log many lists have no click. They have no order to learn, but a pointwise loss
+    # learns from them all the same.
+    is_pointwise = training.loss.startswith(("mean_squared", "sigmoid"))
+    keep_unclicked = examination is None or is_pointwise
+    shard = (workers.index, workers.count)
+    lists = ListStore(splits["train"], signals, shard, examination, keep_unclicked)
+    held_out = ListStore(splits["eval"], signals, shard, examination, keep_unclicked)
+    print(f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True)
+
+    def deciding_metric(
+        labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray, boosts: np.ndarray
+    ) -> np.ndarray:
+        return measure(evaluation, labels, scores, sizes, boosts if examination else None)
+
+    return fit(lists, held_out, training, deciding_metric, workers, history.add)
+
+
+def _position_bias(files: list[str], signals: Signals, training: Training) -> Examination | None:
+    """Finds the curve from all lists, and not from this worker's, so that the workers agree."""
+    if not signals.config.with_role("position"):
+        return None
+    return find_examination(
+        files, signals.config, training.given_propensities, signals.numbers_apart_from_list
+    )
+
+
+class _History:
+    """The network's epochs: kept for the report, shown on a bar, and written for TensorBoard."""
+
+    def __init__(self, folder: str, training: Training, evaluation: Evaluation) -> None:
+        self.epochs: list[Epoch] = []
+        self._folder = folder
+        self._metric = evaluation.metric
+        self._bar = _progress.bar("Epoch", training.epochs, "")
+        self._writer: Any = None  # Made with the first epoch, so that trees need no TensorFlow.
+
+    def add(self, epoch: Epoch) -> None:
+        import tensorflow as tf
+        from tensorflow.core.framework import summary_pb2
+
+        self.epochs.append(epoch)
+        self._bar.set_postfix_str(f"eval {self._metric} {epoch.metric:.4f}", refresh=False)
+        self._bar.update()
+
+        if self._writer is None:
+            self._writer = tf.summary.create_file_writer(self._folder)
+        # What tf.summary.scalar writes. Newer TensorFlow has that function only with TensorBoard.
+        scalar = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
+        metric_tag = f"eval/{self._metric.replace('@', '_at_')}"
+        with self._writer.as_default(step=epoch.epoch):
+            tf.summary.write("train/loss", epoch.loss, metadata=scalar)
+            tf.summary.write(metric_tag, epoch.metric, metadata=scalar)
+
+    def close(self) -> None:
+        self._bar.close()
+        if self._writer is not None:
+            self._writer.close()

@@ -1,7 +1,9 @@
+from ._cells import column_of_cells as column_of_cells
 from ._checking import as_records as as_records, inspect as inspect, verify as verify
 from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
+from ._for_scoring import grouped_lists as grouped_lists
 from ._readback import read_dataframe as read_dataframe
-from ._request import RequestEncoder as RequestEncoder
+from .columns._declared import declared_columns as declared_columns
 from .columns._reading import TableReader as TableReader
 from .formats._detection import are_elwc as are_elwc, are_tables as are_tables
 from .formats._in_memory import is_in_memory as is_in_memory
@@ -12,6 +14,8 @@ from .joins._judgments import (
     read_judgments as read_judgments,
     read_scores as read_scores,
 )
-from .lists._encoding import as_stored as as_stored
+from .lists._decoded import as_decoded as as_decoded
+from .lists._encoding import encode_batch as encode_batch
 from .lists._origins import at_origin as at_origin
 from .lists._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces
+from .text_models._models import TextModels as TextModels

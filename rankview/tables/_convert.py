@@ -87,16 +87,13 @@ def convert_groups(
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
-    on_rows: OnRows | None = None,
     keep_origins: bool = False,
 ) -> Conversion:
     """Converts each group of sources into its own subfolder, under one config.
 
-    With `split`, the subfolders are the splits instead. `on_rows` is told the number of each row's
-    list, batch by batch. `keep_origins` lets `at_origin` name the user's file for a list.
+    With `split`, the subfolders are the splits instead. `keep_origins` lets `at_origin` name the
+    user's file for a list.
     """
-    sources = [source for group in groups.values() for source in group]
-    total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
     if overwrite:
         _require_only_output(out)
     if reader.options.encoder or reader.options.cross_encoder:
@@ -104,8 +101,7 @@ def convert_groups(
 
     with storage.staged(out, overwrite=overwrite) as staging, tempfile.TemporaryFile() as spill:
         grouper = Grouper(spill)
-        origins = _read_groups(groups, reader, grouper, total_bytes, on_rows)
-        config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
+        config, origins = group_rows(groups, reader, grouper)
         if split:
             subfolders = assign_splits(grouper, config, split)
         else:
@@ -125,6 +121,20 @@ def convert_groups(
         lists={name: list_counts[name] for name in subfolder_names},
         documents={name: written.documents[name] for name in subfolder_names},
     )
+
+
+def group_rows(
+    groups: Mapping[str, Sequence[Source]],
+    reader: TableReader,
+    grouper: Grouper,
+    on_rows: OnRows | None = None,
+) -> tuple[FeatureConfig, dict[str, list[Origin]]]:
+    """Reads all rows into the grouper's lists. Returns their config, and where lists began."""
+    sources = [source for group in groups.values() for source in group]
+    total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
+    origins = _read_groups(groups, reader, grouper, total_bytes, on_rows)
+    config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
+    return config, origins
 
 
 def _read_groups(

@@ -335,12 +335,15 @@ def test_direct_engine_reuses_its_steps_and_imports_no_tfx_or_beam(continued):
 
 @needs_tfx
 def test_engines_agree_on_signals_metrics_and_the_folder(trained, continued):
-    from rankview.signals import load_signals
+    from rankview.signals import Signals, load_statistics
 
     out, _ = continued
     (batch,) = rankview.read_batches(trained.splits["eval"], trained.config, batch_size=1000)
     learned = [*out.glob("pipeline/Transform/transform_graph/*"), *out.glob("pipeline/analyzed/*")]
-    transformed, direct = (load_signals(str(f), trained.config).of_batch(batch) for f in learned)
+    transformed, direct = (
+        Signals(trained.config, load_statistics(str(folder), trained.config)).of_batch(batch)
+        for folder in learned
+    )
     np.testing.assert_allclose(direct[0], transformed[0], atol=1e-5)
     np.testing.assert_array_equal(direct[1], transformed[1])
     assert direct[1].any()

@@ -7,27 +7,19 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import tensorflow as tf
 
 import rankview
-from rankview import DataError, Training
-from rankview.exports import export
-from rankview.learners import Blend, Network
-from rankview.signals import learn_signals, load_signals
+from rankview import DataError
+from rankview.exports import write_version
+from tests.support.models import linear_model
 
 
 def model_for(folder, text, **options):
     """Its score is the sum of the features' z-scores."""
     (folder / "train").write_text(text)
     converted = rankview.convert(folder / "train", folder / "lists", **options)
-    learn_signals(converted.files, converted.config, str(folder))
-    signals = load_signals(str(folder), converted.config)
-    network = Network(signals.width, signals.slots, signals.vocabulary_size, Training())
-    for weight in network.weights():
-        weight.assign(tf.zeros_like(weight))
-    for at, signal in enumerate(signals.columns()):
-        network._scorer._linear[at].assign(tf.fill([8], float(":" not in signal.name)))
-    export(Blend({"network": network}), signals, converted.config, str(folder / "model"))
+    model = linear_model(converted.files, converted.config, lambda signal: ":" not in signal.name)
+    write_version(model, str(folder / "model"), saved_model=False)
     return folder / "model"
 
 

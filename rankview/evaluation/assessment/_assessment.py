@@ -1,7 +1,7 @@
 """Measures an exported model beside its baselines, on whole splits."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -27,14 +27,21 @@ from rankview.records import (
 
 _SAMPLE_BYTES = 2**25
 
+ScoreRecords = Callable[[list[Record]], dict[str, np.ndarray]]
+
 
 def assess(
-    ranker: Ranker, files: Mapping[str, list[str]], evaluation: Evaluation, previous: Ranker | None
+    ranker: Ranker,
+    files: Mapping[str, list[str]],
+    evaluation: Evaluation,
+    previous: Ranker | None,
+    score_records: ScoreRecords | None = None,
 ) -> tuple[Assessment, dict[str, ListMetrics]]:
     """Returns the figures of each split but `train`, and the metrics of their single lists.
 
     Each split is scored once. The best single feature is chosen on `train` alone, and the
-    `previous` model is measured on `eval` alone.
+    `previous` model is measured on `eval` alone. `score_records` takes the place of
+    `ranker.scores_with_parts` where each list has a model of its own.
     """
     config = ranker.config
     sample = _read_sample(files["train"], config)
@@ -46,7 +53,7 @@ def assess(
         if split == "train":
             continue
         rival = previous if split == "eval" else None
-        tally = _score_split(ranker, rival, split_files, best_feature, evaluation)
+        tally = _score_split(ranker, rival, split_files, best_feature, evaluation, score_records)
         splits[split] = tally.result()
         list_metrics[split] = tally.list_metrics()
 
@@ -73,19 +80,19 @@ def _score_split(
     files: list[str],
     best_feature: SortKey | None,
     evaluation: Evaluation,
+    score_records: ScoreRecords | None,
 ) -> Tally:
     """Scores the lists with the model and with each rival, and tallies the metrics."""
     tally = Tally(evaluation)
+    # The previous model may read other features, or the same ones with other defaults.
+    previous_decoder = BatchDecoder(previous.config.inputs()) if previous else None
     for records, batch in _read_batches(files, ranker.config):
-        serialized = [record.data for record in records]
-        scores = {
-            "model": ranker.scores(serialized),
-            **baseline_scores(batch, best_feature),
-            **ranker.part_scores(serialized),
-        }
-        if previous:
+        with_parts = score_records(records) if score_records else ranker.scores_with_parts(batch)
+        model = with_parts.pop("model")
+        scores = {"model": model, **baseline_scores(batch, best_feature), **with_parts}
+        if previous and previous_decoder:
             try:
-                scores["previous_model"] = previous.scores(serialized)
+                scores["previous_model"] = previous.scores(previous_decoder.decode(records))
             except DataError:  # The verdict says that it cannot read this data.
                 previous = None
                 tally.drop_rival("previous_model")

@@ -13,15 +13,12 @@ from rankview.evaluation.results._result import Importance
 from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     BatchDecoder,
-    Buffer,
     Column,
     ListBatch,
-    encode_columns,
     select_records,
     sized_batches,
     splits_of,
 )
-from rankview.tables import as_stored
 
 # Every feature costs one scoring of the sample, so wide data gets a smaller sample.
 _TOTAL_BYTES = 2**28
@@ -45,7 +42,7 @@ def permutation_importance(ranker: Ranker, files: list[str], evaluation: Evaluat
     boosts = boosts_of(ranker, batch)
 
     def quality(columns: dict[str, Column]) -> float:
-        scores = ranker.scores(_encode_inputs(batch, columns))
+        scores = ranker.scores(ListBatch(config, batch.document_splits, columns))
         return weighted_mean(measure(evaluation, batch.labels, scores, batch.list_sizes, boosts))
 
     intact = quality(batch.columns)
@@ -63,17 +60,6 @@ def _read_sample(files: list[str], config: FeatureConfig, inputs: list[Feature])
     size = np.clip(_TOTAL_BYTES // shuffle_count, _MIN_SAMPLE_BYTES, _MAX_SAMPLE_BYTES)
     records = next(sized_batches(select_records(files, config, shuffle_seed=0), size))
     return BatchDecoder(config).decode(records)
-
-
-def _encode_inputs(batch: ListBatch, columns: dict[str, Column]) -> list[Buffer]:
-    """Returns the batch's lists as ELWC records, with the model's inputs taken from `columns`."""
-
-    def stored(features: list[Feature]) -> dict[str, Column]:
-        return {feature.name: as_stored(feature, columns[feature.name]) for feature in features}
-
-    context = stored([feature for feature in batch.config.context if feature.is_input])
-    documents = stored([feature for feature in batch.config.examples if feature.is_input])
-    return list(encode_columns(context, documents, batch.document_splits))
 
 
 def _shuffles(batch: ListBatch, features: list[Feature]) -> Iterator[_Shuffle]:

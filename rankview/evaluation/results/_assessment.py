@@ -4,7 +4,7 @@ import dataclasses
 
 from rankview.evaluation.results._split import Json, SplitResult
 from rankview.features import RUN_ORDER
-from rankview.learners import Examination
+from rankview.model import Examination
 
 FORMAT_VERSION = 1
 

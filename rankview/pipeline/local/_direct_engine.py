@@ -72,17 +72,33 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
 
 
 def analyze_and_train(
-    job: Job, splits: Groups, data_key: tuple[object, ...], cache: StepCache, title_suffix: str = ""
+    job: Job,
+    splits: Groups,
+    data_key: tuple[object, ...],
+    cache: StepCache,
+    *,
+    title_suffix: str = "",
+    saved_model: bool = True,
 ) -> Trained:
-    """Trains a model on the splits. `data_key` must change whenever they or the config do."""
+    """Trains a model on the splits. `data_key` must change whenever they or the config do.
+
+    A model that is never served needs no `saved_model`.
+    """
     analyzed = cache.run(
         f"Analyze{title_suffix}", "analyzed", data_key, lambda out: analyze(splits, job.config, out)
     )
 
     def train_into(out: str) -> None:
-        model = os.path.join(out, _MODEL)
-        logs = os.path.join(out, _LOGS)
-        train(splits, analyzed, job.config, job.training, job.evaluation, model=model, logs=logs)
+        train(
+            splits,
+            analyzed,
+            job.config,
+            job.training,
+            job.evaluation,
+            model=os.path.join(out, _MODEL),
+            logs=os.path.join(out, _LOGS),
+            saved_model=saved_model,
+        )
 
     key = (*data_key, job.training, scorer_digest(job.training), for_stopping(job.evaluation))
     folder = cache.run(f"Train{title_suffix}", "trained", key, train_into)

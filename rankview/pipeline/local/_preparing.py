@@ -7,7 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from rankview import storage
+from rankview import learners, storage
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.evaluation import Evaluation
@@ -84,11 +84,10 @@ def less_frequent_gc() -> Iterator[None]:
 
 
 def check_learner(training: Training) -> None:
-    """Finds a wrong loss or scorer before any step has run. This loads TensorFlow."""
-    from rankview.learners import get_loss, load_scorer, require_lightgbm
-
-    get_loss(training.loss)
+    """Finds a wrong loss or scorer before any step has run. For a network it loads TensorFlow."""
+    if training.learner != "trees" or training.loss != Training.loss:
+        learners.get_loss(training.loss)
     if training.scorer:
-        load_scorer(training.scorer)
+        learners.load_scorer(training.scorer)
     if training.learner != "network":
-        require_lightgbm()
+        learners.require_lightgbm()

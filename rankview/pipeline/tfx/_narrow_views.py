@@ -8,19 +8,16 @@ import json
 import os
 from typing import Any
 
-import tensorflow_model_analysis as tfma
 from tfx import components as stock, types
 from tfx.components.evaluator import executor as evaluator
 from tfx.components.transform import executor as transform
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
-from tfx.utils import proto_utils
 from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 
 from rankview.components import Artifacts
 from rankview.decoders import Tensors, make_decoder
 from rankview.features import FeatureConfig
-from rankview.pipeline.tfx._tfma import scores_folder
-from rankview.signals import Stacking
+from rankview.signals import SignalPlan, stack_tensors
 from rankview.steps import SETTINGS, decode_settings
 
 
@@ -29,10 +26,10 @@ class _StackedDecoder(TFGraphRecordDecoder):
 
     def __init__(self, declared: FeatureConfig) -> None:
         self._decoder = make_decoder(declared.inputs())
-        self._stacking = Stacking(declared)
+        self._plan = SignalPlan(declared)
 
     def decode_record(self, records: Any) -> Tensors:
-        return self._stacking(self._decoder.decode_record(records))
+        return stack_tensors(self._plan, self._decoder.decode_record(records))
 
 
 def _bind_view(
@@ -64,10 +61,6 @@ class EvaluatorExecutor(evaluator.Executor):
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         decoder = make_decoder(FeatureConfig())  # Our extractor works from the serialized records.
-        # The config is all that reaches the extractor, so it says where the scores are to be kept.
-        config = proto_utils.json_to_proto(properties["eval_config"], tfma.EvalConfig())
-        config.model_specs[0].prediction_key = scores_folder(outputs["blessing"][0])
-        properties = properties | {"eval_config": proto_utils.proto_to_json(config)}
         super().Do(_bind_view(inputs, decoder, outputs["evaluation"][0]), outputs, properties)
 
 

@@ -14,7 +14,6 @@ from rankview import storage
 from rankview.components import Artifacts, Findings, Report, split_files
 from rankview.evaluation import Anomaly
 from rankview.features import FeatureConfig
-from rankview.pipeline.tfx._tfma import scores_folder
 from rankview.serving import config_of
 from rankview.steps import SETTINGS, decode_settings, evaluate_model, read_shard_findings, report
 
@@ -51,7 +50,6 @@ class Executor(base_executor.BaseExecutor):
             last_blessed,
             decode_settings(properties[SETTINGS])["evaluation"],
             out,
-            saved_scores=scores_folder(blessing),
             blessed=storage.exists(os.path.join(blessing.uri, "BLESSED")),
         )
         report(

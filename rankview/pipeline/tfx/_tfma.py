@@ -1,11 +1,10 @@
 """Ranking metrics inside TFMA, whose own NDCG has another convention and ignores padding.
 
-The extractor calls the exported model with serialized records and hands on one extract a list,
+The extractor scores the serialized records with each model and hands on one extract a list,
 with that list's metrics worked out. TFMA slices, averages and applies the thresholds.
 """
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +12,6 @@ import apache_beam as beam
 import numpy as np
 import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.metrics import metric_types
-from tfx import types
 
 from rankview.components import untyped
 from rankview.errors import DataError
@@ -27,7 +25,7 @@ from rankview.evaluation import (
 )
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch
-from rankview.serving import SavedRanker, save_scores
+from rankview.serving import open_ranker
 from rankview.steps import BASELINE, CANDIDATE
 
 # A weighted value and its weight, of one list or added up over many. It is a plain tuple for Beam.
@@ -74,11 +72,6 @@ def _gate(evaluation: Evaluation) -> tfma.MetricThreshold:
     )
 
 
-def scores_folder(blessing: types.Artifact) -> str:
-    """Returns where the Evaluator keeps its scores, so that the report need not score again."""
-    return os.path.join(blessing.uri, "scores")
-
-
 def list_extractor(models: list[Any], config: tfma.EvalConfig) -> tfma.extractors.Extractor:
     """Returns the stage that scores and measures lists, as `eval_config` has described it."""
     candidate_first = sorted(models, key=lambda model: model.is_baseline)
@@ -88,7 +81,6 @@ def list_extractor(models: list[Any], config: tfma.EvalConfig) -> tfma.extractor
         slices=[key for spec in config.slicing_specs for key in spec.feature_keys],
         metrics=[metric["name"] for metric in metrics],
         no_relevant=metrics[0]["no_relevant"],
-        scores_folder=config.model_specs[0].prediction_key,  # EvaluatorExecutor has put it there.
     )
     return tfma.extractors.Extractor("ScoreLists", beam.ParDo(score_lists))
 
@@ -106,18 +98,19 @@ class _ScoreLists(beam.DoFn):
         slices: list[str],
         metrics: list[str],
         no_relevant: str,
-        scores_folder: str,
     ) -> None:
         self._models = models
         self._slices = slices
         self._metrics = metrics
         self._no_relevant = no_relevant
-        self._scores_folder = scores_folder
 
     def setup(self) -> None:
-        self._rankers = {name: SavedRanker(folder) for name, folder in self._models.items()}
+        self._rankers = {name: open_ranker(folder) for name, folder in self._models.items()}
         self._candidate = next(iter(self._rankers.values()))
         self._decoder = BatchDecoder(self._candidate.config)
+        self._input_decoders = {
+            name: BatchDecoder(ranker.config.inputs()) for name, ranker in self._rankers.items()
+        }
 
     @untyped
     def process(self, extracts: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -141,18 +134,15 @@ class _ScoreLists(beam.DoFn):
     def _measure(
         self, model: str, records: list[bytes], batch: ListBatch
     ) -> dict[str, WeightedValues]:
-        """Scores the records with one model, saves the scores, and returns each metric."""
+        """Scores the records with one model, and returns each metric."""
         try:
-            scores = self._rankers[model].scores(records)
+            scores = self._rankers[model].scores(self._input_decoders[model].decode_bytes(records))
         except DataError:
             if model != BASELINE:
                 raise
             # As in `judge`, a model that cannot be compared is perfect: the mean is capped at 1.
             unbeatable = np.stack([np.full(len(batch), np.inf), np.ones(len(batch))])
             return dict.fromkeys(self._metrics, unbeatable)
-        by_list = np.split(scores, batch.document_splits[1:-1])
-        # TFMA gives a model no name if it is the only one.
-        save_scores(records, by_list, os.path.join(self._scores_folder, model or CANDIDATE))
         boosts = boosts_of(self._candidate, batch)
         return weighted_metrics(
             batch.labels, scores, batch.list_sizes, self._no_relevant, self._metrics, boosts

@@ -8,6 +8,7 @@ import numpy as np
 
 from rankview import _progress, storage
 from rankview.column_options import ColumnOptions
+from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import _native
 from rankview.records.checks._batch_scan import BatchScan, is_malformed, record_problems
@@ -99,7 +100,7 @@ class _Sieve:
         try:
             elwc, _ = _kinds.to_elwc(record, self._kind, self._widths, self._transposed)
             decoded = self._decoder.decode_bytes([elwc.data])
-        except _native.Fault:
+        except (DataError, _native.Fault):
             return False
         weights = [decoded.values(name) for name in self._weights if name in decoded.columns]
         return all(((values >= 0) & np.isfinite(values)).all() for values in weights)

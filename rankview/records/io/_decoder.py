@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rankview import storage
+from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import _native
 from rankview.records._batch import VALUE_TYPES, Column, ListBatch
@@ -49,8 +50,12 @@ class BatchDecoder:
         return self._batch(splits, columns), stored_sizes
 
     def decode_bytes(self, records: Iterable[Buffer]) -> ListBatch:
-        """Decodes records that have no place in a file. A bad one raises `_native.Fault`."""
-        splits, columns, _ = self._native.decode(records, False, _EVERY_DOCUMENT)
+        """Decodes records that have no place in a file."""
+        try:
+            splits, columns, _ = self._native.decode(records, False, _EVERY_DOCUMENT)
+        except _native.Fault as fault:
+            problem, _ = fault.args
+            raise DataError(problem) from None
         return self._batch(splits, columns)
 
     def _batch(self, splits: np.ndarray, columns: list[tuple[Any, ...]]) -> ListBatch:

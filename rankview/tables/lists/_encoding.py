@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
-from rankview.records import Column
+from rankview.records import Column, ListBatch, encode_columns
 from rankview.tables._values import Arrays, to_column
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.lists._grouping import Shard
@@ -18,22 +18,42 @@ def shard_columns(
     config: FeatureConfig, shard: Shard, models: TextModels
 ) -> tuple[dict[str, Column], dict[str, Column]]:
     """Returns the context's columns and the documents', with those that text models compute."""
-    context = _feature_columns(config.context, shard.context)
-    documents = _feature_columns(config.per_document(), shard.documents)
+    context = _stored_columns(config.context, shard.context)
+    documents = _stored_columns(config.per_document(), shard.documents)
     return context, documents | models(context | documents, shard.document_splits)
 
 
-def _feature_columns(features: Sequence[Feature], arrays: Arrays) -> dict[str, Column]:
+def encode_batch(config: FeatureConfig, batch: ListBatch) -> list[bytes]:
+    """Returns an ELWC record for each list of a decoded batch, with the features of a config."""
+
+    def stored(features: Sequence[Feature]) -> dict[str, Column]:
+        return {
+            feature.name: as_stored(feature, batch.columns[feature.name]) for feature in features
+        }
+
+    records = encode_columns(stored(config.context), stored(config.examples), batch.document_splits)
+    return [bytes(record) for record in records]
+
+
+def _stored_columns(features: Sequence[Feature], arrays: Arrays) -> dict[str, Column]:
+    columns = plain_columns(features, arrays)
+    for feature in features:
+        if feature.name in columns:
+            columns[feature.name] = as_stored(feature, columns[feature.name])
+    if ENTRIES in arrays:
+        columns[ENTRIES] = to_column(arrays[ENTRIES])
+    return columns
+
+
+def plain_columns(features: Sequence[Feature], arrays: Arrays) -> dict[str, Column]:
+    """Returns the values of each feature that the arrays hold."""
     columns = {}
     for feature in features:
         if feature.columns:
             fill = np.nan if feature.default_value is None else feature.default_value
-            vector = _packed([arrays[name] for name in feature.columns], fill)
-            columns[feature.name] = as_stored(feature, vector)
+            columns[feature.name] = _packed([arrays[name] for name in feature.columns], fill)
         elif feature.name in arrays:
-            columns[feature.name] = as_stored(feature, to_column(arrays[feature.name]))
-    if ENTRIES in arrays:
-        columns[ENTRIES] = to_column(arrays[ENTRIES])
+            columns[feature.name] = to_column(arrays[feature.name])
     return columns
 
 

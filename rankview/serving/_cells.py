@@ -1,0 +1,106 @@
+"""The Python values of one feature in a request, as a column.
+
+The usual values take a short cut. Any others are typed by Arrow as a table's cells would be, which
+costs up to a millisecond a column.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rankview import tables
+from rankview.features import MISSING_INTEGER, Feature, is_sparse
+from rankview.records import Column, splits_of
+from rankview.serving import _native
+
+_MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
+_PYTHON_TYPES = {str, float, int, bool, list, type(None)}
+
+
+def missing_value(feature: Feature) -> Any:
+    """Returns what a gap is filled with. Without a default, a model still reads it as missing."""
+    if feature.default_value is None:
+        return _MISSING[feature.dtype]
+    return feature.default_value
+
+
+class FloatColumns:
+    """Reads many features of one float32 each, in one step."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.names = [feature.name for feature in features]
+        self._for_gaps = np.array([missing_value(feature) for feature in features], np.float32)
+        # In a LibSVM feature a gap is 0, and only NaN is missing.
+        keeps_nan = np.array([is_sparse(feature) for feature in features], bool)
+        self._for_nans = np.where(keeps_nan, np.float32("nan"), self._for_gaps)
+
+    def read(self, rows: list[dict[Any, Any]], keys: Sequence[Any]) -> list[Column | None]:
+        """Returns each feature's column, or None if one of its cells is not a plain number."""
+        matrix, are_read = _native.gather_floats(rows, keys, self._for_gaps, self._for_nans)
+        return [Column(values) if is_read else None for values, is_read in zip(matrix, are_read)]
+
+
+def read_cells(feature: Feature, cells: list[Any], in_context: bool) -> Column:
+    """Returns the column that a decoder would give for these cells."""
+    if not set(map(type, cells)) <= _PYTHON_TYPES:
+        cells = [_as_python(cell) for cell in cells]
+    column = None if feature.bytes_of else _by_short_cut(feature, cells)
+    if column is None:
+        return tables.column_of_cells(feature, cells, missing_value(feature), in_context)
+    return column
+
+
+def _as_python(cell: Any) -> Any:
+    """Turns NumPy's and pandas' values into Python's own."""
+    if isinstance(cell, np.datetime64):
+        return cell.astype("datetime64[us]").item()  # In nanoseconds, its item would be an int.
+    if isinstance(cell, np.timedelta64):
+        return cell.astype("timedelta64[us]").item()
+    if isinstance(cell, np.generic):
+        return cell.item()
+    if isinstance(cell, np.ndarray) and cell.ndim == 0:
+        return _as_python(cell[()])
+    if hasattr(cell, "index") and hasattr(cell, "to_numpy"):  # A Series, as a vector.
+        return cell.to_numpy()
+    return cell
+
+
+def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:
+    if feature.dtype == "string" and feature.length in (None, 1):
+        return _strings(feature, cells)
+    if feature.dtype == "float32" and feature.length == 1:
+        return FloatColumns([feature]).read([{0: cell} for cell in cells], [0])[0]
+    if feature.dtype == "int64" and feature.length == 1:
+        return _integers(feature, cells)
+    return None
+
+
+def _is_gap(cell: Any) -> bool:
+    return cell is None or (type(cell) is float and math.isnan(cell))
+
+
+def _strings(feature: Feature, cells: list[Any]) -> Column | None:
+    if not all(type(cell) is str or _is_gap(cell) for cell in cells):
+        return None
+    try:
+        strings = [cell.encode() if type(cell) is str else b"" for cell in cells]
+    except UnicodeEncodeError:
+        return None
+    if feature.length is None:
+        counts = [1 if string else 0 for string in strings]
+        return Column.of_strings([string for string in strings if string], splits_of(counts))
+    missing = missing_value(feature)
+    filler = missing.encode() if isinstance(missing, str) else missing
+    return Column.of_strings([string or filler for string in strings])
+
+
+def _integers(feature: Feature, cells: list[Any]) -> Column | None:
+    if not all(type(cell) is int or cell is None for cell in cells):
+        return None
+    missing = missing_value(feature)
+    try:
+        return Column(np.array([missing if cell is None else cell for cell in cells], np.int64))
+    except OverflowError:
+        return None

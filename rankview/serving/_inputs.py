@@ -1,0 +1,149 @@
+"""Opens a user's lists for scoring, in any input format."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rankview import storage, tables
+from rankview._progress import log
+from rankview.column_options import ColumnOptions
+from rankview.errors import DataError, UsageError, first_few, plural
+from rankview.exports import SIGNALS_PATH
+from rankview.features import Feature, FeatureConfig, unused_name
+from rankview.records import (
+    BatchDecoder,
+    Buffer,
+    ListBatch,
+    file_kind,
+    first_records,
+    read_as_elwc,
+    sized_batches,
+)
+from rankview.records.checks import scan_records, with_key_names
+from rankview.serving._versions import config_of
+
+
+class ListsToScore(NamedTuple):
+    """The same lists in two forms. Each is made only as it is read."""
+
+    batches: Iterator[ListBatch]  # With the model's features, and any ids.
+    records: Iterator[Buffer]  # As ELWC, each of which the model can read.
+
+
+@contextlib.contextmanager
+def lists_to_score(
+    data: Any,
+    version: str,
+    *,
+    on_rows: Callable[[np.ndarray], object] | None = None,
+    **columns: Any,
+) -> Iterator[ListsToScore]:
+    """Opens tables or record files for the model in a version's folder.
+
+    For tables, `on_rows` is told the number of each row's list, batch by batch.
+    """
+    trained = config_of(version)
+    files = [] if tables.is_in_memory(data) else storage.find_files(data)
+    if files and not tables.are_tables(files):
+        yield _open_records(files, trained, columns)
+        return
+
+    query_id = _id_column(trained.query_id, "qid", trained)
+    document_id = _id_column(trained.document_id, "doc_id", trained)
+    config = _with_ids(trained, query_id, document_id)
+    columns |= {"judgments": None, "unjudged": None}  # Scoring needs no labels.
+    sources, options = tables.sources_of(files or data, config=config, is_scoring=True, **columns)
+    reader = tables.TableReader(options)
+    with tables.grouped_lists(sources, reader, on_rows) as lists:
+        _note_blank_cells(reader.filled, config, version)
+        if not reader.typers[document_id.name].present:
+            config = _with_ids(trained, query_id, None)
+        yield ListsToScore(lists.batches(config), lists.records(config))
+
+
+def _open_records(
+    files: list[str], trained: FeatureConfig, columns: dict[str, Any]
+) -> ListsToScore:
+    options = with_key_names(ColumnOptions(config=trained, **columns), files)
+    config = _with_ids(trained, *_stored_ids(files[0], options))
+    decoder = BatchDecoder(config)
+
+    def batches() -> Iterator[ListBatch]:
+        for records in sized_batches(read_as_elwc(files, config, options.transposed)):
+            yield decoder.decode(records)
+
+    def checked_records() -> Iterator[Buffer]:
+        for record in read_as_elwc(files, config, options.transposed):
+            decoder.decode([record])
+            yield record.data
+
+    return ListsToScore(batches(), checked_records())
+
+
+def _id_column(known: Feature | None, usual_name: str, trained: FeatureConfig) -> Feature:
+    """Returns the id that a table may have, as text that may be missing."""
+    if known:
+        return Feature(known.name, "string", role="id", made_from=known.made_from)
+    taken = [feature.name for feature, _ in trained.placed() if feature.role != "id"]
+    return Feature(unused_name(usual_name, taken), "string", role="id")
+
+
+def _stored_ids(path: str, options: ColumnOptions) -> tuple[Feature | None, Feature | None]:
+    """Returns the query id and the document id as they are stored, where there is one."""
+    scanned = scan_records(options, first_records(path), file_kind(path))["features"]
+
+    def stored_id(name: str | None, in_context: bool) -> Feature | None:
+        for feature in scanned:
+            if feature["name"] != name or feature["in_context"] != in_context:
+                continue
+            for dtype in ("float32", "int64", "string"):
+                if dtype in feature["tallies"]:
+                    return Feature(str(name), dtype, role="id")
+        return None
+
+    return stored_id(options.query, in_context=True), stored_id(options.doc_id, in_context=False)
+
+
+def _with_ids(
+    trained: FeatureConfig, query_id: Feature | None, document_id: Feature | None
+) -> FeatureConfig:
+    """Returns the model's features, led by the ids."""
+
+    def led_by(key: Feature | None, features: list[Feature]) -> list[Feature]:
+        if key is None:
+            return features
+        if any(feature.name == key.name for feature in features):
+            raise UsageError(
+                f"{key.name!r} is one of the model's features, so it cannot be the id."
+            )
+        return [key, *features]
+
+    inputs = trained.inputs()
+    context = led_by(query_id, list(inputs.context))
+    examples = led_by(document_id, list(inputs.examples))
+    return FeatureConfig(context, examples, list_size=None)
+
+
+def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, version: str) -> None:
+    """Warns of blanks in features that were complete in training."""
+    whole_numbers = [
+        repr(feature.name)
+        for feature, _ in config.placed()
+        if feature.name in counts and feature.dtype == "int64" and feature.role == "numeric"
+    ]
+    if whole_numbers and _is_from_first_release(version):
+        raise DataError(
+            f"There are blank cells in {first_few(whole_numbers)}, and a model from version 0.1 "
+            "cannot score a missing whole number. Fill them in, or run the training again."
+        )
+    if counts:
+        cells = plural(sum(counts.values()), "blank cell")
+        by_feature = first_few(f"{count:,} in {name!r}" for name, count in counts.items())
+        log.warning("%s scored as missing, though training saw none: %s.", cells, by_feature)
+
+
+def _is_from_first_release(version: str) -> bool:
+    return not storage.exists(os.path.join(version, SIGNALS_PATH))

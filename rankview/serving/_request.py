@@ -1,0 +1,154 @@
+"""One list from plain Python values, read as the same cells of a table would be."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from rankview import tables
+from rankview._progress import log
+from rankview.errors import DataError, suggest
+from rankview.features import Feature, FeatureConfig, folded
+from rankview.records import Column, ListBatch, length_problem, made_up_list
+from rankview.serving._cells import FloatColumns, read_cells
+
+Row = dict[Any, Any]
+
+_MAX_UNKNOWN_KEYS = 10_000  # To remember, so that each gets one warning.
+_NO_KEY = object()
+
+
+class RequestReader:
+    """Turns requests into batches of one list, for a model that was trained on a config."""
+
+    def __init__(self, trained: FeatureConfig) -> None:
+        self._config = trained.inputs()
+        self._declared = tables.declared_columns(self._config)
+        self._key_names = _KeyNames(tables.declared_columns(trained), self._declared)
+        self._features = [
+            (feature, in_context)
+            for feature, in_context in self._config.placed()
+            if not feature.text_model
+        ]
+        self._floats = FloatColumns(self._single_floats())
+
+        self._text_models = None
+        if any(feature.text_model for feature in self._config.examples):
+            self._text_models = tables.TextModels(self._config, is_cached=False)
+            sample = made_up_list(self._config)
+            self._text_models(sample.columns, sample.document_splits)  # This loads them.
+
+    def _single_floats(self) -> list[Feature]:
+        """Returns the documents' columns that hold one float32."""
+        columns = [
+            self._declared[name]
+            for feature, in_context in self._features
+            if not in_context
+            for name in feature.columns or [feature.name]
+        ]
+        return [
+            column
+            for column in columns
+            if column.dtype == "float32" and column.length == 1 and not column.bytes_of
+        ]
+
+    def read(self, documents: list[Row], context: Row) -> ListBatch:
+        request = _Request(documents, context, self._key_names)
+        floats = request.float_columns(self._floats)
+
+        def column_of(feature: Feature, in_context: bool) -> Column:
+            if feature.name in floats:
+                return floats[feature.name]
+            return read_cells(feature, request.cells(feature, in_context), in_context)
+
+        columns = {}
+        for feature, in_context in self._features:
+            if feature.columns:
+                parts = [column_of(self._declared[name], in_context) for name in feature.columns]
+                columns[feature.name] = _packed(feature, parts)
+            else:
+                columns[feature.name] = column_of(feature, in_context)
+        splits = np.array([0, len(documents)], np.int64)
+        if self._text_models:
+            columns |= self._text_models(columns, splits)
+        return ListBatch(self._config, splits, columns)
+
+
+def _packed(feature: Feature, parts: list[Column]) -> Column:
+    column = Column(np.array([part.values for part in parts]).T.ravel(), width=len(parts))
+    return tables.as_decoded(feature, column) if feature.bytes_of else column
+
+
+class _KeyNames:
+    """Which column each key stands for. As in a header, letter case and spacing do not count."""
+
+    def __init__(self, trained: Iterable[str], read: Iterable[str]) -> None:
+        self._known: dict[Any, str | None] = {name: name for name in trained}
+        self._by_folded = {folded(name): name for name in self._known}
+        self._read = list(read)
+
+    def keys_by_name(self, keys: Iterable[Any]) -> dict[str, Any]:
+        by_name: dict[str, Any] = {}
+        for key in keys:
+            name = self._known[key] if key in self._known else self._learn(key)
+            if name is None:
+                continue
+            if name in by_name:
+                raise DataError(f"The request has both {key!r} and {by_name[name]!r}. Keep one.")
+            by_name[name] = key
+        return by_name
+
+    def _learn(self, key: Any) -> str | None:
+        name = self._by_folded.get(folded(str(key)))
+        if len(self._known) >= len(self._by_folded) + _MAX_UNKNOWN_KEYS:
+            return name
+        self._known[key] = name
+        if name is None:
+            nearest = difflib.get_close_matches(str(key), self._read, n=1, cutoff=0.8)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            log.warning("The model does not read %r.%s", key, hint)
+        return name
+
+
+class _Request:
+    """Finds the cells of each column, whether the documents or the context hold them."""
+
+    def __init__(self, documents: list[Row], context: Row, key_names: _KeyNames) -> None:
+        self._documents = documents
+        self._context = context
+        self._document_keys = key_names.keys_by_name(set().union(*documents))
+        self._context_keys = key_names.keys_by_name(context)
+
+    def float_columns(self, floats: FloatColumns) -> dict[str, Column]:
+        """Returns those columns that the documents hold as plain numbers."""
+        keys = [self._document_keys.get(name, _NO_KEY) for name in floats.names]
+        columns = floats.read(self._documents, keys)
+        return {
+            name: column
+            for name, key, column in zip(floats.names, keys, columns)
+            if key is not _NO_KEY and column is not None
+        }
+
+    def cells(self, feature: Feature, in_context: bool) -> list[Any]:
+        """Returns one cell for a feature of the context, and else one for each document."""
+        name = feature.name
+        rows = 1 if in_context else len(self._documents)
+        is_with_documents = name in self._document_keys
+        if name in self._context_keys and (in_context or not is_with_documents):
+            return [self._context[self._context_keys[name]]] * rows
+        if is_with_documents:
+            key = self._document_keys[name]
+            cells = [document.get(key) for document in self._documents]
+            if in_context and len(set(map(repr, cells))) > 1:
+                raise DataError(f"{name!r} differs between documents. Put it in the context.")
+            return cells[:rows]
+
+        is_query_text = in_context and feature.role == "text"
+        if is_query_text or length_problem(feature, 0):
+            keys = [str(key) for key in (*self._context, *self._documents[0])]
+            raise DataError(
+                f"The request has no {name!r}. Add it, as None if it is not known. "
+                f"{suggest(name, keys)}"
+            )
+        return [None] * rows

@@ -1,0 +1,71 @@
+"""Reads tables into lists that are scored at once, and so are never written."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+
+from rankview.features import FeatureConfig
+from rankview.records import Buffer, ListBatch, encode_columns
+from rankview.tables._convert import OnRows, group_rows
+from rankview.tables.columns._reading import TableReader
+from rankview.tables.formats._source import Source
+from rankview.tables.lists._decoded import shard_as_batch
+from rankview.tables.lists._encoding import shard_columns
+from rankview.tables.lists._grouping import Grouper, Shard
+from rankview.tables.text_models._models import TextModels
+
+# In one batch, unless a single list has more. A model makes several copies of them.
+_MAX_NUMBERS = 2**20
+_MAX_DOCUMENTS = 4096
+
+
+class GroupedLists:
+    """The lists of some tables, in the order in which they first appear."""
+
+    def __init__(self, grouper: Grouper) -> None:
+        self._grouper = grouper
+
+    def batches(self, config: FeatureConfig) -> Iterator[ListBatch]:
+        models = TextModels(config)
+        for piece in self._pieces(config):
+            yield shard_as_batch(config, piece, models)
+
+    def records(self, config: FeatureConfig) -> Iterator[Buffer]:
+        """Yields each list as ELWC, for a server that takes those."""
+        models = TextModels(config)
+        for piece in self._pieces(config):
+            yield from encode_columns(*shard_columns(config, piece, models), piece.document_splits)
+
+    def _pieces(self, config: FeatureConfig) -> Iterator[Shard]:
+        width = sum(feature.length or 1 for feature, _ in config.placed())
+        documents = min(_MAX_NUMBERS // width, _MAX_DOCUMENTS)
+        for shard in self._grouper.shards():
+            splits = shard.document_splits
+            first = 0
+            while first < len(splits) - 1:
+                last_that_fits = int(splits.searchsorted(splits[first] + documents, "right")) - 1
+                end = max(last_that_fits, first + 1)
+                yield _lists_of(shard, first, end)
+                first = end
+
+
+def _lists_of(shard: Shard, first: int, end: int) -> Shard:
+    splits = shard.document_splits[first : end + 1]
+    rows = slice(int(splits[0]), int(splits[-1]))
+    return shard._replace(
+        first_list=shard.first_list + first,
+        document_splits=splits - splits[0],
+        context={name: array[first:end] for name, array in shard.context.items()},
+        documents={name: array[rows] for name, array in shard.documents.items()},
+    )
+
+
+@contextlib.contextmanager
+def grouped_lists(
+    sources: Sequence[Source], reader: TableReader, on_rows: OnRows | None = None
+) -> Iterator[GroupedLists]:
+    """Reads and checks every row. `on_rows` is told each row's list number, batch by batch."""
+    with tempfile.TemporaryFile() as spill:
+        grouper = Grouper(spill)
+        group_rows({"": sources}, reader, grouper, on_rows)
+        yield GroupedLists(grouper)
