@@ -111,13 +111,14 @@ bench-quality: peers
 	$(BIN)/python -m benchmarks.quality $(DATA)
 
 bench-pipeline: setup
+	$(BIN)/python -m benchmarks.experiments $(DATA)
 	$(BIN)/python -m benchmarks.pipeline $(DATA)
 
 bench-clicks: peers
 	$(BIN)/python -m benchmarks.clicks $(DATA)
 
 bench-serving: setup
-	$(BIN)/python -m benchmarks.serving
+	$(BIN)/python -m benchmarks.serving $(DATA)
 
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
 	--python-version 3.10

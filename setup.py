@@ -57,7 +57,8 @@ setup(
         extension("records"),
         # Signals must round as TensorFlow's do, on any processor. The network need not.
         extension("signals", "-ffp-contract=off", "-fno-math-errno"),
-        extension("model", "-ffp-contract=fast"),
+        # Its loops are vectorized by hand, and the compiler's attempts at the rest are slower.
+        extension("model", "-ffp-contract=fast", "-fno-tree-vectorize"),
         extension("serving"),
     ],
 )

@@ -43,6 +43,13 @@ def in_new_process(setup: str, code: str) -> tuple[float, float]:
     return json.loads(output.splitlines()[-1])
 
 
+def whole_process(code: str, folder: Path) -> tuple[float, float]:
+    """The seconds of a new interpreter that runs `code` in a folder, and its peak memory in MB."""
+    start = time.perf_counter()
+    _, megabytes = in_new_process(f"import os; os.chdir({str(folder)!r})", code)
+    return time.perf_counter() - start, megabytes
+
+
 def show_machine() -> None:
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{len(names)} cores of {names[0]}, Python {platform.python_version()}\n")
@@ -54,6 +61,10 @@ def show(*cells: object) -> None:
 
 def against(ratio: float, target: float) -> str:
     return f"{ratio:.1f}x (target {target:g}x, {'met' if ratio >= target else 'MISSED'})"
+
+
+def at_most(value, limit, digits=1):
+    return f"{value:.{digits}f} (at most {limit:g}, {'met' if value <= limit else 'MISSED'})"
 
 
 def in_python(batches):

@@ -19,7 +19,7 @@ import psutil
 
 import rankview
 from benchmarks import public_data, workloads
-from benchmarks.measuring import against, show, show_machine
+from benchmarks.measuring import against, at_most, show, show_machine
 
 EPOCHS = 5  # Fixed, or early stopping would decide the time.
 SHARD = 25_000
@@ -91,10 +91,6 @@ def watch(process, samples):
 
 def speedup(results, target):
     return against(results["tfx"].seconds / results["direct"].seconds, target)
-
-
-def at_most(value, limit, digits=1):
-    return f"{value:.{digits}f} (at most {limit:g}, {'met' if value <= limit else 'MISSED'})"
 
 
 def main():

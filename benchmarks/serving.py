@@ -1,22 +1,50 @@
-"""The time of one request to a model in this process.
+"""One request, start-up and explaining, each beside its peer: LightGBM, or our own SavedModel.
 
-python -m benchmarks.serving
+python -m benchmarks.serving [DATA]
 """
 
+import operator
+import pickle
+import shutil
+import subprocess
+import sys
 import tempfile
-import time
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 
 import rankview
-from benchmarks.measuring import show, show_machine
+from benchmarks import public_data
+from benchmarks.measuring import (
+    against,
+    at_most,
+    interleaved,
+    show,
+    show_machine,
+    whole_process,
+)
 from benchmarks.synthetic_ranking import stepped_table
 from rankview.cli._demo_data import write_product_search
+from rankview.exports import MODEL_PATH
 from rankview.pipeline import run
 
-DOCUMENTS, REQUESTS = 100, 500
+DOCUMENTS = 100
+REQUESTS = 300
+
+# Each program loads a model and scores one request of dicts.
+OUR_START = """
+import pickle, rankview
+documents = pickle.load(open("request", "rb"))
+rankview.load_model("run").score(documents)
+"""
+LIGHTGBM_START = """
+import pickle, lightgbm, numpy
+documents = pickle.load(open("request", "rb"))
+booster = lightgbm.Booster(model_file="booster.txt")
+booster.predict(numpy.array([list(document.values()) for document in documents]), num_threads=1)
+"""
 
 
 def demo(folder):
@@ -51,52 +79,104 @@ def abstracts(folder, words=200):
     )
 
 
-def numbers(folder):
-    """Synthetic, and as large and wide as a fold of MQ2008."""
-    table = stepped_table(600, seed=1, size=20, width=46)
+def train(path, folder):
+    """Returns the default blend's version, and a copy of it that has only the SavedModel."""
+    version = run(path, folder / "run", engine="direct").model
+    graph_only = shutil.copytree(version, folder / "graph")
+    (graph_only / MODEL_PATH).unlink()
+    return version, graph_only
+
+
+def beside_saved_model(workload, folder, target):
+    path, documents, context = workload(folder)
+    plain, graph = map(rankview.load_model, train(path, folder))
+    seconds = interleaved(
+        {
+            "ours": lambda: plain.score(documents, context),
+            "peer": lambda: graph.score(documents, context),
+        },
+        REQUESTS,
+    )
+    gain = against(seconds["peer"] / seconds["ours"], target)
+    show(f"A request, {workload.__name__}", *in_milliseconds(seconds), "its SavedModel", gain)
+
+
+def in_milliseconds(seconds):
+    return [f"{1000 * seconds[name]:.2f} ms" for name in ("ours", "peer")]
+
+
+def in_seconds(seconds):
+    return [f"{seconds[name]:.2f} s" for name in ("ours", "peer")]
+
+
+def beside_lightgbm(title, table, folder):
+    """Compares a request and start-up with those of LightGBM's default 100 trees."""
     table.to_parquet(folder / "numbers")
-    return folder / "numbers", table.head(DOCUMENTS).filter(like="f").to_dict("records"), {}
+    version, _ = train(folder / "numbers", folder)
+    model = rankview.load_model(version)
+    features = table.drop(columns=["qid", "label"]).astype(float)
+    sizes = table.groupby("qid", sort=False).size()
+    data = lightgbm.Dataset(features.to_numpy(), table.label, group=sizes)
+    booster = lightgbm.train({"objective": "lambdarank", "verbosity": -1}, data)
+    documents = features.head(DOCUMENTS).to_dict("records")
+    values_of = operator.itemgetter(*features.columns)
+
+    def with_booster():
+        booster.predict(np.array([values_of(document) for document in documents]), num_threads=1)
+
+    seconds = interleaved({"ours": lambda: model.score(documents), "peer": with_booster}, REQUESTS)
+    ratio = at_most(seconds["ours"] / seconds["peer"], 1, digits=2)
+    show(f"A request, {title}", *in_milliseconds(seconds), "LightGBM", ratio)
+
+    booster.save_model(folder / "booster.txt")
+    (folder / "request").write_bytes(pickle.dumps(documents))
+    start_up(title, folder)
 
 
-def milliseconds(model, documents, context):
-    start = time.perf_counter()
-    model.score(documents, context)
-    return 1000 * (time.perf_counter() - start)
+def start_up(title, folder):
+    programs = {"ours": OUR_START, "peer": LIGHTGBM_START}
+    runs = [[whole_process(code, folder) for code in programs.values()] for _ in range(5)]
+    seconds, megabytes = (dict(zip(programs, values)) for values in np.median(runs, axis=0).T)
+    ratio = at_most(seconds["ours"] / seconds["peer"], 1.5, digits=2)
+    show(f"Start to first score, {title}", *in_seconds(seconds), "LightGBM", ratio)
+    ratio = at_most(megabytes["ours"] / megabytes["peer"], 1.5, digits=2)
+    sizes = [f"{size:.0f} MB" for size in megabytes.values()]
+    show(f"Its peak memory, {title}", *sizes, "LightGBM", ratio)
+
+
+def explaining(title, table, folder):
+    """Times the whole command, on the models that `beside_lightgbm` has left in the folder."""
+    table.head(DOCUMENTS).assign(qid="one").to_csv(folder / "list.csv", index=False)
+
+    def explain(model):
+        options = ["--model", model, "--out", "reasons.csv", "--overwrite", "--explain"]
+        command = [sys.executable, "-m", "rankview", "score", "list.csv", *options]
+        return lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+    seconds = interleaved({"ours": explain("run"), "peer": explain("graph")}, rounds=3)
+    gain = against(seconds["peer"] / seconds["ours"], 10)
+    show(f"score --explain, {title}", *in_seconds(seconds), "its SavedModel", gain)
 
 
 def main():
-    show_machine()
-    show("100 documents", "Median", "Target", "99th percentile", "First request", "Loading", "Size")
-    cases = [
-        (demo, "network", 5),
-        (demo, "blend", 10),
-        (abstracts, "network", 30),
-        (abstracts, "blend", 30),
-        (numbers, "blend", 10),
-    ]
-    for workload, learner, target in cases:
-        with tempfile.TemporaryDirectory() as scratch:
-            train, *request = workload(folder := Path(scratch))
-            pushed = run(
-                train, folder / "run", engine="direct", training=rankview.Training(learner=learner)
-            ).model
-            size = sum(path.stat().st_size for path in Path(pushed).rglob("*"))
-            start = time.perf_counter()
-            model = rankview.load_model(folder / "run")
-            loading = time.perf_counter() - start
-            times = [milliseconds(model, *request) for _ in range(REQUESTS)]
-        median, slow = np.percentile(times, [50, 99])
-        verdict = f"{target} ms, {'met' if median < target else 'MISSED'}"
-        first = f"{times[0]:.1f} ms, {times[0] / median:.1f}x (target 2x)"
-        show(
-            f"{workload.__name__}, {learner}",
-            f"{median:.1f} ms",
-            verdict,
-            f"{slow:.1f} ms",
-            first,
-            f"{loading:.1f} s",
-            f"{size / 1e6:.1f} MB",
+    data = Path(sys.argv[1] if len(sys.argv) > 1 else "none")
+    if (data / "mq2008").is_dir():
+        title = "MQ2008"
+        table = public_data.mq2008_table(public_data.mq2008_fold(data, 0)["train"]).drop(
+            columns="doc_id"
         )
+    else:
+        title = "46 synthetic numbers"
+        table = stepped_table(600, seed=1, size=20, width=46)
+
+    show_machine()
+    show("100 documents, the default blend", "Ours", "The peer's", "The peer", "Ratio")
+    with tempfile.TemporaryDirectory() as scratch:
+        beside_lightgbm(title, table, Path(scratch))
+        explaining(title, table, Path(scratch))
+    for workload, target in ((demo, 5), (abstracts, 3)):
+        with tempfile.TemporaryDirectory() as scratch:
+            beside_saved_model(workload, Path(scratch), target)
 
 
 if __name__ == "__main__":

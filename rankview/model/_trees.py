@@ -43,7 +43,11 @@ class TreeInputs:
 
     def matrix(self, inputs: ModelInputs) -> np.ndarray:
         """Returns `[documents, width]` float32."""
-        blocks = [np.rint(inputs.numbers.take(self.signals, axis=1) * INPUT_STEPS) / INPUT_STEPS]
+        rounded = inputs.numbers.take(self.signals, axis=1, mode="clip")  # They are checked.
+        rounded *= INPUT_STEPS
+        np.rint(rounded, out=rounded)
+        rounded *= 1 / INPUT_STEPS
+        blocks = [rounded]
         if len(self.category_slots):
             blocks.append(self.category_codes[inputs.tokens.take(self.category_slots, axis=1)])
         for bag in self.bags:

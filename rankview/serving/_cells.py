@@ -30,16 +30,26 @@ class FloatColumns:
     """Reads many features of one float32 each, in one step."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
-        self.names = [feature.name for feature in features]
+        self._row_of_name = {feature.name: row for row, feature in enumerate(features)}
         self._for_gaps = np.array([missing_value(feature) for feature in features], np.float32)
         # In a LibSVM feature a gap is 0, and only NaN is missing.
         keeps_nan = np.array([is_sparse(feature) for feature in features], bool)
         self._for_nans = np.where(keeps_nan, np.float32("nan"), self._for_gaps)
 
-    def read(self, rows: list[dict[Any, Any]], keys: Sequence[Any]) -> list[Column | None]:
-        """Returns each feature's column, or None if one of its cells is not a plain number."""
-        matrix, are_read = _native.gather_floats(rows, keys, self._for_gaps, self._for_nans)
-        return [Column(values) if is_read else None for values, is_read in zip(matrix, are_read)]
+    def read(self, documents: list[dict[Any, Any]]) -> tuple[dict[str, Column], set[Any]]:
+        """Returns the columns that stand under their very names, and all the documents' keys.
+
+        A column is left out if no document has it, or if one of its cells is not a plain number.
+        """
+        matrix, are_read, keys = _native.gather_floats(
+            documents, self._row_of_name, self._for_gaps, self._for_nans
+        )
+        columns = {
+            name: Column(matrix[row])
+            for name, row in self._row_of_name.items()
+            if are_read[row] and name in keys
+        }
+        return columns, keys
 
 
 def read_cells(feature: Feature, cells: list[Any], in_context: bool) -> Column:
@@ -71,7 +81,8 @@ def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:
     if feature.dtype == "string" and feature.length in (None, 1):
         return _strings(feature, cells)
     if feature.dtype == "float32" and feature.length == 1:
-        return FloatColumns([feature]).read([{0: cell} for cell in cells], [0])[0]
+        columns, _ = FloatColumns([feature]).read([{feature.name: cell} for cell in cells])
+        return columns.get(feature.name)
     if feature.dtype == "int64" and feature.length == 1:
         return _integers(feature, cells)
     return None

@@ -1,8 +1,10 @@
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 def gather_floats(
-    documents: list[dict[Any, Any]], keys: Sequence[Any], for_gaps: np.ndarray, for_nans: np.ndarray
-) -> tuple[np.ndarray, list[bool]]: ...
+    documents: list[dict[Any, Any]],
+    row_of_key: dict[Any, int],
+    for_gaps: np.ndarray,
+    for_nans: np.ndarray,
+) -> tuple[np.ndarray, list[bool], set[Any]]: ...

@@ -16,7 +16,6 @@ from rankview.serving._cells import FloatColumns, read_cells
 Row = dict[Any, Any]
 
 _MAX_UNKNOWN_KEYS = 10_000  # To remember, so that each gets one warning.
-_NO_KEY = object()
 
 
 class RequestReader:
@@ -54,20 +53,23 @@ class RequestReader:
         ]
 
     def read(self, documents: list[Row], context: Row) -> ListBatch:
-        request = _Request(documents, context, self._key_names)
-        floats = request.float_columns(self._floats)
+        floats, keys = self._floats.read(documents)
+        document_keys = self._key_names.keys_by_name(keys)
+        request = _Request(documents, document_keys, context, self._key_names.keys_by_name(context))
+        if not keys.issuperset(document_keys):  # Some are spelled differently.
+            floats, _ = self._floats.read(request.documents_under_names())
 
         def column_of(feature: Feature, in_context: bool) -> Column:
             if feature.name in floats:
                 return floats[feature.name]
             return read_cells(feature, request.cells(feature, in_context), in_context)
 
-        columns = {}
+        columns = dict(floats)
         for feature, in_context in self._features:
             if feature.columns:
                 parts = [column_of(self._declared[name], in_context) for name in feature.columns]
                 columns[feature.name] = _packed(feature, parts)
-            else:
+            elif feature.name not in floats:
                 columns[feature.name] = column_of(feature, in_context)
         splits = np.array([0, len(documents)], np.int64)
         if self._text_models:
@@ -114,21 +116,25 @@ class _KeyNames:
 class _Request:
     """Finds the cells of each column, whether the documents or the context hold them."""
 
-    def __init__(self, documents: list[Row], context: Row, key_names: _KeyNames) -> None:
+    def __init__(
+        self,
+        documents: list[Row],
+        document_keys: dict[str, Any],
+        context: Row,
+        context_keys: dict[str, Any],
+    ) -> None:
         self._documents = documents
+        self._document_keys = document_keys
         self._context = context
-        self._document_keys = key_names.keys_by_name(set().union(*documents))
-        self._context_keys = key_names.keys_by_name(context)
+        self._context_keys = context_keys
 
-    def float_columns(self, floats: FloatColumns) -> dict[str, Column]:
-        """Returns those columns that the documents hold as plain numbers."""
-        keys = [self._document_keys.get(name, _NO_KEY) for name in floats.names]
-        columns = floats.read(self._documents, keys)
-        return {
-            name: column
-            for name, key, column in zip(floats.names, keys, columns)
-            if key is not _NO_KEY and column is not None
-        }
+    def documents_under_names(self) -> list[Row]:
+        """Returns the documents with each key spelled as its column is."""
+        name_of_key = {key: name for name, key in self._document_keys.items()}
+        return [
+            {name_of_key[key]: cell for key, cell in document.items() if key in name_of_key}
+            for document in self._documents
+        ]
 
     def cells(self, feature: Feature, in_context: bool) -> list[Any]:
         """Returns one cell for a feature of the context, and else one for each document."""

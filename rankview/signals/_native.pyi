@@ -2,10 +2,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+class NumericSignals:
+    def __init__(
+        self,
+        means: Sequence[float],
+        scales: Sequence[float],
+        compared: int,
+        marked: Sequence[int],
+        marks: Sequence[float],
+        max_z_score: float,
+        variance_floor: float,
+        rank_steps: float,
+        rank_scale: float,
+    ) -> None: ...
+    def compute(self, logarithms: np.ndarray, splits: np.ndarray) -> np.ndarray: ...
+
 def list_z_scores(values: np.ndarray, splits: np.ndarray, variance_floor: float) -> np.ndarray: ...
-def list_ranks(
-    z_scores: np.ndarray, splits: np.ndarray, steps: float, scale: float
-) -> np.ndarray: ...
+def take_logarithms(values: np.ndarray) -> None: ...
 def text_measures(
     field: tuple[np.ndarray, np.ndarray],
     queries: Sequence[tuple[np.ndarray, np.ndarray]],

@@ -53,11 +53,11 @@ class Forest {
     std::vector<int8_t> bins((threshold_rows_.size() + category_rows_.size()) * kBlock);
     for (size_t start = 0; start < documents; start += kBlock) {
       const size_t count = std::min(kBlock, documents - start);
-      FillBins(matrix + start * width_, count, bins.data());
+      const float* block = matrix + start * width_;
       if (!portable && HasAvx2()) {
-        AddTreesWithAvx2(bins.data(), count, scores + start);
+        ScoreBlockWithAvx2(block, count, bins.data(), scores + start);
       } else {
-        AddTrees<kPortableBytes>(bins.data(), count, scores + start);
+        ScoreBlock<kPortableBytes>(block, count, bins.data(), scores + start);
       }
     }
   }
@@ -71,7 +71,7 @@ class Forest {
   struct ThresholdRow {
     size_t column;
     float missing_value;
-    std::vector<float> thresholds;  // Rising, and padded with infinity to a power of two.
+    std::vector<float> thresholds;  // Rising.
   };
 
   // One set of categories. A member gets the lowest bin, and any other value the next.
@@ -144,11 +144,6 @@ class Forest {
         bin = (bin + 1) % (kByteValues - 1);
       }
     }
-    for (ThresholdRow& row : threshold_rows_) {
-      size_t size = 2;
-      while (size <= row.thresholds.size()) size *= 2;
-      row.thresholds.resize(size, INFINITY);
-    }
   }
 
   void AddCategoryRows(const ForestArrays& arrays) {
@@ -198,9 +193,10 @@ class Forest {
     }
   }
 
-  void FillBins(const float* matrix, size_t count, int8_t* bins) const {
+  template <size_t kBytes>
+  RANKVIEW_INLINE void FillBins(const float* matrix, size_t count, int8_t* bins) const {
     for (const ThresholdRow& row : threshold_rows_) {
-      FindBins(row, matrix, count, bins);
+      FindBins<kBytes>(row, matrix, count, bins);
       bins += kBlock;
     }
     for (const CategoryRow& row : category_rows_) {
@@ -214,22 +210,33 @@ class Forest {
     }
   }
 
-  // Counts the thresholds below each value, by a binary search for all documents in step.
-  void FindBins(const ThresholdRow& row, const float* matrix, size_t count, int8_t* bins) const {
-    float values[kBlock];
-    uint32_t below[kBlock] = {};
+  // Counts the thresholds below each value. Comparing with all of them beats a binary search.
+  template <size_t kBytes>
+  RANKVIEW_INLINE void FindBins(const ThresholdRow& row, const float* matrix, size_t count,
+                                int8_t* bins) const {
+    typedef float Floats __attribute__((vector_size(kBytes)));
+    typedef int32_t Counts __attribute__((vector_size(kBytes)));
+    constexpr size_t kLanes = kBytes / sizeof(float);
+    constexpr size_t kRegisters = 4;
+
+    float values[kBlock] = {};
     for (size_t document = 0; document < count; ++document) {
       const float value = matrix[document * width_ + row.column];
       values[document] = std::isnan(value) ? row.missing_value : value;
     }
-    for (uint32_t half = row.thresholds.size() / 2; half > 0; half /= 2) {
-      const float* middles = row.thresholds.data() + half - 1;
-      for (size_t document = 0; document < count; ++document) {
-        below[document] += half * (middles[below[document]] < values[document]);
+    int32_t below[kBlock];
+    for (size_t start = 0; start < count; start += kRegisters * kLanes) {
+      Floats group[kRegisters];
+      Counts counts[kRegisters] = {};
+      std::memcpy(group, values + start, sizeof group);
+      for (const float threshold : row.thresholds) {
+        // A comparison that holds gives -1.
+        for (size_t part = 0; part < kRegisters; ++part) counts[part] -= group[part] > threshold;
       }
+      std::memcpy(below + start, counts, sizeof counts);
     }
     for (size_t document = 0; document < count; ++document) {
-      bins[document] = kLowestBin + static_cast<int>(below[document]);
+      bins[document] = kLowestBin + below[document];
     }
   }
 
@@ -242,7 +249,7 @@ class Forest {
     for (size_t tree = 0; tree + 1 < tree_starts_.size(); ++tree) {
       Bytes places[kRegisters] = {};
       for (size_t split = tree_starts_[tree]; split < tree_starts_[tree + 1]; ++split) {
-        const Step step = steps_[split];
+        const Step& step = steps_[split];
         for (size_t part = 0; part < kRegisters; ++part) {
           Bytes document_bins;
           std::memcpy(&document_bins, bins + step.row * kBlock + part * kBytes, kBytes);
@@ -254,6 +261,7 @@ class Forest {
       uint8_t leaves[kBlock];
       std::memcpy(leaves, places, kBlock);
       const double* values = values_by_place_.data() + tree_starts_[tree] + tree;
+#pragma GCC unroll 4
       for (size_t document = 0; document < count; ++document) {
         totals[document] += values[leaves[document]];
       }
@@ -261,8 +269,16 @@ class Forest {
     std::copy(totals, totals + count, scores);
   }
 
-  RANKVIEW_AVX2 void AddTreesWithAvx2(const int8_t* bins, size_t count, double* scores) const {
-    AddTrees<kAvx2Bytes>(bins, count, scores);
+  template <size_t kBytes>
+  RANKVIEW_INLINE void ScoreBlock(const float* matrix, size_t count, int8_t* bins,
+                                  double* scores) const {
+    FillBins<kBytes>(matrix, count, bins);
+    AddTrees<kBytes>(bins, count, scores);
+  }
+
+  RANKVIEW_AVX2 void ScoreBlockWithAvx2(const float* matrix, size_t count, int8_t* bins,
+                                        double* scores) const {
+    ScoreBlock<kAvx2Bytes>(matrix, count, bins, scores);
   }
 
   size_t width_;

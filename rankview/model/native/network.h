@@ -51,7 +51,14 @@ class Network {
   size_t width() const { return inputs_; }
 
   void Score(const float* matrix, size_t documents, bool portable, double* scores) const {
+    size_t widest = 0;
+    for (const Layer& layer : layers_) widest = std::max(widest, layer.padded_width);
     Scratch scratch;
+    scratch.before.resize(kBlock * widest);
+    scratch.after.resize(kBlock * widest);
+    scratch.all_inputs.resize(widest);
+    std::iota(scratch.all_inputs.begin(), scratch.all_inputs.end(), 0);
+
     for (size_t start = 0; start < documents; start += kBlock) {
       const size_t count = std::min(kBlock, documents - start);
       if (!portable && HasAvx2()) {
@@ -70,21 +77,31 @@ class Network {
 
   struct Layer {
     size_t inputs;
-    size_t padded_width;  // Of one member, in whole panels.
+    size_t width;  // Of one member.
+    size_t padded_width;  // In whole panels.
     std::vector<float> panels;  // `[members, panels, inputs, kPanel]`
     std::vector<float> biases;  // `[members, padded_width]`
   };
 
   struct Scratch {
     std::vector<uint32_t> used_inputs;
-    std::vector<float> before;  // `[documents, values]`, as is the next.
+    std::vector<uint32_t> all_inputs;  // 0, 1, 2 and so on, for the later layers.
+    std::vector<float> inputs;  // `[documents, used inputs]`
+    std::vector<float> before;  // `[documents, padded width]` of one member, as is the next.
     std::vector<float> after;
+  };
+
+  // The rows that a layer reads, and which of its inputs their columns are.
+  struct LayerInput {
+    const float* values;
+    size_t stride;
+    Span<uint32_t> inputs;
   };
 
   static size_t RoundUp(size_t count, size_t step) { return (count + step - 1) / step * step; }
 
   Layer Pack(const LayerArrays& arrays, size_t inputs) const {
-    Layer layer{inputs, RoundUp(arrays.width, kPanel), {}, {}};
+    Layer layer{inputs, arrays.width, RoundUp(arrays.width, kPanel), {}, {}};
     layer.panels.resize(members_ * layer.padded_width * inputs);
     layer.biases.resize(members_ * layer.padded_width);
     for (size_t member = 0; member < members_; ++member) {
@@ -129,32 +146,35 @@ class Network {
       if (document < count) scratch.used_inputs.push_back(input);
     }
     const size_t used = scratch.used_inputs.size();
-    scratch.before.assign(RoundUp(count, kTile) * used, 0);
+    scratch.inputs.assign(RoundUp(count, kTile) * used, 0);
     for (size_t document = 0; document < count; ++document) {
       for (size_t place = 0; place < used; ++place) {
         const size_t input = scratch.used_inputs[place];
-        scratch.before[document * used + place] = matrix[document * inputs_ + input];
+        scratch.inputs[document * used + place] = matrix[document * inputs_ + input];
       }
     }
   }
 
   // Computes one panel of outputs, with its ReLU, for `kRows` documents.
   template <size_t kBytes, size_t kRows>
-  static RANKVIEW_INLINE void ComputeTile(const float* values, size_t values_stride,
-                                          const std::vector<uint32_t>& inputs, const float* panel,
-                                          const float* biases, float* out, size_t out_stride) {
+  static RANKVIEW_INLINE void ComputeTile(const LayerInput& input, size_t first_document,
+                                          const float* panel, const float* biases, float* out,
+                                          size_t out_stride) {
     typedef float Floats __attribute__((vector_size(kBytes)));
     constexpr size_t kLanes = kBytes / sizeof(float);
     constexpr size_t kRegisters = kPanel / kLanes;
 
+    const float* values = input.values + first_document * input.stride;
     Floats sums[kRows][kRegisters] = {};
-    for (size_t place = 0; place < inputs.size(); ++place) {
+    for (size_t place = 0; place < input.inputs.size; ++place) {
+      const float* input_weights = panel + input.inputs[place] * kPanel;
+      Floats weights[kRegisters];
       for (size_t part = 0; part < kRegisters; ++part) {
-        Floats weights;
-        std::memcpy(&weights, panel + inputs[place] * kPanel + part * kLanes, kBytes);
-        for (size_t row = 0; row < kRows; ++row) {
-          sums[row][part] += values[row * values_stride + place] * weights;
-        }
+        std::memcpy(&weights[part], input_weights + part * kLanes, kBytes);
+      }
+      for (size_t row = 0; row < kRows; ++row) {
+        const float value = values[row * input.stride + place];
+        for (size_t part = 0; part < kRegisters; ++part) sums[row][part] += value * weights[part];
       }
     }
     for (size_t part = 0; part < kRegisters; ++part) {
@@ -168,58 +188,67 @@ class Network {
     }
   }
 
-  // Fills `after` from `before`. A member's inputs start `member_step` after the one before's.
   template <size_t kBytes>
-  RANKVIEW_INLINE void ComputeLayer(const Layer& layer, size_t documents, size_t stride,
-                                    size_t member_step, Scratch& scratch) const {
+  static RANKVIEW_INLINE void ComputeLayer(const Layer& layer, size_t member, size_t documents,
+                                           const LayerInput& input, float* out) {
     constexpr size_t kRows = kTile * kBytes / kAvx2Bytes;  // Twelve registers of sums.
-    const size_t outputs = members_ * layer.padded_width;
-    scratch.after.resize(documents * outputs);
-    for (size_t output = 0; output < outputs; output += kPanel) {
-      const float* values = scratch.before.data() + output / layer.padded_width * member_step;
-      const float* panel = layer.panels.data() + output * layer.inputs;
+    const size_t width = layer.padded_width;
+    for (size_t unit = 0; unit < width; unit += kPanel) {
+      const float* panel = layer.panels.data() + (member * width + unit) * layer.inputs;
+      const float* biases = layer.biases.data() + member * width + unit;
       for (size_t document = 0; document < documents; document += kRows) {
-        float* out = scratch.after.data() + document * outputs + output;
-        ComputeTile<kBytes, kRows>(values + document * stride, stride, scratch.used_inputs, panel,
-                                   layer.biases.data() + output, out, outputs);
+        float* tile = out + document * width + unit;
+        ComputeTile<kBytes, kRows>(input, document, panel, biases, tile, width);
       }
     }
   }
 
-  static RANKVIEW_INLINE double Dot(const float* values, const std::vector<double>& weights) {
-    constexpr size_t kChains = 8;  // Separate sums, so that no addition waits for the last.
-    double sums[kChains] = {};
-    const size_t whole = weights.size() / kChains * kChains;
-    for (size_t start = 0; start < whole; start += kChains) {
-      for (size_t chain = 0; chain < kChains; ++chain) {
-        sums[chain] += values[start + chain] * weights[start + chain];
-      }
+  // Sums in double precision, four products at a time.
+  static RANKVIEW_INLINE double Dot(const float* values, const double* weights, size_t count) {
+    typedef float FourFloats __attribute__((vector_size(4 * sizeof(float))));
+    typedef double FourDoubles __attribute__((vector_size(4 * sizeof(double))));
+    FourDoubles sums = {};
+    size_t done = 0;
+    for (; done + 4 <= count; done += 4) {
+      FourFloats four_values;
+      FourDoubles four_weights;
+      std::memcpy(&four_values, values + done, sizeof four_values);
+      std::memcpy(&four_weights, weights + done, sizeof four_weights);
+      sums += __builtin_convertvector(four_values, FourDoubles) * four_weights;
     }
-    double total = std::accumulate(sums, sums + kChains, 0.0);
-    for (size_t rest = whole; rest < weights.size(); ++rest) total += values[rest] * weights[rest];
+    double total = sums[0] + sums[1] + sums[2] + sums[3];
+    for (; done < count; ++done) total += values[done] * weights[done];
     return total;
+  }
+
+  // One member at a time, so that its layers stay in the nearest cache.
+  template <size_t kBytes>
+  RANKVIEW_INLINE void AddMember(size_t member, size_t count, Scratch& scratch,
+                                 double* scores) const {
+    const size_t documents = RoundUp(count, kTile);
+    const size_t used = scratch.used_inputs.size();
+    LayerInput input{scratch.inputs.data(), used, {scratch.used_inputs.data(), used}};
+    for (const Layer& layer : layers_) {
+      ComputeLayer<kBytes>(layer, member, documents, input, scratch.after.data());
+      scratch.before.swap(scratch.after);
+      input = {scratch.before.data(), layer.padded_width, {scratch.all_inputs.data(), layer.width}};
+    }
+    const double* weights = output_weights_.data() + member * input.stride;
+    for (size_t document = 0; document < count; ++document) {
+      scores[document] += Dot(input.values + document * input.stride, weights, input.stride);
+    }
   }
 
   template <size_t kBytes>
   RANKVIEW_INLINE void ScoreBlock(const float* matrix, size_t count, Scratch& scratch,
                                   double* scores) const {
-    GatherInputs(matrix, count, scratch);
-    size_t stride = scratch.used_inputs.size();
-    size_t member_step = 0;  // All members read the same inputs in the first layer.
-    for (const Layer& layer : layers_) {
-      if (member_step > 0) {
-        scratch.used_inputs.resize(layer.inputs);
-        std::iota(scratch.used_inputs.begin(), scratch.used_inputs.end(), 0);
-      }
-      ComputeLayer<kBytes>(layer, RoundUp(count, kTile), stride, member_step, scratch);
-      scratch.before.swap(scratch.after);
-      member_step = layer.padded_width;
-      stride = members_ * member_step;
-    }
     for (size_t document = 0; document < count; ++document) {
-      const double linear = Dot(matrix + document * inputs_, input_weights_);
-      const double deep = Dot(scratch.before.data() + document * stride, output_weights_);
-      scores[document] = deep + linear + offset_;
+      scores[document] = offset_ + Dot(matrix + document * inputs_, input_weights_.data(), inputs_);
+    }
+    if (layers_.empty()) return;
+    GatherInputs(matrix, count, scratch);
+    for (size_t member = 0; member < members_; ++member) {
+      AddMember<kBytes>(member, count, scratch, scores);
     }
   }
 

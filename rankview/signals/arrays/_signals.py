@@ -8,7 +8,7 @@ from rankview.features import FeatureConfig
 from rankview.records import ListBatch
 from rankview.signals._plan import SignalPlan
 from rankview.signals._statistics import Statistics
-from rankview.signals.arrays._numeric import NumericSignals, logarithms
+from rankview.signals.arrays._numeric import logarithms, numeric_signals
 from rankview.signals.arrays._terms import words_by_feature
 from rankview.signals.arrays._text import TextSignals
 from rankview.signals.arrays._tokens import TokenIds
@@ -48,7 +48,7 @@ class Signals:
             self.kept = np.flatnonzero([not signal.is_of_list for signal in self.columns])
             self.columns = [self.columns[column] for column in self.kept]
 
-        self._numeric = NumericSignals(self.plan.numeric, statistics.moments)
+        self._numeric = numeric_signals(self.plan.numeric, statistics.moments)
         self._text = TextSignals(self.plan.text, statistics.totals)
         self._token_ids = TokenIds(self.plan, statistics.vocabulary)
 
@@ -77,7 +77,7 @@ class Signals:
         words = words_by_feature(self.plan.text, batch)
         blocks = []
         if self.plan.numeric.signals:
-            blocks += self._numeric(logarithms(self.plan, batch), splits)
+            blocks.append(self._numeric.compute(logarithms(self.plan, batch), splits))
         if self.plan.text.signals:
             blocks += self._text(words, splits)
         if not blocks:

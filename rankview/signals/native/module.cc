@@ -1,4 +1,4 @@
-// The signals that depend on a whole list, for Python. All work is done without the GIL.
+// The loops of the signals, for Python. All work is done without the GIL.
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "lists.h"
+#include "numeric.h"
 #include "text.h"
 
 namespace py = pybind11;
@@ -31,36 +32,49 @@ size_t CheckedRows(const Array<int64_t>& splits, int64_t count) {
   return splits.size() - 1;
 }
 
-// Calls `work(values, documents, columns, out)` with the rows of each list.
+// Calls `work(values, out)` with the rows of each list, and returns `[documents, width]`.
 template <typename Work>
-Array<float> ForEachList(const Array<double>& values, const Array<int64_t>& splits, Work work) {
+Array<float> ForEachList(const Array<double>& values, const Array<int64_t>& splits, size_t width,
+                         Work work) {
   Require(values.ndim() == 2, "The values must be a matrix.");
   const size_t lists = CheckedRows(splits, values.shape(0));
   const size_t columns = values.shape(1);
-  Array<float> result({values.shape(0), values.shape(1)});
+  Array<float> result({static_cast<size_t>(values.shape(0)), width});
   float* out = result.mutable_data();
   {
     py::gil_scoped_release unlocked;
     for (size_t list = 0; list < lists; ++list) {
       const size_t start = splits.data()[list];
       const size_t documents = splits.data()[list + 1] - start;
-      work(values.data() + start * columns, documents, columns, out + start * columns);
+      work(Block<const double>{values.data() + start * columns, documents, columns, columns},
+           Block<float>{out + start * width, documents, width, width});
     }
   }
   return result;
 }
 
 Array<float> ZScores(const Array<double>& values, const Array<int64_t>& splits, double floor) {
-  return ForEachList(values, splits, [=](auto* rows, size_t documents, size_t columns, auto* out) {
-    ListZScores(rows, documents, columns, floor, out);
-  });
+  return ForEachList(values, splits, values.shape(1),
+                     [floor](auto rows, auto out) { ListZScores(rows, floor, out); });
 }
 
-Array<float> Ranks(const Array<double>& values, const Array<int64_t>& splits, double steps,
-                   double scale) {
-  return ForEachList(values, splits, [=](auto* rows, size_t documents, size_t columns, auto* out) {
-    ListRanks(rows, documents, columns, steps, scale, out);
-  });
+void TakeLogarithms(py::array_t<double, py::array::c_style> values) {
+  double* first = values.mutable_data();
+  double* last = first + values.size();
+  py::gil_scoped_release unlocked;
+  std::transform(first, last, first, SignedLogarithm);
+}
+
+Array<float> ComputeNumeric(const NumericSignals& signals, const Array<double>& logarithms,
+                            const Array<int64_t>& splits) {
+  const size_t numbers = logarithms.shape(1);
+  const auto is_number = [numbers](size_t column) { return column < numbers; };
+  Require(signals.means.size() == numbers && signals.scales.size() == numbers &&
+              signals.compared <= numbers && signals.marks.size() == signals.marked.size() &&
+              std::all_of(signals.marked.begin(), signals.marked.end(), is_number),
+          "The statistics do not fit the numbers.");
+  return ForEachList(logarithms, splits, signals.Width(),
+                     [&signals](auto rows, auto out) { signals.Compute(rows, out); });
 }
 
 Text TextAt(const Terms& terms, size_t row) {
@@ -119,7 +133,16 @@ Array<double> TextMeasures(const Terms& field, const std::vector<Terms>& queries
 }  // namespace rankview
 
 PYBIND11_MODULE(_native, module) {
-  module.def("list_z_scores", &rankview::ZScores);
-  module.def("list_ranks", &rankview::Ranks);
-  module.def("text_measures", &rankview::TextMeasures);
+  using namespace rankview;
+  using namespace pybind11::literals;
+  using Doubles = std::vector<double>;
+  py::class_<NumericSignals>(module, "NumericSignals")
+      .def(py::init<Doubles, Doubles, size_t, std::vector<size_t>, std::vector<float>, double,
+                    double, double, double>(),
+           "means"_a, "scales"_a, "compared"_a, "marked"_a, "marks"_a, "max_z_score"_a,
+           "variance_floor"_a, "rank_steps"_a, "rank_scale"_a)
+      .def("compute", &ComputeNumeric);
+  module.def("take_logarithms", &TakeLogarithms, "values"_a.noconvert());
+  module.def("list_z_scores", &ZScores);
+  module.def("text_measures", &TextMeasures);
 }
