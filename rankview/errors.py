@@ -9,7 +9,7 @@ _MAX_NAME_LENGTH = 80  # Of a name in a message.
 
 
 class RankviewError(ValueError):
-    """Something that the user can put right."""
+    """The base of Rankview's errors, each of which is something that the user can put right."""
 
 
 class ConfigError(RankviewError):

@@ -15,7 +15,7 @@ Artifacts = dict[str, list[types.Artifact]]
 
 
 class DataView(types.Artifact):
-    """A saved decoder."""
+    """The TFX artifact that holds a saved decoder: the `data_view` output of `RankingDataView`."""
 
     TYPE_NAME = "rankview.DataView"
 

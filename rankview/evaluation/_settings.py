@@ -12,7 +12,7 @@ from rankview.evaluation.metrics._weighted import WeightedValues, weighted_metri
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """Evaluation options.
+    """How `run` and `cross_validate` measure a model, and when `run` releases it.
 
     Args:
       metric: What stops training early and decides the blessing.

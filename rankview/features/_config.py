@@ -14,7 +14,14 @@ MISSING_LABEL = -1
 
 @dataclasses.dataclass(frozen=True)
 class FeatureConfig:
-    """The features of a query's context and of its documents, the label and the list size."""
+    """Says what a ranking record holds. It is what `features.yaml` stores.
+
+    Args:
+      context: The features of the query.
+      examples: The features of each document.
+      label: The feature that says how relevant a document is.
+      list_size: The name under which decoders return each list's number of documents.
+    """
 
     context: Sequence[Feature] = ()
     examples: Sequence[Feature] = ()

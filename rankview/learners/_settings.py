@@ -22,7 +22,7 @@ def _require_count(name: str, value: object, least: int) -> None:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Training:
-    """Training options.
+    """How `run` and `cross_validate` train a model.
 
     The options from `loss` to `batch_size`, and `scorer`, are the network's.
 

@@ -34,7 +34,14 @@ OnRows = Callable[[np.ndarray], object]
 
 @dataclasses.dataclass(frozen=True)
 class Conversion:
-    """What `convert` wrote. The counts are by split, with `""` for an undivided output."""
+    """What `convert` wrote.
+
+    Attributes:
+      config: The feature config of the records.
+      files: The paths of the record files.
+      lists: The number of lists in each split. An undivided output has the one key `""`.
+      documents: The number of documents in each split.
+    """
 
     config: FeatureConfig
     files: list[str]

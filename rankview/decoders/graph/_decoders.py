@@ -110,7 +110,14 @@ def make_decoder(
     transposed: bool = False,
     stock_ops: bool = False,
 ) -> ELWCDecoder | SequenceExampleDecoder:
-    """Returns the decoder for a config. `kind` is `elwc` or `sequence_example`."""
+    """Returns a decoder, whose `decode_record` turns serialized records into ragged tensors.
+
+    Args:
+      config: The features to decode.
+      kind: The kind of record: `elwc` or `sequence_example`.
+      transposed: SequenceExample feature lists are one Feature with all documents' values.
+      stock_ops: Use only TensorFlow's own ops, so that the graph loads without struct2tensor.
+    """
     config = as_config(config)
     arguments = ("rankview", config.context, config.examples, config.list_size, config.label)
     if kind == SEQUENCE_EXAMPLE:

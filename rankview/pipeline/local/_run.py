@@ -27,7 +27,13 @@ from rankview.steps import all_files
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """The outcome of `run`. `model` is the pushed version's folder, or None if it was refused."""
+    """The outcome of `run`.
+
+    Attributes:
+      model: The folder of the version that was pushed, or None if the gate refused the model.
+      metrics: The content of `metrics.json`.
+      config: The features that the model was trained on.
+    """
 
     model: str | None
     metrics: dict[str, Any]
@@ -48,9 +54,12 @@ def run(
     beam_args: Sequence[str] = (),
     **columns: Any,
 ) -> Run:
-    """Runs the pipeline here, into the folder `out`. Running again reuses finished steps.
+    """Checks the data, trains a model, evaluates it, and pushes it if it passes the gate.
 
     Args:
+      train, eval, test: Files, globs or folders of tables or records. Without `eval`, a fifth of
+        the queries in `train` are held out.
+      out: The run's folder. Running again reuses its finished steps.
       features: By default the config that was edited in `out`, or the one beside converted
         shards. Failing both, one is inferred.
       engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
