@@ -1,6 +1,7 @@
 BIN := .venv/bin
 CURRENT := .venv-current
 TEXT := .venv-text
+DOCS := .venv-docs
 PYTHON := $(shell scripts/find-python.sh 3.10 3.13 3.12 3.11)
 # The full stack exists for one Python and one platform.
 HOST := $(shell $(or $(PYTHON),false) -c "import platform as p; print(p.python_version()[:4], p.system(), p.machine())")
@@ -45,6 +46,18 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+$(DOCS)/.pinned: constraints/docs.txt
+	scripts/make-venv.sh $(DOCS) "$(PYTHON)" $^
+	touch $@
+
+.PHONY: docs
+docs: $(DOCS)/.pinned
+	rm -rf build/docs-source
+	mkdir -p build/docs-source
+	cp -R README.md CHANGELOG.md CONTRIBUTING.md LICENSE Dockerfile docs examples build/docs-source
+	NO_MKDOCS_2_WARNING=1 $(DOCS)/bin/mkdocs build
+	@echo "The manual is in build/site/index.html."
 
 # The rankers that benchmarks compare with. They are large, so `make test` does without them.
 peers: setup
@@ -124,6 +137,7 @@ LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate -
 FULL := --python-platform x86_64-manylinux_2_39
 CURRENT_INPUTS := data-tools.in current-stack.in current-decoders.in current-kfp.in s3.in gcs.in
 lock: setup
+	$(LOCK) --universal docs.in -o docs.txt
 	$(LOCK) $(FULL) data-tools.in full-stack.in s3.in gcs.in -o full-stack.txt
 	$(LOCK) $(FULL) development.in -c full-stack.txt -o development.txt
 	$(LOCK) --universal $(CURRENT_INPUTS) -o current-stack.txt
