@@ -19,7 +19,7 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
-	bench-text test-image test-text
+	bench-text test-image test-text test-fast test-exports fuzz-model
 
 setup: .venv/.built
 
@@ -40,6 +40,11 @@ demo: setup
 
 test: lint
 	$(BIN)/$(PYTEST)
+
+# These folders are left out by name, since even collecting their tests imports TFX.
+test-fast: lint
+	$(BIN)/$(PYTEST) -m 'not slow and not trains' \
+		--ignore tests/components --ignore tests/pipeline/kubeflow --ignore tests/pipeline/tfx
 
 lint: setup
 	$(BIN)/ruff check .
@@ -69,16 +74,20 @@ replay: setup
 	scripts/make-venv.sh build/installed "$(PYTHON)" constraints/full-stack.txt
 	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
 	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
-	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/pipeline/test_kubeflow.py
+	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/pipeline/kubeflow/test_kubeflow.py
 
 test-scale: setup
-	$(BIN)/pytest -q -m slow tests/pipeline/test_scale.py
+	$(BIN)/pytest -q -m slow tests/pipeline/tfx/test_scale.py
 
 test-install: setup
 	$(BIN)/pytest -q -m slow --durations=3 tests/project/test_install.py
 
-test-upgrade: setup
-	$(BIN)/pytest -q -m slow tests/project/test_upgrade.py
+test-upgrade: setup $(CURRENT)/.built
+	$(BIN)/pytest -q -m slow -n 2 --dist loadgroup tests/project/test_upgrade.py
+	$(CURRENT)/bin/pytest -q -m slow tests/project/test_upgrade.py -k native_package
+
+test-exports: setup
+	$(BIN)/pytest -q -m 'slow or not slow' -n 2 tests/exports
 
 # Needs root, buildah, runc and debootstrap.
 test-image: setup $(CURRENT)/.built
@@ -110,6 +119,16 @@ build/fuzz: tests/fuzz/fuzz.cc $(NATIVE)
 fuzz: setup build/fuzz
 	$(BIN)/python tests/fuzz/seeds.py build/corpus
 	build/fuzz build/corpus -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -artifact_prefix=build/
+
+build/fuzz-model: tests/fuzz/model.cc $(NATIVE)
+	mkdir -p build
+	clang++ -std=c++17 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+		-I rankview/model/native $< -o $@
+
+fuzz-model: setup build/fuzz-model
+	mkdir -p build/model-corpus
+	build/fuzz-model build/model-corpus -max_total_time=$(FUZZ_SECONDS) -max_len=1024 -artifact_prefix=build/
+	$(BIN)/python -m tests.fuzz.model_files $(FUZZ_SECONDS)
 
 bench: setup
 	$(BIN)/python -m benchmarks.reading $(DATA)

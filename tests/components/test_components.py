@@ -22,6 +22,8 @@ from tests.support.environment import ROOT, python
 from tests.support.synthetic import plain_table
 from tests.support.tfx_runs import run_steps
 
+pytestmark = pytest.mark.trains
+
 CONFIG = FeatureConfig([], [Feature("x", "float32", 0, 1)], Feature("label", "int64"))
 LISTS = [wire.elwc([{"x": [float(n)], "label": [1]}, {"label": [0]}]) for n in range(20)]
 

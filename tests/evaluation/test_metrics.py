@@ -72,17 +72,6 @@ def test_interval_covers_the_true_lead_about_95_times_in_100():
     assert 52 <= sum(low <= 0.1 <= high for low, high in intervals) < 60
 
 
-def test_sampling_a_long_list_keeps_its_relevant_documents():
-    from rankview.learners import _lists
-
-    labels = np.zeros(1000)
-    labels[[3, 500, 999]] = 1
-    documents = _lists.Documents(np.arange(1000), labels, labels, labels, labels)
-    kept = _lists.sample(documents, 10, np.random.default_rng(0)).numbers
-    assert len(set(kept)) == 10
-    assert {3, 500, 999} <= set(kept)
-
-
 @pytest.mark.parametrize(
     ("text", "written"),
     [

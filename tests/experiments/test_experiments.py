@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 
 import rankview
-from benchmarks.click_simulator import simulate
 from rankview import Training
 from rankview.evaluation import Result
 from rankview.pipeline import compare, run
+from tests.support.results import assert_survives_typing
 from tests.support.synthetic import plain_table
+
+pytestmark = pytest.mark.trains
 
 TABLE = plain_table(100).assign(doc_id=lambda t: [f"d{n}" for n in range(len(t))], idle=1.0)
 
@@ -46,28 +48,8 @@ def test_blend_reports_each_part_and_the_users_feature_names(runs):
     assert "The trees alone" in (runs / "blend/report.html").read_text()
 
 
-def assert_survives_typing(folder):
-    """The folder's metrics.json must be written again as it was read, key order included."""
-    text = (folder / "metrics.json").read_text()
-    result = Result.from_json(json.loads(text))
-    assert json.dumps(result.to_json(), indent=2) + "\n" == text
-    assert result.to_json() == json.loads(text)
-
-
 def test_result_of_a_run_survives_typing(runs):
     assert_survives_typing(runs / "blend")
-
-
-def test_result_of_a_click_log_survives_typing(tmp_path):
-    log = simulate(TABLE, TABLE.b.to_numpy(), power=1, shuffling=0.7, seed=1, impressions=3)
-    log["shown_at"] = pd.factorize(log.qid)[0]
-    path = tmp_path / "log.csv"
-    log.to_csv(path, index=False)
-    roles = {"position": "rank", "group": "search", "time": "shown_at", "baseline": "b"}
-    trees = Training(learner="trees")
-    finished = run(path, tmp_path / "run", test=path, engine="direct", training=trees, **roles)
-    assert {"corrected", "positions", "times", "baseline", "test"} <= set(finished.metrics)
-    assert_survives_typing(tmp_path / "run")
 
 
 def test_result_of_the_first_release_is_read(runs):

@@ -32,6 +32,7 @@ SEEDS = [1, 2, 3, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in ra
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.trains
 def test_saved_model_and_plain_data_agree_on_a_random_config(tmp_path, seed):
     folder = str(tmp_path / "version")
     write_version(random_blend(tmp_path, seed), folder)

@@ -1,45 +1,21 @@
 """Click logs: their roles, their splits, the examination curve and the corrected figures."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
 
 import rankview
-from benchmarks.click_simulator import simulate
-from rankview import DataError, Evaluation, FeatureConfig, Training, UsageError
+from rankview import DataError, Evaluation, Training
 from rankview.column_options import ColumnOptions
 from rankview.evaluation import measure, paired_interval, weighted_mean
 from rankview.learners import find_examination
 from rankview.learners.clicks import _counts
 from rankview.learners.network._losses import corrected_loss
-from rankview.pipeline import run
 from rankview.records import time_cuts
 from rankview.steps import ingest
-from tests.support.environment import ENGINES
+from tests.support.click_logs import click_log
 from tests.support.lists import column, lists_in
-
-
-def judged(searches=150, seed=0):
-    """Only `good` matters, and the old ranker sorts by `liked`."""
-    good, liked = np.random.default_rng(seed).normal(size=(2, searches * 8)).round(3)
-    rows = np.arange(searches * 8)
-    return pd.DataFrame(
-        {
-            "qid": rows // 8,
-            "doc_id": rows,
-            "good": good,
-            "liked": liked,
-            "label": np.digitize(good, [0.3, 1]),
-        }
-    )
-
-
-def click_log(power=1, shuffling=0.7, **options):
-    table = judged()
-    return simulate(table, table.liked.to_numpy(), power, shuffling, seed=1, **options)
 
 
 def estimate(folder, log, given=None, **columns):
@@ -78,13 +54,12 @@ def test_logger_that_never_varies_gets_a_curve_from_the_features_and_a_warning(t
 
 def test_counts_keep_a_bounded_sample_of_the_documents(tmp_path, monkeypatch):
     monkeypatch.setattr(_counts, "_MAX_CELLS", 1000)
-    converted = rankview.convert(
-        log := click_log(), tmp_path / "lists", position="rank", group="search"
-    )
-    cells, totals = _counts.count_clicks(converted.files, converted.config)
+    log = click_log()
+    converted = rankview.convert(log, tmp_path / "lists", position="rank", group="search")
+    cells, views, clicks = _counts.count_clicks(converted.files, converted.config)
     assert 400 < len(cells.views) <= 1000
     assert set(pd.Series(cells.views).groupby(cells.documents).sum()) == {20}
-    assert totals.sum(axis=1).tolist() == [len(log), log.label.sum()]
+    assert [views.sum(), clicks.sum()] == [len(log), log.label.sum()]
 
 
 def test_given_propensities_are_scaled_extended_and_clipped(tmp_path, caplog):
@@ -209,98 +184,3 @@ def test_time_cuts_leave_no_split_empty_and_a_list_needs_a_time(convert):
         convert(
             "qid,t,x\na,1700000000.5,1\nb,,2\nc,1700000009,3\n", time="t", split={"a": 1, "b": 1}
         )
-
-
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clicks")
-    log = click_log(power=1.5)
-    log.assign(old=log.liked, day=20260301 + log.search // 15).to_csv(
-        folder / "log.csv", index=False
-    )
-    roles = {"position": "rank", "group": "search", "baseline": "old", "time": "day"}
-    return {
-        engine: run(
-            folder / "log.csv", folder / engine, engine=engine, training=Training(epochs=6), **roles
-        )
-        for engine in ENGINES
-    }, folder
-
-
-def test_corrected_model_learns_relevance_and_beats_the_logged_order_only_once_corrected(runs):
-    result, test = runs[0]["direct"], judged(seed=5)
-    scores = rankview.score(test, result.model).score
-    assert scores.corr(test.good) > 0.7
-    assert abs(scores.corr(test.liked)) < 0.25
-    raw, corrected = (
-        view["baselines"]["eval"] for view in (result.metrics, result.metrics["corrected"])
-    )
-    assert corrected["logged_order"]["lead_interval"][0] > 0 > raw["logged_order"]["lead"]
-    assert corrected["baseline"]["lead"] > 0
-    assert (
-        f"(corrected for position) is {result.metrics['corrected']['eval']['ndcg@10']:.4f}"
-        in result.metrics["verdict"]
-    )
-    assert result.metrics["position_bias"][:2] == [1, pytest.approx(2**-1.5, rel=0.15)]
-    assert result.metrics["counts"]["eval"]["groups"] == 30
-    page = (runs[1] / "direct/report.html").read_text()
-    for words in (
-        "on raw clicks",
-        "corrected for position",
-        "Logged order",
-        "Production scores: old",
-        "eval: 20260309 to 20260310",
-    ):
-        assert words in page
-
-
-@pytest.mark.skipif(len(ENGINES) < 2, reason="TFX is not installed")
-def test_engines_agree_on_a_click_log(runs):
-    import tensorflow_model_analysis as tfma
-
-    direct, tfx = (runs[0][engine].metrics for engine in ENGINES)
-    assert tfx["position_bias"] == pytest.approx(direct["position_bias"])
-    assert tfx["corrected"]["eval"] == pytest.approx(direct["corrected"]["eval"], abs=0.005)
-    assert tfx["times"] == direct["times"]
-    (evaluated,) = runs[1].glob("tfx/pipeline/Evaluator/evaluation/*")
-    gated = tfma.load_eval_result(str(evaluated)).get_metrics_for_slice()["ndcg@10"]["doubleValue"]
-    assert gated == pytest.approx(tfx["corrected"]["eval"]["ndcg@10"], abs=1e-6)
-
-
-def test_role_options_hold_for_records_and_over_a_config(runs, tmp_path, cli):
-    converted = rankview.convert(click_log(impressions=2), tmp_path / "lists")
-    assert "--position rank" in cli("verify", tmp_path / "lists").stdout
-    assert "--position rank" not in cli("verify", tmp_path / "lists", "--position", "rank").stdout
-    rankview.inspect(converted.files, position="rank", write_features=tmp_path / "f.yaml")
-    for config in (
-        FeatureConfig.load(tmp_path / "f.yaml"),
-        ColumnOptions(config=converted.config, position="Rank").config,
-    ):
-        assert config.with_role("position").name == "rank"
-    with pytest.raises(UsageError, match="Add --position"):
-        run(tmp_path / "lists", tmp_path / "run", training=Training(propensities=[1, 0.5]))
-    assert (
-        "'rnk' is in no record"
-        in cli(
-            "run", "--train", tmp_path / "lists", "--position", "rnk", "--out", tmp_path / "run"
-        ).stderr
-    )
-
-
-def test_real_log_is_compared_with_its_logged_order(outside_data, cli, tmp_path):
-    result = cli(
-        "run",
-        "--train",
-        outside_data / "ml4ir/train.csv",
-        "--position",
-        "rank",
-        "--learner",
-        "trees",
-        "--engine",
-        "direct",
-        "--out",
-        tmp_path,
-    )
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.count("logged order  ") == 2
-    assert "rank" not in json.loads((tmp_path / "metrics.json").read_text())["importance"]["drops"]

@@ -10,6 +10,7 @@ import tensorflow as tf
 import rankview
 from rankview import Training, UsageError
 from rankview.learners import ListStore, Workers, get_loss
+from rankview.learners._lists import Documents, shorten
 from rankview.learners.network._fit import fit_network
 from rankview.learners.network._layers import dropout, mean_score, member_scores
 from rankview.learners.network._network import Ensemble
@@ -111,6 +112,15 @@ def test_network_adds_a_linear_shortcut_to_its_layers(hidden, expected):
     assert scores.numpy().tolist() == [expected]
 
 
+def test_sampling_a_long_list_keeps_its_relevant_documents():
+    labels = np.zeros(1000)
+    labels[[3, 500, 999]] = 1
+    documents = Documents(np.arange(1000), labels, labels, labels, labels)
+    kept = shorten(documents, 10, np.random.default_rng(0)).numbers
+    assert len(set(kept)) == 10
+    assert {3, 500, 999} <= set(kept)
+
+
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lists")
@@ -128,6 +138,7 @@ def test_store_gives_each_document_the_weight_of_its_list(store):
     assert (store.count, store.top_label) == (30, 2)
 
 
+@pytest.mark.trains
 def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
     metrics = iter([0.1, 0.5, 0.4, 0.3, 0.9])
     seen = []
@@ -152,6 +163,7 @@ def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
     ],
     ids=[*BUILT_IN, "custom scorer"],
 )
+@pytest.mark.trains
 def test_each_loss_and_the_example_scorer_learn_an_easy_order(store, options):
     def measure(labels, scores, sizes, boosts):
         return np.array([[np.corrcoef(labels, scores)[0, 1]], [1]])

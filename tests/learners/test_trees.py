@@ -56,6 +56,7 @@ def table():
     )
 
 
+@pytest.mark.trains
 def test_raising_a_monotone_feature_never_helps_a_document_or_hurts_its_rivals(tmp_path, table):
     def changes(training):
         score, _ = fitted(tmp_path, table, training)
@@ -71,6 +72,7 @@ def test_raising_a_monotone_feature_never_helps_a_document_or_hurts_its_rivals(t
     assert held[:, 0].min() < 0
 
 
+@pytest.mark.trains
 def test_without_list_signals_a_score_ignores_the_other_documents(tmp_path, table):
     words = np.array(["red tent", "blue tent for two people", "kettle"])
     table = table.assign(query=words[table.qid % 3], title=words[np.arange(800) % 3])
@@ -81,6 +83,7 @@ def test_without_list_signals_a_score_ignores_the_other_documents(tmp_path, tabl
 
 
 @pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.trains
 def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table, monkeypatch, is_large):
     if is_large:  # Then the forest that leaves out some columns does all the scoring.
         monkeypatch.setattr(_recipes, "_LARGE_DATA", 0)
@@ -96,6 +99,7 @@ def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table, monke
     assert rankview.evaluate(truth, score(table), list_sizes=[8] * 100)["ndcg@10"] > 0.97
 
 
+@pytest.mark.trains
 def test_past_the_memory_bound_the_trees_take_a_sample_and_say_so(tmp_path, table, monkeypatch):
     monkeypatch.setattr(_fit, "MAX_NUMBERS", 8 * 400)
     score, about = fitted(tmp_path, table.assign(label=table.label / 50), Training(learner="trees"))
@@ -104,6 +108,7 @@ def test_past_the_memory_bound_the_trees_take_a_sample_and_say_so(tmp_path, tabl
 
 
 @pytest.mark.parametrize("change", [{"label": 0}, {"price": 1, "rating": 1}])
+@pytest.mark.trains
 def test_data_that_teaches_nothing_gives_level_scores(tmp_path, table, change):
     score, _ = fitted(tmp_path, table.assign(**change), Training(learner="trees"))
     assert np.ptp(score(table.assign(**change))) == 0

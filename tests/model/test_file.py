@@ -15,6 +15,8 @@ from tests.support.model_damage import damaged_copy, members_of, zipped
 from tests.support.models import random_blend
 from tests.support.random_data import decode, random_records
 
+pytestmark = pytest.mark.trains
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):

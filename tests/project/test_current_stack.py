@@ -20,6 +20,7 @@ def on_full_stack(folder, *arguments):
     subprocess.run([os.environ["RANKVIEW_FULL_PYTHON"], *arguments], cwd=folder, check=True)
 
 
+@pytest.mark.trains
 def test_model_of_the_full_stack_scores_the_same(tmp_path):
     awkward_table(40).to_parquet(tmp_path / "a.parquet")
     on_full_stack(

@@ -173,6 +173,7 @@ def check_yaml(code, folder):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
+@pytest.mark.trains
 def test_examples_run(workspace, service, monkeypatch, page):
     if page.name == "tfx.md":
         pytest.importorskip("tfx")

@@ -1,4 +1,4 @@
-"""What the first release's own code stored, opened by today's: `make test-upgrade`."""
+"""What each earlier release's own code stored, opened by today's: `make test-upgrade`."""
 
 import functools
 import json
@@ -12,47 +12,70 @@ import pytest
 import tensorflow as tf
 
 import rankview
+from rankview.pipeline import compare, run
 from tests.support import wire
-from tests.support.environment import ENGINES, ROOT, needs_tfx, python
+from tests.support.environment import ENGINES, HAS_TFX, ROOT, python
 from tests.support.replay import replay_v1, replay_v2
 from tests.support.synthetic import plain_table
 
-pytestmark = [pytest.mark.slow, needs_tfx]
-FIRST_RELEASE = "1af5985"
+pytestmark = pytest.mark.slow
+COMMITS = {"0.1.0": "1af5985", "0.2.0": "91169b9"}
+RUN_PACKAGE = """
+import sys
+from kfp import components, local
+local.init(local.SubprocessRunner(use_venv=False), pipeline_root=sys.argv[2])
+components.load_component_from_file(sys.argv[1])()
+"""
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """Runs a command of the first release in a folder."""
-    code = tmp_path_factory.mktemp("code")
-    subprocess.run(["git", "archive", "-o", code / "tar", FIRST_RELEASE], cwd=ROOT, check=True)
-    shutil.unpack_archive(code / "tar", code, "tar")
-    python("setup.py", "build_ext", "--inplace", cwd=code)
+class Release:
+    """An earlier release, built from its commit."""
 
-    def run(folder, *arguments):
+    def __init__(self, version, code):
+        self.is_first = version == "0.1.0"
+        self._code = code
+        archive = code / "tar"
+        subprocess.run(["git", "archive", "-o", archive, COMMITS[version]], cwd=ROOT, check=True)
+        shutil.unpack_archive(archive, code, "tar")
+        python("setup.py", "build_ext", "--inplace", cwd=code)
+        assert self(code.parent, "--version").stdout == f"rankview {version}\n"
+
+    def __call__(self, folder, *arguments):
+        """Runs one of its commands in a folder."""
         command = [sys.executable, "-m", "rankview", *map(str, arguments)]
-        environment = os.environ | {"PYTHONPATH": str(code)}
+        environment = os.environ | {"PYTHONPATH": str(self._code)}
         return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
-    assert run(code.parent, "--version").stdout == "rankview 0.1.0\n"
-    return run
+
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(version, marks=pytest.mark.xdist_group(version)) for version in COMMITS],
+)
+def released(request, tmp_path_factory):
+    if not HAS_TFX:
+        pytest.skip("TFX is not installed")
+    return Release(request.param, tmp_path_factory.mktemp("code"))
 
 
 @pytest.fixture(scope="module")
 def stored(released, tmp_path_factory):
     """A folder with a table, a run that pushed a model and then refused one, and two packages."""
     folder = tmp_path_factory.mktemp("stored")
-    released = functools.partial(released, folder)
+    command = functools.partial(released, folder)
     table = plain_table().assign(kind=lambda t: (t.b > 0).map({True: "up", False: "down"}))
     table.to_csv(folder / "a.csv", index=False)
     data = ["--train", folder / "a.csv", "--epochs", 5]
-    assert released("run", *data, "--out", "run").returncode == 0
+    assert command("run", *data, "--out", "run").returncode == 0
     shutil.copy(folder / "run/metrics.json", folder / "pushed.json")
-    assert "Not blessed" in released("run", *data, "--out", "run", "--floor", 1).stdout
-    assert released("score", "a.csv", "--model", "run", "--out", "scores.csv").returncode == 0
+    assert "Not blessed" in command("run", *data, "--out", "run", "--floor", 1).stdout
+    assert command("score", "a.csv", "--model", "run", "--out", "scores.csv").returncode == 0
     for target in ("vertex", "kfp-v1"):
-        places = ["--pipeline-root", folder / f"{target}-root", "--target", target, "--out", target]
-        result = released(
+        root = folder / target / "root"
+        if target == "vertex" and not released.is_first:
+            root = "gs://bucket/root"  # The replay puts the local folder in its place.
+        places = ["--pipeline-root", root, "--serving-dir", folder / target / "serving"]
+        places += ["--target", target, "--out", f"{target}.package"]
+        result = command(
             "compile", *data, "--features", "run/features.yaml", "--image", "i", *places
         )
         assert result.returncode == 0, result.stderr
@@ -62,6 +85,16 @@ def stored(released, tmp_path_factory):
 def test_model_scores_the_same(stored):
     scores = rankview.score(stored / "a.csv", stored / "run").score.tolist()
     assert scores == pytest.approx(pd.read_csv(stored / "scores.csv").score.tolist(), abs=1e-6)
+
+
+def test_model_answers_a_request_and_can_be_compared_with_a_new_one(stored, tmp_path):
+    table = pd.read_csv(stored / "a.csv")
+    first_list = table[table.qid == table.qid[0]]
+    expected = pd.read_csv(stored / "scores.csv").score[: len(first_list)].tolist()
+    scores = rankview.load_model(stored / "run").score(first_list)
+    assert scores.tolist() == pytest.approx(expected, abs=1e-6)
+    run(stored / "a.csv", tmp_path, engine="direct", training=rankview.Training(learner="trees"))
+    assert len(compare([stored / "run", tmp_path])["runs"]) == 2
 
 
 def test_data_view_decodes_the_same(stored):
@@ -89,13 +122,29 @@ def test_either_engine_goes_on_in_the_run_folder(stored, tmp_path, engine):
 
 
 @pytest.mark.parametrize(("target", "replay"), [("vertex", replay_v2), ("kfp-v1", replay_v1)])
-def test_compiled_package_replays_to_a_pushed_model(stored, tmp_path, target, replay):
-    replay(stored / target, tmp_path, sys.executable)
-    root = stored / f"{target}-root"
-    (metrics,) = root.glob("**/metrics.json")
+def test_compiled_package_replays_to_a_pushed_model(stored, target, replay):
+    work = stored / target
+    work.mkdir()
+    replay(stored / f"{target}.package", work, sys.executable)
+    (metrics,) = work.glob("root/**/metrics.json")
     assert json.loads(metrics.read_text())["blessed"]
     table = pd.read_csv(stored / "a.csv")
-    assert rankview.score(table, root).score.corr(table.a + table.b) > 0.8
+    assert rankview.score(table, work).score.corr(table.a + table.b) > 0.8
+
+
+def test_native_package_of_the_second_release_runs_to_a_pushed_model(tmp_path_factory, tmp_path):
+    pytest.importorskip("kfp.local")
+    released = Release("0.2.0", tmp_path_factory.mktemp("code"))
+    table = plain_table()
+    table.to_csv(tmp_path / "a.csv", index=False)
+    assert released(tmp_path, "convert", "a.csv", "--out", "lists").returncode == 0
+    options = ["--train", tmp_path / "a.csv", "--features", "lists/features.yaml", "--epochs", 5]
+    options += ["--pipeline-root", tmp_path / "root", "--image", "i", "--target", "kfp"]
+    assert released(tmp_path, "compile", *options, "--out", "package.yaml").returncode == 0
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
+    python("-c", RUN_PACKAGE, tmp_path / "package.yaml", tmp_path / "root", env=environment)
+    assert rankview.score(table, tmp_path / "root").score.corr(table.a + table.b) > 0.8
 
 
 def test_model_on_input_that_is_now_read_differently_scores_the_same(released, tmp_path):
@@ -106,10 +155,10 @@ def test_model_on_input_that_is_now_read_differently_scores_the_same(released, t
         shop=pd.Categorical((table.b > 0) * 10),
     )
     table.to_parquet(tmp_path / "a.parquet")
-    assert (
-        released(tmp_path, "run", "--train", "a.parquet", "--out", "run", "--epochs", 2).returncode
-        == 0
-    )
+    options = ["--train", "a.parquet", "--out", "run", "--epochs", 2]
+    if not released.is_first:
+        options += ["--engine", "direct"]
+    assert released(tmp_path, "run", *options).returncode == 0
     assert (
         released(tmp_path, "score", "a.parquet", "--model", "run", "--out", "s.csv").returncode == 0
     )

@@ -115,6 +115,7 @@ def request_and_scores(folder):
     return documents, rankview.score(folder / "new", folder / "model").score.tolist()
 
 
+@pytest.mark.trains
 def test_request_scores_as_its_record_and_its_table_do(folder, request_and_scores):
     documents, expected = request_and_scores
     model = rankview.load_model(folder / "model")
@@ -135,11 +136,13 @@ def test_request_scores_as_its_record_and_its_table_do(folder, request_and_score
 
 
 @pytest.mark.parametrize("documents", [{"e0": 1}, [1, 2], pd.Series({"e0": 1}), None, "text"])
+@pytest.mark.trains
 def test_documents_of_another_shape_get_a_plain_error(folder, documents):
     with pytest.raises(DataError, match="list of dicts"):
         rankview.load_model(folder / "model").score(documents)
 
 
+@pytest.mark.trains
 def test_pickle_holds_the_whole_model_and_threads_share_it(folder, request_and_scores, tmp_path):
     documents, expected = request_and_scores
     copy = shutil.copytree(folder / "model", tmp_path / "model")
@@ -151,6 +154,7 @@ def test_pickle_holds_the_whole_model_and_threads_share_it(folder, request_and_s
             assert scores.tolist() == expected
 
 
+@pytest.mark.trains
 def test_scoring_needs_no_tensorflow_and_survives_a_fork(folder, request_and_scores, tmp_path):
     (tmp_path / "request").write_bytes(pickle.dumps(request_and_scores))
     program = """
@@ -174,6 +178,7 @@ def test_scoring_needs_no_tensorflow_and_survives_a_fork(folder, request_and_sco
     python("-c", textwrap.dedent(program), folder, tmp_path)
 
 
+@pytest.mark.trains
 def test_damaged_model_is_an_error_and_not_a_reason_to_load_the_graph(folder, tmp_path, cli):
     copy = shutil.copytree(folder / "model", tmp_path / "model")
     (copy / MODEL_PATH).write_bytes((copy / MODEL_PATH).read_bytes()[:-100])

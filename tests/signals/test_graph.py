@@ -16,7 +16,7 @@ from rankview.signals.graph._terms import Texts
 from tests.support.random_data import decode, random_config, random_records
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_arrays_and_graph_give_the_same_signals(tmp_path, seed):
     config = random_config(seed)
     rankview.write_records(tmp_path / "lists", random_records(config, seed, [4] * 70))

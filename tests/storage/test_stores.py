@@ -192,15 +192,20 @@ def test_missing_client_names_the_extra(tmp_path):
     assert 'extra "s3"' in result.stderr
 
 
+@pytest.mark.trains
 def test_run_and_score_with_everything_in_the_store(s3, cli, tmp_path):
     from rankview.pipeline import run
 
     arguments = ["run", "--train", put(f"{s3}/a.csv", CSV), "--out", f"{s3}/run", "--epochs", 3]
+    arguments += ["--learner", "network"]  # The trees would only add time here.
     first = cli(*arguments)
     assert first.returncode == 0, first.stderr
     (tmp_path / "a.csv").write_text(CSV)
     local = run(
-        tmp_path / "a.csv", tmp_path / "run", engine="direct", training=rankview.Training(epochs=3)
+        tmp_path / "a.csv",
+        tmp_path / "run",
+        engine="direct",
+        training=rankview.Training(learner="network", epochs=3),
     )
     metrics = json.loads(read(f"{s3}/run/metrics.json"))
     assert metrics["eval"] == local.metrics["eval"]

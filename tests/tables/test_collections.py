@@ -300,6 +300,7 @@ def write_abstracts(folder, queries=60, topics=30):
         (folder / name).write_text("\n".join(file_lines))
 
 
+@pytest.mark.trains
 def test_cv_on_abstracts_beats_bm25_and_reports_what_trec_eval_says(cli, tmp_path):
     write_abstracts(tmp_path)
     sides = ["--queries", "queries", "--documents", "corpus", "--judgments", "qrels"]

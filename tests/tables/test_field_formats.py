@@ -12,6 +12,8 @@ from rankview import DataError, Feature, FeatureConfig
 from tests.support.environment import ROOT
 from tests.support.lists import column, lists_in
 
+CASES = ROOT.parent / "shared/cases"
+
 PLAIN = "2 1:0.5\n0 1:0.25\n1 1:0.75\n0 1:1\n0 1:2\n"
 
 
@@ -313,8 +315,9 @@ def test_scipy_matrix_with_weights_as_an_array(tmp_path, width):
         ("catboost-headerless.tsv", {}, [2, 2], {"qid": "7", "5": 1, "3": None}),
     ],
 )
-def test_shared_cases(outside_data, tmp_path, name, options, expected, values):
-    rankview.convert(ROOT.parent / "shared/cases" / name, tmp_path / "o", **options)
+@pytest.mark.skipif(not CASES.is_dir(), reason="../shared/cases is not beside the checkout")
+def test_shared_cases(tmp_path, name, options, expected, values):
+    rankview.convert(CASES / name, tmp_path / "o", **options)
     lists = lists_in(tmp_path / "o")
     first = lists[0]["context"] | lists[0]["examples"][0]
     assert (sizes(lists), {key: first.get(key, [None])[0] for key in values}) == (expected, values)

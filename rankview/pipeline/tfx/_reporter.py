@@ -35,7 +35,7 @@ class _Spec(ComponentSpec):
 
 
 class Executor(base_executor.BaseExecutor):
-    """Runs the evaluate and report steps, with the Evaluator's scores and its decision."""
+    """Runs the evaluate and report steps, and its decision."""
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         model = path_utils.serving_model_path(inputs["model"][0].uri)

@@ -27,6 +27,8 @@ from tests.support.environment import ROOT
 from tests.support.replay import replay_v1, replay_v2
 from tests.support.synthetic import plain_table, wide_config
 
+pytestmark = pytest.mark.trains
+
 TRAINING = Training(epochs=5)
 needs_v1 = pytest.mark.skipif(
     not importlib.metadata.version("kfp").startswith("1."), reason="TFX 1.16 removed its runner"

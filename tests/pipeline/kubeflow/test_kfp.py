@@ -18,6 +18,8 @@ from tests.support.environment import ROOT, python
 from tests.support.stores import keys, put, s3_server
 from tests.support.synthetic import plain_table, wide_config
 
+pytestmark = pytest.mark.trains
+
 CONFIG = FeatureConfig([], [Feature("a", "float32")], Feature("y", "int64"))
 RUN = """
 import json, sys

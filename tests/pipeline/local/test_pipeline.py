@@ -20,6 +20,8 @@ from tests.support.environment import HAS_TFX, ROOT, needs_tfx, python
 from tests.support.reference import list_metrics
 from tests.support.synthetic import awkward_table, plain_table
 
+pytestmark = pytest.mark.trains
+
 OPTIONS = ["--text", "query,title", "--weight", "trust", "--slices", "a/b", "--epochs", "12"]
 BEFORE_TRAINING = {
     "tfx": ["Convert", "Check", "ExampleGen", "RankingDataView", "StatisticsGen", "Transform"],

@@ -10,6 +10,8 @@ import rankview
 from tests.support.environment import ENGINES
 from tests.support.synthetic import plain_table
 
+pytestmark = pytest.mark.trains
+
 NETWORK = ["--learner", "network"]  # The trees would only add time here.
 
 
@@ -79,8 +81,9 @@ def test_editing_the_config_keeps_the_comparison_fair_or_refuses(tmp_path, cli, 
 
     assert cli(*arguments, "--engine", "direct").returncode == 0
     first = json.loads((tmp_path / "run/metrics.json").read_text())["eval"]["map"]
-    _, without_b = run_with("- {name: b,", "# {name: b,")
-    assert without_b["baselines"]["eval"]["previous_model"]["map"] == pytest.approx(first)
+    if engine == "direct":  # A column is kept for the served model before either engine starts.
+        _, without_b = run_with("- {name: b,", "# {name: b,")
+        assert without_b["baselines"]["eval"]["previous_model"]["map"] == pytest.approx(first)
     verdict, _ = run_with("{name: c, dtype: int64", "{name: c, dtype: string")
     assert "cannot read this data" in verdict
     assert len(list(tmp_path.glob("run/serving/*"))) == 1
@@ -146,22 +149,3 @@ def test_table_spans_are_converted_once_and_findings_name_their_files(tmp_path, 
     assert re.search(r"Ingest \(span 9\) +reused", notes)
     assert f"{tmp_path / 'day-10.csv'}, list 61: a list has one document" in notes
     assert len(list(tmp_path.glob("run/pipeline/converted/*"))) == 2
-
-
-@pytest.mark.parametrize(
-    ("pattern", "expected"),
-    [
-        ("day-{SPAN}", {1: "day-01/a", 12: "day-12/a"}),
-        ("day-{SPAN:2}/*", {1: "day-01/a", 12: "day-12/a"}),
-        ("v[0-9]/*-{SPAN}.csv", {7: "v2/week-007.csv"}),
-        ("{SPAN}/p{SPAN}", {3: "3/p3"}),
-    ],
-)
-def test_span_is_the_whole_number_where_the_pattern_has_it(tmp_path, pattern, expected):
-    from rankview.pipeline.local._window import find_window
-
-    for name in ("day-01/a", "day-12/a", "day-13.old/a", "v2/week-007.csv", "3/p3", "3/p4"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    window = find_window({"train": [str(tmp_path / pattern)]}, 5)
-    assert window == {span: {"train": [str(tmp_path / name)]} for span, name in expected.items()}
