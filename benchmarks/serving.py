@@ -3,12 +3,14 @@
 python -m benchmarks.serving [DATA]
 """
 
+import compileall
 import operator
 import pickle
 import shutil
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
 import lightgbm
@@ -31,7 +33,8 @@ from rankview.exports import MODEL_PATH
 from rankview.pipeline import run
 
 DOCUMENTS = 100
-REQUESTS = 300
+TURNS = 15
+REQUESTS_A_TURN = 20
 
 # Each program loads a model and scores one request of dicts.
 OUR_START = """
@@ -79,6 +82,19 @@ def abstracts(folder, words=200):
     )
 
 
+def time_requests(ours, peer):
+    """Returns the median seconds of a request. The two take turns, with a few requests in each.
+
+    In turns of one request, each would find the caches full of the other's model, and ours would
+    run beside TensorFlow's threads, which spin for a while after their work.
+    """
+    seconds = {"ours": [], "peer": []}
+    for _ in range(TURNS):
+        for name, request in (("ours", ours), ("peer", peer)):
+            seconds[name] += timeit.repeat(request, number=1, repeat=REQUESTS_A_TURN)
+    return {name: np.median(values) for name, values in seconds.items()}
+
+
 def train(path, folder):
     """Returns the default blend's version, and a copy of it that has only the SavedModel."""
     version = run(path, folder / "run", engine="direct").model
@@ -90,12 +106,8 @@ def train(path, folder):
 def beside_saved_model(workload, folder, target):
     path, documents, context = workload(folder)
     plain, graph = map(rankview.load_model, train(path, folder))
-    seconds = interleaved(
-        {
-            "ours": lambda: plain.score(documents, context),
-            "peer": lambda: graph.score(documents, context),
-        },
-        REQUESTS,
+    seconds = time_requests(
+        lambda: plain.score(documents, context), lambda: graph.score(documents, context)
     )
     gain = against(seconds["peer"] / seconds["ours"], target)
     show(f"A request, {workload.__name__}", *in_milliseconds(seconds), "its SavedModel", gain)
@@ -124,7 +136,7 @@ def beside_lightgbm(title, table, folder):
     def with_booster():
         booster.predict(np.array([values_of(document) for document in documents]), num_threads=1)
 
-    seconds = interleaved({"ours": lambda: model.score(documents), "peer": with_booster}, REQUESTS)
+    seconds = time_requests(lambda: model.score(documents), with_booster)
     ratio = at_most(seconds["ours"] / seconds["peer"], 1, digits=2)
     show(f"A request, {title}", *in_milliseconds(seconds), "LightGBM", ratio)
 
@@ -145,7 +157,7 @@ def start_up(title, folder):
 
 
 def explaining(title, table, folder):
-    """Times the whole command, on the models that `beside_lightgbm` has left in the folder."""
+    """Times explaining one list, on the models that `beside_lightgbm` has left in the folder."""
     table.head(DOCUMENTS).assign(qid="one").to_csv(folder / "list.csv", index=False)
 
     def explain(model):
@@ -155,7 +167,16 @@ def explaining(title, table, folder):
 
     seconds = interleaved({"ours": explain("run"), "peer": explain("graph")}, rounds=3)
     gain = against(seconds["peer"] / seconds["ours"], 10)
-    show(f"score --explain, {title}", *in_seconds(seconds), "its SavedModel", gain)
+    show(
+        f"score --explain, the whole command, {title}", *in_seconds(seconds), "its SavedModel", gain
+    )
+
+    def in_process(model):
+        return lambda: rankview.score(folder / "list.csv", folder / model, explain=True)
+
+    seconds = interleaved({"ours": in_process("run"), "peer": in_process("graph")}, rounds=3)
+    gain = against(seconds["peer"] / seconds["ours"], 10)
+    show("The same in a running Python, with loading", *in_seconds(seconds), "its SavedModel", gain)
 
 
 def main():
@@ -169,6 +190,7 @@ def main():
         title = "46 synthetic numbers"
         table = stepped_table(600, seed=1, size=20, width=46)
 
+    compileall.compile_dir(Path(rankview.__file__).parent, quiet=1)  # As installing does.
     show_machine()
     show("100 documents, the default blend", "Ours", "The peer's", "The peer", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,7 @@
 """A feature config as a file: YAML to read and write, or a Python module to run."""
 
 import dataclasses
+import functools
 import runpy
 from collections.abc import Mapping
 from typing import Any
@@ -59,6 +60,7 @@ def to_yaml(config: FeatureConfig) -> str:
     )
 
 
+@functools.lru_cache(4)  # A command reads one config several times, and a wide one takes seconds.
 def from_yaml(text: str | bytes) -> FeatureConfig:
     """Returns the config that a YAML document declares."""
     document = yaml.load(text, _yaml.Loader)

@@ -53,6 +53,7 @@ class NetworkWeights:
         start = 0
         for width in self.slots:
             ids = inputs.tokens[:, start : start + width]
+            ids = ids[:, ids.any(axis=0)]  # A short text leaves most slots empty.
             known = np.maximum(np.count_nonzero(ids, axis=1), 1).astype(np.float32)
             # With the slots first, NumPy adds whole blocks, in one order for every document.
             total = self._known_embeddings.take(ids.T, axis=0).sum(axis=0)

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,21 @@ class NumericSignals:
         rank_scale: float,
     ) -> None: ...
     def compute(self, logarithms: np.ndarray, splits: np.ndarray) -> np.ndarray: ...
+
+class Words:
+    def __init__(self, text: bytes, string_ends: np.ndarray, row_splits: np.ndarray) -> None: ...
+    def by_spelling(self) -> tuple[list[bytes], np.ndarray, np.ndarray]:
+        """Returns the spellings, each word's place among them, and the words' row splits."""
+
+    def terms(
+        self,
+        fingerprint: Callable[[str], int],
+        hash_count: int,
+        stem_length: int,
+        pair_mixer: int,
+        trigram_words: int,
+        trigram_mixers: tuple[int, int, int],
+    ) -> tuple[np.ndarray, np.ndarray]: ...
 
 def list_z_scores(values: np.ndarray, splits: np.ndarray, variance_floor: float) -> np.ndarray: ...
 def take_logarithms(values: np.ndarray) -> None: ...

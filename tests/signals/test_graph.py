@@ -10,6 +10,7 @@ import tensorflow as tf
 
 import rankview
 from rankview.decoders import decode_elwc
+from rankview.records import Column
 from rankview.signals import Signals, SignalsGraph, learn_statistics
 from rankview.signals.arrays._terms import words_of
 from rankview.signals.graph._terms import Texts
@@ -30,6 +31,12 @@ def test_arrays_and_graph_give_the_same_signals(tmp_path, seed):
     np.testing.assert_array_equal(tokens, graph_tokens)
 
 
+def words_by_arrays(texts):
+    spellings, numbers, splits = words_of(Column.of_strings(texts)).by_spelling()
+    flat = [spellings[number].decode() for number in numbers]
+    return [flat[start:end] for start, end in itertools.pairwise(splits)]
+
+
 def words_by_graph(texts):
     words = Texts({"text": tf.ragged.constant([[text] for text in texts])})
     splits = words.splits("text").numpy()
@@ -48,7 +55,7 @@ def words_by_graph(texts):
     ],
 )
 def test_words_are_the_same_however_the_text_is_spaced_cased_or_damaged(text, words):
-    assert words_of(text) == words
+    assert words_by_arrays([text]) == [words]
     assert words_by_graph([text]) == [words]
 
 
@@ -59,9 +66,5 @@ def test_every_character_of_unicode_3_is_split_and_lowered_alike():
         c for c in characters if unicodedata.ucd_3_2_0.category(c) not in ("Cn", "Cs", "Co")
     ]
     texts = [f"a{character}b".encode() for character in assigned]
-    differing = [
-        text.decode()
-        for text, words in zip(texts, words_by_graph(texts))
-        if words != words_of(text)
-    ]
-    assert differing == []
+    both = zip(words_by_arrays(texts), words_by_graph(texts), strict=True)
+    assert [(ours, theirs) for ours, theirs in both if ours != theirs] == []

@@ -11,7 +11,20 @@ from rankview.records import BatchDecoder
 WORDS = [
     *("red", "RED", "tent", "tents", "Tent,", "x-ray", "a", "42", "kettle", "antidisestablishment"),
     *("Café", "cafe\u0301", "ΟΔΟΣ", "İstanbul", "Straße", "ǅ", "Москва", "東京", "ガス", "ไทย"),
-    *("हिन्दी", "한국어", "١٢٣", "½", "🙂", "a\u00a0b", "don’t", "_", "\x00", "\t", "z" * 70),
+    *(
+        "हिन्दी",
+        "한국어",
+        "١٢٣",
+        "½",
+        "🙂",
+        "𠮷野",
+        "a\u00a0b",
+        "don’t",
+        "_",
+        "\x00",
+        "\t",
+        "z" * 70,
+    ),
 ]
 CATEGORIES = ["elm", "oak", "ash", "", "two\nlines", "é", "0", b"\xff\xfe"]
 

@@ -78,7 +78,9 @@ def learn_statistics(files: list[str], config: FeatureConfig) -> Statistics:
 def _summarize(plan: SignalPlan, batch: ListBatch) -> _BatchSummary:
     words = words_by_feature(plan.text, batch)
     numbers = logarithms(plan, batch) if plan.numeric.signals else np.zeros((0, 0))
-    totals = text_totals(plan.text, words) if plan.text.signals else np.zeros(0, np.int64)
+    totals = np.zeros(0, np.int64)
+    if plan.text.signals:
+        totals = text_totals(plan.text, words, documents=int(batch.document_splits[-1]))
     return _BatchSummary(_Moments.of(numbers), totals, token_votes(plan, batch, words))
 
 

@@ -1,13 +1,13 @@
-"""Text to terms, in the four units that `signals._text` defines."""
+"""Text to terms, in the four units that `signals._text` defines. The loops are `native/words.h`."""
 
 import itertools
-import string
 from typing import NamedTuple
 
 import farmhash
 import numpy as np
 
-from rankview.records import Column, ListBatch, splits_of
+from rankview.records import Column, ListBatch
+from rankview.signals import _native
 from rankview.signals._text import (
     HASHES,
     PAIR_MIXER,
@@ -19,10 +19,7 @@ from rankview.signals._text import (
     TextPlan,
 )
 
-Words = list[list[str]]  # The words of each row.
-
-_ASCII_WORD = frozenset((string.ascii_letters + string.digits).encode())
-_ASCII_CLEANER = bytes(byte if byte in _ASCII_WORD else ord(" ") for byte in range(256)).lower()
+Words = _native.Words
 
 
 class Terms(NamedTuple):
@@ -33,74 +30,39 @@ class Terms(NamedTuple):
 
 
 def words_by_feature(plan: TextPlan, batch: ListBatch) -> dict[str, Words]:
-    words = {}
-    for name in (*plan.queries, *plan.fields):
-        rows = strings_by_row(batch.columns[name])
-        words[name] = [words_of(b" ".join(strings)) for strings in rows]
-    return words
+    return {name: words_of(batch.columns[name]) for name in (*plan.queries, *plan.fields)}
 
 
-def strings_by_row(column: Column) -> list[list[bytes]]:
-    """Returns the values of each row, with whole numbers written in decimal."""
+def words_of(column: Column) -> Words:
+    """Returns the lower-case words of each row. A byte that is not UTF-8 separates words."""
+    text, ends = as_text(column)
+    if not text.isascii():
+        strings = [_cleaned(text[start:end]) for start, end in itertools.pairwise(ends.tolist())]
+        text, ends = as_text(Column.of_strings(strings))
+    return Words(text, ends, column.splits())
+
+
+def as_text(column: Column) -> tuple[bytes, np.ndarray]:
+    """Returns a column's values end to end, with whole numbers in decimal, and where each ends."""
     if column.text_ends is None:
-        strings = [b"%d" % number for number in column.values.tolist()]
-    else:
-        text = column.values.tobytes()
-        strings = [text[start:end] for start, end in itertools.pairwise(column.text_ends.tolist())]
-    return [strings[start:end] for start, end in itertools.pairwise(column.splits().tolist())]
+        return as_text(Column.of_strings([b"%d" % number for number in column.values.tolist()]))
+    # The column may be a small part of a large buffer.
+    start = column.text_ends[0]
+    return column.values[start : column.text_ends[-1]].tobytes(), column.text_ends - start
 
 
-def words_of(text: bytes) -> list[str]:
-    """Returns the lower-case words of UTF-8 text. A damaged byte separates words."""
-    if text.isascii():  # The usual case, and much the quicker.
-        return text.translate(_ASCII_CLEANER).decode().split()
+def _cleaned(text: bytes) -> bytes:
+    if text.isascii():
+        return text  # `Words` cleans these itself.
     import regex  # Python's own `re` knows no scripts and no combining marks.
 
     letters = regex.sub(SEPARATORS, " ", text.decode(errors="replace"))
-    return regex.sub(UNSPACED, r" \1 ", letters.lower()).split()
+    return regex.sub(UNSPACED, r" \1 ", letters.lower()).encode()
 
 
-def terms_of(rows: Words) -> Terms:
-    word_counts = np.array([len(words) for words in rows], np.int64)
-    whole, stems = _word_hashes(list(itertools.chain.from_iterable(rows)))
-    pairs, pair_counts = _pairs(whole, word_counts)
-    trigrams, trigram_counts = _trigrams(rows)
-    hashes = np.concatenate([whole, stems, pairs, trigrams]) & (HASHES - 1)
-    counts = np.concatenate([word_counts, word_counts, pair_counts, trigram_counts])
-    return Terms(hashes, splits_of(counts))
-
-
-def _word_hashes(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the hash of each word and of its stem. Each spelling is hashed once."""
-    numbers = dict(zip(dict.fromkeys(words), itertools.count()))
-    spelling_of_word = np.fromiter(map(numbers.__getitem__, words), np.intp, len(words))
-    whole = _fingerprints(list(numbers))
-    stems = _fingerprints([spelling[:STEM_LENGTH] for spelling in numbers])
-    return whole[spelling_of_word], stems[spelling_of_word]
-
-
-def _fingerprints(strings: list[str]) -> np.ndarray:
-    """Returns what TensorFlow's `to_hash_bucket_fast` does."""
-    hashes = np.fromiter(map(farmhash.fingerprint64, strings), np.uint64, len(strings))
-    return (hashes % np.uint64(HASHES)).astype(np.int64)
-
-
-def _pairs(words: np.ndarray, word_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a hash for each two neighbouring words of a row, and how many each row has."""
-    row_of_word = np.repeat(np.arange(len(word_counts)), word_counts)
-    is_within_row = row_of_word[:-1] == row_of_word[1:]
-    pairs = words[:-1] * PAIR_MIXER + words[1:]
-    return pairs[is_within_row], np.maximum(word_counts - 1, 0)
-
-
-def _trigrams(rows: Words) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a hash for each character of a row's first words, and how many each row has."""
-    openings = [" ".join(words[:TRIGRAM_WORDS]) for words in rows]
-    # Each row stands between two NULs, which count as spaces but get no trigram of their own.
-    joined = "\0".join(["", *openings, ""])
-    code_points = np.frombuffer(joined.encode("utf-32-le"), "<u4").astype(np.int64)
-    is_border = code_points == 0
-    code_points[is_border] = ord(" ")
-    before, middle, after = TRIGRAM_MIXERS
-    hashes = code_points[:-2] * before + code_points[1:-1] * middle + code_points[2:] * after
-    return hashes[~is_border[1:-1]], np.array([len(opening) for opening in openings], np.int64)
+def terms_of(words: Words) -> Terms:
+    # FarmHash is what TensorFlow's `to_hash_bucket_fast` uses.
+    hashes, splits = words.terms(
+        farmhash.fingerprint64, HASHES, STEM_LENGTH, PAIR_MIXER, TRIGRAM_WORDS, TRIGRAM_MIXERS
+    )
+    return Terms(hashes, splits)

@@ -43,9 +43,8 @@ class TextSignals:
         return [MEASURE_SCALE * measures, z_scores]
 
 
-def text_totals(plan: TextPlan, words: dict[str, Words]) -> np.ndarray:
+def text_totals(plan: TextPlan, words: dict[str, Words], documents: int) -> np.ndarray:
     """Returns what one batch adds to the totals that `TextPlan` describes."""
-    documents = len(words[plan.fields[0]])
     by_bucket = np.zeros(IDF_BUCKETS, np.int64)
     lengths = []
     for number, name in enumerate(plan.fields):

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rankview.features import Feature
-from rankview.records import ListBatch
+from rankview.records import Column, ListBatch
 from rankview.signals._plan import SignalPlan
 from rankview.signals._tokens import votes_of_a_list
-from rankview.signals.arrays._terms import Words, strings_by_row
+from rankview.signals.arrays._terms import Words, as_text
 
 _LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
+_EMPTY_SLOT = -1
 
 
 class _Slots(NamedTuple):
@@ -21,22 +22,36 @@ class _Slots(NamedTuple):
 
     feature: Feature
     in_context: bool
-    width: int
     prefix: bytes  # It makes a value a token.
-    rows: list[list[bytes]]
+    values: list[bytes]  # Each once.
+    numbers: np.ndarray  # `[rows, slots]`: places in `values`, or `_EMPTY_SLOT`.
 
 
 def _fill_slots(plan: SignalPlan, batch: ListBatch, words: dict[str, Words]) -> Iterator[_Slots]:
     context = {feature.name for feature in plan.config.context}
     for number, (feature, width) in enumerate(plan.token_slots.items()):
         if feature.role == "text":
-            rows = [[word.encode() for word in row[:width]] for row in words[feature.name]]
+            values, numbers, splits = words[feature.name].by_spelling()
         else:
-            rows = [
-                [category.translate(_LINE_BREAKS_TO_SPACES) for category in row[:width]]
-                for row in strings_by_row(batch.columns[feature.name])
-            ]
-        yield _Slots(feature, feature.name in context, width, b"%d:" % number, rows)
+            column = batch.columns[feature.name]
+            values, numbers = _distinct_categories(column)
+            splits = column.splits()
+        places = splits[:-1, None] + np.arange(width)
+        places[places >= splits[1:, None]] = len(numbers)
+        slot_numbers = np.append(numbers, _EMPTY_SLOT)[places]
+        yield _Slots(feature, feature.name in context, b"%d:" % number, values, slot_numbers)
+
+
+def _distinct_categories(column: Column) -> tuple[list[bytes], np.ndarray]:
+    """Returns each category once, and for each value its place among them."""
+    text, ends = as_text(column)
+    text = text.translate(_LINE_BREAKS_TO_SPACES)
+    places: dict[bytes, int] = {}
+    numbers = [
+        places.setdefault(text[start:end], len(places))
+        for start, end in itertools.pairwise(ends.tolist())
+    ]
+    return list(places), np.array(numbers, np.int32)
 
 
 class TokenIds:
@@ -44,7 +59,10 @@ class TokenIds:
 
     def __init__(self, plan: SignalPlan, vocabulary: Sequence[bytes]) -> None:
         self._plan = plan
-        self._ids = dict(zip(vocabulary, itertools.count(1)))
+        self._ids_by_prefix: dict[bytes, dict[bytes, int]] = {}
+        for token_id, token in enumerate(vocabulary, 1):
+            number, colon, value = token.partition(b":")
+            self._ids_by_prefix.setdefault(number + colon, {})[value] = token_id
 
     def __call__(self, batch: ListBatch, words: dict[str, Words]) -> np.ndarray:
         """Returns `[documents, slots]` int32 ids."""
@@ -52,10 +70,9 @@ class TokenIds:
             return np.zeros((batch.document_splits[-1], 1), np.int32)
         blocks = []
         for slots in _fill_slots(self._plan, batch, words):
-            ids = [self._ids.get(slots.prefix + value, 0) for row in slots.rows for value in row]
-            counts = np.array([len(row) for row in slots.rows], np.int64)
-            block = np.zeros((len(counts), slots.width), np.int32)
-            block[np.arange(slots.width) < counts[:, None]] = ids
+            known = self._ids_by_prefix.get(slots.prefix, {})
+            ids = map(known.get, slots.values, itertools.repeat(0))
+            block = np.array([*ids, 0], np.int32)[slots.numbers]  # An empty slot takes the last.
             blocks.append(block.repeat(batch.list_sizes, axis=0) if slots.in_context else block)
         return np.concatenate(blocks, axis=1)
 
@@ -64,12 +81,15 @@ def token_votes(plan: SignalPlan, batch: ListBatch, words: dict[str, Words]) -> 
     """Returns the votes of a batch's lists."""
     votes: Counter[bytes] = Counter()
     for slots in _fill_slots(plan, batch, words):
-        splits = range(len(batch) + 1) if slots.in_context else batch.document_splits.tolist()
-        lists_with_value: Counter[bytes] = Counter()
-        for start, end in itertools.pairwise(splits):
-            lists_with_value.update(set().union(*slots.rows[start:end]))
-        del lists_with_value[b""]  # It is padding.
+        list_of_row = np.arange(len(batch))
+        if not slots.in_context:
+            list_of_row = list_of_row.repeat(batch.list_sizes)
+        pairs = slots.numbers.astype(np.int64) * len(batch) + list_of_row[:, None]
+        distinct_pairs = np.unique(pairs[slots.numbers != _EMPTY_SLOT])
+        lists_with_value = np.bincount(distinct_pairs // len(batch))
+
         worth = votes_of_a_list(slots.feature)
-        for value, count in lists_with_value.items():
-            votes[slots.prefix + value] = count * worth
+        for value, lists in zip(slots.values, lists_with_value.tolist()):
+            if value and lists:  # The empty string is padding.
+                votes[slots.prefix + value] = lists * worth
     return votes

@@ -1,14 +1,17 @@
-// The loops of the signals, for Python. All work is done without the GIL.
+// The loops of the signals, for Python. They run without the GIL.
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <array>
+#include <memory>
 #include <stdexcept>
 
 #include "lists.h"
 #include "numeric.h"
 #include "text.h"
+#include "words.h"
 
 namespace py = pybind11;
 
@@ -77,6 +80,46 @@ Array<float> ComputeNumeric(const NumericSignals& signals, const Array<double>& 
                      [&signals](auto rows, auto out) { signals.Compute(rows, out); });
 }
 
+template <typename T>
+Array<T> ToArray(const std::vector<T>& values) {
+  return Array<T>(values.size(), values.data());
+}
+
+std::unique_ptr<Words> SplitWords(const py::bytes& text, const Array<int64_t>& string_ends,
+                                  const Array<int64_t>& row_splits) {
+  const std::string_view letters = text;
+  const size_t rows = CheckedRows(row_splits, CheckedRows(string_ends, letters.size()));
+  py::gil_scoped_release unlocked;
+  return std::make_unique<Words>(letters, string_ends.data(), row_splits.data(), rows);
+}
+
+py::tuple BySpelling(const Words& words) {
+  py::list spellings;
+  for (const std::string_view spelling : words.spellings()) spellings.append(py::bytes(spelling));
+  return py::make_tuple(spellings, ToArray(words.spelling_of_word()), ToArray(words.splits()));
+}
+
+Terms TermsOf(const Words& words, const py::function& fingerprint, int64_t hash_count,
+              size_t stem_length, int64_t pair_mixer, size_t trigram_words,
+              std::array<int64_t, 3> mixers) {
+  const auto hash = [&](std::string_view text) {
+    return fingerprint(py::str(text)).cast<uint64_t>();
+  };
+  std::vector<uint64_t> whole, stems;
+  for (const std::string_view spelling : words.spellings()) {
+    whole.push_back(hash(spelling));
+    const std::string_view stem = Words::FirstCharacters(spelling, stem_length);
+    stems.push_back(stem.size() == spelling.size() ? whole.back() : hash(stem));
+  }
+  const TermRules rules{hash_count - 1, pair_mixer, trigram_words, mixers};
+  std::vector<int64_t> hashes, splits;
+  {
+    py::gil_scoped_release unlocked;
+    words.Terms(whole.data(), stems.data(), rules, hashes, splits);
+  }
+  return {ToArray(hashes), ToArray(splits)};
+}
+
 Text TextAt(const Terms& terms, size_t row) {
   const int64_t* hashes = terms.first.data();
   const int64_t* splits = terms.second.data();
@@ -142,6 +185,10 @@ PYBIND11_MODULE(_native, module) {
            "means"_a, "scales"_a, "compared"_a, "marked"_a, "marks"_a, "max_z_score"_a,
            "variance_floor"_a, "rank_steps"_a, "rank_scale"_a)
       .def("compute", &ComputeNumeric);
+  py::class_<Words>(module, "Words")
+      .def(py::init(&SplitWords))
+      .def("by_spelling", &BySpelling)
+      .def("terms", &TermsOf);
   module.def("take_logarithms", &TakeLogarithms, "values"_a.noconvert());
   module.def("list_z_scores", &ZScores);
   module.def("text_measures", &TextMeasures);
