@@ -3,8 +3,31 @@
 #   For kfp-v1 and vertex:  docker build -t ranker:1 .
 #   For kfp:                docker build -t ranker:1 --build-arg BASE=python:3.13-slim \
 #                             --build-arg STACK=current .
+#
+# The target `scoring` is a smaller image, which only serves a model:
+#
+#   docker build -t ranker-service:1 --target scoring .
 ARG BASE=python:3.10-slim-bookworm
 
+FROM ${BASE} AS build-scoring
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
+RUN python3 -m venv /opt/rankview
+COPY constraints/scoring.txt /tmp/
+RUN /opt/rankview/bin/pip install --no-cache-dir --no-deps -r /tmp/scoring.txt
+COPY . /src
+RUN RANKVIEW_SCORING_ONLY=1 /opt/rankview/bin/pip install --no-cache-dir --no-deps /src
+
+FROM ${BASE} AS scoring
+COPY --from=build-scoring /opt/rankview /opt/rankview
+ENV PATH=/opt/rankview/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+RUN useradd --create-home --uid 1000 rankview
+USER 1000
+WORKDIR /home/rankview
+EXPOSE 8080
+ENTRYPOINT ["rankview", "serve", "--host", "0.0.0.0"]
+CMD ["/model"]
+
+# The last stage is the default, so those of the pipeline's image stay at the end.
 FROM ${BASE} AS build
 ARG STACK=full
 RUN apt-get update && apt-get install --yes --no-install-recommends g++

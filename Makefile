@@ -18,7 +18,7 @@ FUZZ_SECONDS ?= 600
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
-	bench-text test-image test-text
+	bench-text test-image test-text test-kserve bench-service
 
 setup: .venv/.built
 
@@ -66,6 +66,14 @@ test-install: setup
 
 test-upgrade: setup
 	$(BIN)/pytest -q -m slow tests/project/test_upgrade.py
+
+# KServe's client conflicts with both stacks, so it has an environment of its own.
+.venv-kserve/.pinned: constraints/kserve.txt
+	scripts/make-venv.sh .venv-kserve "$(PYTHON)" $^
+	touch $@
+
+test-kserve: setup .venv-kserve/.pinned
+	$(BIN)/pytest -q -m slow tests/serving/test_service_kserve.py
 
 # Needs root, buildah, runc and debootstrap.
 test-image: setup $(CURRENT)/.built
@@ -119,12 +127,17 @@ bench-clicks: peers
 bench-serving: setup
 	$(BIN)/python -m benchmarks.serving
 
+bench-service: setup
+	$(BIN)/python -m benchmarks.service
+
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
 	--python-version 3.10
 FULL := --python-platform x86_64-manylinux_2_39
-CURRENT_INPUTS := data-tools.in current-stack.in current-decoders.in current-kfp.in s3.in gcs.in
+CURRENT_INPUTS := data-tools.in current-stack.in current-decoders.in current-kfp.in s3.in gcs.in serve.in
 lock: setup
-	$(LOCK) $(FULL) data-tools.in full-stack.in s3.in gcs.in -o full-stack.txt
+	$(LOCK) $(FULL) data-tools.in full-stack.in s3.in gcs.in serve.in -o full-stack.txt
 	$(LOCK) $(FULL) development.in -c full-stack.txt -o development.txt
 	$(LOCK) --universal $(CURRENT_INPUTS) -o current-stack.txt
 	$(LOCK) --universal development.in -c current-stack.txt -o current-development.txt
+	$(LOCK) --universal data-tools.in serve.in -c current-stack.txt -o scoring.txt
+	$(LOCK) --universal kserve.in -o kserve.txt

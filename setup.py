@@ -1,5 +1,6 @@
 """Builds the C++ modules and declares the two stacks."""
 
+import os
 from pathlib import Path
 
 from pybind11.setup_helpers import Pybind11Extension
@@ -37,18 +38,25 @@ CURRENT_WITH_TFX = (
 )
 CURRENT = f'{CURRENT_WITH_TFX} or (sys_platform == "linux" and platform_machine == "aarch64")'
 
+TRAINING = [
+    *marked("full-stack.in", FULL),
+    *marked("gcs.in", FULL),  # Its TensorFlow reads gs:// too, and pipelines rely on that.
+    *marked("current-stack.in", CURRENT),
+    *marked("current-decoders.in", CURRENT_WITH_TFX),
+]
+# An extra can only add packages, so it takes a variable to leave some out.
+IS_SCORING_ONLY = os.environ.get("RANKVIEW_SCORING_ONLY") == "1"
+
 setup(
     install_requires=[
         *requirements("data-tools.in"),
-        *marked("full-stack.in", FULL),
-        *marked("gcs.in", FULL),  # Its TensorFlow reads gs:// too, and pipelines rely on that.
-        *marked("current-stack.in", CURRENT),
-        *marked("current-decoders.in", CURRENT_WITH_TFX),
+        *(requirements("serve.in") if IS_SCORING_ONLY else TRAINING),
     ],
     # No marker can test for the glibc 2.39 that TFX 1.21 needs, so the user asks for it.
     extras_require={
         "tfx": [*marked("current-tfx.in", CURRENT_WITH_TFX), *requirements("gcs.in")],
         "kfp": marked("current-kfp.in", CURRENT),
+        "serve": requirements("serve.in"),
         "text": requirements("text.in"),
         "s3": requirements("s3.in"),
         "gcs": requirements("gcs.in"),

@@ -51,7 +51,9 @@ def cross_validate(
     if format not in SCORES_FILES:
         raise UsageError(f"format must be csv or trec, got {format!r}.")
     training = training or Training()
-    if training.learner != "trees":
+    if training.learner == "trees":
+        require("lightgbm", "Training trees")
+    else:
         require("tensorflow", "Training a network")
     evaluation = evaluation or Evaluation()
     folder = RunFolder(out)

@@ -12,8 +12,10 @@ from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
 
+_INSTALL_IN_FULL = "Install Rankview without RANKVIEW_SCORING_ONLY, on Linux or macOS for arm64"
 _REMEDIES = {
-    "tensorflow": "TensorFlow, which Rankview installs only on Linux and on macOS for arm64",
+    "tensorflow": f"TensorFlow. {_INSTALL_IN_FULL}",
+    "lightgbm": f"LightGBM. {_INSTALL_IN_FULL}",
     "tfx": 'TFX. Install Rankview with its extra "tfx"',
     "kfp": 'the Kubeflow SDK. Install Rankview with its extra "kfp"',
 }
