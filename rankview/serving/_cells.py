@@ -17,6 +17,7 @@ from rankview.serving import _native
 
 _MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
 _PYTHON_TYPES = {str, float, int, bool, list, type(None)}
+_CONTAINERS = {dict, list}
 
 
 def missing_value(feature: Feature) -> Any:
@@ -48,8 +49,18 @@ def read_cells(feature: Feature, cells: list[Any], in_context: bool) -> Column:
         cells = [_as_python(cell) for cell in cells]
     column = None if feature.bytes_of else _by_short_cut(feature, cells)
     if column is None:
+        refuse_nested(feature, cells, in_context)
         return tables.column_of_cells(feature, cells, missing_value(feature), in_context)
     return column
+
+
+def refuse_nested(feature: Feature, cells: list[Any], in_context: bool) -> None:
+    """Refuses dicts and lists of lists, before Arrow makes a column for each key and level."""
+    for row, cell in enumerate(cells):
+        holds_containers = type(cell) is list and not _CONTAINERS.isdisjoint(map(type, cell))
+        if holds_containers or type(cell) is dict:
+            problem = "the value is nested. Flatten it."
+            raise tables.cell_error(feature.name, row, in_context, problem)
 
 
 def _as_python(cell: Any) -> Any:

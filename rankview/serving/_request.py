@@ -11,11 +11,13 @@ from rankview._progress import log
 from rankview.errors import DataError, suggest
 from rankview.features import Feature, FeatureConfig, folded
 from rankview.records import Column, ListBatch, length_problem, made_up_list
-from rankview.serving._cells import FloatColumns, read_cells
+from rankview.serving._cells import FloatColumns, read_cells, refuse_nested
 
 Row = dict[Any, Any]
 
 _MAX_UNKNOWN_KEYS = 10_000  # To remember, so that each gets one warning.
+_KEY_SLACK = 200  # A key that is so much longer than any name is not kept: clients choose keys.
+_MAX_HINTS = 100  # Each takes a search through all the model's names.
 _NO_KEY = object()
 
 
@@ -66,7 +68,7 @@ class RequestReader:
         for feature, in_context in self._features:
             if feature.columns:
                 parts = [column_of(self._declared[name], in_context) for name in feature.columns]
-                columns[feature.name] = _packed(feature, parts)
+                columns[feature.name] = _packed(feature, parts, in_context)
             else:
                 columns[feature.name] = column_of(feature, in_context)
         splits = np.array([0, len(documents)], np.int64)
@@ -75,9 +77,9 @@ class RequestReader:
         return ListBatch(self._config, splits, columns)
 
 
-def _packed(feature: Feature, parts: list[Column]) -> Column:
+def _packed(feature: Feature, parts: list[Column], in_context: bool) -> Column:
     column = Column(np.array([part.values for part in parts]).T.ravel(), width=len(parts))
-    return tables.as_decoded(feature, column) if feature.bytes_of else column
+    return tables.decoded_cells(feature, column, in_context) if feature.bytes_of else column
 
 
 class _KeyNames:
@@ -87,6 +89,8 @@ class _KeyNames:
         self._known: dict[Any, str | None] = {name: name for name in trained}
         self._by_folded = {folded(name): name for name in self._known}
         self._read = list(read)
+        self._unknown: set[str] = set()
+        self._max_key_length = max(map(len, self._known), default=0) + _KEY_SLACK
 
     def keys_by_name(self, keys: Iterable[Any]) -> dict[str, Any]:
         by_name: dict[str, Any] = {}
@@ -95,20 +99,32 @@ class _KeyNames:
             if name is None:
                 continue
             if name in by_name:
-                raise DataError(f"The request has both {key!r} and {by_name[name]!r}. Keep one.")
+                raise DataError(
+                    f"The request has both {key!r:.80} and {by_name[name]!r:.80}. Keep one."
+                )
             by_name[name] = key
         return by_name
 
     def _learn(self, key: Any) -> str | None:
-        name = self._by_folded.get(folded(str(key)))
-        if len(self._known) >= len(self._by_folded) + _MAX_UNKNOWN_KEYS:
-            return name
-        self._known[key] = name
+        text = str(key)
+        if len(text) > self._max_key_length:  # Neither `_known` nor the cache of `folded` gets it.
+            self._warn_once(text[: self._max_key_length])
+            return None
+        name = self._by_folded.get(folded(text))
+        if len(self._known) < len(self._by_folded) + _MAX_UNKNOWN_KEYS:
+            self._known[key] = name
         if name is None:
-            nearest = difflib.get_close_matches(str(key), self._read, n=1, cutoff=0.8)
-            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-            log.warning("The model does not read %r.%s", key, hint)
+            self._warn_once(text)
         return name
+
+    def _warn_once(self, key: str) -> None:
+        if key in self._unknown or len(self._unknown) >= _MAX_UNKNOWN_KEYS:
+            return
+        self._unknown.add(key)
+        candidates = self._read if len(self._unknown) <= _MAX_HINTS else []
+        nearest = difflib.get_close_matches(key, candidates, n=1, cutoff=0.8)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        log.warning("The model does not read %r.%s", key, hint)
 
 
 class _Request:
@@ -140,8 +156,8 @@ class _Request:
         if is_with_documents:
             key = self._document_keys[name]
             cells = [document.get(key) for document in self._documents]
-            if in_context and len(set(map(repr, cells))) > 1:
-                raise DataError(f"{name!r} differs between documents. Put it in the context.")
+            if in_context:
+                _require_all_equal(feature, cells)
             return cells[:rows]
 
         is_query_text = in_context and feature.role == "text"
@@ -149,6 +165,16 @@ class _Request:
             keys = [str(key) for key in (*self._context, *self._documents[0])]
             raise DataError(
                 f"The request has no {name!r}. Add it, as None if it is not known. "
-                f"{suggest(name, keys)}"
+                f"{suggest(name, keys[:_MAX_UNKNOWN_KEYS])}"
             )
         return [None] * rows
+
+
+def _require_all_equal(feature: Feature, cells: list[Any]) -> None:
+    """Checks a feature of the context that is given with each document."""
+    refuse_nested(feature, cells, in_context=False)
+    first = repr(cells[0])  # As text, because NaN equals nothing.
+    for row, cell in enumerate(cells):
+        if repr(cell) != first:
+            problem = "the value differs between documents. Put it in the context."
+            raise tables.cell_error(feature.name, row, in_context=False, problem=problem)

@@ -1,4 +1,8 @@
-from ._cells import column_of_cells as column_of_cells
+from ._cells import (
+    cell_error as cell_error,
+    column_of_cells as column_of_cells,
+    decoded_cells as decoded_cells,
+)
 from ._checking import as_records as as_records, inspect as inspect, verify as verify
 from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
 from ._for_scoring import grouped_lists as grouped_lists
@@ -14,7 +18,6 @@ from .joins._judgments import (
     read_judgments as read_judgments,
     read_scores as read_scores,
 )
-from .lists._decoded import as_decoded as as_decoded
 from .lists._encoding import encode_batch as encode_batch
 from .lists._origins import at_origin as at_origin
 from .lists._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces

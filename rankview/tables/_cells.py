@@ -12,6 +12,7 @@ from rankview.tables import _values
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import TextSource
 from rankview.tables.lists._decoded import as_decoded
+from rankview.tables.lists._encoding import stored_elements
 
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError, RecursionError)
 
@@ -22,12 +23,30 @@ def column_of_cells(feature: Feature, cells: list[Any], missing: Any, in_context
         typed = ColumnTyper(feature.dtype).convert(_as_array(cells), TextSource(""))
         _check_lengths(feature, typed)
     except _values.BadCell as bad:
-        place = "the context" if in_context else f"document {bad.row + 1}"
-        raise DataError(f"{place}, {feature.name!r}: {bad.problem}") from None
+        raise cell_error(feature.name, bad.row, in_context, bad.problem) from None
     except (pa.ArrowException, OverflowError) as error:
         raise DataError(f"{feature.name!r}: {error}. Give its values one type.") from None
     filled = _values.with_gaps_filled(typed, feature, missing)
-    return as_decoded(feature, _values.to_column(filled))
+    return decoded_cells(feature, _values.to_column(filled), in_context)
+
+
+def decoded_cells(feature: Feature, column: Column, in_context: bool) -> Column:
+    """Returns a request's typed column as a decoder would give it."""
+    if feature.bytes_of:
+        _, is_lost = stored_elements(feature, column.values)
+        if is_lost.any():
+            index = int(is_lost.argmax())
+            row = int(column.splits().searchsorted(index, "right")) - 1
+            key = feature.columns[index % len(feature.columns)] if feature.columns else feature.name
+            problem = f"{column.values[index]} does not fit {feature.bytes_of}, the model's type."
+            raise cell_error(key, row, in_context, problem)
+    return as_decoded(feature, column)
+
+
+def cell_error(key: str, row: int, in_context: bool, problem: str) -> DataError:
+    """Returns the error for one value of a request, which names its document and its key."""
+    place = "the context" if in_context else f"document {row + 1}"
+    return DataError(f"{place}, {key!r}: {problem}")
 
 
 def _as_array(cells: list[Any]) -> pa.Array:

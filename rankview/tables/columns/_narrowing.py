@@ -93,7 +93,8 @@ class NumberNarrower:
         large = numbers[abs(numbers) >= COARSE_IN_FLOAT32]
         values = np.unique(np.append(self._large_values, large))
         values = values[np.isfinite(values)]
-        equal_to_next = np.flatnonzero(np.diff(values.astype(np.float32)) == 0)
+        rounded = values.astype(np.float32)
+        equal_to_next = np.flatnonzero(rounded[:-1] == rounded[1:])
         if equal_to_next.size:
             index = equal_to_next[0]
             self.merged = (float(values[index]), float(values[index + 1]))

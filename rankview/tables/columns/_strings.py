@@ -220,6 +220,7 @@ def _list_items(text: str, row: int) -> list[str]:
         return text[1:-1].replace(",", " ").split()
     try:
         items = json.loads(text if '"' in text else text.replace("'", '"'))
+        json.dumps(items, ensure_ascii=False).encode()  # An escape may be half a surrogate pair.
     except (ValueError, RecursionError):
         items = None
     if items is None or not all(isinstance(item, str) for item in items):

@@ -63,16 +63,20 @@ def _packed(arrays: list[pa.Array], fill: object) -> Column:
     return Column(np.stack(parts, axis=1).ravel(), width=len(parts))
 
 
+def stored_elements(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns numbers in the type of `bytes_of`, and for each whether it did not fit."""
+    with np.errstate(over="ignore"):
+        elements = values.astype(feature.bytes_of)
+    if feature.dtype == "int64":
+        return elements, elements != values
+    return elements, np.isinf(elements) & ~np.isinf(values)
+
+
 def as_stored(feature: Feature, column: Column) -> Column:
     """Turns numbers into the bytes of an array, for a feature that is stored so."""
     if not feature.bytes_of:
         return column
-    with np.errstate(over="ignore"):
-        elements = column.values.astype(feature.bytes_of)
-    if feature.dtype == "int64":
-        is_lost = elements != column.values
-    else:
-        is_lost = np.isinf(elements) & ~np.isinf(column.values)
+    elements, is_lost = stored_elements(feature, column.values)
     if is_lost.any():
         value = column.values[is_lost][0]
         raise DataError(
