@@ -1,8 +1,9 @@
 """The `rankview` command.
 
-`_data`, `_models` and `_experiments` hold the commands. Each is a function whose docstring is its
-help, beside an `add_` function that declares its options. A command imports what it needs only when
-it runs, so that the others start quickly. The `_text` modules turn results into text.
+`_data`, `_models`, `_experiments` and `_service` hold the commands. Each is a function whose
+docstring is its help, beside an `add_` function that declares its options. A command imports what
+it needs only when it runs, so that the others start quickly. The `_text` modules turn results into
+text.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from collections.abc import Iterator, Sequence
 
 from rankview import _progress, storage
 from rankview._version import __version__
-from rankview.cli import _data, _experiments, _models
+from rankview.cli import _data, _experiments, _models, _service
 from rankview.column_options import SIDE_TABLES
 from rankview.errors import RankviewError, UsageError
 
@@ -44,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     _experiments.add_compare(commands)
     _models.add_score(commands)
     _experiments.add_evaluate(commands)
+    _service.add_serve(commands)
     _models.add_request(commands)
     _models.add_compile(commands)
     return parser

@@ -13,3 +13,5 @@ from ._versions import (
     newest_version as newest_version,
     open_ranker as open_ranker,
 )
+from .service._serve import serve as serve
+from .service._settings import ServiceSettings as ServiceSettings
