@@ -1,11 +1,12 @@
 """The tree learner: grows the forests that the recipes name, and adds them up."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankview import _progress
-from rankview._threads import ordered_map
+from rankview._threads import core_count
 from rankview.learners._lists import ListStore, Measure
 from rankview.learners._settings import Training
 from rankview.learners._shares import choose_share
@@ -25,6 +26,7 @@ _CHECK_EVERY = 10
 _PATIENCE = 100
 
 _LEAST_SPREAD = 1e-3
+_SLOW_FIRST = ("lambdarank", "softmax", "l2")
 
 
 def fit_trees(
@@ -80,7 +82,7 @@ class _Grower:
 
     def grow_all(self, recipes: Recipes) -> Forest:
         """Returns the greedy forest's share of it, plus equal parts of its companions."""
-        greedy, *companions = ordered_map(self._grow, [recipes.greedy, *recipes.companions])
+        greedy, *companions = self._grow_side_by_side([recipes.greedy, *recipes.companions])
         mean_of_companions = np.mean([grown.validation_scores for grown in companions], axis=0)
         greedy_share = choose_share(
             greedy.validation_scores, mean_of_companions, self._quality, recipes.usual_greedy_share
@@ -89,6 +91,16 @@ class _Grower:
         terms = [(greedy.forest, greedy.factor * greedy_share)]
         terms += [(grown.forest, grown.factor * companion_share) for grown in companions]
         return Forest.weighted_sum(len(self._columns), terms)
+
+    def _grow_side_by_side(self, recipes: list[Recipe]) -> list[_Grown]:
+        """Starts the slow objectives first, so that the cores finish at about the same time."""
+        numbers = sorted(range(len(recipes)), key=lambda n: _SLOW_FIRST.index(recipes[n].objective))
+        pool = ThreadPoolExecutor(core_count())
+        try:
+            futures = {number: pool.submit(self._grow, recipes[number]) for number in numbers}
+            return [futures[number].result() for number in range(len(recipes))]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def _quality(self, scores: np.ndarray) -> np.ndarray:
         validation = self._validation
