@@ -16,6 +16,8 @@ NATIVE := $(wildcard rankview/*/native/*)
 OUT ?= out
 DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600
+# Without bytecode, each process that a test starts would compile Rankview again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \

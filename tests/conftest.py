@@ -1,6 +1,7 @@
 """The fixtures that tests of every package use. Helpers are in `tests.support`."""
 
 import gc
+import os
 import subprocess
 
 import pytest
@@ -10,6 +11,17 @@ from tests.support.environment import ROOT
 from tests.support.lists import lists_in
 
 gc.set_threshold(100_000)  # As `run` does: tracing makes millions of objects to scan.
+_search_path = [str(ROOT / "tests/support/startup"), os.environ.get("PYTHONPATH")]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _search_path))
+
+
+def pytest_collection_modifyitems(items):
+    """Starts with the files that run pipelines, so that both workers finish at about one time."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/pipeline", "tests/components")))
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Collecting TFX's objects on the way out would take seconds.
 
 
 @pytest.fixture(scope="session")

@@ -116,6 +116,7 @@ def argo_steps(package):
 
 
 @needs_v1
+@pytest.mark.slow
 def test_step_with_a_volume_finds_the_metadata_server_and_is_cached_by_its_image(data, tmp_path):
     def imports(image):
         package = compiled(data, tmp_path, "kfp-v1", volume="claim:/data", image=image)

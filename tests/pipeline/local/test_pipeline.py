@@ -60,7 +60,8 @@ def reused_steps(notes):
 
 class Trained:
     def __init__(self, folder):
-        self.folder, self.out = folder, folder / "run"
+        self.folder = folder
+        self.out = folder / "run"
         awkward_table().to_parquet(folder / "data.parquet")
         kill_after(BEFORE_TRAINING[DEFAULT_ENGINE][-1], run_command(folder))
         self.served_after_kill = list(self.out.glob("serving/*"))
@@ -285,7 +286,7 @@ def test_report_is_self_contained_and_escapes_users_text(trained):
     assert next(iter(trained.metrics["importance"]["drops"])) in ("1", "title", "query")
 
 
-def test_worse_model_is_refused_in_a_moved_folder_and_the_served_one_stays(trained):
+def test_worse_model_is_refused_in_a_moved_folder_and_the_served_one_stays(trained, cli):
     """The worse model comes from the example scorer, a pairwise loss and no time to learn."""
     moved = shutil.copytree(trained.out, trained.folder / "moved", symlinks=True)
     scorer = f"{ROOT}/examples/custom_scorer.py:make_scorer"
@@ -299,9 +300,8 @@ def test_worse_model_is_refused_in_a_moved_folder_and_the_served_one_stays(train
         "--learning-rate",
         "1e-9",
     ]
-    result = subprocess.run(
-        run_command(trained.folder, *options, out="moved"), capture_output=True, text=True
-    )
+    command = run_command(trained.folder, *options, out="moved")
+    result = cli(*command[command.index("run") :])
     assert "worse by more than the tolerance" in result.stdout, result.stderr
     assert result.returncode == 1
     assert [path.name for path in (moved / "serving").iterdir()] == [trained.model.name]
