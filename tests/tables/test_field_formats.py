@@ -96,6 +96,19 @@ def test_weights_for_each_list_go_with_query_ids_too(convert, tmp_path):
     assert shared(lists, "weight") == [[5], [7]]
 
 
+def test_weights_for_each_list_go_with_a_side_table_too(convert, tmp_path):
+    (tmp_path / "a.txt.weight").write_text("5\n7\n")
+    (tmp_path / "queries.csv").write_text("qid,device\n9,phone\n4,desk\n")
+    rows = "1 qid:9 1:1\n0 qid:9 1:2\n1 qid:4 1:1\n"
+    lists = convert(rows, "a.txt", queries=tmp_path / "queries.csv")
+    assert shared(lists, "weight") == [[5], [7]]
+
+
+def test_ignoring_the_query_id_is_refused(convert):
+    with pytest.raises(DataError, match="'qid' is the query id, so it cannot be ignored"):
+        convert("qid,label,x\n1,1,2\n1,0,3\n", "a.csv", ignore=["qid"])
+
+
 def test_side_files_are_never_data(tmp_path):
     (tmp_path / "a.txt").write_text(PLAIN)
     (tmp_path / "a.txt.group").write_text("2\n3\n")

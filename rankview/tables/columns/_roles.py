@@ -53,6 +53,11 @@ class ColumnRoles:
             if len(wanted) == 1:
                 require_columns(source, wanted, names)
             raise _no_query(source, names)
+        if query in self._options.ignore:
+            raise DataError(
+                f"{source.locate_header()}: {query!r} is the query id, so it cannot be ignored. "
+                "Take it out of --ignore, or name another column with --query."
+            )
         self.query = query
 
     def _find_query_parts(self, names: list[str]) -> None:

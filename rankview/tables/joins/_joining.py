@@ -116,6 +116,9 @@ class Joined(Source):
                     table = table.append_column(self._new_names[side, name], column)
             yield Rows(table, rows.positions[start:end], rows.cells)
 
+    def count_rows(self) -> int | None:
+        return self._main.count_rows()
+
     def origin_of(self, column: str) -> Source:
         return self._origins.get(column, self._main)
 
