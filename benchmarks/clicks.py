@@ -25,7 +25,8 @@ CASES = {
 
 
 def main():
-    data, cases = Path(sys.argv[1]), sys.argv[2:] or CASES
+    data = Path(sys.argv[1])
+    cases = sys.argv[2:] or CASES
     everything = public_data.mq2008_table(sorted(data.glob("mq2008/S*.txt")))
     logger = weak_logger(everything[FEATURES].to_numpy(), seed=1)
     folds = [

@@ -43,10 +43,8 @@ def rows_of(path):
             yield from csv.DictReader(file)
     else:
         for batch in pq.ParquetFile(path).iter_batches(10_000):
-            names, columns = (
-                batch.schema.names,
-                [column.to_numpy().tolist() for column in batch.columns],
-            )
+            names = batch.schema.names
+            columns = [column.to_numpy().tolist() for column in batch.columns]
             yield from (dict(zip(names, values)) for values in zip(*columns))
 
 
@@ -92,7 +90,8 @@ def join(folder):
             )
             query, rank = divmod(number, 100)
             run.write(f"q{query} Q0 d{chosen} {rank + 1} {100 - rank} bm25\n")
-            qrels.write(f"q{query} 0 d{chosen} 1\n" * (number % 37 == 0))
+            if number % 37 == 0:
+                qrels.write(f"q{query} 0 d{chosen} 1\n")
     sides = f"documents='{folder}/corpus.jsonl', judgments='{folder}/qrels'"
     return in_new_process(
         "import rankview", f"rankview.convert('{folder}/run', '{folder}/out', {sides})"

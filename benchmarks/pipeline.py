@@ -65,7 +65,8 @@ def compare(title, options, engines):
 def measure(*options):
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "rankview", "run", *options, "--out", folder]
-        samples, start = [0], time.perf_counter()
+        samples = [0]
+        start = time.perf_counter()
         with psutil.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as process:
@@ -94,14 +95,16 @@ def speedup(results, target):
 
 
 def main():
-    data, summary = Path(sys.argv[1] if len(sys.argv) > 1 else "none"), {}
+    data = Path(sys.argv[1] if len(sys.argv) > 1 else "none")
+    summary = {}
     show_machine()
     show("Data", "Engine", "Whole command", "Peak memory", "Steps that took a second or more")
     if (data / "mq2008").is_dir():
         first = mq2008(data, 0, ENGINES | {"direct, blend": ["--engine=direct"]})
         others = [mq2008(data, fold, {"direct": ENGINES["direct"]}) for fold in range(1, 5)]
         ndcg = [fold["direct"].metrics["test"]["ndcg@10"] for fold in (first, *others)]
-        gap, mean = abs(ndcg[0] - first["tfx"].metrics["test"]["ndcg@10"]), statistics.mean(ndcg)
+        gap = abs(ndcg[0] - first["tfx"].metrics["test"]["ndcg@10"])
+        mean = statistics.mean(ndcg)
         summary["MQ2008 fold 1, direct against tfx"] = speedup(first, 3)
         summary["The engines' difference in test NDCG@10"] = at_most(gap, 0.005, 4)
         slowdown = first["direct, blend"].seconds / first["direct"].seconds

@@ -40,7 +40,8 @@ def with_match_features(tables):
 
     def features(query, title):
         for unit, frequency in counts.items():
-            asked, held = set(unit(query)), set(unit(title))
+            asked = set(unit(query))
+            held = set(unit(title))
             both, all_asked, all_held = (
                 sum(math.log(len(tables[0]) / (1 + frequency[term])) for term in terms)
                 for terms in (asked & held, asked, held)

@@ -6,13 +6,15 @@ import pandas as pd
 
 def stepped_table(lists: int, seed: int, size: int = 50, width: int = 40) -> pd.DataFrame:
     """Labels from 0 to 4. A third of the features are raw counts, and many say nothing."""
-    rule, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    rule = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     rows = lists * size
     x = rng.normal(size=(rows, width)) + 0.5 * rng.normal(size=(lists, width)).repeat(size, axis=0)
     used = width * 3 // 5
     appeal = x[:, :used] @ (0.12 * rule.normal(size=used))
     for terms in (1, 2, 2, 3) * 8:
-        columns, limits = rule.choice(used, terms, replace=False), rule.normal(size=terms) * 0.7
+        columns = rule.choice(used, terms, replace=False)
+        limits = rule.normal(size=terms) * 0.7
         appeal += rule.normal() * 0.8 * (x[:, columns] > limits).all(axis=1)
     for left, right in rule.choice(used, (4, 2), replace=False):
         appeal += 0.25 * x[:, left] * x[:, right]

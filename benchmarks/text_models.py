@@ -49,7 +49,7 @@ def main():
         for convention in ("rankview", "trec"):
             options = ["--judgments", qrels, "--convention", convention, "--json"]
             (run,) = json.loads(rankview("evaluate", f"{folder}/cv/scores.trec", *options))["runs"]
-            target = " (target 0.49)" * (convention == "rankview")
+            target = " (target 0.49)" if convention == "rankview" else ""
             show(f"NDCG@10, convention {convention}", f"{run['metrics']['ndcg@10']:.4f}{target}")
 
 

@@ -207,8 +207,9 @@ class Feature:
             return None
         is_integer = self.dtype == "int64"
         if not _are_grades(self.grades, numbers.Integral if is_integer else numbers.Real):
+            kind = "whole number" if is_integer else "number"
             raise self._error(
-                f'grades must give each word a {self.dtype} of 0 or more, as in {{"no": 0}}.'
+                f'grades must give each word a {kind} of 0 or more, as in {{"no": 0}}.'
             )
         distinct_words = {word.strip().lower() for word in self.grades}
         if len(distinct_words) < len(self.grades):

@@ -80,7 +80,9 @@ def test_given_propensities_are_scaled_extended_and_clipped(tmp_path, caplog):
 
 
 def test_corrected_metric_counts_a_click_by_its_boost():
-    labels, scores, sizes = np.array([1, 0, 0, 1, 0, 0]), np.array([2, 1] * 3), np.array([2, 2, 2])
+    labels = np.array([1, 0, 0, 1, 0, 0])
+    scores = np.array([2, 1] * 3)
+    sizes = np.array([2, 2, 2])
     boosts = np.array([1, 4] * 3)
     assert weighted_mean(measure(Evaluation(), labels, scores, sizes, boosts)) == pytest.approx(
         (1 + 4 / np.log2(3)) / 5
@@ -105,7 +107,8 @@ def test_each_loss_prefers_the_document_that_is_clicked_more_when_seen(name):
 
 def test_interval_by_group_is_not_narrowed_by_repeated_impressions():
     differences = np.stack([np.random.default_rng(0).normal(size=30), np.ones(30)])
-    repeated, groups = differences.repeat(100, axis=1), np.arange(30).repeat(100)
+    repeated = differences.repeat(100, axis=1)
+    groups = np.arange(30).repeat(100)
     assert paired_interval(repeated, groups) == pytest.approx(paired_interval(differences))
     assert np.ptp(paired_interval(repeated)) < np.ptp(paired_interval(differences)) / 8
 
@@ -130,7 +133,7 @@ def test_column_that_looks_like_a_logged_rank_gets_a_warning(tmp_path, name, val
     found = [
         f for f in rankview.verify(tmp_path / "a.csv")["findings"] if f["code"] == "logged_rank"
     ]
-    assert ["--position" in finding["remedy"] for finding in found] == [True] * is_warned
+    assert ["--position" in finding["remedy"] for finding in found] == ([True] if is_warned else [])
     assert "logged_rank" not in str(rankview.verify(tmp_path / "a.csv", position=name))
 
 

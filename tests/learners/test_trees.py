@@ -17,8 +17,10 @@ from tests.support.models import fit_on
 def test_share_follows_many_lists_but_stays_near_a_half_on_few():
     def share(lists):
         rng = np.random.default_rng(0)
-        labels, sizes = rng.integers(0, 3, lists * 10), np.full(lists, 10)
-        good, useless = labels + rng.normal(size=lists * 10) / 2, rng.normal(size=lists * 10)
+        labels = rng.integers(0, 3, lists * 10)
+        sizes = np.full(lists, 10)
+        good = labels + rng.normal(size=lists * 10) / 2
+        useless = rng.normal(size=lists * 10)
         return choose_share(good, useless, lambda s: measure(Evaluation(), labels, s, sizes))
 
     assert 0.5 < share(5) < 0.53

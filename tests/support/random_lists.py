@@ -16,7 +16,8 @@ def random_case(seed):
     }
 
     def feature(name):
-        dtype, length = rng.choice(list(makers)), rng.choice([None, 1, 1, 3])
+        dtype = rng.choice(list(makers))
+        length = rng.choice([None, 1, 1, 3])
         return Feature(name, dtype, length and makers[dtype](), length, truncate=bool(length))
 
     def row(features):

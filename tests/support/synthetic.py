@@ -19,9 +19,11 @@ def awkward_table(queries=120):
     words = ["東京", "大阪", "Москва", "café", "tent", "<script>"]
     rows = []
     for number in range(queries):
-        wanted, direction = rng.choice(words), rng.normal(size=3).round(2).tolist()
+        wanted = rng.choice(words)
+        direction = rng.normal(size=3).round(2).tolist()
         for position in range(rng.integers(2, 14)):
-            title, count = rng.choice(words, 2), int(10 ** rng.uniform(0, 8))
+            title = rng.choice(words, 2)
+            count = int(10 ** rng.uniform(0, 8))
             rows.append(
                 {
                     "qid": f"=q{number}",

@@ -26,32 +26,36 @@ class Metrics:
     """Counts for one worker, and reports for all."""
 
     def __init__(self) -> None:
-        own = CollectorRegistry()
-        self._requests = Counter("rankview_requests", "Requests for predictions.", registry=own)
+        registry = CollectorRegistry()
+        self._requests = Counter(
+            "rankview_requests", "Requests for predictions.", registry=registry
+        )
         self._errors = Counter(
-            "rankview_errors", "Requests that failed, by HTTP status.", ["code"], registry=own
+            "rankview_errors", "Requests that failed, by HTTP status.", ["code"], registry=registry
         )
         self._latency = Histogram(
             "rankview_request_duration_seconds",
             "From a request's headers to its response.",
             buckets=_LATENCY_BUCKETS,
-            registry=own,
+            registry=registry,
         )
         self._version = Gauge(
             _VERSION,
             "Workers that serve this version.",
             ["version"],
             multiprocess_mode="livesum",
-            registry=own,
+            registry=registry,
         )
         self.load_failures = Counter(
-            "rankview_model_load_failures", "Times that a worker kept its version.", registry=own
+            "rankview_model_load_failures",
+            "Times that a worker kept its version.",
+            registry=registry,
         )
         for code in _ERROR_CODES:  # Prometheus sees no increase in a series that begins at 1.
             self._errors.labels(code)
 
         is_shared = SHARED_FOLDER_VARIABLE in os.environ
-        self._source = multiprocess.MultiProcessCollector(None) if is_shared else own
+        self._source = multiprocess.MultiProcessCollector(None) if is_shared else registry
 
     def count_request(self, status: int, seconds: float) -> None:
         self._requests.inc()

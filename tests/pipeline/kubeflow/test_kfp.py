@@ -140,7 +140,8 @@ def test_first_step_gives_the_same_value_until_data_or_a_span_is_new(tmp_path):
 
 
 def test_package_runs_on_s3_like_the_direct_engine_and_then_refuses_a_worse_model(tmp_path):
-    table, training = plain_table(150), Training(epochs=5)
+    table = plain_table(150)
+    training = Training(epochs=5)
     for name, rows in [("train", table), ("eval", plain_table(seed=1))]:
         rows.to_csv(tmp_path / f"{name}.csv", index=False)
     direct = run(
@@ -162,10 +163,8 @@ def test_package_runs_on_s3_like_the_direct_engine_and_then_refuses_a_worse_mode
             cwd=tmp_path,
             env=os.environ | {"PATH": path},
         )
-        (page,), (results,) = (
-            root.glob("**/report/page"),
-            root.glob("**/report/results/metrics.json"),
-        )
+        (page,) = root.glob("**/report/page")
+        (results,) = root.glob("**/report/results/metrics.json")
         assert "<html" in page.read_text()
         (shown,) = root.glob("**/evaluate/executor_output.json")
         return json.loads(results.read_text()), json.loads(shown.read_text())["artifacts"][

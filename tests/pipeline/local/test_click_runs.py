@@ -32,7 +32,8 @@ def runs(tmp_path_factory):
 
 
 def test_corrected_model_learns_relevance_and_beats_the_logged_order_only_once_corrected(runs):
-    result, test = runs[0]["direct"], judged(seed=5)
+    result = runs[0]["direct"]
+    test = judged(seed=5)
     scores = rankview.score(test, result.model).score
     assert scores.corr(test.good) > 0.7
     assert abs(scores.corr(test.liked)) < 0.25

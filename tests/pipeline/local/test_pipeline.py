@@ -256,10 +256,8 @@ def test_batch_scorer_gives_the_scores_of_the_command(trained, tmp_path):
     from rankview.steps import encode_settings
 
     artifacts = {"examples": standard_artifacts.Examples(), "model": standard_artifacts.Model()}
-    artifacts["examples"].uri, artifacts["examples"].split_names = (
-        str(trained.splits["eval"].parent),
-        '["train", "eval"]',
-    )
+    artifacts["examples"].uri = str(trained.splits["eval"].parent)
+    artifacts["examples"].split_names = '["train", "eval"]'
     artifacts["model"].uri = str(
         next(trained.out.glob("pipeline/Trainer/model/*/Format-Serving")).parent
     )
