@@ -26,6 +26,8 @@ class _TransformAnalyzers:
             tft.var(values, reduce_instance_dims=False),
             tft.max(gaps, reduce_instance_dims=False),
         ]
+        # Of a single column, Transform gives the mean and the variance as scalars.
+        moments = [tf.reshape(moment, [-1]) for moment in moments]
         # As `rounded_moments` does it.
         rounded = tf.cast(tf.stack(moments), tf.float32)
         self.learned["moments"] = tf.where(tf.math.is_finite(rounded), rounded, 0)
