@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import json
-import math
 import zipfile
 from collections.abc import Sequence
 from typing import Any
@@ -27,6 +26,7 @@ _CONFIG = "features.yaml"
 _VOCABULARY = "signals/vocabulary.txt"
 _MAX_BYTES = 2**31  # Unpacked. The default network on the widest config has a fifth of that.
 _MAX_MANIFEST_BYTES = 2**24
+_MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def write_model(model: FittedModel, path: str) -> None:
@@ -169,7 +169,7 @@ def _model_in(archive: _Archive) -> FittedModel:
         else:
             raise ValueError(f"it has the unknown part {name!r}")
         factors[name] = float(described["factor"])
-        _require(math.isfinite(factors[name]), f"the factor of the {name} is not finite")
+        _require(abs(factors[name]) <= _MAX_FLOAT32, f"the factor of the {name} is not finite")
     _require(parts, "it has neither a network nor trees")
 
     bias = manifest["position_bias"]

@@ -57,6 +57,15 @@ def test_later_version_says_to_upgrade(path):
         read_model(str(path))
 
 
+def test_factor_too_large_for_a_score_is_refused(path):
+    members = members_of(path.read_bytes())
+    manifest = json.loads(members["model.json"])
+    manifest["parts"]["trees"]["factor"] = 1e300
+    path.write_bytes(zipped(members | {"model.json": json.dumps(manifest).encode()}))
+    with pytest.raises(DataError, match="the factor of the trees is not finite"):
+        read_model(str(path))
+
+
 def test_any_cut_or_changed_byte_is_an_error_or_changes_nothing(model, batch, path):
     content = path.read_bytes()
     rng = random.Random(0)
