@@ -39,7 +39,6 @@ CLIENTS = 4
 ROUNDS = 3
 WARM_UP_REQUESTS = 200
 SWAPS = 5
-MEMORY_SECONDS = 120  # On a slow machine the memory part ends early, and shows how far it got.
 
 
 class Load(NamedTuple):
@@ -189,8 +188,8 @@ def show_swaps(service, version, request):
 def show_memory(service, request, requests, steps=4):
     process = psutil.Process(service.process.pid)
 
-    def goes_on(count, spent):
-        return count < requests // steps and spent < MEMORY_SECONDS / steps
+    def goes_on(count, _):
+        return count < requests // steps
 
     warm_up(service.port, request)
     print()
