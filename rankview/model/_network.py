@@ -36,8 +36,6 @@ class NetworkWeights:
         self.embeddings = embeddings
         self.layers = layers
         self._scorer = _native.Network(*layers)  # It raises ValueError unless the shapes agree.
-        self._known_embeddings = embeddings.copy()
-        self._known_embeddings[0] = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NetworkWeights, (self.slots, self.embeddings, self.layers)
@@ -49,14 +47,4 @@ class NetworkWeights:
     def _with_embeddings(self, inputs: ModelInputs) -> np.ndarray:
         if not self.slots:
             return inputs.numbers
-        blocks = [inputs.numbers]
-        start = 0
-        for width in self.slots:
-            ids = inputs.tokens[:, start : start + width]
-            ids = ids[:, ids.any(axis=0)]  # A short text leaves most slots empty.
-            known = np.maximum(np.count_nonzero(ids, axis=1), 1).astype(np.float32)
-            # With the slots first, NumPy adds whole blocks, in one order for every document.
-            total = self._known_embeddings.take(ids.T, axis=0).sum(axis=0)
-            blocks.append(total / known[:, None])
-            start += width
-        return np.concatenate(blocks, axis=1)
+        return _native.with_embeddings(inputs.numbers, inputs.tokens, self.slots, self.embeddings)

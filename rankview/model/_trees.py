@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankview.model import _native
 from rankview.model._forest import Forest
 from rankview.signals import ModelInputs
 
@@ -43,10 +44,9 @@ class TreeInputs:
 
     def matrix(self, inputs: ModelInputs) -> np.ndarray:
         """Returns `[documents, width]` float32."""
-        rounded = inputs.numbers.take(self.signals, axis=1, mode="clip")  # They are checked.
-        rounded *= INPUT_STEPS
-        np.rint(rounded, out=rounded)
-        rounded *= 1 / INPUT_STEPS
+        rounded = _native.rounded_columns(inputs.numbers, self.signals, INPUT_STEPS)
+        if len(self.signals) == self.width:
+            return rounded
         blocks = [rounded]
         if len(self.category_slots):
             blocks.append(self.category_codes[inputs.tokens.take(self.category_slots, axis=1)])

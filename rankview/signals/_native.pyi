@@ -19,8 +19,8 @@ class NumericSignals:
 
 class Words:
     def __init__(self, text: bytes, string_ends: np.ndarray, row_splits: np.ndarray) -> None: ...
-    def by_spelling(self) -> tuple[list[bytes], np.ndarray, np.ndarray]:
-        """Returns the spellings, each word's place among them, and the words' row splits."""
+    def first_words(self, width: int) -> tuple[list[bytes], np.ndarray]:
+        """Returns the spellings of each row's first words, and their places, or -1 for none."""
 
     def terms(
         self,

@@ -32,9 +32,8 @@ def test_arrays_and_graph_give_the_same_signals(tmp_path, seed):
 
 
 def words_by_arrays(texts):
-    spellings, numbers, splits = words_of(Column.of_strings(texts)).by_spelling()
-    flat = [spellings[number].decode() for number in numbers]
-    return [flat[start:end] for start, end in itertools.pairwise(splits)]
+    spellings, places = words_of(Column.of_strings(texts)).first_words(max(map(len, texts)))
+    return [[spellings[place].decode() for place in row[row >= 0]] for row in places]
 
 
 def words_by_graph(texts):

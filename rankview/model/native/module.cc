@@ -4,7 +4,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <numeric>
+
 #include "forest.h"
+#include "inputs.h"
 #include "network.h"
 
 namespace py = pybind11;
@@ -59,6 +62,57 @@ Array<double> Score(const Scorer& scorer, const Array<float>& matrix, bool porta
   return scores;
 }
 
+template <typename T>
+bool AreBelow(const Array<T>& places, size_t end) {
+  const auto is_below = [end](T place) { return static_cast<size_t>(place) < end; };
+  return std::all_of(places.data(), places.data() + places.size(), is_below);
+}
+
+Array<float> RoundedColumns(const Array<float>& numbers, const Array<int64_t>& columns,
+                            float steps) {
+  Require(numbers.ndim() == 2 && AreBelow(columns, numbers.shape(1)), "a signal is missing");
+  const size_t documents = numbers.shape(0);
+  const size_t signals = numbers.shape(1);
+  const size_t width = columns.size();
+  Array<float> result({documents, width});
+  float* out = result.mutable_data();
+  {
+    py::gil_scoped_release unlocked;
+    for (size_t row = 0; row < documents; ++row) {
+      TakeRounded(numbers.data() + row * signals, {columns.data(), width}, steps, out + row * width);
+    }
+  }
+  return result;
+}
+
+// Returns each document's numbers, and then the mean embedding of each feature's slots.
+Array<float> WithEmbeddings(const Array<float>& numbers, const Array<int32_t>& tokens,
+                            const std::vector<size_t>& slots, const Array<float>& embeddings) {
+  Require(numbers.ndim() == 2 && embeddings.ndim() == 2, "the inputs must be matrices");
+  const size_t documents = numbers.shape(0);
+  const size_t all_slots = std::accumulate(slots.begin(), slots.end(), size_t{0});
+  Require(static_cast<size_t>(tokens.size()) == documents * all_slots, "a slot is missing");
+  Require(AreBelow(tokens, embeddings.shape(0)), "a token has no embedding");
+
+  const size_t signals = numbers.shape(1);
+  const size_t embedding_width = embeddings.shape(1);
+  Array<float> result({documents, signals + slots.size() * embedding_width});
+  float* out = result.mutable_data();
+  {
+    py::gil_scoped_release unlocked;
+    const int32_t* ids = tokens.data();
+    for (size_t row = 0; row < documents; ++row) {
+      out = std::copy_n(numbers.data() + row * signals, signals, out);
+      for (const size_t count : slots) {
+        MeanEmbedding({ids, count}, embeddings.data(), embedding_width, out);
+        ids += count;
+        out += embedding_width;
+      }
+    }
+  }
+  return result;
+}
+
 }  // namespace
 }  // namespace rankview
 
@@ -72,4 +126,6 @@ PYBIND11_MODULE(_native, module) {
            "categories"_a, "leaf_values"_a)
       .def("score", &Score<Forest>);
   py::class_<Network>(module, "Network").def(py::init(&MakeNetwork)).def("score", &Score<Network>);
+  module.def("rounded_columns", &RoundedColumns);
+  module.def("with_embeddings", &WithEmbeddings);
 }

@@ -81,8 +81,8 @@ class Signals:
         if self.plan.text.signals:
             blocks += self._text(words, splits)
         if not blocks:
-            blocks = [np.zeros((splits[-1], 1))]
-        numbers = np.concatenate(blocks, axis=1, dtype=np.float32)
+            blocks = [np.zeros((splits[-1], 1), np.float32)]
+        numbers = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, 1, dtype=np.float32)
         if self.kept is not None:
             numbers = numbers.take(self.kept, axis=1)
         return ModelInputs(numbers, self._token_ids(batch, words))

@@ -31,15 +31,21 @@ def _fill_slots(plan: SignalPlan, batch: ListBatch, words: dict[str, Words]) -> 
     context = {feature.name for feature in plan.config.context}
     for number, (feature, width) in enumerate(plan.token_slots.items()):
         if feature.role == "text":
-            values, numbers, splits = words[feature.name].by_spelling()
+            values, numbers = words[feature.name].first_words(width)
         else:
-            column = batch.columns[feature.name]
-            values, numbers = _distinct_categories(column)
-            splits = column.splits()
-        places = splits[:-1, None] + np.arange(width)
-        places[places >= splits[1:, None]] = len(numbers)
-        slot_numbers = np.append(numbers, _EMPTY_SLOT)[places]
-        yield _Slots(feature, feature.name in context, b"%d:" % number, values, slot_numbers)
+            values, numbers = _first_categories(batch.columns[feature.name], width)
+        yield _Slots(feature, feature.name in context, b"%d:" % number, values, numbers)
+
+
+def _first_categories(column: Column, width: int) -> tuple[list[bytes], np.ndarray]:
+    """Returns each category once, and `[rows, width]` places among them."""
+    values, numbers = _distinct_categories(column)
+    if column.row_splits is None and column.width == width:
+        return values, numbers.reshape(-1, width)
+    splits = column.splits()
+    places = splits[:-1, None] + np.arange(width)
+    places[places >= splits[1:, None]] = len(numbers)
+    return values, np.append(numbers, _EMPTY_SLOT)[places]
 
 
 def _distinct_categories(column: Column) -> tuple[list[bytes], np.ndarray]:

@@ -93,23 +93,47 @@ std::unique_ptr<Words> SplitWords(const py::bytes& text, const Array<int64_t>& s
   return std::make_unique<Words>(letters, string_ends.data(), row_splits.data(), rows);
 }
 
-py::tuple BySpelling(const Words& words) {
+// Returns the spellings among each row's first `width` words, and `[rows, width]` places in them.
+py::tuple FirstWords(const Words& words, size_t width) {
+  constexpr int32_t kEmpty = -1;
+  const std::vector<int64_t>& splits = words.splits();
+  const size_t rows = splits.size() - 1;
+  Array<int32_t> places({rows, width});
+  int32_t* out = places.mutable_data();
+  std::fill_n(out, places.size(), kEmpty);
+
   py::list spellings;
-  for (const std::string_view spelling : words.spellings()) spellings.append(py::bytes(spelling));
-  return py::make_tuple(spellings, ToArray(words.spelling_of_word()), ToArray(words.splits()));
+  std::vector<int32_t> place_of_spelling(words.spellings().size(), kEmpty);
+  for (size_t row = 0; row < rows; ++row) {
+    const size_t count = std::min<size_t>(width, splits[row + 1] - splits[row]);
+    for (size_t slot = 0; slot < count; ++slot) {
+      const int32_t spelling = words.spelling_of_word()[splits[row] + slot];
+      if (place_of_spelling[spelling] == kEmpty) {
+        place_of_spelling[spelling] = spellings.size();
+        spellings.append(py::bytes(words.spellings()[spelling]));
+      }
+      out[row * width + slot] = place_of_spelling[spelling];
+    }
+  }
+  return py::make_tuple(spellings, places);
+}
+
+// Python's own call, since that of pybind11 takes longer than the hash does.
+uint64_t Fingerprint(const py::function& fingerprint, std::string_view text) {
+  PyObject* hash = PyObject_CallOneArg(fingerprint.ptr(), py::str(text).ptr());
+  if (!hash) throw py::error_already_set();
+  return PyLong_AsUnsignedLongLongMask(py::reinterpret_steal<py::object>(hash).ptr());
 }
 
 Terms TermsOf(const Words& words, const py::function& fingerprint, int64_t hash_count,
               size_t stem_length, int64_t pair_mixer, size_t trigram_words,
               std::array<int64_t, 3> mixers) {
-  const auto hash = [&](std::string_view text) {
-    return fingerprint(py::str(text)).cast<uint64_t>();
-  };
   std::vector<uint64_t> whole, stems;
   for (const std::string_view spelling : words.spellings()) {
-    whole.push_back(hash(spelling));
+    whole.push_back(Fingerprint(fingerprint, spelling));
     const std::string_view stem = Words::FirstCharacters(spelling, stem_length);
-    stems.push_back(stem.size() == spelling.size() ? whole.back() : hash(stem));
+    const bool is_whole = stem.size() == spelling.size();
+    stems.push_back(is_whole ? whole.back() : Fingerprint(fingerprint, stem));
   }
   const TermRules rules{hash_count - 1, pair_mixer, trigram_words, mixers};
   std::vector<int64_t> hashes, splits;
@@ -187,7 +211,7 @@ PYBIND11_MODULE(_native, module) {
       .def("compute", &ComputeNumeric);
   py::class_<Words>(module, "Words")
       .def(py::init(&SplitWords))
-      .def("by_spelling", &BySpelling)
+      .def("first_words", &FirstWords)
       .def("terms", &TermsOf);
   module.def("take_logarithms", &TakeLogarithms, "values"_a.noconvert());
   module.def("list_z_scores", &ZScores);
