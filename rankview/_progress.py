@@ -9,6 +9,8 @@ from typing import TextIO
 
 from tqdm import tqdm
 
+from rankview.errors import printable
+
 log = logging.getLogger("rankview")
 
 _STDOUT = 1
@@ -25,7 +27,7 @@ def terminal() -> TextIO:
 def say(text: str) -> None:
     """Shows a line to the user, without breaking a progress bar."""
     with surviving_closed_pipe(terminal()):
-        tqdm.write(text, file=terminal())
+        tqdm.write(printable(text, keep_lines=True), file=terminal())
 
 
 @contextlib.contextmanager

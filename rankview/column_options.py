@@ -10,6 +10,13 @@ from rankview.errors import UsageError
 from rankview.features import QUERY_NAMES, FeatureConfig, with_log_roles
 
 SIDE_TABLES = ("queries", "documents", "judgments")
+# Each of these options has no effect without another.
+_NEEDED_OPTIONS = {
+    "query_columns": "queries",
+    "document_columns": "documents",
+    "query_prompt": "encoder",
+    "document_prompt": "encoder",
+}
 
 # Any one ASCII character but NUL, DEL, a line break or the double quote.
 _DELIMITER = r"[\x01-\x09\x0b\x0c\x0e-!#-~]"
@@ -57,6 +64,10 @@ class ColumnOptions:
         "role", "add a bi-encoder's similarity of query and document", metavar="MODEL"
     )
     cross_encoder: str | None = _option("role", "add a cross-encoder's score", metavar="MODEL")
+    query_prompt: str | None = _option(
+        "role", "what the encoder reads before a query (default: the model's own)", metavar="TEXT"
+    )
+    document_prompt: str | None = _option("role", "the same for a document", metavar="TEXT")
     position: str | None = _option("log", "where each document was shown, to correct for its bias")
     group: str | None = _option("log", "what the impressions of one search share")
     time: str | None = _option("log", "when each list was shown, to hold out the latest")
@@ -72,6 +83,10 @@ class ColumnOptions:
     sheet: str | None = _option("file", "of an xlsx file (default: the first)", metavar="NAME")
     queries: str | None = _option("file", "a table of queries, to join by id", metavar="FILE")
     documents: str | None = _option("file", "a table of documents, to join by id", metavar="FILE")
+    query_columns: Sequence[str] = _option(
+        "file", "names for --queries without a header", (), "A,B"
+    )
+    document_columns: Sequence[str] = _option("file", "the same for --documents", (), "A,B")
     judgments: str | None = _option("file", "labels, to join by both ids", metavar="FILE")
     unjudged: str | None = _option(
         "file", "the label of a document without a judgment (default: zero)", metavar="{zero,skip}"
@@ -79,11 +94,13 @@ class ColumnOptions:
     config: FeatureConfig | None = None
     query_texts: tuple[str, ...] | None = None  # In records, what tells apart queries of one id.
     is_scoring: bool = False
+    columns_flag: str = "--columns"  # For messages: the option that `columns` came from.
 
     def __post_init__(self) -> None:
         self._make_name_lists_tuples()
         self._make_paths_strings()
         self._check_unjudged()
+        self._check_dependent_options()
         if self.config and self.given("log"):
             self._set("config", with_log_roles(self.config, self.given("log")))
         if isinstance(self.query, list | tuple):
@@ -120,6 +137,11 @@ class ColumnOptions:
         if query_id:
             declared = [query_id.name, *(query_id.made_from or ())]
         return [*declared, *QUERY_NAMES, "query", "query_text"]
+
+    @property
+    def query_parts(self) -> list[str]:
+        """The columns that `query` names, if it names several."""
+        return self.query_names[1:] if self.query else []  # The first is the whole of "A,B".
 
     @property
     def side_tables(self) -> dict[str, str]:
@@ -171,6 +193,13 @@ class ColumnOptions:
             raise UsageError(f"--unjudged must be zero or skip, got {self.unjudged!r}.")
         if self.unjudged and not self.judgments:
             raise UsageError("--unjudged is about --judgments. Name that file, or leave it out.")
+
+    def _check_dependent_options(self) -> None:
+        for name, needed in _NEEDED_OPTIONS.items():
+            if getattr(self, name) and not getattr(self, needed):
+                raise UsageError(
+                    f"{flag(name)} is about {flag(needed)}. Add that, or leave it out."
+                )
 
     def _check_delimiter(self) -> None:
         if self.delimiter is not None and not re.fullmatch(_DELIMITER, self.delimiter):

@@ -1,11 +1,14 @@
 """Errors whose message is meant for the user: the place, the cause and the remedy."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 __all__ = ["ConfigError", "DataError", "RankviewError", "UsageError"]
 
 _MAX_NAME_LENGTH = 80  # Of a name in a message.
+# With those that reverse the direction of the text after them.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class RankviewError(ValueError):
@@ -33,13 +36,24 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {first_few(by_folded.values())}."
 
 
+def printable(text: str, keep_lines: bool = False) -> str:
+    """Spells out the characters that a terminal would obey, as JSON does: `\\u001b` for escape."""
+
+    def spelled(control: re.Match[str]) -> str:
+        if keep_lines and control[0] in "\n\t":
+            return control[0]
+        return f"\\u{ord(control[0]):04x}"
+
+    return _CONTROL.sub(spelled, text)
+
+
 def first_few(names: Iterable[str], limit: int = 12) -> str:
     """Lists the first few names, and says how many more there are."""
     # A long name is cut, but a path stays whole.
     shortened = [name if "/" in name else name[:_MAX_NAME_LENGTH] for name in names]
     if not shortened:
         return "(none)"
-    text = ", ".join(shortened[:limit])
+    text = printable(", ".join(shortened[:limit]))
     if len(shortened) > limit:
         text += f" and {len(shortened) - limit:,} more"
     return text

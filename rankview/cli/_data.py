@@ -14,7 +14,7 @@ from rankview import _progress
 from rankview.cli import _data_text, _display, _options, _parsing
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions
-from rankview.errors import plural
+from rankview.errors import plural, printable
 from rankview.storage import CONFIG_FILE, find_files
 
 
@@ -72,7 +72,7 @@ def _cat(arguments: Arguments) -> None:
                 "context": _json_features(stored_list["context"]),
                 "examples": [_json_features(document) for document in stored_list["examples"]],
             }
-            print(json.dumps(line, ensure_ascii=False))
+            print(printable(json.dumps(line, ensure_ascii=False)))
 
 
 def _json_features(features: dict[str, np.ndarray]) -> dict[str, list[object]]:

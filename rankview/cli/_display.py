@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from rankview import _progress, storage
 from rankview._progress import log
+from rankview.errors import printable
 
 
 def show(text: str) -> None:
     """Prints a result to standard output."""
     with _progress.surviving_closed_pipe(sys.stdout), storage.failing_as("standard output"):
-        print(text, flush=True)
+        print(printable(text, keep_lines=True), flush=True)
 
 
 def show_json(result: object) -> None:

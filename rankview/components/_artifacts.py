@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from tfx import types
 from tfx.types import artifact_utils
 
-from rankview.storage import matching_files
+from rankview.storage import files_in
 
 Artifacts = dict[str, list[types.Artifact]]
 
@@ -38,5 +38,5 @@ def split_files(examples: Sequence[types.Artifact]) -> dict[str, list[str]]:
     for artifact in sorted(examples, key=lambda artifact: artifact.span):
         for split in artifact_utils.decode_split_names(artifact.split_names):
             folder = artifact_utils.get_split_uri([artifact], split)
-            files.setdefault(split, []).extend(matching_files(folder))
+            files.setdefault(split, []).extend(files_in(folder))
     return files

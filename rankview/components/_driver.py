@@ -17,7 +17,7 @@ from tfx.utils import proto_utils
 
 from rankview import storage
 from rankview.column_options import ColumnOptions
-from rankview.steps import decode_settings, fingerprint, side_table_files
+from rankview.steps import decode_settings, files_of_options, fingerprint
 from rankview.storage import matching_files
 
 
@@ -63,7 +63,7 @@ class Driver(driver.FileBasedDriver):
     def resolve_exec_properties(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         properties = super().resolve_exec_properties(*arguments, **options)
         columns = ColumnOptions(**settings_of(properties)["columns"])
-        if side_tables := side_table_files(columns):
+        if side_tables := files_of_options(columns):
             properties["input_fingerprint"] += fingerprint(side_tables)
         return properties
 

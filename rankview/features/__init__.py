@@ -1,11 +1,17 @@
 """The feature config: what a ranking record holds, and what its names suggest."""
 
-from rankview.features._config import FeatureConfig, as_config as as_config
+from rankview.features._config import (
+    FeatureConfig,
+    as_config as as_config,
+    with_date_orders as with_date_orders,
+)
 from rankview.features._config_file import from_yaml as from_yaml, to_yaml as to_yaml
 from rankview.features._feature import (
+    DAY_FIRST as DAY_FIRST,
     LOG_ROLES as LOG_ROLES,
     MAX_LENGTH as MAX_LENGTH,
     MISSING_INTEGER as MISSING_INTEGER,
+    MONTH_FIRST as MONTH_FIRST,
     Feature,
 )
 from rankview.features._log_roles import (
@@ -20,6 +26,7 @@ from rankview.features._names import (
     RUN_ORDER as RUN_ORDER,
     RUN_RANK as RUN_RANK,
     RUN_SCORE as RUN_SCORE,
+    document_id_among as document_id_among,
     first_present as first_present,
     folded as folded,
     is_numbered as is_numbered,

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rankview import storage
 from rankview.errors import ConfigError
@@ -167,6 +167,21 @@ def as_config(features: "FeatureConfig | storage.Path") -> FeatureConfig:
     if isinstance(features, dict | list):
         raise ConfigError("Give the features as a FeatureConfig, or as the path of one.")
     return FeatureConfig.load(features)
+
+
+def with_date_orders(config: FeatureConfig, orders: Mapping[str, str | None]) -> FeatureConfig:
+    """Returns the config with these orders, by name, for the features that have none."""
+
+    def with_order(feature: Feature) -> Feature:
+        if feature.date_order or not orders.get(feature.name):
+            return feature
+        return dataclasses.replace(feature, date_order=orders[feature.name])
+
+    return dataclasses.replace(
+        config,
+        context=[with_order(feature) for feature in config.context],
+        examples=[with_order(feature) for feature in config.examples],
+    )
 
 
 def _checked_features(place: str, features: Sequence[Feature]) -> tuple[Feature, ...]:

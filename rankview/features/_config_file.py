@@ -14,7 +14,7 @@ from rankview.features import _yaml
 from rankview.features._config import FeatureConfig
 from rankview.features._feature import Feature, default_role
 
-FORMAT_VERSION = 2  # A config that uses nothing newer is written as version 1.
+FORMAT_VERSION = 3  # A config is written in the lowest version that can hold it.
 MAX_FILE_SIZE = 16 * 2**20
 
 _FILE_KEYS = ["version", "context", "examples", "label", "list_size"]
@@ -77,9 +77,15 @@ def from_yaml(text: str | bytes) -> FeatureConfig:
 
 def _lowest_version(config: FeatureConfig) -> int:
     """Returns the lowest version of the format that can hold a config."""
-    for feature, _ in config.placed():
-        if feature.grades or feature.made_from or feature.log_role or feature.role == "unretrieved":
-            return FORMAT_VERSION
+    return max((_version_of(feature) for feature, _ in config.placed()), default=1)
+
+
+def _version_of(feature: Feature) -> int:
+    has_prompt = feature.query_prompt is not None or feature.document_prompt is not None
+    if feature.date_order or has_prompt:
+        return 3
+    if feature.grades or feature.made_from or feature.log_role or feature.role == "unretrieved":
+        return 2
     return 1
 
 

@@ -11,6 +11,8 @@ from rankview.errors import ConfigError, suggest
 MAX_LENGTH = 2**26
 MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
 LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside its features.
+DAY_FIRST = "day_first"
+MONTH_FIRST = "month_first"
 
 _DTYPES = ("string", "int64", "float32")
 # The roles that go with each dtype. The first is the default.
@@ -47,6 +49,8 @@ class Feature:
         feature, the text features that it reads.
       encoder, cross_encoder: The pretrained model that computes this feature.
       is_group: For the query's words or id, that it also serves in the role `group`.
+      query_prompt, document_prompt: What an encoder reads before each text, such as `query: `.
+      date_order: `day_first` or `month_first`, which says what a date such as 01/02/2024 means.
     """
 
     name: str
@@ -63,6 +67,9 @@ class Feature:
     is_group: bool = False
     encoder: str | None = None
     cross_encoder: str | None = None
+    query_prompt: str | None = None
+    document_prompt: str | None = None
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -81,6 +88,8 @@ class Feature:
         self._check_boolean("truncate", self.truncate)
         self._check_boolean("is_group", self.is_group)
         self._check_text_model()
+        self._check_prompts()
+        self._check_date_order()
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
@@ -237,6 +246,21 @@ class Feature:
         is_one_float = self.dtype == "float32" and self.length == 1
         if not (is_one_float and self.made_from and isinstance(self.text_model, str)):
             raise self._error("a text model's feature needs dtype float32, length 1 and made_from.")
+
+    def _check_prompts(self) -> None:
+        for prompt in (self.query_prompt, self.document_prompt):
+            if prompt is not None and not (self.encoder and isinstance(prompt, str)):
+                raise self._error("a prompt must be text, and needs an encoder.")
+
+    def _check_date_order(self) -> None:
+        if self.date_order is None:
+            return
+        if self.date_order not in (DAY_FIRST, MONTH_FIRST):
+            raise self._error(
+                f"date_order must be {DAY_FIRST} or {MONTH_FIRST}, got {self.date_order!r}."
+            )
+        if self.dtype == "string":
+            raise self._error("dates are stored as seconds, so date_order needs the dtype int64.")
 
 
 def default_role(dtype: str) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rankview.features._feature import Feature
 
@@ -35,6 +35,17 @@ def first_present(wanted: Iterable[str], names: Iterable[str]) -> str | None:
         if match:
             return match
     return None
+
+
+def document_id_among(wanted: Sequence[str], names: Sequence[str]) -> str | None:
+    """Returns what `first_present` does, but `docno` in place of a `docid` that was not asked for.
+
+    Where a table has both, as PyTerrier's do, `docid` is only the index's own number.
+    """
+    found = first_present(wanted, names)
+    if found and found.lower() == "docid" and "docid" not in map(str.lower, wanted):
+        return first_present(["docno"], names) or found
+    return found
 
 
 def looks_like_id(name: str) -> bool:

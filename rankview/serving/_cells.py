@@ -18,6 +18,7 @@ from rankview.serving import _native
 _MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
 _PYTHON_TYPES = {str, float, int, bool, list, type(None)}
 _CONTAINERS = {dict, list}
+_EXACT_IN_FLOAT64 = 2**53
 
 
 def missing_value(feature: Feature) -> Any:
@@ -57,6 +58,8 @@ def read_cells(feature: Feature, cells: list[Any], in_context: bool) -> Column:
     """Returns the column that a decoder would give for these cells."""
     if not set(map(type, cells)) <= _PYTHON_TYPES:
         cells = [_as_python(cell) for cell in cells]
+    if feature.dtype == "string" and feature.role == "categorical":
+        cells = [_number_as_text(cell) for cell in cells]
     column = None if feature.bytes_of else _by_short_cut(feature, cells)
     if column is None:
         refuse_nested(feature, cells, in_context)
@@ -88,6 +91,15 @@ def _as_python(cell: Any) -> Any:
     return cell
 
 
+def _number_as_text(cell: Any) -> Any:
+    """Spells a category that came as a number, so that the others need not be numbers too."""
+    if type(cell) is bool:
+        return "true" if cell else "false"
+    if type(cell) not in (int, float) or not abs(cell) < _EXACT_IN_FLOAT64:  # NaN is not below.
+        return cell
+    return str(int(cell) if cell % 1 == 0 else cell)
+
+
 def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:
     if feature.dtype == "string" and feature.length in (None, 1):
         return _strings(feature, cells)
@@ -106,6 +118,9 @@ def _is_gap(cell: Any) -> bool:
 def _strings(feature: Feature, cells: list[Any]) -> Column | None:
     if not all(type(cell) is str or _is_gap(cell) for cell in cells):
         return None
+    is_bag = feature.length is None and feature.role == "categorical"
+    if is_bag and any(type(cell) is str and cell.startswith("[") for cell in cells):
+        return None  # Those may be lists, as a CSV file has them.
     try:
         strings = [cell.encode() if type(cell) is str else b"" for cell in cells]
     except UnicodeEncodeError:

@@ -4,11 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from urllib.parse import quote
 
 import numpy as np
 
-from rankview import storage
+from rankview import storage, tables
 from rankview.evaluation import ScoredList
 
 COLUMNS = ("query_id", "doc_id", "score")
@@ -48,8 +47,7 @@ def trec_text(scored: ScoredList) -> str:
 
 
 def _trec_field(text: str) -> str:
-    """Percent-encodes white space, at which TREC's fields end. An empty id becomes a dash."""
-    return re.sub(r"\s", lambda space: quote(space[0]), text) or "-"
+    return tables.as_trec_id(text) or "-"  # A field cannot be empty.
 
 
 def write_scores(

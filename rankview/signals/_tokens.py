@@ -3,6 +3,9 @@
 A token is its feature's number, a colon and the value, as in `2:red`. Each list that holds a token
 votes for it once, and the tokens with enough votes get ids from 1 on, the most frequent first.
 The id 0 stands for no value, and for every token outside the vocabulary.
+
+Programs spell one value in several ways: pandas writes the id 2 as `2.0` if its column has gaps.
+So a category loses the white space around it, and then goes through `RESPELLINGS`.
 """
 
 from rankview.features import Feature, FeatureConfig
@@ -13,6 +16,21 @@ _BAG_SIZE = 32  # Values of one feature that get an embedding. Matching sees all
 # by heart.
 _MIN_LISTS = {"categorical": 5, "text": 50}
 MIN_VOTES = max(_MIN_LISTS.values())
+
+_DAY = r"\d{4}-\d\d-\d\d"
+_EXPONENTS = range(10, 16)  # Arrow writes a whole float with one of these. Larger ones are inexact.
+# Each pattern is replaced in turn. Python and TensorFlow must both understand them.
+RESPELLINGS = (
+    (r"^(-?\d+)\.0+$", r"\1"),
+    (r"^-0$", "0"),
+    (r"^(?:True|TRUE)$", "true"),
+    (r"^(?:False|FALSE)$", "false"),
+    # 1.5e+10 gets spare zeros, and then keeps as many digits as its exponent says.
+    (r"^(-?\d)(?:\.(\d+))?(e\+1[0-5])$", r"\1.\2" + "0" * max(_EXPONENTS) + r"\3"),
+    *((rf"^(-?\d)\.(\d{{{power}}})0*e\+{power}$", r"\1\2") for power in _EXPONENTS),
+    (rf"^({_DAY})[T ](\d\d:\d\d:\d\d)(?:\.0+)?(?:Z|\+00:?00)?$", r"\1 \2"),
+    (rf"^({_DAY}) 00:00:00$", r"\1"),
+)
 
 
 def token_slots(config: FeatureConfig) -> dict[Feature, int]:

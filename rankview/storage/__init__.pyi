@@ -3,6 +3,7 @@ from ._inputs import (
     ORIGINS_FILE as ORIGINS_FILE,
     SHARD_PREFIX as SHARD_PREFIX,
     config_beside as config_beside,
+    files_in as files_in,
     find_files as find_files,
     matching_files as matching_files,
     note_skipped as note_skipped,
@@ -18,6 +19,7 @@ from ._paths import (
 )
 from ._reading import (
     absolute as absolute,
+    content_key as content_key,
     exists as exists,
     files_under as files_under,
     globbed as globbed,

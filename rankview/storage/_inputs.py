@@ -77,6 +77,11 @@ def matching_files(pattern: str, skipped: list[str] | None = None) -> list[str]:
     return [pattern]
 
 
+def files_in(folder: str) -> list[str]:
+    """Returns the data files of a folder that we wrote. Its name is never taken for a pattern."""
+    return matching_files(folder) if exists(folder) else []
+
+
 def why_no_match(pattern: str) -> tuple[str, str]:
     """Returns the cause and the remedy for a path that gave no data file."""
     if is_folder(pattern):

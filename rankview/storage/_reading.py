@@ -1,12 +1,15 @@
 """Reading and listing files, in the same way whether they are local or remote."""
 
 import glob
+import hashlib
 import io
 import os
 
 from rankview.storage import _stores
-from rankview.storage._paths import Path, is_remote
+from rankview.storage._paths import Path, failing_as, is_remote
 from rankview.storage._streams import on_disk
+
+_HASHED_BYTES = 2**20  # At once.
 
 
 def open_read(path: str) -> io.BufferedReader:
@@ -42,7 +45,20 @@ def version(path: str) -> object:
     """Returns a value that changes whenever the file does."""
     if is_remote(path):
         return _stores.version(path)
-    return size(path), os.stat(on_disk(path)).st_mtime_ns
+    status = os.stat(on_disk(path))
+    # A tool such as `cp -p` can set the first of these times back, but not the second.
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def content_key(path: str) -> str:
+    """Returns a text that stands for a file's content. A local file is read whole for it."""
+    if is_remote(path):
+        return _stores.version(path)
+    checksum = hashlib.sha1(usedforsecurity=False)  # The quickest that Python has.
+    with failing_as(path), open_read(path) as file:
+        while block := file.read(_HASHED_BYTES):
+            checksum.update(block)
+    return checksum.hexdigest()
 
 
 def absolute(path: Path) -> str:

@@ -6,9 +6,11 @@ import functools
 import io
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from typing import Any
 
+from rankview._threads import ordered_map
 from rankview.errors import UsageError
 
 _EXTRA_OF_SCHEME = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
@@ -69,6 +71,16 @@ def copy(source: str, target: str) -> None:
     """Copies a file within one store, which moves the bytes itself."""
     with _connected(source) as (system, source_path), _connected(target) as (_, target_path):
         system.cp_file(source_path, target_path)
+
+
+def remove_folder(uri: str) -> None:
+    """Removes a folder file by file, since fsspec's `rm` would take `out[1]` for a pattern."""
+    with _connected(uri) as (system, path):
+        if _scheme(uri) == "file":
+            shutil.rmtree(path)
+            return
+        for _ in ordered_map(system.rm_file, system.find(path)):
+            pass
 
 
 def entry_type(uri: str) -> str | None:

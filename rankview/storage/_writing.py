@@ -50,7 +50,7 @@ def remove(path: str) -> None:
     """Removes a file, or a folder with all that it holds. The path need not exist."""
     if is_folder(path):
         if is_remote(path):
-            _stores.call("rm", path, recursive=True)
+            _stores.remove_folder(path)
         else:
             shutil.rmtree(path)
     elif exists(path):

@@ -13,11 +13,10 @@ from .formats._detection import are_elwc as are_elwc, are_tables as are_tables
 from .formats._in_memory import is_in_memory as is_in_memory
 from .formats._opening import open_sources as open_sources, sources_of as sources_of
 from .formats._paths import query_prefixes as query_prefixes, side_files as side_files
-from .joins._judgments import (
-    Pairs as Pairs,
-    read_judgments as read_judgments,
-    read_scores as read_scores,
-)
+from .formats._trec import as_trec_id as as_trec_id, as_trec_ids as as_trec_ids
+from .joins._judgments import read_judgments_alone as read_judgments_alone
+from .joins._pairs import Pairs as Pairs
+from .joins._scores import read_scores as read_scores
 from .lists._encoding import encode_batch as encode_batch
 from .lists._origins import at_origin as at_origin
 from .lists._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces

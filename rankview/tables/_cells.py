@@ -20,7 +20,7 @@ _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError, R
 def column_of_cells(feature: Feature, cells: list[Any], missing: Any, in_context: bool) -> Column:
     """Returns the decoded column of a request's cells, with `missing` in its gaps."""
     try:
-        typed = ColumnTyper(feature.dtype).convert(_as_array(cells), TextSource(""))
+        typed = ColumnTyper.of_feature(feature).convert(_as_array(cells), TextSource(""))
         _check_lengths(feature, typed)
     except _values.BadCell as bad:
         raise cell_error(feature.name, bad.row, in_context, bad.problem) from None

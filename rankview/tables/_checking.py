@@ -13,7 +13,7 @@ from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import file_compression
 from rankview.records.checks import Finding, inspect_records, summarize, verify_records
-from rankview.storage import config_beside, find_files, matching_files
+from rankview.storage import config_beside, files_in, find_files
 from rankview.tables.formats._detection import are_tables
 from rankview.tables.lists._origins import at_origin
 
@@ -40,7 +40,7 @@ def as_records(groups: Mapping[str, list[str]], options: ColumnOptions) -> Itera
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.path.join(scratch, "lists")
         conversion = convert_groups(sources, folder, TableReader(options), keep_origins=True)
-        shards = {group: matching_files(os.path.join(folder, group)) for group in groups}
+        shards = {group: files_in(os.path.join(folder, group)) for group in groups}
         yield Records(shards, conversion.config)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from rankview import _progress, storage
 from rankview._progress import log
 from rankview.errors import DataError, first_few, plural
-from rankview.features import FeatureConfig, as_config
+from rankview.features import FeatureConfig, as_config, with_date_orders
 from rankview.records import OnRead, check_shares
 from rankview.storage import CONFIG_FILE, SHARD_PREFIX
 from rankview.tables.columns._declared import context_columns
@@ -27,7 +27,7 @@ from rankview.tables.lists._inference import context_columns_of, infer_table_con
 from rankview.tables.lists._origins import Origin, write_origins
 from rankview.tables.lists._splitting import assign_splits
 from rankview.tables.lists._writing import write_lists
-from rankview.tables.text_models._models import require_text_extra
+from rankview.tables.text_models._loading import require_text_extra
 
 OnRows = Callable[[np.ndarray], object]
 
@@ -204,12 +204,13 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
     with _progress.bar("Grouping", grouper.row_count, " rows") as bar:
         grouper.arrange(reader.typers, required, candidates, bar.update)
     note_values(reader.typers | reader.numbered.large_value_typers)
-    if config:
-        return config
-    config, query_id = infer_table_config(reader, grouper, required, is_sparse)
-    constants = grouper.constant_within_queries
-    constants[query_id] = constants[str(reader.roles.query)]  # The id may have a name of its own.
-    return config
+    if not config:
+        config, query_id = infer_table_config(reader, grouper, required, is_sparse)
+        constants = grouper.constant_within_queries
+        # The id may have a name of its own.
+        constants[query_id] = constants[str(reader.roles.query)]
+    orders = {name: typer.strings.dates.found_order for name, typer in reader.typers.items()}
+    return with_date_orders(config, orders)
 
 
 def _require_only_output(folder: str) -> None:

@@ -31,6 +31,33 @@ def test_arrays_and_graph_give_the_same_signals(tmp_path, seed):
     np.testing.assert_array_equal(tokens, graph_tokens)
 
 
+def test_arrays_and_graph_give_one_token_to_the_spellings_of_a_category(tmp_path):
+    spellings = [
+        ["2", "2.0", "2.000", " 2\n"],
+        ["0", "-0.0"],
+        ["true", "True", "TRUE"],
+        ["15000000000", "1.5e+10"],
+        ["-1000000000000000", "-1e+15"],
+        ["2024-01-31", "2024-01-31 00:00:00", "2024-01-31T00:00:00.000000Z"],
+        ["2.5"],
+        ["20"],
+        ["", " "],
+    ]
+    values = [value for alike in spellings for value in alike]
+    config = rankview.FeatureConfig(examples=[rankview.Feature("kind", "string", "", length=1)])
+    table = {"qid": np.arange(5).repeat(len(values)), "kind": values * 5}
+    files = rankview.convert(table, tmp_path / "lists", features=config).files
+    signals = Signals(config, learn_statistics(files, config))
+    records = [next(iter(tf.data.TFRecordDataset(files))).numpy()]
+
+    ids = dict(zip(values, signals.of_batch(decode(config, records)).tokens[:, 0]))
+    assert [len({ids[value] for value in alike}) for alike in spellings] == [1] * len(spellings)
+    assert len(set(ids.values())) == len(spellings)
+    assert ids[" "] == 0
+    _, graph_ids = SignalsGraph(signals)(decode_elwc(config, tf.constant(records)))
+    assert graph_ids[:, 0].numpy().tolist() == list(ids.values())
+
+
 def words_by_arrays(texts):
     spellings, places = words_of(Column.of_strings(texts)).first_words(max(map(len, texts)))
     return [[spellings[place].decode() for place in row[row >= 0]] for row in places]

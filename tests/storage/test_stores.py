@@ -230,3 +230,20 @@ def test_run_and_score_with_everything_in_the_store(s3, cli, tmp_path):
     assert scores.tolist() == pytest.approx(rankview.score(TABLE, tmp_path / "run").score.tolist())
     with pytest.raises(UsageError, match="--engine direct"):
         run(f"{s3}/a.csv", f"{s3}/run", engine="tfx")
+
+
+@pytest.mark.parametrize("name", ["out[1]", "out?", "out*"])
+def test_a_folder_that_is_replaced_is_no_pattern(root, name):
+    put(f"{root}/out1/precious.txt", "mine")
+    for _ in range(2):
+        rankview.convert(TABLE, f"{root}/{name}", overwrite=True)
+    written = [f"{name}/features.yaml", f"{name}/lists-00000.tfrecord"]
+    assert keys(root) == sorted(["out1/precious.txt", *written])
+    assert rankview.verify(f"{root}/{name}")["documents"] == len(TABLE)
+
+
+def test_a_file_uri_that_is_replaced_is_no_pattern(tmp_path):
+    (tmp_path / "out1").write_text("mine")
+    for _ in range(2):
+        rankview.convert(TABLE, f"file://{tmp_path}/out[1]", overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out1", "out[1]"]

@@ -5,6 +5,7 @@ import numpy as np
 import rankview
 from rankview import Evaluation, Training
 from rankview.evaluation import measure
+from rankview.exports import write_version
 from rankview.learners import ListStore, Workers, fit
 from rankview.model import FittedModel, Layers, NetworkWeights
 from rankview.signals import Signals, learn_statistics
@@ -59,3 +60,15 @@ def random_blend(folder, seed):
     parts = {"network": NetworkWeights(signals.slots, embeddings, layers), "trees": trees}
     learner = {"name": "blend", "shares": {"network": 0.5, "trees": 0.5}, "notes": []}
     return FittedModel(signals, parts, {"network": 0.7, "trees": 0.4}, learner)
+
+
+def sensitive_version(data, folder, **columns):
+    """Returns the folder of a model whose score moves with each signal and category."""
+    converted = rankview.convert(data, folder / "lists", overwrite=True, **columns)
+    signals = Signals(converted.config, learn_statistics(converted.files, converted.config))
+    rng = np.random.default_rng(0)
+    embeddings = rng.normal(size=(signals.vocabulary_size + 1, 4)).astype(np.float32)
+    layers = random_layers(signals.width + 4 * len(signals.slots), (), rng)
+    model = FittedModel(signals, {"network": NetworkWeights(signals.slots, embeddings, layers)})
+    write_version(model, str(folder / "version"), saved_model=False)
+    return folder / "version"

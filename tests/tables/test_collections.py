@@ -232,10 +232,12 @@ def test_evaluate_pairs_runs_and_needs_no_tensorflow(cli, tmp_path):
     first, second = json.loads(result.stdout)["runs"]
     assert first["file"] == "run.txt"
     assert first["metrics"] == pytest.approx({"ndcg@20": 1, "mrr@1": 1, "recall@100": 2 / 3})
-    assert second["leads"]["mrr@1"] == {"lead": -0.5, "interval": [-1, 0], "queries": 2}
+    assert second["leads"]["mrr@1"] == {"lead": -0.5, "interval": [-1, 1], "queries": 2}
     assert "left out 1 query without judgments" in result.stderr
     assert "it lacks 1 judged query" in result.stderr
-    assert "0.5000  -0.5000 (-1.0000 to +0.0000)" in cli(*arguments, "--per-query").stdout
+    assert (
+        "0.5000  -0.5000 (too few lists for an interval)" in cli(*arguments, "--per-query").stdout
+    )
     python(
         "-c",
         f"import sys, rankview.cli; rankview.cli.main({arguments}); "

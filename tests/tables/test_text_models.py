@@ -7,7 +7,7 @@ import pytest
 import rankview
 from rankview import DataError, FeatureConfig, Training, UsageError
 from rankview.pipeline import run
-from rankview.tables.text_models import _models
+from rankview.tables.text_models import _loading, _models
 from tests.support.lists import column
 
 pytestmark = pytest.mark.slow
@@ -47,9 +47,9 @@ def encoded(tmp_path, monkeypatch):
     seen = []
     compute = _models._compute
 
-    def record_and_compute(name, method, inputs):
+    def record_and_compute(call, inputs):
         seen.extend(inputs)
-        return compute(name, method, inputs)
+        return compute(call, inputs)
 
     monkeypatch.setattr(_models, "_compute", record_and_compute)
     return seen
@@ -96,7 +96,7 @@ def test_score_and_load_model_compute_the_features_from_raw_text(tmp_path, cli):
 
 
 def test_model_in_a_folder_and_wrong_models(convert, tmp_path):
-    _models._load(MODELS["encoder"], False).save(str(tmp_path / "mine"))
+    _loading.load(MODELS["encoder"], False).save(str(tmp_path / "mine"))
     text = TABLE.head(24).to_csv(index=False)
     assert len(column(convert(text, encoder=tmp_path / "mine"), "encoder:mine")) == 24
     (tmp_path / "empty").mkdir()
@@ -104,5 +104,42 @@ def test_model_in_a_folder_and_wrong_models(convert, tmp_path):
         convert(text, encoder=tmp_path / "empty")
     with pytest.raises(UsageError, match="pass it to --encoder"):
         convert(text, cross_encoder=MODELS["encoder"])
+    with pytest.raises(UsageError, match="pass it to --encoder"):  # It was saved as a masked model.
+        convert(text, cross_encoder="sentence-transformers/all-mpnet-base-v2")
+    with pytest.raises(UsageError, match="Pass it to --cross-encoder"):
+        convert(text, encoder=MODELS["cross_encoder"])
     with pytest.raises(DataError, match="needs a text of the query"):
         convert(text, ignore=["query"], **MODELS)
+
+
+def similarities(model, query_prefix, document_prefix):
+    queries = model.encode([query_prefix + query for query in ANSWERS])
+    documents = model.encode([document_prefix + title for title in ANSWERS.values()])
+    return pytest.approx(model.similarity(queries, documents).numpy().ravel(), abs=1e-5)
+
+
+def computed(convert, **options):
+    lists = convert(TABLE.to_csv(index=False), **options)
+    return np.ravel(column(lists, convert.config.examples[-1].name))
+
+
+def test_e5_gets_its_prefixes_unless_an_option_or_an_earlier_config_says_otherwise(convert):
+    name = "intfloat/e5-small-v2"
+    model = _loading.load(name, False)
+    assert computed(convert, encoder=name) == similarities(model, "query: ", "passage: ")
+    assert computed(convert, features=convert.config) == similarities(model, "query: ", "passage: ")
+    prompted = convert.config.examples[-1]
+
+    plain = computed(convert, encoder=name, query_prompt="", document_prompt="")
+    assert plain == similarities(model, "", "")
+    as_in_earlier_releases = convert.config.examples[-1]
+    assert as_in_earlier_releases.query_prompt is None
+    assert as_in_earlier_releases.name == "encoder:e5-small-v2" != prompted.name
+
+
+def test_a_stored_passage_prompt_is_used(convert, tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer(MODELS["encoder"], prompts={"query": "Q: ", "passage": "P: "})
+    model.save(str(tmp_path / "mine"))
+    assert computed(convert, encoder=tmp_path / "mine") == similarities(model, "Q: ", "P: ")

@@ -1,6 +1,7 @@
 """The token ids, as `signals._tokens` defines them."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,11 +11,17 @@ import numpy as np
 from rankview.features import Feature
 from rankview.records import Column, ListBatch
 from rankview.signals._plan import SignalPlan
-from rankview.signals._tokens import votes_of_a_list
+from rankview.signals._tokens import RESPELLINGS, votes_of_a_list
 from rankview.signals.arrays._terms import Words, as_text
 
 _LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
 _EMPTY_SLOT = -1
+# Python needs `\g<2>` for `\2`, where a digit follows.
+_RESPELLINGS = [
+    (re.compile(pattern.encode()), re.sub(r"\\(\d)", r"\\g<\1>", replacement).encode())
+    for pattern, replacement in RESPELLINGS
+]
+_ANY_RESPELLING = re.compile(b"|".join(pattern.pattern for pattern, _ in _RESPELLINGS))
 
 
 class _Slots(NamedTuple):
@@ -52,12 +59,21 @@ def _distinct_categories(column: Column) -> tuple[list[bytes], np.ndarray]:
     """Returns each category once, and for each value its place among them."""
     text, ends = as_text(column)
     text = text.translate(_LINE_BREAKS_TO_SPACES)
+    spellings = [text[start:end] for start, end in itertools.pairwise(ends.tolist())]
     places: dict[bytes, int] = {}
-    numbers = [
-        places.setdefault(text[start:end], len(places))
-        for start, end in itertools.pairwise(ends.tolist())
-    ]
-    return list(places), np.array(numbers, np.int32)
+    place_of_spelling = {
+        spelling: places.setdefault(_respelled(spelling), len(places))
+        for spelling in dict.fromkeys(spellings)
+    }
+    return list(places), np.array([place_of_spelling[spelling] for spelling in spellings], np.int32)
+
+
+def _respelled(category: bytes) -> bytes:
+    category = category.strip()
+    if _ANY_RESPELLING.match(category):
+        for pattern, replacement in _RESPELLINGS:
+            category = pattern.sub(replacement, category)
+    return category
 
 
 class TokenIds:

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from rankview.features import Feature
 from rankview.signals._plan import SignalPlan
-from rankview.signals._tokens import votes_of_a_list
+from rankview.signals._tokens import RESPELLINGS, votes_of_a_list
 from rankview.signals.graph._analyzers import Analyzers, Inputs
 from rankview.signals.graph._lists import Lists
 from rankview.signals.graph._terms import Texts, as_strings
@@ -15,8 +15,8 @@ from rankview.signals.graph._terms import Texts, as_strings
 class _Slots(NamedTuple):
     """The values of one feature that get a slot. Only these are looked up."""
 
-    tokens: tf.Tensor
-    places: tf.Tensor  # `[tokens, 2]`: the row and the slot of each.
+    values: tf.Tensor
+    places: tf.Tensor  # `[values, 2]`: the row and the slot of each.
     shape: tf.Tensor  # The numbers of rows and of slots.
 
 
@@ -27,12 +27,15 @@ def token_matrix(
     if not plan.token_slots:
         return tf.zeros([lists.documents, 1], tf.int64)
     filled = {
-        feature: _fill_slots(feature, number, width, inputs, texts)
-        for number, (feature, width) in enumerate(plan.token_slots.items())
+        feature: _fill_slots(feature, width, inputs, texts)
+        for feature, width in plan.token_slots.items()
     }
-    tokens = tf.concat([slots.tokens for slots in filled.values()], axis=0)
+    filled |= _respelled_categories(filled)
+    tokens = tf.concat(
+        [_as_tokens(number, slots.values) for number, slots in enumerate(filled.values())], axis=0
+    )
     ids = analyzers.token_ids(tokens, _votes(tokens, filled, plan, lists))
-    ids_by_feature = tf.split(ids, [tf.size(slots.tokens) for slots in filled.values()])
+    ids_by_feature = tf.split(ids, [tf.size(slots.values) for slots in filled.values()])
 
     blocks = []
     for (feature, slots), feature_ids in zip(filled.items(), ids_by_feature):
@@ -42,26 +45,43 @@ def token_matrix(
     return tf.concat(blocks, axis=1)
 
 
-def _fill_slots(
-    feature: Feature, number: int, width: int, inputs: Inputs, texts: Texts | None
-) -> _Slots:
+def _fill_slots(feature: Feature, width: int, inputs: Inputs, texts: Texts | None) -> _Slots:
     words = texts if feature.role == "text" else None
     splits = words.splits(feature.name) if words else inputs[feature.name].nested_row_splits[-1]
     value_of_slot = splits[:-1, None] + tf.range(width, dtype=tf.int64)
     places = tf.where(value_of_slot < splits[1:, None])
     chosen = tf.gather_nd(value_of_slot, places)
     if words:
-        tokens = f"{number}:" + words.words_at(chosen)
+        values = words.words_at(chosen)
     else:
-        tokens = _category_tokens(number, tf.gather(inputs[feature.name].flat_values, chosen))
-    return _Slots(tokens, places, tf.shape(value_of_slot, tf.int64))
+        values = as_strings(tf.gather(inputs[feature.name].flat_values, chosen))
+    return _Slots(values, places, tf.shape(value_of_slot, tf.int64))
 
 
-def _category_tokens(number: int, values: tf.Tensor) -> tf.Tensor:
-    categories = as_strings(values)
-    # A vocabulary file cannot hold line breaks. It drops the empty string, which is padding.
-    on_one_line = tf.strings.regex_replace(categories, r"[\r\n]", " ")
-    return tf.where(categories == "", "", f"{number}:" + on_one_line)
+def _respelled_categories(filled: dict[Feature, _Slots]) -> dict[Feature, _Slots]:
+    """Returns the slots of the categories that are strings. They share each operation."""
+    chosen = {
+        feature: slots
+        for feature, slots in filled.items()
+        if feature.role == "categorical" and feature.dtype == "string"
+    }
+    if not chosen:
+        return {}
+    values = tf.concat([slots.values for slots in chosen.values()], axis=0)
+    # A vocabulary file cannot hold line breaks.
+    values = tf.strings.strip(tf.strings.regex_replace(values, r"[\r\n]", " "))
+    for pattern, replacement in RESPELLINGS:
+        values = tf.strings.regex_replace(values, pattern, replacement)
+    parts = tf.split(values, [tf.size(slots.values) for slots in chosen.values()])
+    return {
+        feature: slots._replace(values=part)
+        for (feature, slots), part in zip(chosen.items(), parts)
+    }
+
+
+def _as_tokens(number: int, values: tf.Tensor) -> tf.Tensor:
+    """Keeps the empty string, which is padding, and which a vocabulary drops."""
+    return tf.where(values == "", "", f"{number}:" + values)
 
 
 def _votes(

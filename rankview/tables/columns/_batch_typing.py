@@ -69,8 +69,7 @@ class BatchTyper:
         origins = self._choose_columns(columns)
         for name, origin in origins.items():
             if name not in self.typers:
-                is_label = origin == self._roles.label
-                self.typers[name] = ColumnTyper(self._dtype_of(name, source), is_numeric=is_label)
+                self.typers[name] = self._new_typer(name, origin, source)
         if isinstance(source, Delimited) and len(origins) > len(batch.positions):
             columns |= self._parse_wide_batch(columns, source)
         typed = self._convert_columns(batch._replace(columns=columns), origins)
@@ -116,7 +115,7 @@ class BatchTyper:
                 parts.append(_keys.query_ids(cells))
             except (BadCell, pa.ArrowException) as error:
                 raise _located(error, name, batch) from None
-        return _keys.combined_ids(parts) if roles.query_parts else parts[0]
+        return _keys.combined_ids(parts) if len(parts) > 1 else parts[0]
 
     def _choose_columns(self, columns: Arrays) -> dict[str, str]:
         """Returns the origin of each column to store: the declared ones, or all but the ignored."""
@@ -130,11 +129,14 @@ class BatchTyper:
             origins[ENTRIES] = ENTRIES
         return origins
 
+    def _new_typer(self, name: str, origin: str, source: Source) -> ColumnTyper:
+        if name in self._roles.declared:
+            return ColumnTyper.of_feature(self._roles.declared[name])
+        return ColumnTyper(self._dtype_of(name, source), is_numeric=origin == self._roles.label)
+
     def _dtype_of(self, name: str, source: Source) -> str | None:
-        """Returns the type that a column must have, or None if its values are to decide."""
+        """Returns the type that an undeclared column must have, or None if its values decide."""
         roles = self._roles
-        if name in roles.declared:
-            return roles.declared[name].dtype
         if name == roles.label:
             grades = roles.grades or {}
             return "float32" if any(grade % 1 for grade in grades.values()) else None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankview.features import DAY_FIRST, MONTH_FIRST
 from rankview.tables._values import cast, mask, refuse
 
 # What may be a date, in a column that must be numeric.
@@ -40,6 +41,8 @@ _TIME_FORMATS = [
     " %H:%M:%S %z",
 ]
 _FORMATS = [day + time for day in _DAY_FORMATS for time in _TIME_FORMATS]
+# How the formats begin that could be taken for each other. With dots, the day is always first.
+_STARTS_OF_ORDER = {DAY_FIRST: ("%d/%m", "%d-%m"), MONTH_FIRST: ("%m/%d", "%m-%d")}
 # Each turns one warehouse's way to end a timestamp into ISO 8601.
 _TO_ISO = [
     (r"(:\d\d)[.,]\d+", r"\1"),
@@ -82,48 +85,104 @@ def to_seconds(array: pa.Array) -> pa.Array:
 
 
 class DateReader:
-    """Reads one column of date strings. A date that can be read in two ways is an error."""
+    """Reads one column of date strings.
 
-    def __init__(self) -> None:
-        self._formats = _FORMATS  # Those that fit every date so far.
+    With an `order`, each cell is read by itself. Without one, the cells must share a format, and a
+    date that can then be read in two ways is an error.
+    """
+
+    def __init__(self, order: str | None) -> None:
+        self._given_order = order
+        self._formats = _FORMATS  # Those that a date may still have.
+        if order:
+            other_starts = _STARTS_OF_ORDER[MONTH_FIRST if order == DAY_FIRST else DAY_FIRST]
+            self._formats = [form for form in _FORMATS if not form.startswith(other_starts)]
+
+    @property
+    def found_order(self) -> str | None:
+        """Whether the day or the month comes first, if the dates so far had to show that."""
+        for order, starts in _STARTS_OF_ORDER.items():
+            if all(form.startswith(starts) for form in self._formats):
+                return order
+        return None
 
     def seconds(self, strings: pa.Array) -> pa.Array:
-        """Returns seconds since 1970, or raises BadCell. The quickest ways are tried first."""
-        for zone in (None, "UTC"):
-            with contextlib.suppress(pa.ArrowInvalid):
-                return to_seconds(strings.cast(pa.timestamp("us", zone)))
-        iso_strings = strings
-        for pattern, replacement in _TO_ISO:
-            iso_strings = pc.replace_substring_regex(iso_strings, pattern, replacement)
-        with contextlib.suppress(pa.ArrowInvalid):
-            return to_seconds(iso_strings.cast(pa.timestamp("s", "UTC")))
-        sample = strings.drop_null()[:_ISO_SAMPLE]
-        if mask(pc.match_substring_regex(sample, _ISO_TIMESTAMP)).all():
-            # The cast has just failed. This one names the cell.
-            problem = "{} is not a time. Write it as 2024-01-31 09:30:00 UTC."
-            cast(iso_strings, pa.timestamp("s", "UTC"), problem)
-        return self._seconds_by_format(strings)
-
-    def _seconds_by_format(self, strings: pa.Array) -> pa.Array:
-        """Parses each distinct date in Python, in every format that has fitted so far."""
+        """Returns seconds since 1970, or raises BadCell."""
+        seconds = _iso_seconds(strings)
+        if seconds is not None:
+            return seconds
+        if not self._given_order:
+            _refuse_bad_iso(strings)
         encoded = strings.dictionary_encode()
+        read = self._read_each if self._given_order else self._read_together
+        try:
+            distinct_seconds = read(encoded.dictionary.to_pylist())
+        except _BadDate as bad:
+            is_this_date = mask(pc.equal(strings, bad.text))
+            refuse(strings, is_this_date, f"{bad.problem} Write it as 2024-01-31.")
+        return pa.array(distinct_seconds, pa.int64()).take(encoded.indices)
 
-        def refuse_date(index: int, problem: str) -> None:
-            is_this_date = mask(pc.equal(encoded.indices, index))
-            refuse(strings, is_this_date, f"{problem} Write it as 2024-01-31.")
-
+    def _read_together(self, texts: list[str]) -> list[int]:
+        """Parses the dates in every format that has fitted so far."""
         readings = []
-        for index, text in enumerate(encoded.dictionary.to_pylist()):
+        for text in texts:
             seconds_by_format = _parse_in_each(text, self._formats)
+            if not seconds_by_format:
+                raise _BadDate(text, "{} is not a date like the others.")
             readings.append(seconds_by_format)
             self._formats = list(seconds_by_format)
-            if not self._formats:
-                refuse_date(index, "{} is not a date like the others.")
-        for index, seconds_by_format in enumerate(readings):
+        for text, seconds_by_format in zip(texts, readings):
             if len({seconds_by_format[date_format] for date_format in self._formats}) > 1:
-                refuse_date(index, "the date {} could have the day or the month first.")
-        seconds = [seconds_by_format[self._formats[0]] for seconds_by_format in readings]
-        return pa.array(seconds, pa.int64()).take(encoded.indices)
+                raise _BadDate(text, "the date {} could have the day or the month first.")
+        return [seconds_by_format[self._formats[0]] for seconds_by_format in readings]
+
+    def _read_each(self, texts: list[str]) -> list[int]:
+        return [self._read_alone(text) for text in texts]
+
+    def _read_alone(self, text: str) -> int:
+        for index, date_format in enumerate(self._formats):
+            seconds = _parse(text, date_format)
+            if seconds is not None:
+                # The next date is likely to have the same format.
+                self._formats.insert(0, self._formats.pop(index))
+                return seconds
+        iso_seconds = _iso_seconds(pa.array([text]))
+        if iso_seconds is None:
+            first = "day" if self._given_order == DAY_FIRST else "month"
+            raise _BadDate(
+                text, f"{{}} is not a date with the {first} first, as the config has it."
+            )
+        return iso_seconds[0].as_py()
+
+
+class _BadDate(Exception):
+    def __init__(self, text: str, problem: str) -> None:
+        self.text = text
+        self.problem = problem
+
+
+def _iso_seconds(strings: pa.Array) -> pa.Array | None:
+    """Returns seconds if all dates are ISO 8601, or nearly. The quickest ways are tried first."""
+    for zone in (None, "UTC"):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return to_seconds(strings.cast(pa.timestamp("us", zone)))
+    with contextlib.suppress(pa.ArrowInvalid):
+        return to_seconds(_as_iso(strings).cast(pa.timestamp("s", "UTC")))
+    return None
+
+
+def _as_iso(strings: pa.Array) -> pa.Array:
+    for pattern, replacement in _TO_ISO:
+        strings = pc.replace_substring_regex(strings, pattern, replacement)
+    return strings
+
+
+def _refuse_bad_iso(strings: pa.Array) -> None:
+    """Names the cell to blame, if `_iso_seconds` has failed on a column of ISO timestamps."""
+    sample = strings.drop_null()[:_ISO_SAMPLE]
+    if mask(pc.match_substring_regex(sample, _ISO_TIMESTAMP)).all():
+        problem = "{} is not a time. Write it as 2024-01-31 09:30:00 UTC."
+        cast(_as_iso(strings), pa.timestamp("s", "UTC"), problem)
 
 
 def _all_parse(dates: list[str], date_format: str) -> bool:

@@ -17,7 +17,7 @@ from rankview.features import Feature, is_numbered, is_sparse
 from rankview.records import float_entries, splits_of
 from rankview.tables._values import COARSE_IN_FLOAT32, BadCell
 from rankview.tables.columns._typing import ColumnTyper
-from rankview.tables.formats._source import MAX_CELLS, MAX_COLUMNS, Cells, Rows, Source, too_wide
+from rankview.tables.formats._source import MAX_COLUMNS, Cells, Rows, Source, dense_parts, too_wide
 
 ENTRIES = ""  # The name of the column of those cells.
 _SPARSE_BELOW = 0.25  # The share of the values that are present.
@@ -84,7 +84,8 @@ class NumberedFeatures:
             entries = self._encode(cells.select(is_wanted & ~needs_column), rows.positions, source)
             table = table.append_column(ENTRIES, entries)
             cells = cells.select(needs_column)
-        yield from _with_dense_columns(table, rows.positions, cells)
+        by_index = Cells(cells.rows, cells.features, cells.values)
+        yield from dense_parts(table, rows.positions, by_index, cells.names)
 
     def _accept_dense_table(self, table: pa.Table, source: Source) -> None:
         if self._uses_entries is None:
@@ -130,21 +131,3 @@ def _with_names(cells: Cells, source: Source) -> _NamedCells:
         raise too_wide(source.name)
     names = [str(feature_id) for feature_id in encoded.dictionary.to_pylist()]
     return _NamedCells(cells.rows, encoded.indices.to_numpy().astype(np.int64), cells.values, names)
-
-
-def _with_dense_columns(
-    table: pa.Table, positions: np.ndarray, cells: _NamedCells
-) -> Iterator[Rows]:
-    """Yields the table with a column for each feature, in parts of at most `MAX_CELLS`."""
-    rows_at_once = MAX_CELLS // max(len(cells.names), 1)
-    for first_row in range(0, len(table), rows_at_once):
-        end_row = first_row + rows_at_once
-        part = table.slice(first_row, rows_at_once)
-        start, end = cells.rows.searchsorted([first_row, end_row])
-        values = cells.values[start:end]
-        matrix = np.zeros((len(cells.names), len(part)))
-        matrix[cells.features[start:end], cells.rows[start:end] - first_row] = values
-        has_gaps = bool(np.isnan(values).any())
-        columns = [pa.array(column, from_pandas=has_gaps) for column in matrix]  # NaN to null.
-        part = pa.table([*part.columns, *columns], [*part.column_names, *cells.names])
-        yield Rows(part, positions[first_row:end_row])

@@ -9,6 +9,7 @@ from rankview.features import (
     LABEL_NAMES,
     Feature,
     FeatureConfig,
+    document_id_among,
     first_present,
     folded,
     unused_name,
@@ -61,14 +62,16 @@ class ColumnRoles:
         self.query = query
 
     def _find_query_parts(self, names: list[str]) -> None:
-        """Takes the query id for a combination, if that is asked for and no column has its name."""
+        """Finds the columns that the query id is made from, if it has no column of its own."""
         options = self._options
         declared_id = self._config.query_id
         if options.query:
             if options.query not in names:
-                self.query_parts = options.query_names[1:]  # The first is the whole of "A,B".
-        elif declared_id and declared_id.name not in names:
-            self.query_parts = declared_id.made_from or ()
+                self.query_parts = options.query_parts
+        elif declared_id and declared_id.made_from:
+            is_copy = len(declared_id.made_from) == 1 and declared_id.made_from[0] in names
+            if is_copy or declared_id.name not in names:
+                self.query_parts = declared_id.made_from
         if self.query_parts:
             self.query = declared_id.name if declared_id else unused_name("qid", names)
             self.in_context |= dict.fromkeys(self.query_parts, True)
@@ -106,7 +109,7 @@ class ColumnRoles:
         taken = {*self._options.named, *self.query_parts, self.query}
         free = [name for name in names if name not in taken and name not in features]
         if not self.doc_id:
-            self.doc_id = first_present(source.document_names, free)
+            self.doc_id = document_id_among(source.document_names, free)
         if not self.label:
             self.label = first_present(LABEL_NAMES, free)
             if self.label and folded(self.label) == "rating":  # It is as often a feature.

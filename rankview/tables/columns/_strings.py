@@ -49,9 +49,9 @@ class StringParser:
     With `is_numeric`, strings are never taken for text.
     """
 
-    def __init__(self, is_numeric: bool) -> None:
+    def __init__(self, is_numeric: bool, date_order: str | None) -> None:
         self._is_numeric = is_numeric
-        self._dates = DateReader()
+        self.dates = DateReader(date_order)
         self.spelled_missing = 0  # Cells such as N/A.
         self.has_quoted_integers = False
         self.has_decimal_commas = False
@@ -103,7 +103,7 @@ class StringParser:
         self.spelled_missing += int(mask(is_missing).sum() - mask(pc.equal(lowered, "")).sum())
         strings = pc.if_else(is_missing, None, strings)
         if reading is Reading.DATE:
-            return self._dates.seconds(strings)
+            return self.dates.seconds(strings)
         if reading is Reading.BOOLEAN:
             return _parse_booleans(strings, lowered)
         if has_decimal_comma:
@@ -213,13 +213,18 @@ def _byte_lengths(strings: pa.Array) -> np.ndarray:
     return np.diff(np.frombuffer(offsets, np.int32)[strings.offset :][: len(strings) + 1])
 
 
+def _with_json_quotes(text: str) -> str:
+    """Rewrites Python's `['a', 'b']` and NumPy's `['a' 'b']`, which has no commas."""
+    return re.sub(r"'([^']*)'\s*,?", r'"\1",', text).replace('",]', '"]')
+
+
 def _list_items(text: str, row: int) -> list[str]:
     if not (text.startswith("[") and text.endswith("]")):
         raise BadCell(row, f"{shown(text)} is not a list like the others. Write it as [1, 2].")
     if '"' not in text and "'" not in text:
         return text[1:-1].replace(",", " ").split()
     try:
-        items = json.loads(text if '"' in text else text.replace("'", '"'))
+        items = json.loads(text if '"' in text else _with_json_quotes(text))
         json.dumps(items, ensure_ascii=False).encode()  # An escape may be half a surrogate pair.
     except (ValueError, RecursionError):
         items = None

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankview.features import Feature
 from rankview.tables import _values
 from rankview.tables._values import BadCell, mask, refuse
 from rankview.tables.columns import _strings
@@ -21,13 +22,20 @@ class ColumnTyper:
 
     `dtype` is the type that the column must have, or None to infer it. An inferred type can widen
     with each batch, so it is final only after the last. With `is_numeric`, strings are never taken
-    for categories.
+    for categories. With `expects_lists`, a string such as "[1, 2]" is a list in any format.
     """
 
-    def __init__(self, dtype: str | None, is_numeric: bool = False) -> None:
+    def __init__(
+        self,
+        dtype: str | None,
+        is_numeric: bool = False,
+        date_order: str | None = None,
+        expects_lists: bool = False,
+    ) -> None:
         self._declared_dtype = dtype
+        self._expects_lists = expects_lists
         self._is_numeric = is_numeric or dtype in ("int64", "float32")
-        self.strings = StringParser(self._is_numeric)
+        self.strings = StringParser(self._is_numeric, date_order)
         self.numbers = NumberNarrower(dtype)
         # These two are settled by the first values.
         self._reading = Reading.TEXT if dtype == "string" else None
@@ -42,6 +50,14 @@ class ColumnTyper:
         self.undecided = 0  # Cells such as "none" that came before the type was known.
         self.time_unit: str | None = None  # What its seconds count, if it holds times.
         self.has_cut_fractions = False
+
+    @classmethod
+    def of_feature(cls, feature: Feature) -> "ColumnTyper":
+        """Returns a typer that reads cells as they were read when the feature was declared."""
+        is_bag = feature.role == "categorical" and feature.length != 1
+        # A frame that was read from a CSV file still has its lists as strings.
+        expects_lists = is_bag or feature.dtype != "string"
+        return cls(feature.dtype, date_order=feature.date_order, expects_lists=expects_lists)
 
     @property
     def dtype(self) -> str:
@@ -80,7 +96,8 @@ class ColumnTyper:
         self.has_gaps |= array.null_count > 0
         if array.null_count == len(array):
             return pa.nulls(len(array))
-        if source.string_parsing is StringParsing.ALL and array.type == pa.string():
+        may_be_lists = self._expects_lists or source.string_parsing is StringParsing.ALL
+        if may_be_lists and array.type in (pa.string(), pa.large_string()):
             if self._strings_are_lists is None:
                 self._look_at_first_strings(array)
             if self._strings_are_lists:

@@ -3,17 +3,25 @@
 import base64
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankview import storage
 from rankview._progress import log
 from rankview.errors import DataError
-from rankview.records import OnRead, file_compression, read_blocks
-from rankview.tables._values import is_category_of_numbers
+from rankview.records import OnRead, file_compression
+from rankview.tables._values import is_category_of_numbers, is_text
+from rankview.tables.formats._expansion import (
+    MAX_DICTIONARY_EXPANSION,
+    ExpansionLimit,
+    limited_blocks,
+)
 from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, reporting_damage
+
+_REPETITIVE_ROW_BYTES = 8
 
 
 class _ColumnarFile(Source):
@@ -25,7 +33,7 @@ class _ColumnarFile(Source):
         position = 0
         try:
             with self._open() as file:
-                for batch, share in self._record_batches(file):
+                for batch, share in self._decoded_batches(file):
                     table = pa.Table.from_batches([batch])
                     pandas_index = [
                         name for name in table.column_names if name.startswith("__index_level_")
@@ -41,6 +49,21 @@ class _ColumnarFile(Source):
                 f"{self.name}: the {self._format_name} file is damaged ({error}). Copy it again."
             ) from None
 
+    def _decoded_batches(self, file: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, float]]:
+        """Yields the batches with their dictionaries of text spelled out, a few rows at a time."""
+        limit = ExpansionLimit(self.name, MAX_DICTIONARY_EXPANSION)
+        for batch, share in self._record_batches(file):
+            text_bytes = sum(_dictionary_text_bytes(column) for column in batch.columns)
+            limit.add(text_bytes)
+            if not text_bytes:
+                yield batch, share
+                continue
+            rows_at_once = max(1, len(batch) * BATCH_BYTES // text_bytes)
+            for first in range(0, len(batch), rows_at_once):
+                part = batch.slice(first, rows_at_once)
+                columns = [_with_text_decoded(column) for column in part.columns]
+                yield pa.record_batch(columns, part.schema.names), share * len(part) / len(batch)
+
     def _record_batches(self, file: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, float]]:
         """Yields each batch with its share of the file, for the progress bar."""
         raise NotImplementedError
@@ -51,9 +74,23 @@ class _ColumnarFile(Source):
             return pa.OSFile(storage.on_disk(self.name))
         copy = tempfile.TemporaryFile()  # noqa: SIM115  The caller closes it.
         with reporting_damage(self.name):
-            copy.writelines(read_blocks(self.name))
+            copy.writelines(limited_blocks(self.name))
         copy.seek(0)
         return copy
+
+
+def _is_text_dictionary(column: pa.Array) -> bool:
+    return pa.types.is_dictionary(column.type) and is_text(column.type.value_type)
+
+
+def _dictionary_text_bytes(column: pa.Array) -> int:
+    if not _is_text_dictionary(column):
+        return 0
+    return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+
+
+def _with_text_decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if _is_text_dictionary(column) else column
 
 
 class Parquet(_ColumnarFile):
@@ -64,8 +101,10 @@ class Parquet(_ColumnarFile):
     def _record_batches(self, file: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, float]]:
         import pyarrow.parquet
 
-        parquet = pyarrow.parquet.ParquetFile(file, buffer_size=2**16)
-        metadata = parquet.metadata
+        metadata = pyarrow.parquet.read_metadata(file)
+        parquet = pyarrow.parquet.ParquetFile(
+            file, metadata=metadata, buffer_size=2**16, read_dictionary=_repetitive_texts(metadata)
+        )
         for name in _numeric_categories(metadata.metadata or {}):
             self.roles[name] = "categorical"
         row_count = max(metadata.num_rows, 1)
@@ -76,6 +115,20 @@ class Parquet(_ColumnarFile):
         row_bytes = max(total_bytes // row_count, least_row_bytes, 1)
         for batch in parquet.iter_batches(max(1, BATCH_BYTES // row_bytes)):
             yield batch, len(batch) / row_count
+
+
+def _repetitive_texts(metadata: Any) -> list[str]:
+    """Returns the columns of text that take so little room that a few rows could fill memory."""
+    names = []
+    for index in range(metadata.num_columns):
+        column = metadata.schema.column(index)
+        if column.physical_type != "BYTE_ARRAY" or column.path != column.name:
+            continue
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        stored_bytes = sum(group.column(index).total_compressed_size for group in groups)
+        if stored_bytes < _REPETITIVE_ROW_BYTES * metadata.num_rows:
+            names.append(column.name)
+    return names
 
 
 def _numeric_categories(metadata: Mapping[bytes, bytes]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reads tables in memory: pandas, Arrow, NumPy, SciPy, or a dict of columns."""
+"""Reads tables in memory: pandas, Polars, Arrow, NumPy, SciPy, or a dict of columns."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -74,6 +74,7 @@ def is_in_memory(data: Any) -> bool:
     return (
         isinstance(data, np.ndarray | Mapping | pa.Table | pa.RecordBatch)
         or _is_data_frame(data)
+        or _is_polars_frame(data)
         or _is_sparse_matrix(data)
     )
 
@@ -87,6 +88,10 @@ def _is_data_frame(data: Any) -> bool:
     return hasattr(data, "iloc")
 
 
+def _is_polars_frame(data: Any) -> bool:
+    return hasattr(data, "to_arrow") and hasattr(data, "columns")
+
+
 def _is_sparse_matrix(data: Any) -> bool:
     return hasattr(data, "tocsr")
 
@@ -95,6 +100,8 @@ def _named_columns(data: Any) -> list[tuple[str, Any]]:
     """Returns each column after its name. A DataFrame's named index counts as columns."""
     if _is_sparse_matrix(data):
         return []
+    if _is_polars_frame(data):
+        data = data.to_arrow()
     if isinstance(data, pa.Table | pa.RecordBatch):
         return list(zip(data.schema.names, data.columns))
     if isinstance(data, np.ndarray):

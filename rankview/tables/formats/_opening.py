@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rankview._progress import log
-from rankview.column_options import ColumnOptions
+from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, UsageError, first_few
 from rankview.features import unused_name
 from rankview.records import FORMATS_REMEDY, is_record_file
@@ -15,11 +15,14 @@ from rankview.tables.formats._flat_examples import FlatExamples
 from rankview.tables.formats._in_memory import InMemory, column_names, is_in_memory
 from rankview.tables.formats._paths import HEADERLESS_SUFFIXES, query_prefixes, side_files
 from rankview.tables.formats._source import Source, TextSource
-from rankview.tables.formats._trec import Trec, trec_fields
-from rankview.tables.formats.delimited._delimited import Delimited
+from rankview.tables.formats._trec import Trec, first_lines, trec_fields
+from rankview.tables.formats.delimited._delimited import Delimited, SpaceAligned
+from rankview.tables.formats.delimited._dialect import is_aligned
 from rankview.tables.formats.delimited._workbook import Workbook
 from rankview.tables.formats.json._json import Json
+from rankview.tables.formats.json._pairs import JsonPairs, are_json_pairs
 from rankview.tables.formats.libsvm._libsvm import LibSvm
+from rankview.tables.formats.libsvm._named import NamedLibSvm
 
 # The options that may be arrays for data in memory, and the name that each array's column gets.
 _ARRAY_COLUMNS = {"query": "qid", "label": "label", "doc_id": "doc_id", "weight": "weight"}
@@ -41,8 +44,12 @@ def open_source(path: str, options: ColumnOptions, is_trec_expected: bool = Fals
         case Format.WORKBOOK:
             return Workbook(path, options)
         case Format.JSON:
+            if is_trec_expected and are_json_pairs(TextSource(path, options.encoding)):
+                return JsonPairs(path, options)
             return Json(path, options)
         case Format.LIBSVM:
+            if options.columns:
+                return NamedLibSvm(path, options, side_files(path))
             return LibSvm(path, options.encoding, side_files(path))
         case Format.DELIMITED:
             return _open_trec_or_delimited(path, options, is_trec_expected)
@@ -59,6 +66,8 @@ def _not_a_table(path: str) -> DataError:
 def _open_trec_or_delimited(path: str, options: ColumnOptions, is_trec_expected: bool) -> Source:
     """Opens a TREC file if it looks like one, unless options or side files describe a table."""
     side_paths = side_files(path)
+    if options.delimiter == " " and is_aligned(first_lines(TextSource(path, options.encoding))):
+        return SpaceAligned(path, options, side_paths)
     if options.columns or options.delimiter or side_paths.keys() & HEADERLESS_SUFFIXES:
         return Delimited(path, options, side_paths)
     fields = trec_fields(TextSource(path, options.encoding), is_trec_expected)
@@ -75,8 +84,25 @@ def open_sources(files: Sequence[str], options: ColumnOptions) -> list[Source]:
     for path, prefix in zip(files, query_prefixes(files)):
         source = open_source(path, options, is_trec_expected=bool(options.side_tables))
         source.query_prefix = prefix
+        if isinstance(source, Trec):
+            source.refuse_id_triples()
         sources.append(source)
+    note_unused_options(sources, options)
     return sources
+
+
+def note_unused_options(sources: Sequence[Source], options: ColumnOptions) -> None:
+    """Warns of each option about files that suits none of these."""
+    is_used = {
+        "columns": any(isinstance(source, Delimited | NamedLibSvm) for source in sources),
+        "delimiter": any(type(source) in (Delimited, SpaceAligned) for source in sources),
+        "sheet": any(isinstance(source, Workbook) for source in sources),
+    }
+    for name in options.given("file"):
+        if not is_used.get(name, True):
+            files = first_few((source.name for source in sources), 3)
+            option = options.columns_flag if name == "columns" else flag(name)
+            log.warning("%s: %s has no effect on this format.", files, option)
 
 
 def sources_of(data: Any, **columns: Any) -> tuple[list[Source], ColumnOptions]:
@@ -101,7 +127,9 @@ def sources_of(data: Any, **columns: Any) -> tuple[list[Source], ColumnOptions]:
 
     options = ColumnOptions(**columns)
     if header is not None:
-        return [InMemory(data, extra_columns)], options
+        sources: list[Source] = [InMemory(data, extra_columns)]
+        note_unused_options(sources, options)
+        return sources, options
     if array_options:
         raise UsageError(f"For files, {first_few(array_options)} must be the name of a column.")
     return open_sources(find_files(data), options), options

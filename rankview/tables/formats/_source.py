@@ -18,7 +18,8 @@ import pyarrow as pa
 from rankview._progress import log
 from rankview.errors import DataError, first_few, plural
 from rankview.features import DOCUMENT_NAMES
-from rankview.records import STREAM_FAULTS, OnRead, read_blocks
+from rankview.records import STREAM_FAULTS, OnRead
+from rankview.tables.formats._expansion import limited_blocks
 
 MAX_COLUMNS = 10_000
 MAX_LINE = 2**24  # In bytes.
@@ -54,6 +55,27 @@ class Rows(NamedTuple):
     table: pa.Table
     positions: np.ndarray
     cells: Cells | None = None
+
+
+def dense_parts(
+    table: pa.Table, positions: np.ndarray, cells: Cells, names: Sequence[str]
+) -> Iterator[Rows]:
+    """Yields the table with a column for each feature, in parts of at most `MAX_CELLS`.
+
+    The ids of the cells are places in `names`.
+    """
+    rows_at_once = MAX_CELLS // max(len(names), 1)
+    for first_row in range(0, len(table), rows_at_once):
+        end_row = first_row + rows_at_once
+        part = table.slice(first_row, rows_at_once)
+        start, end = cells.rows.searchsorted([first_row, end_row])
+        values = cells.values[start:end]
+        matrix = np.zeros((len(names), len(part)))
+        matrix[cells.ids[start:end], cells.rows[start:end] - first_row] = values
+        has_gaps = bool(np.isnan(values).any())
+        columns = [pa.array(column, from_pandas=has_gaps) for column in matrix]  # NaN to null.
+        part = pa.table([*part.columns, *columns], [*part.column_names, *names])
+        yield Rows(part, positions[first_row:end_row])
 
 
 class StringParsing(enum.Enum):
@@ -180,7 +202,7 @@ class TextSource(Source):
     def pieces(self, on_read: OnRead | None = None) -> Iterator[bytes]:
         """Yields the content, cut anywhere. It is turned into UTF-8 if an encoding was named."""
         with reporting_damage(self.name):
-            stored = read_blocks(self.name, on_read)
+            stored = limited_blocks(self.name, on_read)
             try:
                 if self._encoding:
                     for text in codecs.iterdecode(stored, self._encoding):

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview.errors import plural
+from rankview._progress import log
+from rankview.errors import DataError, plural
 from rankview.features import RUN_ORDER, RUN_RANK, RUN_SCORE
 from rankview.records import OnRead
 from rankview.tables import _values
@@ -21,6 +23,11 @@ _QRELS = ("qid", "", "doc_id", "label")
 _SHORT_QRELS = ("qid", "doc_id", "label")
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+|(?i:inf))(?:[eE][-+]?\d+)?"
+_RANK = r"\d+(?:\.0*)?"  # pandas writes ranks as floats.
+# A comma in the first field suggests a CSV file, unless the second is as TREC has it.
+_QUERY_AND_ITERATION = r"(?:[^\s,;]+ \S+|\S+ [Qq]?0)"
+_HASHTAG_ROW = r"#\S+\s+[Qq]?0\s"  # It is no comment, but has a query such as #1.
+_MAX_USUAL_GRADE = 10
 _BEIR_HEADER = re.compile(r"query[-_]id\s+corpus[-_]id\s+score", re.I)
 _SAMPLE_BYTES = 2**16
 _MOST = 0.5
@@ -32,7 +39,7 @@ def trec_fields(source: TextSource, is_expected: bool) -> Fields | None:
 
     Three columns could be any table, so they count only where the options lead us to expect them.
     """
-    lines = _first_lines(source)
+    lines = _sample_lines(source)
     if not lines:
         return None
     if _BEIR_HEADER.fullmatch(lines[0]):
@@ -44,19 +51,25 @@ def trec_fields(source: TextSource, is_expected: bool) -> Fields | None:
     return _fields_of_unlikely_file(lines)
 
 
-def _first_lines(source: TextSource) -> list[str]:
+def first_lines(source: TextSource) -> list[str]:
     block = source.first_block()
     lines = block[:_SAMPLE_BYTES].decode(errors="replace").splitlines()
     if len(block) > _SAMPLE_BYTES:
         lines = lines[:-1]  # It may be cut off.
-    return [line.strip() for line in lines if line.strip()]
+    return lines
+
+
+def _sample_lines(source: TextSource) -> list[str]:
+    """Returns the first lines that are neither blank nor comments."""
+    lines = [line.strip() for line in first_lines(source)]
+    return [line for line in lines if line and (line[0] != "#" or re.match(_HASHTAG_ROW, line))]
 
 
 def _fields_of_likely_file(lines: list[str]) -> Fields | None:
     """Goes by most of the lines. The reader names a line that does not fit."""
-    if _lines_fit(lines, rf"[^\s,;]+ \S+ \S+ \d+ {_NUMBER} \S+", _MOST):
+    if _lines_fit(lines, rf"{_QUERY_AND_ITERATION} \S+ {_RANK} {_NUMBER} \S.*", _MOST):
         return _RUN
-    if _lines_fit(lines, rf"[^\s,;]+ \S+ \S+ {_NUMBER}", _MOST):
+    if _lines_fit(lines, rf"{_QUERY_AND_ITERATION} \S+ {_NUMBER}", _MOST):
         return _QRELS
     if _lines_fit(lines, rf"[^\s,;]+ \S+ {_NUMBER}", _MOST):
         # MS MARCO's runs have a rank where judgments have a label.
@@ -67,7 +80,7 @@ def _fields_of_likely_file(lines: list[str]) -> Fields | None:
 
 def _fields_of_unlikely_file(lines: list[str]) -> Fields | None:
     """Goes by strict patterns, since a table of numbers without a header must not pass."""
-    if _lines_fit(lines, rf"\S+ 0 \S+ \d+ {_NUMBER} (?!{_NUMBER}$)\S+", _NEARLY_ALL):
+    if _lines_fit(lines, rf"\S+ 0 \S+ {_RANK} {_NUMBER} (?!{_NUMBER}$)\S+", _NEARLY_ALL):
         return _RUN
     if _lines_fit(lines, r"\S+ 0 (?![-+]?\d*\.\d+\s)\S+ -?\d", _NEARLY_ALL):
         return _QRELS
@@ -79,6 +92,21 @@ def _lines_fit(lines: list[str], pattern: str, share: float) -> bool:
     expression = re.compile(pattern.replace(" ", r"\s+"))
     fits = [bool(expression.fullmatch(line)) for line in lines]
     return fits[0] and sum(fits) / len(fits) > share
+
+
+def as_trec_id(text: str) -> str:
+    """Percent-encodes white space, at which the fields of a line end."""
+    return re.sub(r"\s", lambda space: quote(space[0]), text)
+
+
+def as_trec_ids(ids: pa.Array) -> pa.Array:
+    """Does the same to an array of bytes."""
+    may_have_space = pc.match_substring_regex(ids, "[^!-~]")
+    texts = [
+        text.decode(errors="surrogateescape") for text in ids.filter(may_have_space).to_pylist()
+    ]
+    encoded = [as_trec_id(text).encode(errors="surrogateescape") for text in texts]
+    return pc.replace_with_mask(ids, may_have_space, pa.array(encoded, ids.type))
 
 
 def _filled_lines(source: TextSource, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
@@ -96,14 +124,14 @@ class Trec(TextSource):
     def __init__(self, name: str, encoding: str | None, fields: Fields) -> None:
         super().__init__(name, encoding)
         self._fields = fields
+        self._width = 0  # That of the first line. A run may have more fields after its name.
         self.is_run = RUN_RANK in fields
         self.has_negative_grades = not self.is_run
         self.roles = {RUN_ORDER: "baseline"} if self.is_run else {}
         self.in_context = {RUN_RANK: False, RUN_SCORE: False}
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        for batch_number, (lines, positions) in enumerate(_filled_lines(self, on_read)):
-            lines = pc.ascii_trim_whitespace(lines)
+        for batch_number, (lines, positions) in enumerate(self._rows_as_lines(on_read)):
             if batch_number == 0 and _BEIR_HEADER.fullmatch(lines[0].as_py()):
                 lines = lines[1:]
                 positions = positions[1:]
@@ -114,23 +142,60 @@ class Trec(TextSource):
                 columns[RUN_ORDER] = pc.replace_substring_regex(columns[RUN_RANK], "^(.)", r"-\1")
             yield Rows(pa.table(columns), positions)
 
+    def refuse_id_triples(self) -> None:
+        """Raises if what would be the labels are ids, as in the triples of MS MARCO."""
+        name = os.path.basename(self.name).lower()
+        lines = _sample_lines(self)
+        if self._fields != _SHORT_QRELS or "qrel" in name or _BEIR_HEADER.fullmatch(lines[0]):
+            return
+        last_fields = [line.split()[-1] for line in lines]
+        id_count = sum(
+            field.isdecimal() and float(field) > _MAX_USUAL_GRADE for field in last_fields
+        )
+        if "triple" in name or id_count > _NEARLY_ALL * len(lines):
+            raise DataError(
+                f"{self.name}: its third field looks like the id of a document, not like a label. "
+                "Write each triple as two rows, with the labels 1 and 0. "
+                "If those are labels, pass --columns qid,doc_id,label."
+            )
+
+    def _rows_as_lines(self, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
+        """Yields batches of the trimmed lines that are not comments, with their numbers."""
+        comment_count = 0
+        for lines, positions in _filled_lines(self, on_read):
+            lines = pc.ascii_trim_whitespace(lines)
+            is_comment = _values.mask(pc.starts_with(lines, "#"))
+            if is_comment.any():
+                is_row = _values.mask(pc.match_substring_regex(lines, f"^{_HASHTAG_ROW}"))
+                is_kept = is_row | ~is_comment
+                comment_count += int((~is_kept).sum())
+                lines = lines.filter(pa.array(is_kept))
+                positions = positions[is_kept]
+            if len(lines):
+                yield lines, positions
+        if comment_count:
+            log.info("%s: skipped %s.", self.name, plural(comment_count, "comment line"))
+
     def _split_fields(self, lines: pa.Array, positions: np.ndarray) -> _values.Arrays:
         cells = pc.ascii_split_whitespace(lines)
-        width = len(self._fields)
         counts = _values.lengths(cells)
-        uneven = np.flatnonzero(counts != width)
+        self._width = self._width or max(int(counts[0]), len(self._fields))
+        uneven = np.flatnonzero(counts != self._width)
         if uneven.size:
             row = uneven[0]
             problem = (
-                f"it has {plural(counts[row], 'field')}, and the first line {width}. "
+                f"it has {plural(counts[row], 'field')}, and the first line {self._width}. "
                 "Correct it; an id cannot hold a space."
             )
             raise self.error(positions[row], None, problem)
         all_cells = cells.flatten()
-        starts = np.arange(len(lines)) * width
-        return {
+        starts = np.arange(len(lines)) * self._width
+        columns = {
             name: all_cells.take(starts + index) for index, name in enumerate(self._fields) if name
         }
+        if self.is_run:
+            columns[RUN_RANK] = pc.replace_substring_regex(columns[RUN_RANK], r"\.0*$", "")
+        return columns
 
 
 class IdAndText(TextSource):

@@ -14,8 +14,8 @@ from rankview.errors import DataError
 from rankview.features import first_present, folded, unused_name
 from rankview.records import OnRead
 from rankview.tables.formats._source import BATCH_BYTES, Rows, Source
-from rankview.tables.joins._judgments import SIDE_DOCUMENT_NAMES
 from rankview.tables.joins._labels import UNRETRIEVED
+from rankview.tables.joins._pairs import SIDE_DOCUMENT_NAMES
 from rankview.tables.joins._side_tables import ANY_ID, DOCUMENTS, QUERIES, Side, SideTables
 
 

@@ -11,16 +11,18 @@ from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, plural
 from rankview.tables._values import EXACT_IN_FLOAT64, mask
 from rankview.tables.columns._keys import combined_ids
-from rankview.tables.joins._judgments import Pairs
+from rankview.tables.joins._pairs import Pairs
 
 UNRETRIEVED = "unretrieved"  # Both the name and the role of that column.
+_NOT_JUDGED = [-1.0, 0.0]
 
 
 class JudgedLabels:
     """Judgments, matched with the ids of all candidates in the main table.
 
     The relevant documents that are no candidates are counted too. A query's `UNRETRIEVED` cell
-    holds each of their grades, followed by how many have it.
+    holds each of their grades, followed by how many have it. A query without any judgment gets the
+    grade -1, since trec_eval leaves it out, unlike one that has nothing relevant.
     """
 
     def __init__(
@@ -43,15 +45,21 @@ class JudgedLabels:
                 "Check that both files spell the ids alike."
             )
         self._note_unmatched(candidates, has_candidate)
-        self._note_unjudged_queries(queries, judgments.queries.filter(pa.array(has_query)))
+        distinct_queries = pc.unique(queries)
+        unjudged_queries = distinct_queries.filter(
+            pc.invert(pc.is_in(distinct_queries, judgments.queries))
+        )
+        self._note_unjudged_queries(len(unjudged_queries))
 
-        grades = judgments.values
+        grades = judgments.values.clip(0)
         are_whole = (grades % 1 == 0).all() and grades.max() < EXACT_IN_FLOAT64
         self._grades = pa.array(grades.astype(np.int64) if are_whole else grades)
         self._unretrieved: dict[bytes, list[float]] = {}
         if not options.config or options.config.with_role(UNRETRIEVED):
             is_missed = has_query & ~has_candidate & (grades > 0)
             self._unretrieved = _grade_counts(judgments.filter(is_missed))
+            if self._unretrieved or options.config:
+                self._unretrieved |= dict.fromkeys(unjudged_queries.to_pylist(), _NOT_JUDGED)
 
     @property
     def has_unretrieved(self) -> bool:
@@ -81,8 +89,7 @@ class JudgedLabels:
             f"{len(has_candidate):,}",
         )
 
-    def _note_unjudged_queries(self, queries: pa.Array, judged_queries: pa.Array) -> None:
-        count = len(pc.unique(queries)) - len(pc.unique(judged_queries))
+    def _note_unjudged_queries(self, count: int) -> None:
         if count:
             log.warning(
                 "%s: it has no judgment for %s. "

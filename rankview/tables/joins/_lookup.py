@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from rankview import storage
 from rankview.errors import DataError, first_few
-from rankview.features import first_present
+from rankview.features import document_id_among
 from rankview.records import splits_of
 from rankview.tables import _values
 from rankview.tables.columns._headers import repeated_column
@@ -22,6 +22,13 @@ from rankview.tables.joins._reading import ids_in, rows_of
 _WANTED_IDS_PER_GATHERED_ROW = 16
 _MAX_GATHERED_BYTES = 2**26
 _REPEATS_AT_ONCE = 10_000
+
+
+class IdColumn(NamedTuple):
+    """What a side table's id may be called, and the option that names its columns."""
+
+    names: Sequence[str]
+    columns_flag: str
 
 
 class _Batch(NamedTuple):
@@ -45,13 +52,13 @@ class _StoredBatch(NamedTuple):
 class Lookup:
     """The rows whose ids are `wanted`. They wait in a temporary Arrow file, which is mapped.
 
-    `id_names` are what the id column may be called. The file lasts as long as `stack`.
+    The file lasts as long as `stack`.
     """
 
     def __init__(
         self,
         sources: list[Source],
-        id_names: Sequence[str],
+        key: IdColumn,
         wanted: pa.Array,
         stack: contextlib.ExitStack,
     ) -> None:
@@ -59,7 +66,7 @@ class Lookup:
         self.total_rows = 0  # Wanted or not.
         self._batches: list[_StoredBatch] = []
         file = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-        self.ids = self._store_wanted_rows(sources, id_names, wanted, file)
+        self.ids = self._store_wanted_rows(sources, key, wanted, file)
         self.row_bytes = file.tell() / max(len(self.ids), 1)
 
         mapped = pa.memory_map(file.name).read_buffer()
@@ -95,14 +102,14 @@ class Lookup:
         return {name: _concatenate(arrays).take(original_order) for name, arrays in pieces.items()}
 
     def _store_wanted_rows(
-        self, sources: list[Source], id_names: Sequence[str], wanted: pa.Array, file: IO[bytes]
+        self, sources: list[Source], key: IdColumn, wanted: pa.Array, file: IO[bytes]
     ) -> pa.Array:
         """Reads the side table into the file, and returns the ids of the rows that it kept."""
         kept_ids = []
         # Arrow hashes the wanted ids in each call, so small batches are gathered first.
         least_rows = len(wanted) // _WANTED_IDS_PER_GATHERED_ROW
         for group in _gathered(rows_of(sources, "Joining"), least_rows):
-            batches = [_with_ids(source, rows, id_names) for source, rows in group]
+            batches = [_with_ids(source, rows, key) for source, rows in group]
             group_ids = pa.concat_arrays([batch.ids for batch in batches])
             is_wanted = _values.mask(pc.is_in(group_ids, wanted))
             self.total_rows += len(group_ids)
@@ -166,14 +173,14 @@ def _gathered(
         yield group
 
 
-def _with_ids(source: Source, rows: Rows, id_names: Sequence[str]) -> _Batch:
+def _with_ids(source: Source, rows: Rows, key: IdColumn) -> _Batch:
     header = rows.table.column_names
-    id_column = first_present(id_names, header)
+    id_column = document_id_among(key.names, header)
     if id_column is None:
         raise DataError(
             f"{source.locate_header()}: no column holds the id to join by. "
-            f"Name it {id_names[0]!r}, as in the main table, in a header row. "
-            f"The columns are: {first_few(header)}."
+            f"Name it {key.names[0]!r}, as in the main table, in a header row or with "
+            f"{key.columns_flag}. The columns are: {first_few(header)}."
         )
     return _Batch(source, rows, id_column, ids_in(source, rows, id_column))
 

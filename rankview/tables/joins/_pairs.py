@@ -1,8 +1,9 @@
 """Reads files with a number for each pair of a query and a document: judgments, runs and scores."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,19 +12,18 @@ import pyarrow.compute as pc
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, first_few, plural
-from rankview.features import DOCUMENT_NAMES, LABEL_NAMES, RUN_ORDER, first_present
+from rankview.features import DOCUMENT_NAMES, document_id_among, first_present
 from rankview.storage import find_files
 from rankview.tables import _values
 from rankview.tables.columns._keys import combined_ids, graded, with_advice_on_grades
-from rankview.tables.columns._notes import note_negative_grades
 from rankview.tables.columns._typing import ColumnTyper
-from rankview.tables.formats._opening import open_source
+from rankview.tables.formats._opening import note_unused_options, open_source
 from rankview.tables.formats._source import Rows, Source
 from rankview.tables.formats._trec import Trec
+from rankview.tables.formats.json._pairs import JsonPairs
 from rankview.tables.joins._reading import ids_in, rows_of
 
 SIDE_DOCUMENT_NAMES = (*DOCUMENT_NAMES, "corpus_id", "pid", "product_id", "item_id")
-_SCORE_FILE_HEADER = ["query_id", "doc_id", "score"]  # As `rankview score` writes it.
 
 
 class Pairs(NamedTuple):
@@ -37,12 +37,17 @@ class Pairs(NamedTuple):
         """Returns one id for each pair."""
         return combined_ids([self.queries, self.documents])
 
+    def first_rows(self) -> np.ndarray:
+        """Returns, for each row, the first one that has the same pair."""
+        keys = self.keys()
+        return pc.index_in(keys, keys).to_numpy()
+
     def filter(self, is_kept: np.ndarray) -> "Pairs":
         kept = pa.array(is_kept)
         return Pairs(self.queries.filter(kept), self.documents.filter(kept), self.values[is_kept])
 
 
-class _Expected(NamedTuple):
+class Expected(NamedTuple):
     """What a file should be, and what each of its three columns may be called, the best first."""
 
     is_run: bool  # Otherwise it is judgments.
@@ -50,79 +55,72 @@ class _Expected(NamedTuple):
     document_names: Sequence[str]
     value_names: Sequence[str]
     grades: Mapping[str, float] | None = None
+    query_parts: Sequence[str] = ()  # Where a file has them all, its query id is their combination.
+    may_lack_documents: bool = False  # They are then numbered from 1 in each query.
+    may_have_blank_ids: bool = False
 
 
-class _Batch(NamedTuple):
+class Batch(NamedTuple):
     source: Source
     positions: np.ndarray
     pairs: Pairs
 
 
-def read_judgments(
-    path: str, options: ColumnOptions, query: Sequence[str] = (), document: Sequence[str] = ()
-) -> Pairs:
-    """Reads the label of each judged pair. Negative labels become 0.
-
-    `query` and `document` are more names that the id columns may have.
-    """
-    grades = options.grades
-    if not grades and options.config and options.config.label:
-        grades = options.config.label.grades
-    expected = _Expected(
-        is_run=False,
-        query_names=[*query, *options.query_names],
-        document_names=_preferring(options.doc_id, [*document, *SIDE_DOCUMENT_NAMES]),
-        value_names=_preferring(options.label, [*LABEL_NAMES, "rel", "judgment", "score"]),
-        grades=grades,
-    )
-    pairs = _read_pairs(path, options.encoding, expected)
-    note_negative_grades(path, int((pairs.values < 0).sum()))
-    return pairs._replace(values=pairs.values.clip(0))
-
-
-def read_scores(path: str, options: ColumnOptions) -> Pairs:
-    """Reads the score of each pair in a TREC run, or in a table of scores."""
-    expected = _Expected(
-        is_run=True,
-        query_names=options.query_names,
-        document_names=_preferring(options.doc_id, SIDE_DOCUMENT_NAMES),
-        value_names=[RUN_ORDER, "score"],
-    )
-    return _read_pairs(path, options.encoding, expected)
-
-
-def _preferring(name: str | None, usual_names: Sequence[str]) -> Sequence[str]:
+def preferring(name: str | None, usual_names: Sequence[str]) -> Sequence[str]:
     return [name, *usual_names] if name else usual_names
 
 
-def _read_pairs(path: str, encoding: str | None, expected: _Expected) -> Pairs:
-    options = ColumnOptions(query=",".join(expected.query_names), encoding=encoding)
+def open_pairs(path: str, expected: Expected, file_options: dict[str, Any]) -> list[Source]:
+    """Opens the files of a run or of judgments."""
+    options = ColumnOptions(query=",".join(expected.query_names), **file_options)
     sources = [open_source(file, options, is_trec_expected=True) for file in find_files(path)]
-    batches = []
-    for source, rows in rows_of(sources, "Reading"):
+    note_unused_options(sources, options)
+    for source in sources:
         if isinstance(source, Trec) and source.is_run != expected.is_run:
             mistake = "a run, not judgments" if source.is_run else "judgments, not a run"
             raise DataError(f"{source.name}: this is {mistake}. Swap the files.")
-        batches.append(_read_batch(source, rows, expected))
+    return sources
+
+
+def read_batches(sources: list[Source], expected: Expected) -> list[Batch]:
+    rows_so_far: Counter[bytes] = Counter()  # Of each query, where documents are numbered.
+    batches = [
+        _read_batch(source, rows, expected, rows_so_far)
+        for source, rows in rows_of(sources, "Reading")
+    ]
     if not batches:
-        raise DataError(f"{path}: there are no rows. Check the file.")
-    return _without_repeats(batches, expected.is_run)
+        raise DataError(f"{sources[0].name}: there are no rows. Check the file.")
+    if rows_so_far:
+        log.warning(
+            "%s: it has no document ids, so its rows are numbered in each query, as `score` "
+            "numbers them. If a column holds the id, name it with --doc-id.",
+            sources[0].name,
+        )
+    return batches
 
 
-def _read_batch(source: Source, rows: Rows, expected: _Expected) -> _Batch:
+def _read_batch(
+    source: Source, rows: Rows, expected: Expected, rows_so_far: Counter[bytes]
+) -> Batch:
     """Returns the pairs that have a value. Only judgments may leave it blank."""
     header = rows.table.column_names
-    query_column = _find_column(source, header, expected.query_names, "query id")
-    document_column = _find_column(source, header, expected.document_names, "document id")
-    value_noun = "score" if expected.is_run else "label"
-    value_column = _find_column(source, header, expected.value_names, value_noun)
+    query_columns = _query_columns(source, header, expected)
+    document_column = document_id_among(expected.document_names, header)
+    if not document_column and not expected.may_lack_documents:
+        raise _no_column(source, header, expected.document_names[0], "document id")
+    value_column = first_present(expected.value_names, header)
+    if not value_column:
+        noun = "score" if expected.is_run else "label"
+        raise _no_column(source, header, noun if expected.is_run else expected.value_names[0], noun)
 
-    queries = ids_in(source, rows, query_column)
-    documents = ids_in(source, rows, document_column)
-    if expected.is_run and header[:3] == _SCORE_FILE_HEADER:
-        # `score` puts an apostrophe before some ids.
-        queries = pc.replace_substring_regex(queries, "^'", "")
-        documents = pc.replace_substring_regex(documents, "^'", "")
+    def ids_of(column: str) -> pa.Array:
+        if expected.may_have_blank_ids:
+            return _values.to_text(pc.utf8_trim_whitespace(rows.table[column].combine_chunks()))
+        return ids_in(source, rows, column)
+
+    parts = [ids_of(column) for column in query_columns]
+    queries = combined_ids(parts) if len(parts) > 1 else parts[0]
+    documents = ids_of(document_column) if document_column else _numbered(queries, rows_so_far)
 
     values = _read_values(source, rows, value_column, expected.grades)
     is_blank = np.isnan(values)
@@ -132,17 +130,33 @@ def _read_batch(source: Source, rows: Rows, expected: _Expected) -> _Batch:
             raise source.error(position, value_column, "there is no score. Fill it in.")
         log.info("%s: %s taken as not judged.", source.name, plural(is_blank.sum(), "blank label"))
     pairs = Pairs(queries, documents, values).filter(~is_blank)
-    return _Batch(source, rows.positions[~is_blank], pairs)
+    return Batch(source, rows.positions[~is_blank], pairs)
 
 
-def _find_column(source: Source, header: list[str], names: Sequence[str], what: str) -> str:
-    if column := first_present(names, header):
-        return column
-    suggestion = "score" if what == "score" else names[0]
-    raise DataError(
+def _query_columns(source: Source, header: list[str], expected: Expected) -> list[str]:
+    if isinstance(source, Trec | JsonPairs):  # No option can have named their columns.
+        return ["qid"]
+    parts = [first_present([part], header) or "" for part in expected.query_parts]
+    if parts and all(parts):
+        return parts
+    if column := first_present(expected.query_names, header):
+        return [column]
+    raise _no_column(source, header, expected.query_names[0], "query id")
+
+
+def _no_column(source: Source, header: list[str], suggestion: str, what: str) -> DataError:
+    return DataError(
         f"{source.locate_header()}: no column holds the {what}. Name it {suggestion!r}. "
         f"The columns are: {first_few(header)}."
     )
+
+
+def _numbered(queries: pa.Array, rows_so_far: Counter[bytes]) -> pa.Array:
+    numbers = []
+    for query in queries.to_pylist():
+        rows_so_far[query] += 1
+        numbers.append(rows_so_far[query])
+    return _values.to_text(pa.array(numbers))
 
 
 def _read_values(
@@ -164,15 +178,18 @@ def _read_values(
         raise source.error(rows.positions[bad.row], column, problem) from None
 
 
-def _without_repeats(batches: list[_Batch], is_run: bool) -> Pairs:
-    """Joins the batches. A judgment may be repeated with the same label, and a score may not."""
-    pairs = Pairs(
+def joined(batches: list[Batch]) -> Pairs:
+    return Pairs(
         pa.concat_arrays([batch.pairs.queries for batch in batches]),
         pa.concat_arrays([batch.pairs.documents for batch in batches]),
         np.concatenate([batch.pairs.values for batch in batches]),
     )
-    keys = pairs.keys()
-    first_rows = pc.index_in(keys, keys).to_numpy()
+
+
+def without_repeats(batches: list[Batch], is_run: bool) -> Pairs:
+    """Joins the batches. A judgment may be repeated with the same label, and a score may not."""
+    pairs = joined(batches)
+    first_rows = pairs.first_rows()
     is_first = first_rows == np.arange(len(first_rows))
     first_values = pairs.values[first_rows]
     is_refused = ~is_first if is_run else pairs.values != first_values

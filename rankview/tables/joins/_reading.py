@@ -12,36 +12,39 @@ from rankview.storage import find_files
 from rankview.tables._values import BadCell
 from rankview.tables.columns._keys import query_ids
 from rankview.tables.formats._detection import Format, detect_format
-from rankview.tables.formats._opening import open_source
+from rankview.tables.formats._opening import note_unused_options, open_source
 from rankview.tables.formats._source import Rows, Source, TextSource
+from rankview.tables.formats._topics import Topics, are_topics
 from rankview.tables.formats._trec import IdAndText
 
 
-def open_side_table(
-    path: str, id_names: Sequence[str], text_column: str, encoding: str | None
-) -> list[Source]:
+def open_side_table(path: str, options: ColumnOptions, text_column: str) -> list[Source]:
     """Opens the files of a table of queries or documents.
 
-    `id_names` are what its id column may be called. `text_column` names the text of a file that
-    has no header.
+    The `query` of the options is what its id column may be called. `text_column` names the text of
+    a file that has no header.
     """
-    sources = []
-    for file in find_files(path):
-        source: Source
-        if _is_id_and_text(file, id_names, encoding):
-            source = IdAndText(file, encoding, text_column)
-        else:
-            source = open_source(file, ColumnOptions(query=",".join(id_names), encoding=encoding))
+    sources = [_open_side_file(file, options, text_column) for file in find_files(path)]
+    for source in sources:
         source.is_side_table = True
-        sources.append(source)
+    note_unused_options(sources, options)
     return sources
 
 
-def _is_id_and_text(path: str, id_names: Sequence[str], encoding: str | None) -> bool:
+def _open_side_file(path: str, options: ColumnOptions, text_column: str) -> Source:
+    is_text = detect_format(path, options.encoding) in (Format.DELIMITED, Format.LIBSVM)
+    if is_text and not options.columns:
+        text = TextSource(path, options.encoding)
+        if are_topics(text):
+            return Topics(path, options.encoding)
+        if _is_id_and_text(text, options.query_names):
+            return IdAndText(path, options.encoding, text_column)
+    return open_source(path, options)
+
+
+def _is_id_and_text(text: TextSource, id_names: Sequence[str]) -> bool:
     """Tells whether the first line is two cells with a tab between them, and is no header."""
-    if detect_format(path, encoding) not in (Format.DELIMITED, Format.LIBSVM):
-        return False
-    block = TextSource(path, encoding).first_block().lstrip(b"\r\n")
+    block = text.first_block().lstrip(b"\r\n")
     first_line = re.split(rb"[\r\n]", block, maxsplit=1)[0].decode()
     cells = [cell.strip().strip('"') for cell in first_line.removesuffix("\t").split("\t")]
     return len(cells) == 2 and cells[1] != "" and not first_present(id_names, cells)

@@ -10,14 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import log
-from rankview.column_options import ColumnOptions
+from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, first_few, plural
-from rankview.features import QUERY_NAMES, first_present
+from rankview.features import QUERY_NAMES, document_id_among, first_present
 from rankview.tables._values import shown
 from rankview.tables.formats._source import Rows, Source
-from rankview.tables.joins._judgments import SIDE_DOCUMENT_NAMES, read_judgments
+from rankview.tables.joins._judgments import read_judgments
 from rankview.tables.joins._labels import JudgedLabels
-from rankview.tables.joins._lookup import Lookup
+from rankview.tables.joins._lookup import IdColumn, Lookup
+from rankview.tables.joins._pairs import SIDE_DOCUMENT_NAMES
 from rankview.tables.joins._reading import ids_in, open_side_table, rows_of
 
 ANY_ID = ("_id", "id")
@@ -84,7 +85,7 @@ class SideTables:
     def _id_column(self, side: Side, header: list[str]) -> str:
         """Returns the main table's column for the id of a query or a document."""
         wanted = self._query_id_names() if side is QUERIES else self._document_id_names()
-        if name := first_present(wanted, header):
+        if name := document_id_among(wanted, header):
             return name
         raise DataError(
             f"{self._main_name}: no column has a usual name for the {side.noun} id to join by. "
@@ -94,8 +95,7 @@ class SideTables:
     def _query_id_names(self) -> list[str]:
         """Returns the names to try. Of a combination, a part with a usual name comes first."""
         names = self._options.query_names
-        is_combination = bool(self._options.query) and len(names) > 1
-        if not is_combination:
+        if not self._options.query_parts:
             return names
         usual_names = [name for name in names if first_present(QUERY_NAMES, [name])]
         return usual_names + names
@@ -111,8 +111,15 @@ class SideTables:
         self, side: Side, path: str, wanted: pa.Array, stack: contextlib.ExitStack
     ) -> Lookup:
         id_names = [self._id_column(side, self.main_columns), *side.usual_id_names, *ANY_ID]
-        sources = open_side_table(path, id_names, side.text_column, self._options.encoding)
-        lookup = Lookup(sources, id_names, wanted, stack)
+        columns_option = f"{side.noun}_columns"
+        options = ColumnOptions(
+            query=",".join(id_names),
+            encoding=self._options.encoding,
+            columns=getattr(self._options, columns_option),
+            columns_flag=flag(columns_option),
+        )
+        sources = open_side_table(path, options, side.text_column)
+        lookup = Lookup(sources, IdColumn(id_names, options.columns_flag), wanted, stack)
         self._check_coverage(side, path, wanted, lookup)
         return lookup
 
@@ -144,8 +151,8 @@ class SideTables:
         judgments = read_judgments(
             path,
             self._options,
-            query=[self._id_column(QUERIES, self.main_columns)],
-            document=[self._id_column(DOCUMENTS, self.main_columns)],
+            query=self._id_column(QUERIES, self.main_columns),
+            document=self._id_column(DOCUMENTS, self.main_columns),
         )
         return JudgedLabels(judgments, ids[QUERIES], ids[DOCUMENTS], self._options, self._main_name)
 

@@ -84,10 +84,13 @@ def infer_table_config(
     context, examples = _place_features(feature_names, reader, grouper, required, is_sparse)
 
     query_id = query
-    if _is_query_text(roles, grouper.constant_within_queries[query], examples):
-        query_id = unused_name("qid", names)  # The column is stored twice, as an id and as text.
-        context.insert(0, Feature(query, "string", role="text"))
     made_from = roles.query_parts or None
+    if _is_query_text(roles, grouper.constant_within_queries[query], examples):
+        # The column is stored twice, as an id and as text.
+        query_id = unused_name("qid", [*names, *options.ignore])
+        context.insert(0, Feature(query, "string", role="text"))
+        if options.query:  # Without this, scoring would look for an id by its usual names.
+            made_from = [query]
     context.insert(0, Feature(query_id, "string", length=1, role="id", made_from=made_from))
 
     if options.pack:

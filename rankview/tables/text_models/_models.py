@@ -1,32 +1,32 @@
 """Declares and computes the features that come from a pretrained text model."""
 
 import functools
-import importlib.util
 import itertools
 import os
+import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from rankview import _progress, storage
+from rankview import storage
 from rankview.column_options import ColumnOptions
-from rankview.errors import DataError, UsageError
+from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig, unused_name
 from rankview.records import Column
 from rankview.tables.text_models._cache import cached
+from rankview.tables.text_models._loading import load, load_encoder
+from rankview.tables.text_models._prompts import choose_prompts
 
 _ROWS_AT_ONCE = 2**15  # This bounds the memory of their vectors.
 
-# The library's method to call. Its name is part of the keys of the cache.
-Method = Literal["encode_query", "encode_document", "predict"]
 
+class _Call(NamedTuple):
+    """One way to run a model."""
 
-def require_text_extra() -> None:
-    if importlib.util.find_spec("sentence_transformers") is None:
-        raise UsageError(
-            'A text model needs sentence-transformers. Install Rankview with its extra "text".'
-        )
+    model: str
+    method: Literal["encode_query", "encode_document", "predict"]  # The library's.
+    prompt: str | None = None  # None leaves it to the library.
 
 
 def text_model_features(
@@ -34,7 +34,8 @@ def text_model_features(
 ) -> list[Feature]:
     """Returns a feature for each text model in the options, made from all the texts.
 
-    A feature is named after its model, so that a served model is never fed by another.
+    A feature is named after its model and any prompts, so that a served model is never fed by
+    another.
     """
     query_texts = _text_names(context)
     document_texts = _text_names(examples)
@@ -50,9 +51,12 @@ def text_model_features(
             )
         if os.path.isdir(model):
             model = os.path.abspath(model)
-        name = unused_name(f"{kind}:{os.path.basename(model)}", taken)
+        name = f"{kind}:{os.path.basename(model)}"
         recipe: dict[str, Any] = {"made_from": query_texts + document_texts, kind: model}
-        features.append(Feature(name, "float32", length=1, **recipe))
+        if kind == "encoder" and (prompts := choose_prompts(model, load_encoder(model), options)):
+            recipe |= prompts
+            name += f":{zlib.crc32(repr(prompts).encode()):08x}"
+        features.append(Feature(unused_name(name, taken), "float32", length=1, **recipe))
     return features
 
 
@@ -91,29 +95,32 @@ class TextModels:
     def _score(self, feature: Feature, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """Returns the model's score for each pair of a query's text and a document's."""
         if feature.cross_encoder:
-            return self._outputs(feature.cross_encoder, "predict", pairs)[:, 0]
+            return self._outputs(_Call(feature.cross_encoder, "predict"), pairs)[:, 0]
         queries, documents = zip(*pairs)
-        query_vectors = self._outputs(str(feature.encoder), "encode_query", queries)
-        document_vectors = self._outputs(str(feature.encoder), "encode_document", documents)
+        name = str(feature.encoder)
+        query_vectors = self._outputs(_Call(name, "encode_query", feature.query_prompt), queries)
+        document_call = _Call(name, "encode_document", feature.document_prompt)
+        document_vectors = self._outputs(document_call, documents)
         return np.einsum("ij,ij->i", query_vectors, document_vectors)
 
-    def _outputs(self, name: str, method: Method, inputs: Sequence[Any]) -> np.ndarray:
+    def _outputs(self, call: _Call, inputs: Sequence[Any]) -> np.ndarray:
         """Returns `[inputs, n]` float32. An input that is repeated is computed once."""
         distinct = list(dict.fromkeys(inputs))
-        compute = functools.partial(_compute, name, method)
+        compute = functools.partial(_compute, call)
         if self._is_cached:
-            outputs = cached(_identity(name, method), distinct, compute, os.path.basename(name))
+            outputs = cached(_identity(call), distinct, compute, os.path.basename(call.model))
         else:
             outputs = compute(distinct).astype(np.float32)
         row_of = {model_input: row for row, model_input in enumerate(distinct)}
         return outputs[[row_of[model_input] for model_input in inputs]]
 
 
-def _identity(name: str, method: Method) -> str:
-    """Returns what tells this model from others. For a folder, it changes with the files."""
-    files = storage.files_under(name) if os.path.isdir(name) else []
-    versions = [storage.version(os.path.join(name, file)) for file in files]
-    return repr((name, method, versions))
+def _identity(call: _Call) -> str:
+    """Returns what tells this call from others. For a model's folder, it changes with the files."""
+    files = storage.files_under(call.model) if os.path.isdir(call.model) else []
+    versions = [storage.version(os.path.join(call.model, file)) for file in files]
+    prompts = [] if call.prompt is None else [call.prompt]
+    return repr((call.model, call.method, versions, *prompts))
 
 
 def _joined_texts(columns: list[Column]) -> list[str]:
@@ -129,48 +136,20 @@ def _joined_texts(columns: list[Column]) -> list[str]:
     ]
 
 
-def _compute(name: str, method: Method, inputs: list[Any]) -> np.ndarray:
+def _compute(call: _Call, inputs: list[Any]) -> np.ndarray:
     """Runs a model, and returns a vector for each input."""
-    is_cross_encoder = method == "predict"
-    model = _load(name, is_cross_encoder)
+    is_cross_encoder = call.method == "predict"
+    model = load(call.model, is_cross_encoder)
     if is_cross_encoder:
         # Without the sigmoid, which would round the best documents to one score.
         scores = model.predict(inputs, activation_fn=_unchanged, show_progress_bar=False)
         return scores.reshape(len(inputs), 1)
-    encode = model.encode_query if method == "encode_query" else model.encode_document
+    encode = model.encode_query if call.method == "encode_query" else model.encode_document
     is_cosine = model.similarity_fn_name != "dot"
-    return encode(inputs, normalize_embeddings=is_cosine, show_progress_bar=False)
+    return encode(
+        inputs, prompt=call.prompt, normalize_embeddings=is_cosine, show_progress_bar=False
+    )
 
 
 def _unchanged(logits: Any) -> Any:
     return logits
-
-
-@functools.lru_cache(4)
-def _load(name: str, is_cross_encoder: bool) -> Any:
-    """Loads a model by its hub name or its folder. The library takes a GPU if there is one."""
-    require_text_extra()
-    try:
-        with _progress.noise_to(os.devnull):
-            from sentence_transformers import CrossEncoder, SentenceTransformer
-
-            model = CrossEncoder(name) if is_cross_encoder else SentenceTransformer(name)
-    except Exception as error:
-        lines = str(error).strip().splitlines()
-        cause = lines[0] if lines else type(error).__name__
-        raise DataError(
-            f"The text model {name!r} does not load ({cause[:200]}). Check its name or folder."
-        ) from None
-    if is_cross_encoder and (model.num_labels != 1 or _lacks_scoring_head(model)):
-        raise UsageError(
-            f"{name!r} is not a cross-encoder with one score. "
-            "If it embeds texts, pass it to --encoder."
-        )
-    return model
-
-
-def _lacks_scoring_head(model: Any) -> bool:
-    """Tells whether it was saved as a bare model, such as a `BertModel`."""
-    config = getattr(model, "config", None)
-    architectures = getattr(config, "architectures", None) or [""]
-    return architectures[0].endswith("Model")

@@ -72,6 +72,7 @@ class Delimited(TextSource):
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         if not self._layout.names:
+            self._require_blank()
             return
         position = 0
         empty_count = 0
@@ -108,6 +109,10 @@ class Delimited(TextSource):
 
     def _locate_head_line(self, index: int) -> str:
         return f"{self.name}, line {index + 1}"
+
+    def _require_blank(self) -> None:
+        if any(block.strip() for _, block in self.line_blocks()):
+            raise DataError(f"{self.name}: its first {_HEAD_LINES} lines are blank. Remove them.")
 
     def _read_head(self) -> list[str]:
         head = []
@@ -152,7 +157,7 @@ class Delimited(TextSource):
         lines_to_skip = self._layout.lines_above_rows
         pending: list[bytes] = []
         for first_line, block in self.line_blocks(on_read):
-            if row_starts is None and self._has_quoting and _may_break_inside_quotes(block):
+            if row_starts is None and self._may_break_inside_quotes(block):
                 # Slower, and strict about unclosed quotes.
                 row_starts = _RowStarts(self._numbered_rows())
             begins_row = row_starts is None or row_starts.has(first_line)
@@ -169,6 +174,14 @@ class Delimited(TextSource):
         if any(pending):
             yield b"".join(pending)
 
+    def _may_break_inside_quotes(self, block: bytes) -> bool:
+        """Tells whether a cell opens with a quote that is not closed on the same line."""
+        if not self._has_quoting or b'"' not in block:
+            return False
+        separator = rf"\x{ord(self._layout.separator):02x}"
+        open_quote = rf'(^|[\r\n{separator}])"([^"\r\n]|"")*([\r\n]|$)'
+        return pc.match_substring_regex(pa.scalar(block), open_quote).as_py()
+
     def _lines(self) -> Iterator[str]:
         for _, block in self.line_blocks():
             yield from io.StringIO(block.decode(), newline="")
@@ -182,9 +195,16 @@ class Delimited(TextSource):
         line = lines_above + 1
         try:
             for cells in reader:
+                last_line = lines_above + reader.line_num
+                if last_line > line and _dialect.swallows_rows(cells, self._layout.separator):
+                    raise DataError(
+                        f"{self.name}, line {line:,}: a cell opens with a quote, which would take "
+                        f"in the rows up to line {last_line:,}. If the quote is part of the text, "
+                        'write "a as """a".'
+                    )
                 if len(cells) > 1 or ("".join(cells).strip() and not self._allows_bare_queries):
                     yield line, cells
-                line = lines_above + reader.line_num + 1
+                line = last_line + 1
         except csv.Error as error:
             if "field limit" in str(error):
                 problem = "a cell is over the limit of 16 MiB. Close its quotes, or use Parquet."
@@ -194,6 +214,16 @@ class Delimited(TextSource):
                     'Write a quote inside quotes as "".'
                 )
             raise DataError(f"{self.name}, line {line:,}: {problem}") from None
+
+
+class SpaceAligned(Delimited):
+    """A table whose columns are lined up with spaces. It is read with one between two cells."""
+
+    def line_blocks(self, on_read: OnRead | None = None) -> Iterator[tuple[int, bytes]]:
+        # Quoted text stays, spaces at the ends of a line go, and other runs keep their first.
+        pattern = r'(?m)("[^"\n]*")|^ +| +(\r?)$|( ) +'
+        for first_line, block in super().line_blocks(on_read):
+            yield first_line, pc.replace_substring_regex(block, pattern, r"\1\2\3").as_py()
 
 
 class _RowStarts:
@@ -220,17 +250,6 @@ def _is_like_judgments(names: list[str], options: ColumnOptions) -> bool:
     document_names = [options.doc_id, *DOCUMENT_NAMES] if options.doc_id else DOCUMENT_NAMES
     starts_with_query = first_present(options.query_names, names[:1]) is not None
     return starts_with_query and first_present(document_names, names) is not None
-
-
-def _may_break_inside_quotes(block: bytes) -> bool:
-    """Tells whether a line break, or the block's end, comes after an odd number of quotes."""
-    if b'"' not in block:
-        return False
-    data = np.frombuffer(block, np.uint8)
-    quotes = np.flatnonzero(data == ord('"'))
-    breaks = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
-    quotes_before_break = quotes.searchsorted(breaks)
-    return len(quotes) % 2 == 1 or bool((quotes_before_break % 2).any())
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:

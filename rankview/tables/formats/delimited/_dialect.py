@@ -1,5 +1,6 @@
 """Guesses from its first lines how a delimited file is written."""
 
+import contextlib
 import csv
 import re
 from collections.abc import Sequence
@@ -95,7 +96,28 @@ def has_quoting(lines: list[str], separator: str) -> bool:
         for cell in line.rstrip("\r\n").split("\t"):
             if cell.startswith('"') and _TEXT_AFTER_CLOSING_QUOTE.match(cell):
                 return False
+    with contextlib.suppress(csv.Error):  # The reader will name the line.
+        return not any(swallows_rows(cells, "\t") for cells in csv.reader(lines, delimiter="\t"))
     return True
+
+
+def swallows_rows(cells: list[str], separator: str) -> bool:
+    """Tells whether a row of several lines is better explained as a full row on each line.
+
+    That is what comes of one cell that begins with a quote, and a later one that ends with one.
+    """
+    lines = [line for line in re.split(r"[\r\n]+", separator.join(cells)) if line]
+    rows = [line.split(separator) for line in lines]
+    if len(rows) < 2 or len(cells) < 2 or any(len(row) != len(cells) for row in rows):
+        return False
+    # Text holds commas often enough for this to happen by chance, but not with the same query.
+    return separator == "\t" or rows[0][0] == rows[1][0]
+
+
+def is_aligned(lines: list[str]) -> bool:
+    """Tells whether runs of spaces line the columns up, rather than stand around empty cells."""
+    rows = [cells_of(line, " ") for line in lines if line.strip()]
+    return any(not all(rows[0]) or len(row) != len(rows[0]) for row in rows)
 
 
 def has_decimal_comma(lines: list[str], separator: str) -> bool:

@@ -67,7 +67,7 @@ def find_layout(
 
     if options.columns:
         names = list(options.columns)
-        _require_name_for_each_cell(names, cells, locate_line(start))
+        _require_name_for_each_cell(options, cells, locate_line(start))
         repeats_names = [folded(cell) for cell in cells] == [folded(name) for name in names]
         return Layout(separator, start, names, has_header_line=repeats_names)
     if is_named_by_side_file and CATBOOST_SUFFIX in side_files:
@@ -79,7 +79,8 @@ def find_layout(
     if looks_like_data(cells, guess.has_key):
         raise DataError(
             f"{locate_line(start)}: the first row looks like data ({first_few(cells, 4)}), "
-            "not like a header. Name the columns in their order, as in --columns qid,price,label."
+            "not like a header. Name the columns in their order, "
+            f"as in {options.columns_flag} qid,price,label."
         )
     if start > filled_lines[0]:
         log.info("%s: skipped %s above the header.", path, plural(start, "line"))
@@ -97,9 +98,9 @@ def _checked_guess(head: list[str], guess: HeaderGuess) -> HeaderGuess:
     return guess
 
 
-def _require_name_for_each_cell(names: list[str], cells: list[str], place: str) -> None:
-    if len(names) != len(cells):
+def _require_name_for_each_cell(options: ColumnOptions, cells: list[str], place: str) -> None:
+    if len(options.columns) != len(cells):
         raise DataError(
-            f"{place}: the row has {plural(len(cells), 'cell')}, and --columns names {len(names)}. "
-            "Name every column, or the separator with --delimiter."
+            f"{place}: the row has {plural(len(cells), 'cell')}, and {options.columns_flag} names "
+            f"{len(options.columns)}. Name every column, or the separator with --delimiter."
         )

@@ -16,6 +16,7 @@ from rankview.errors import DataError, RankviewError, first_few, suggest
 from rankview.features import first_present
 from rankview.records import OnRead
 from rankview.tables._values import EXACT_IN_FLOAT64
+from rankview.tables.formats._expansion import ExpansionLimit
 from rankview.tables.formats._source import MAX_COLUMNS
 from rankview.tables.formats.delimited._delimited import Delimited
 
@@ -34,8 +35,9 @@ class Workbook(Delimited):
             raise
         except Exception as error:  # openpyxl passes on the errors of zip, XML and its own checks.
             storage.raise_if_unread(error)
+            cause = str(error) or type(error).__name__
             raise DataError(
-                f"{name}: this is not a sound xlsx file ({error}). "
+                f"{name}: this is not a sound xlsx file ({cause}). "
                 "Save it again as xlsx, with no password."
             ) from None
         csv_options = dataclasses.replace(options, delimiter=",", encoding=None)
@@ -67,11 +69,17 @@ def _read_sheet(path: str, wanted_title: str | None) -> list[list[str]]:
         unpacked_bytes = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
         if unpacked_bytes > _MAX_UNPACKED_BYTES:
             raise DataError(f"{path}: it unpacks to over 2 GiB. Save the sheet as CSV.")
+        ExpansionLimit(path).add(unpacked_bytes)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         titles = [sheet.title for sheet in book.worksheets]
         sheet = book[_choose_sheet(path, titles, wanted_title)]
         sheet.reset_dimensions()  # Some writers state a size that is too small.
-        return [[_as_text(value) for value in row] for row in sheet.iter_rows(values_only=True)]
+        limit = ExpansionLimit(path)  # Any number of cells can share one long string.
+        rows = []
+        for values in sheet.iter_rows(values_only=True):
+            rows.append([_as_text(value) for value in values])
+            limit.add(len(values) + sum(map(len, rows[-1])))
+        return rows
 
 
 def _choose_sheet(path: str, titles: list[str], wanted: str | None) -> str:

@@ -1,0 +1,55 @@
+"""Reads judgments: the label of each pair of a query and a document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rankview.column_options import ColumnOptions
+from rankview.features import LABEL_NAMES
+from rankview.tables.columns._notes import note_negative_grades
+from rankview.tables.joins._pairs import (
+    SIDE_DOCUMENT_NAMES,
+    Expected,
+    Pairs,
+    open_pairs,
+    preferring,
+    read_batches,
+    without_repeats,
+)
+
+_FILE_OPTIONS = ("encoding", "columns", "delimiter", "sheet")
+
+
+def read_judgments(path: str, options: ColumnOptions, query: str, document: str) -> Pairs:
+    """Reads the judgments of a main table, whose id columns are `query` and `document`."""
+    expected = _expected(options, [query], [document])
+    return _read(path, expected, {"encoding": options.encoding})
+
+
+def read_judgments_alone(path: str, options: ColumnOptions) -> Pairs:
+    """Reads judgments that all the options describe, such as the table that was scored."""
+    expected = _expected(options, [], [])._replace(
+        query_parts=options.query_parts, may_lack_documents=not options.doc_id
+    )
+    file_options = {name: getattr(options, name) for name in _FILE_OPTIONS}
+    return _read(path, expected, file_options)
+
+
+def _expected(options: ColumnOptions, query: Sequence[str], document: Sequence[str]) -> Expected:
+    grades = options.grades
+    if not grades and options.config and options.config.label:
+        grades = options.config.label.grades
+    return Expected(
+        is_run=False,
+        query_names=[*query, *options.query_names],
+        document_names=preferring(options.doc_id, [*document, *SIDE_DOCUMENT_NAMES]),
+        value_names=preferring(options.label, [*LABEL_NAMES, "rel", "judgment", "score"]),
+        grades=grades,
+    )
+
+
+def _read(path: str, expected: Expected, file_options: dict[str, Any]) -> Pairs:
+    """Returns the labels as they are written. The caller counts negative ones as 0."""
+    batches = read_batches(open_pairs(path, expected, file_options), expected)
+    pairs = without_repeats(batches, is_run=False)
+    note_negative_grades(path, int((pairs.values < 0).sum()))
+    return pairs
