@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rankview.cli._display import table
 from rankview.cli._metrics_text import format_lead, format_value
-from rankview.experiments import ComparedRun, Comparison
+from rankview.experiments import ComparedRun, Comparison, Pairing
 
 _SHOWN_DIFFERENCES = 30
 _SHOWN_VALUE_LENGTH = 60
@@ -19,7 +19,10 @@ def describe_comparison(comparison: Comparison) -> str:
         _differences_table("options", comparison.options, folders),
     ]
     splits = dict.fromkeys(split for run in runs for split in run.means)
-    blocks += [_split_table(split, runs) for split in splits]
+    for split in splits:
+        blocks.append(_split_table(split, runs, is_corrected=False))
+        if any(split in run.corrected for run in runs):
+            blocks.append(_split_table(split, runs, is_corrected=True))
     return "\n\n".join(blocks)
 
 
@@ -41,26 +44,41 @@ def _setting(value: object) -> str:
     return "-" if value is None else str(value)[:_SHOWN_VALUE_LENGTH]
 
 
-def _split_table(split: str, runs: list[ComparedRun]) -> str:
-    """Returns each run's metrics on a split, with a note on each run that is paired there."""
-    names = dict.fromkeys(name for run in runs for name in run.means.get(split, {}))
-    rows = [[split, *(run.folder for run in runs)]]
-    for name in names:
-        rows.append([name, *(_compared_cell(run, split, name) for run in runs)])
+def _split_table(split: str, runs: list[ComparedRun], is_corrected: bool) -> str:
+    """Returns each run's raw or corrected metrics on a split, with its leads of the same kind."""
+    means = [(run.corrected if is_corrected else run.means).get(split, {}) for run in runs]
+    pairings = [_pairing_of(run, split, is_corrected) for run in runs]
+    title = split
+    if is_corrected:
+        title += ", corrected for position"
+    elif any(split in run.corrected for run in runs):
+        title += ", on raw clicks"
+
+    rows = [[title, *(run.folder for run in runs)]]
+    for name in dict.fromkeys(name for its_means in means for name in its_means):
+        rows.append([name, *(_compared_cell(name, *compared) for compared in zip(means, pairings))])
     lines = [table(rows)]
-    for run in runs:
-        if pairing := run.paired.get(split):
-            correction = ", corrected for position" if pairing.is_corrected else ""
+    for run, pairing in zip(runs, pairings):
+        if pairing:
             lines.append(
-                f"Beside each value of {run.folder} is its lead over {runs[0].folder}{correction}, "
+                f"Beside each value of {run.folder} is its lead over {runs[0].folder}, "
                 f"with a 95% interval from {pairing.lists:,} shared lists."
+            )
+        elif is_corrected and split in run.paired and split in run.corrected:
+            lines.append(
+                f"{run.folder} was not corrected as {runs[0].folder} was, so their values cannot be "
+                "compared. Give both the same --propensities."
             )
     return "\n".join(lines)
 
 
-def _compared_cell(run: ComparedRun, split: str, name: str) -> str:
-    cell = format_value(run.means.get(split, {}).get(name))
+def _pairing_of(run: ComparedRun, split: str, is_corrected: bool) -> Pairing | None:
     pairing = run.paired.get(split)
+    return pairing if pairing and pairing.is_corrected == is_corrected else None
+
+
+def _compared_cell(name: str, means: Mapping[str, float], pairing: Pairing | None) -> str:
+    cell = format_value(means.get(name))
     if pairing and name in pairing.leads:
         cell += f"  {format_lead(pairing.leads[name])}"
     return cell

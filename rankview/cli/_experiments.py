@@ -79,7 +79,10 @@ def add_evaluate(commands: Commands) -> None:
         help="TREC runs or score files; the first is the reference",
     )
     parser.add_argument(
-        "--metrics", metavar="A,B", help="ndcg, mrr, map, precision or recall, with any @cut-off"
+        "--metrics",
+        metavar="A,B",
+        help="ndcg, mrr, map, precision, recall, success, err or judged, with any @cut-off; "
+        "bpref or r-precision",
     )
     parser.add_argument(
         "--convention",
@@ -102,9 +105,16 @@ def add_evaluate(commands: Commands) -> None:
         choices=["zero", "one", "skip"],
         help="what a query with nothing relevant counts as",
     )
+    parser.add_argument(
+        "--all-queries", action="store_true", help="count a judged query that a run lacks as 0"
+    )
+    parser.add_argument(
+        "--drop-self-hits", action="store_true", help="leave out a document with its query's id"
+    )
     parser.add_argument("--per-query", action="store_true", help="also give each query's values")
     _options.add_json(parser)
-    names = ("judgments", "unjudged", "query", "doc_id", "label", "grades", "encoding")
+    names = ["judgments", "unjudged", "query", "doc_id", "label", "grades"]
+    names += ["encoding", "columns", "delimiter", "sheet"]
     fields = [field for field in column_options("key", "role", "file") if field.name in names]
     _options.add_column_fields(parser, fields)
 
@@ -122,6 +132,8 @@ def _evaluate(arguments: Arguments) -> None:
         gain=arguments.gain,
         relevant=arguments.relevant,
         no_relevant=arguments.no_relevant,
+        all_queries=arguments.all_queries,
+        drop_self_hits=arguments.drop_self_hits,
     )
     options = ColumnOptions(**_options.column_values(arguments))
     result = measure_runs(arguments.paths, options, settings, per_query=arguments.per_query)

@@ -50,7 +50,10 @@ def _raw_figures(assessment: Assessment) -> str:
 
 
 def _standings_table(assessment: Assessment, by_split: Mapping[str, Standings]) -> str:
-    names = list(dict.fromkeys([assessment.metric, *_SHOWN_METRICS]))
+    measured = next(iter(by_split.values())).model  # Not every metric can be corrected.
+    names = [
+        name for name in dict.fromkeys([assessment.metric, *_SHOWN_METRICS]) if name in measured
+    ]
     titles = _lower_case_titles(assessment)
 
     def cells(means: Mapping[str, float]) -> list[str]:
@@ -117,7 +120,7 @@ def _run_cell(run: RunFigures, name: str) -> str:
 def _rules_note(result: RunsResult) -> str:
     sentences = [f"The gain is {result.gain}."]
     if result.convention == "trec":
-        sentences.append("These are trec_eval's rules.")
+        sentences.append("These are trec_eval's rules, as of its version 9.0.")
     else:
         sentences.append("All but recall measure the candidates alone.")
         sentences.append("Papers use --convention trec.")
@@ -131,4 +134,4 @@ def format_value(value: float | None) -> str:
 
 
 def format_lead(lead: Lead) -> str:
-    return f"{lead.value:+.4f} ({lead.low:+.4f} to {lead.high:+.4f})"
+    return f"{lead.value:+.4f} ({lead.interval_text()})"

@@ -1,7 +1,13 @@
 from ._gate import judge as judge, least_change as least_change, warnings_about as warnings_about
 from ._naming import ScoredList as ScoredList, name_scores as name_scores
 from ._ranker import Ranker as Ranker, boosts_of as boosts_of
-from ._settings import Evaluation as Evaluation, for_stopping as for_stopping, measure as measure
+from ._settings import (
+    Evaluation as Evaluation,
+    corrected_metrics as corrected_metrics,
+    for_stopping as for_stopping,
+    measure as measure,
+    suited_to as suited_to,
+)
 from .assessment._assessment import assess as assess
 from .assessment._importance import permutation_importance as permutation_importance
 from .assessment._slices import check_slices as check_slices, slice_values as slice_values
@@ -10,11 +16,11 @@ from .metrics._intervals import (
     paired_interval as paired_interval,
     paired_lead as paired_lead,
 )
+from .metrics._judged_runs import RunSettings as RunSettings
 from .metrics._metrics import NO_RELEVANT_WORDS as NO_RELEVANT_WORDS, evaluate as evaluate
 from .metrics._run_results import RunFigures as RunFigures, RunsResult as RunsResult
 from .metrics._runs import (
     USUAL_METRICS as USUAL_METRICS,
-    RunSettings as RunSettings,
     evaluate_runs as evaluate_runs,
     measure_runs as measure_runs,
 )

@@ -1,6 +1,7 @@
 """Whether a model may replace the one that is served, and what its user should know."""
 
 from rankview.evaluation._settings import Evaluation
+from rankview.evaluation.metrics._intervals import Lead
 from rankview.evaluation.results._assessment import Assessment
 from rankview.evaluation.results._result import Verdict
 
@@ -30,7 +31,7 @@ def judge(
         change = _change(value, previous, has_previous)
         blessed = value >= evaluation.floor and change > least_change(evaluation)
 
-    measured = f"eval {_metric_title(assessment)} is {value:.4f}"
+    measured = f"eval {assessment.metric_title} is {value:.4f}"
     if previous is not None:
         measured += f", against {previous:.4f} for the last blessed model"
     elif has_previous:
@@ -58,12 +59,6 @@ def _change(value: float, previous: float | None, has_previous: bool) -> float:
         # What cannot be compared counts as perfect, so that replacing it is the user's choice.
         return value - _PERFECT
     return value - previous
-
-
-def _metric_title(assessment: Assessment) -> str:
-    if assessment.is_corrected:
-        return f"{assessment.metric} (corrected for position)"
-    return assessment.metric
 
 
 def warnings_about(assessment: Assessment) -> list[str]:
@@ -99,11 +94,17 @@ def _lost_to_baseline(assessment: Assessment, split: str) -> str | None:
             chance = ", so this may be chance" if lead.high >= 0 else ""
             return (
                 f"On {split}, the model loses to {description} "
-                f"by {-lead.value:.4f} {_metric_title(assessment)}. "
-                f"The 95% interval of its lead is {lead.low:+.4f} to {lead.high:+.4f}{chance}. "
+                f"by {-lead.value:.4f} {assessment.metric_title}. "
+                f"{_interval_sentence(lead)}{chance}. "
                 "More queries or better features may help."
             )
     return None
+
+
+def _interval_sentence(lead: Lead) -> str:
+    if lead.has_interval:
+        return f"The 95% interval of its lead is {lead.interval_text()}"
+    return f"There are {lead.interval_text()}"
 
 
 def _trains_on_later_lists(assessment: Assessment) -> bool:

@@ -5,9 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rankview._progress import log
 from rankview.errors import UsageError
-from rankview.evaluation.metrics._metrics import METRICS, check_no_relevant, metric_names
-from rankview.evaluation.metrics._weighted import WeightedValues, weighted_metrics
+from rankview.evaluation.metrics._metrics import (
+    METRICS,
+    check_no_relevant,
+    kind_and_cutoff,
+    metric_names,
+)
+from rankview.evaluation.metrics._weighted import WeightedValues, can_be_corrected, weighted_metrics
+from rankview.features import FeatureConfig
+
+_DECIDING_KINDS = ("ndcg", "mrr", "map", "precision", "recall")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,6 +41,10 @@ class Evaluation:
         slices = [self.slices] if isinstance(self.slices, str) else self.slices
         object.__setattr__(self, "slices", tuple(slices))
         object.__setattr__(self, "metric", metric_names([self.metric])[0])
+        if kind_and_cutoff(self.metric)[0] not in _DECIDING_KINDS:
+            raise UsageError(
+                f"{self.metric} is for `evaluate`. Train by one of: {', '.join(_DECIDING_KINDS)}."
+            )
         check_no_relevant(self.no_relevant)
         _require_share("tolerance", self.tolerance)
         _require_share("floor", self.floor)
@@ -40,6 +53,26 @@ class Evaluation:
     def metrics(self) -> tuple[str, ...]:
         """The names of all metrics that are reported: the usual ones, and the deciding one."""
         return tuple(dict.fromkeys([*METRICS, self.metric]))
+
+
+def corrected_metrics(evaluation: Evaluation) -> tuple[str, ...]:
+    """Returns those of the reported metrics that are also given corrected for position."""
+    return tuple(filter(can_be_corrected, evaluation.metrics))
+
+
+def suited_to(config: FeatureConfig, evaluation: Evaluation) -> Evaluation:
+    """Returns the settings, with NDCG to decide if the data is a click log that needs it."""
+    if not config.with_role("position") or can_be_corrected(evaluation.metric):
+        return evaluation
+    _, _, cutoff = evaluation.metric.partition("@")
+    replacement = f"ndcg@{cutoff}" if cutoff else Evaluation.metric
+    log.warning(
+        "%s cannot be corrected for position, and would favour the logged order. "
+        "So %s stops the training and decides. --metric also takes map, precision and recall.",
+        evaluation.metric,
+        replacement,
+    )
+    return dataclasses.replace(evaluation, metric=replacement)
 
 
 def _require_share(name: str, value: float) -> None:

@@ -24,7 +24,7 @@ def compare(folders: Sequence[storage.Path]) -> dict[str, Any]:
 
     The result is `{"runs", "differences"}`. Each run after the first has `paired`, with its lead
     over the first for each split and metric, and `unpaired`, with the reason for each split that
-    has none.
+    has none. A run on a click log has `corrected` beside its raw `metrics`.
     """
     return compare_runs(folders).to_json()
 
@@ -65,7 +65,17 @@ def _summarize(run: StoredRun, first: StoredRun | None) -> ComparedRun:
             except _CannotPair as reason:
                 unpaired[split] = str(reason)
     means = {name: split.raw.model for name, split in splits.items()}
-    return ComparedRun(run.folder, run.assessment.metric, means, paired, unpaired)
+    corrected = _corrected_means(run)
+    return ComparedRun(run.folder, run.assessment.metric, means, corrected, paired, unpaired)
+
+
+def _corrected_means(run: StoredRun) -> dict[str, dict[str, float]]:
+    by_split = {}
+    for name, split in run.assessment.splits.items():
+        if split.corrected and name in run.list_metrics:
+            unbiased = run.list_metrics[name].corrected_metrics
+            by_split[name] = {metric: split.corrected.model[metric] for metric in unbiased}
+    return by_split
 
 
 def _pair(first: StoredRun, other: StoredRun, split: str) -> Pairing:
@@ -141,4 +151,5 @@ def _values_at(
     by_metric = lists.corrected if is_corrected else lists.raw
     if by_metric is None:
         raise _CannotPair("one of them kept no corrected metrics for each list; run it again")
-    return dict(zip(lists.metrics, by_metric[..., rows].astype(float)))
+    names = lists.corrected_metrics if is_corrected else lists.metrics
+    return dict(zip(names, by_metric[..., rows].astype(float)))

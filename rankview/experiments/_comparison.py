@@ -29,6 +29,7 @@ class ComparedRun:
     folder: str
     metric: str  # The one that decided in this run.
     means: dict[str, dict[str, float]]  # By split, and then by metric.
+    corrected: dict[str, dict[str, float]]  # The same, corrected for position. Empty without one.
     paired: dict[str, Pairing]  # By split.
     unpaired: dict[str, str]  # For each other split, why it has no pairing.
 
@@ -38,6 +39,8 @@ class ComparedRun:
             "metric": self.metric,
             "metrics": self.means,
         }
+        if self.corrected:
+            stored["corrected"] = self.corrected
         if self.paired or self.unpaired:
             stored["paired"] = {split: pairing.to_json() for split, pairing in self.paired.items()}
             stored["unpaired"] = self.unpaired

@@ -9,7 +9,7 @@ from rankview import storage
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation, Result, ScoredList
+from rankview.evaluation import Evaluation, Result, ScoredList, suited_to
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline import (
@@ -65,9 +65,11 @@ def cross_validate(
         cache = StepCache(folder.work)
         staged = stage(window, options, None, cache)
         config = finalize_config(staged, config_file, folder, training, evaluation)
+        evaluation = suited_to(config, evaluation)
         job = Job(folder, staged, config, options.transposed, training, evaluation, served=None)
         with folder.noise_to_log():
             result = _run_folds(job, folds, format, cache)
+        staged.config.save(folder.measured_config, overwrite=True)
     for warning in result.verdict.warnings:
         log.warning("%s", warning)
     return result.to_json()
@@ -110,7 +112,7 @@ def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Resu
         evaluated,
         by_fold[0].logs,
         job.folder.path,
-        findings=job.staged.findings,
+        findings=job.staged.all_findings,
         options=options_of(job.training, job.evaluation),
     )
 

@@ -56,12 +56,17 @@ class OutOfFold:
         assessment, list_metrics = assess(
             self._rankers[0], files, evaluation, previous=None, score_records=self._score_by_fold
         )
-        fold_means = self._means_by_fold(evaluation, list_metrics["test"].raw)
+        lists = list_metrics["test"]
+        list_folds = self._list_folds()
+        fold_means = _means_by_fold(lists.metrics, lists.raw, list_folds)
+        deciding_means = fold_means
+        if lists.corrected is not None:
+            deciding_means = _means_by_fold(lists.corrected_metrics, lists.corrected, list_folds)
         first_fold = self._folds.splits(self._dealt, 0)["test"]
         result = Result(
             assessment=assessment,
             importance=permutation_importance(self._rankers[0], first_fold, evaluation),
-            verdict=_verdict(assessment, fold_means),
+            verdict=_verdict(assessment, deciding_means),
             folds=fold_means,
         )
         write_list_metrics(list_metrics, out)
@@ -85,26 +90,28 @@ class OutOfFold:
                 merged[name][document_folds == fold] = scores
         return merged
 
-    def _means_by_fold(
-        self, evaluation: Evaluation, by_metric: np.ndarray
-    ) -> list[dict[str, float]]:
-        """Returns each fold's means, given `[metrics, 2, lists]` for all lists."""
+    def _list_folds(self) -> np.ndarray:
         folds_by_batch = []
         for batch in self._read_batches():
             folds_by_batch.append(self._folds.folds_of([record.data for record in batch]))
-        list_folds = np.concatenate(folds_by_batch)
-        return [
-            weighted_means(evaluation.metrics, by_metric[..., list_folds == fold])
-            for fold in range(self._folds.count)
-        ]
+        return np.concatenate(folds_by_batch)
+
+
+def _means_by_fold(
+    names: list[str], by_metric: np.ndarray, list_folds: np.ndarray
+) -> list[dict[str, float]]:
+    """Returns each fold's means, given `[metrics, 2, lists]` for all lists."""
+    return [
+        weighted_means(names, by_metric[..., list_folds == fold]) for fold in np.unique(list_folds)
+    ]
 
 
 def _verdict(assessment: Assessment, fold_means: list[dict[str, float]]) -> Verdict:
     metric = assessment.metric
-    overall = assessment.splits["test"].raw.model[metric]
+    overall = assessment.splits["test"].deciding.model[metric]
     values = [means[metric] for means in fold_means]
     text = (
-        f"Out of fold, {metric} is {overall:.4f}. "
+        f"Out of fold, {assessment.metric_title} is {overall:.4f}. "
         f"The {len(values)} folds range from {min(values):.4f} to {max(values):.4f}."
     )
     return Verdict(text, warnings_about(assessment))

@@ -8,8 +8,8 @@ from rankview import storage
 from rankview.errors import DataError
 from rankview.evaluation import Assessment, ListMetrics
 from rankview.features import FeatureConfig
+from rankview.pipeline import RunFolder
 from rankview.steps import METRICS_FILE, read_list_metrics, read_result
-from rankview.storage import CONFIG_FILE
 
 
 class StoredRun(NamedTuple):
@@ -41,10 +41,9 @@ def read_run(folder: str) -> StoredRun:
 
 
 def _read_config(folder: str) -> FeatureConfig:
-    """Returns the run's config, or an empty one if the folder has none."""
-    as_used = os.path.join(folder, "pipeline", CONFIG_FILE)
-    perhaps_edited = os.path.join(folder, CONFIG_FILE)
-    for path in (as_used, perhaps_edited):
+    """Returns the config that the figures are of, or the nearest that an older run kept."""
+    run_folder = RunFolder(folder)
+    for path in (run_folder.measured_config, run_folder.config_as_written, run_folder.config):
         if storage.exists(path):
             return FeatureConfig.load(path)
     return FeatureConfig()

@@ -1,8 +1,6 @@
 """The options of training."""
 
 import dataclasses
-import hashlib
-import importlib.util
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -13,6 +11,10 @@ from rankview.errors import UsageError
 from rankview.learners.clicks._propensities import read_propensities
 
 LEARNERS = ("network", "trees", "blend")
+
+
+class _ByDefault(str):
+    """A learner that the user did not choose, so that `dataclasses.replace` chooses it anew."""
 
 
 def _require_count(name: str, value: object, least: int) -> None:
@@ -65,7 +67,7 @@ class Training:
         if self.propensities is not None:  # As numbers, they reach a cluster and a cache key.
             object.__setattr__(self, "propensities", read_propensities(self.propensities))
         object.__setattr__(self, "monotone", _parse_directions(self.monotone))
-        object.__setattr__(self, "learner", self.learner or self._usual_learner())
+        object.__setattr__(self, "learner", self._chosen_learner())
         self._check_learner()
         self._check_values()
 
@@ -79,12 +81,14 @@ class Training:
         """`propensities` as numbers, however they were given."""
         return None if self.propensities is None else read_propensities(self.propensities)
 
-    def _usual_learner(self) -> str:
+    def _chosen_learner(self) -> str:
+        if self.learner and not isinstance(self.learner, _ByDefault):
+            return self.learner
         if self.scorer:
-            return "network"
+            return _ByDefault("network")
         if self.monotone:
-            return "trees"
-        return "blend"
+            return _ByDefault("trees")
+        return _ByDefault("blend")
 
     def _check_learner(self) -> None:
         if self.learner not in LEARNERS:
@@ -133,18 +137,3 @@ def _parse_directions(monotone: Any) -> tuple[tuple[str, str], ...]:
             )
         directions[name] = signs[sign]
     return tuple(sorted(directions.items()))
-
-
-def scorer_digest(training: Training) -> str | None:
-    """Returns a hash of a user's scorer, where its source is at hand, so that an edit retrains."""
-    if not training.scorer:
-        return None
-    source = training.scorer.rpartition(":")[0]
-    try:
-        if source and not source.endswith(".py"):
-            spec = importlib.util.find_spec(source)
-            if spec and spec.origin:
-                source = spec.origin
-        return hashlib.sha256(storage.read_bytes(source)).hexdigest()
-    except (OSError, ImportError):
-        return None

@@ -17,8 +17,8 @@ from ._ingest import (
 from ._keys import (
     all_files as all_files,
     digest as digest,
+    files_of_options as files_of_options,
     fingerprint as fingerprint,
-    side_table_files as side_table_files,
 )
 from ._outputs import (
     BASELINE as BASELINE,

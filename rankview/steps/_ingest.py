@@ -30,7 +30,7 @@ from rankview.records import (
     split_of,
 )
 from rankview.steps._splitting import assign_splits, find_time_cuts
-from rankview.storage import matching_files
+from rankview.storage import files_in
 from rankview.tables import Piece, joined_lists, list_pieces, query_prefixes
 
 # Beam groups pieces by shard, so both travel as plain tuples.
@@ -85,7 +85,7 @@ class Ingestion(NamedTuple):
         """Returns the shards of each split, and refuses an empty one. All workers have ended."""
         for folder in self.folders.values():
             storage.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
-        shards = {split: matching_files(folder) for split, folder in self.folders.items()}
+        shards = {split: files_in(folder) for split, folder in self.folders.items()}
         for split, files in shards.items():
             if not files:
                 raise DataError(

@@ -13,6 +13,7 @@ from rankview.errors import ConfigError
 from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig
 from rankview.learners import Training, scorer_digest
+from rankview.steps._keys import code_digest
 
 SETTINGS = "settings"  # The name of the parameter that carries them.
 # A longer config is compressed, since Linux limits an argument to 128 KiB.
@@ -29,9 +30,10 @@ class ConfigAtPath(FeatureConfig):
 def encode_settings(**settings: Any) -> str:
     """Returns canonical JSON for a step's parameter, which is part of its cache key.
 
-    The key does not cover installed code, so the package version goes in too.
+    The key does not cover installed code, so the package's version and hash go in too.
     """
-    return json.dumps({"version": __version__, **settings}, sort_keys=True, default=_encode_value)
+    settings |= {"version": __version__, "code": code_digest()}
+    return json.dumps(settings, sort_keys=True, default=_encode_value)
 
 
 def encode_training_settings(

@@ -88,7 +88,7 @@ def test_corrected_metric_counts_a_click_by_its_boost():
         (1 + 4 / np.log2(3)) / 5
     )
     assert weighted_mean(
-        measure(Evaluation(metric="mrr"), labels, scores, sizes, boosts)
+        measure(Evaluation(metric="map"), labels, scores, sizes, boosts)
     ) == pytest.approx((1 + 4 / 2) / 5)
 
 

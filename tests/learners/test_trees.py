@@ -1,5 +1,7 @@
 """The tree learner, and the blend."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from rankview.evaluation import measure
 from rankview.learners import ListStore
 from rankview.learners._shares import choose_share
 from rankview.learners.trees import _fit, _recipes
+from rankview.learners.trees._boosting import Booster
 from rankview.signals import Signals, learn_statistics
 from tests.support.models import fit_on
 
@@ -130,3 +133,27 @@ def test_learner_follows_from_the_other_options():
     ):
         with pytest.raises(UsageError):
             Training(**wrong)
+
+
+def test_a_learner_that_was_not_chosen_is_chosen_anew_in_a_copy():
+    assert dataclasses.replace(Training(), monotone={"price": "-"}).learner == "trees"
+    assert dataclasses.replace(Training(learner="blend"), monotone="price:-").learner == "blend"
+
+
+@pytest.mark.trains
+def test_a_forest_goes_on_after_a_round_whose_columns_give_no_split(tmp_path, table, monkeypatch):
+    rows = np.arange(len(table))
+    rare_flags = {f"flag_{number}": (rows % 200 == number) * 1.0 for number in range(3)}
+    stopped = []
+    add_tree = Booster.add_tree
+
+    def add_and_note(booster):
+        could_grow = add_tree(booster)
+        if not could_grow:
+            stopped.append(booster.tree_count)
+        return could_grow
+
+    monkeypatch.setattr(Booster, "add_tree", add_and_note)
+    data = table[["qid", "price", "label"]].assign(**rare_flags)
+    fitted(tmp_path, data, Training(learner="trees", list_signals=False))
+    assert [trees for trees in stopped if trees < 50] == []

@@ -266,3 +266,17 @@ def test_late_damage_to_a_gzip_file_loses_and_repeats_no_earlier_record(tmp_path
             record["examples"][0]["n"][0] for record in rankview.read_lists(tmp_path / "a")
         )
     assert found == list(range(100))
+
+
+@pytest.mark.parametrize("options, count", [({}, 2), ({"time": "day"}, None)])
+def test_a_group_in_both_splits_is_found_unless_they_are_split_by_time(tmp_path, options, count):
+    header = "qid,search,day,price,label\n"
+    (tmp_path / "a.csv").write_text(f"{header}1,tent,1,1,1\n2,mug,1,2,1\n3,pole,1,3,1\n")
+    (tmp_path / "b.csv").write_text(
+        f"{header}4,hat,2,1,1\n5,mug,2,2,1\n6,tent,2,3,1\n7,mug,2,3,1\n"
+    )
+    result = rankview.verify(
+        tmp_path / "a.csv", eval_paths=tmp_path / "b.csv", group="search", **options
+    )
+    counts = {finding["code"]: finding["count"] for finding in result["findings"]}
+    assert counts.get("group_overlap") == count

@@ -1,7 +1,7 @@
 """The model and its rivals on the same lists, measured batch by batch."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -24,8 +24,9 @@ class Contest:
     Only what a later figure needs is kept.
     """
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, metrics: Sequence[str]) -> None:
         self._evaluation = evaluation
+        self.metrics = list(metrics)
         # By scorer: the `[metrics, 2, 1]` sums over all lists, and the deciding metric by batch.
         self._totals: dict[str, np.ndarray] = {}
         self._deciding: dict[str, list[WeightedValues]] = defaultdict(list)
@@ -47,7 +48,7 @@ class Contest:
                 its_scores,
                 batch.list_sizes,
                 evaluation.no_relevant,
-                evaluation.metrics,
+                self.metrics,
                 boosts,
             )
             self._deciding[scorer].append(by_metric[evaluation.metric])
@@ -82,7 +83,7 @@ class Contest:
         return Standings(self._means("model"), baselines, parts)
 
     def _means(self, scorer: str) -> Means:
-        return weighted_means(self._evaluation.metrics, self._totals[scorer])
+        return weighted_means(self.metrics, self._totals[scorer])
 
     def _deciding_by_list(self, scorer: str) -> WeightedValues:
         return np.concatenate(self._deciding[scorer], axis=1)

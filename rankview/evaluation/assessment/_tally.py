@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from rankview.evaluation._settings import Evaluation
+from rankview.evaluation._settings import Evaluation, corrected_metrics
 from rankview.evaluation.assessment._contest import Contest
 from rankview.evaluation.assessment._slices import SliceTally
 from rankview.evaluation.assessment._trec_tally import TrecTally
@@ -25,8 +25,8 @@ class Tally:
 
     def __init__(self, evaluation: Evaluation) -> None:
         self._evaluation = evaluation
-        self._raw = Contest(evaluation)
-        self._corrected = Contest(evaluation)
+        self._raw = Contest(evaluation, evaluation.metrics)
+        self._corrected = Contest(evaluation, corrected_metrics(evaluation))
         self._trec = TrecTally(evaluation.metric)
         self._slices = SliceTally(evaluation)
         self._counts = _CountTally()
@@ -60,6 +60,7 @@ class Tally:
         """Leaves a scorer out of the standings, since it could not score all lists."""
         self._raw.drop_rival(scorer)
         self._corrected.drop_rival(scorer)
+        self._trec.drop_rival(scorer)
 
     def result(self) -> SplitResult:
         groups = self._all_groups()
@@ -79,6 +80,7 @@ class Tally:
             groups=self._all_groups(),
             raw=self._raw.model_by_list(),
             corrected=None if self._corrected.is_empty else self._corrected.model_by_list(),
+            corrected_metrics=self._corrected.metrics,
         )
 
     def _all_groups(self) -> np.ndarray | None:

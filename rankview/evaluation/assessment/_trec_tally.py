@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rankview.evaluation.metrics._metrics import per_list
 from rankview.evaluation.metrics._ranking import owners_of
-from rankview.evaluation.metrics._trec import TREC_RULES, Labelled, gather_lists, in_trec_order
+from rankview.evaluation.metrics._trec import TREC_RULES, Labelled, RunLists
 from rankview.evaluation.results._split import TrecFigures
 from rankview.features import Feature
 from rankview.records import ListBatch, row_keys
@@ -18,7 +17,8 @@ class TrecTally:
     def __init__(self, metric: str) -> None:
         self._names = list(dict.fromkeys([metric, "ndcg@10", "map", "recall"]))
         self._totals: dict[str, np.ndarray] = {}  # `[metrics]` for each scorer.
-        self._lists = 0  # Those that have a relevant document.
+        self._lists = 0  # Those that are judged.
+        self._lists_with_relevant = 0
 
     def add(self, batch: ListBatch, scores: Mapping[str, np.ndarray]) -> None:
         """Adds a batch, unless it lacks document ids or the counts of unretrieved documents."""
@@ -27,33 +27,42 @@ class TrecTally:
         if not (unretrieved and document_id):
             return
         retrieved = Labelled(batch.labels.clip(0), owners_of(batch.list_sizes))
-        missed = _missed_documents(batch, unretrieved)
+        missed, is_judged = _read_unretrieved(batch, unretrieved)
         ids = np.array(row_keys(batch, [document_id]), object)
         _, id_ranks = np.unique(ids, return_inverse=True)
         for scorer, its_scores in scores.items():
-            lists = gather_lists(retrieved, in_trec_order(its_scores, id_ranks), missed, len(batch))
-            by_metric = per_list(*lists, "skip", self._names, TREC_RULES)
+            lists = RunLists(retrieved, its_scores, id_ranks, missed, len(batch))
+            by_metric = lists.measure(self._names, TREC_RULES, "skip")
+            # A judged query with nothing relevant adds 0 here, and 1 to the count of lists.
             batch_totals = np.nansum(np.array(list(by_metric.values())), axis=1)
             self._totals[scorer] = self._totals.get(scorer, 0) + batch_totals
-        # Every scorer skips the same lists, so the last one speaks for all.
-        is_skipped = np.isnan(by_metric[self._names[-1]])
-        self._lists += int((~is_skipped).sum())
+        self._lists += int(is_judged.sum())
+        self._lists_with_relevant += int((~np.isnan(by_metric["recall"])).sum())
+
+    def drop_rival(self, scorer: str) -> None:
+        self._totals.pop(scorer, None)
 
     def result(self) -> TrecFigures | None:
-        """Returns the means, or None if no list was counted."""
-        if not self._lists:
+        """Returns the means, or None if no list has a relevant document."""
+        if not self._lists_with_relevant:
             return None
         scorers = {
             scorer: dict(zip(self._names, (totals / self._lists).tolist()))
             for scorer, totals in self._totals.items()
         }
         del scorers["random"]  # Under these rules it would be an order by id.
-        return TrecFigures(self._lists, scorers["model"]["recall"], scorers)
+        recall = scorers["model"]["recall"] * self._lists / self._lists_with_relevant
+        return TrecFigures(self._lists, recall, scorers)
 
 
-def _missed_documents(batch: ListBatch, unretrieved: Feature) -> Labelled:
-    """Returns the relevant documents that the lists lack, from pairs of a grade and a count."""
+def _read_unretrieved(batch: ListBatch, unretrieved: Feature) -> tuple[Labelled, np.ndarray]:
+    """Returns the relevant documents that the lists lack, and whether each list is judged.
+
+    They are stored as pairs of a grade and a count. A negative grade marks a query that has no
+    judgments.
+    """
     grades, counts = batch.values(unretrieved.name).reshape(-1, 2).T
     counts = counts.astype(int)
-    pairs_in_list = np.diff(batch.row_splits(unretrieved.name)) // 2
-    return Labelled(grades.repeat(counts), owners_of(pairs_in_list).repeat(counts))
+    owners = owners_of(np.diff(batch.row_splits(unretrieved.name)) // 2)
+    is_judged = ~np.isin(np.arange(len(batch)), owners[grades < 0])
+    return Labelled(grades.repeat(counts), owners.repeat(counts)), is_judged

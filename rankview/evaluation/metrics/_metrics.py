@@ -21,6 +21,9 @@ METRICS = (
     "precision@5",
     "precision@10",
 )
+JUDGED = "judged"  # The share of the top documents that have a label.
+_WITHOUT_CUTOFF = ("r-precision", "bpref")
+_OTHER_SPELLINGS = {"^p@": "precision@", "^r[-_]?prec(ision)?$": "r-precision"}
 # What a list with nothing relevant counts as under each rule, as a value and in words.
 _NO_RELEVANT = {"zero": 0.0, "one": 1.0, "skip": np.nan}
 NO_RELEVANT_WORDS = {"zero": "count as 0", "one": "count as 1", "skip": "are skipped"}
@@ -40,11 +43,15 @@ def metric_names(names: str | Sequence[str]) -> list[str]:
 
 def _checked_name(name: str) -> str:
     """Returns a name in our spelling. It must be a kind of metric, with any cut-off or none."""
-    spelled = re.sub("^p@", "precision@", name.strip().lower())
+    spelled = name.strip().lower()
+    for pattern, ours in _OTHER_SPELLINGS.items():
+        spelled = re.sub(pattern, ours, spelled)
     kind, at_sign, cutoff = spelled.partition("@")
-    if kind not in KINDS:
-        known = [f"{known_kind}{at_sign}{cutoff}" for known_kind in KINDS]
+    if kind not in (*KINDS, JUDGED):
+        known = [f"{known_kind}{at_sign}{cutoff}" for known_kind in (*KINDS, JUDGED)]
         raise UsageError(f"There is no metric {name!r}. {suggest(spelled, known)}")
+    if at_sign and kind in _WITHOUT_CUTOFF:
+        raise UsageError(f"{kind} has no cut-off, got {name!r}.")
     if at_sign and not re.fullmatch(r"[1-9][0-9]{0,8}", cutoff):
         raise UsageError(
             f"A cut-off is a whole number of 1 or more, as in {kind}@10, got {name!r}."
@@ -155,8 +162,11 @@ def per_list(
     by_metric = {}
     for name in names:
         kind, cutoff = kind_and_cutoff(name)
+        if kind == JUDGED:
+            by_metric[name] = Ranking(labels >= 0, scores, sizes, Rules()).precision(cutoff)
+            continue
         with np.errstate(invalid="ignore", divide="ignore"):
             values = KINDS[kind](ranking, cutoff)
-        is_defined = ranking.has_gain if kind == "ndcg" else ranking.relevant_counts > 0
+        is_defined = ranking.has_gain if kind in ("ndcg", "err") else ranking.relevant_counts > 0
         by_metric[name] = np.where(is_defined, values, _NO_RELEVANT[no_relevant])
     return by_metric

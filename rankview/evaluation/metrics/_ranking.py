@@ -10,6 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankview.errors import DataError
+
+_ERR_TOP_GRADE = 4  # As in gdeval, the script of TREC's Web track.
+_TINY = 1e-300
+
 
 class Rules(NamedTuple):
     """The choices on which conventions differ."""
@@ -32,10 +37,17 @@ class Ranking:
 
     The private arrays have a value for each document. The public ones, and the metrics, have one
     for each list. A metric means nothing for a list without a hit.
+
+    With `boosts`, each hit counts as that many in precision, recall and average precision.
     """
 
     def __init__(
-        self, labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray, rules: Rules
+        self,
+        labels: np.ndarray,
+        scores: np.ndarray,
+        sizes: np.ndarray,
+        rules: Rules,
+        boosts: np.ndarray | None = None,
     ) -> None:
         self._rules = rules
         self._list_count = len(sizes)
@@ -50,6 +62,9 @@ class Ranking:
             self._is_hit = self._labels > 0
         else:
             self._is_hit = self._labels >= rules.relevant
+        self._hits = self._is_hit.astype(float)
+        if boosts is not None:
+            self._hits *= boosts[is_labelled][order]
 
         labelled_sizes = np.bincount(self._owners, minlength=self._list_count)
         self._list_starts = (np.cumsum(labelled_sizes) - labelled_sizes)[self._owners]
@@ -59,9 +74,9 @@ class Ranking:
         self._ties = np.cumsum(starts_tie) - 1  # The number of each document's tie.
         self._tie_starts = np.flatnonzero(starts_tie)[self._ties]
         self._tie_sizes = np.bincount(self._ties)[self._ties]
-        self._tie_hits = self._sum_over_tie(self._is_hit)
+        self._tie_hits = self._sum_over_tie(self._hits)
 
-        self.relevant_counts = self._sum_by_list(self._is_hit)
+        self.relevant_counts = self._sum_by_list(self._hits)
         self.has_gain = self._sum_by_list(self._labels > 0) > 0
 
     def ndcg(self, cutoff: float) -> np.ndarray:
@@ -87,11 +102,60 @@ class Ranking:
     def average_precision(self, cutoff: float) -> np.ndarray:
         # Given a hit at this rank, the tie's other hits spread evenly over its other ranks.
         other_ranks = np.maximum(self._tie_sizes - 1, 1)
-        tied_hits_above = self._places_in_tie() * (self._tie_hits - 1) / other_ranks
+        # The hit itself counts as 1, unless it is boosted.
+        own_hit = self._sum_over_tie(self._hits**2) / self._tie_hits.clip(_TINY)
+        tied_hits_above = self._places_in_tie() * (self._tie_hits - own_hit) / other_ranks
         precisions = (self._hits_above_tie() + tied_hits_above + 1) / self._ranks
         return self._sum_by_list(self._hit_chances(cutoff) * precisions) / self.relevant_counts
 
+    def r_precision(self, _: float) -> np.ndarray:
+        """Returns the precision at as many ranks as the list has hits."""
+        is_within = self._ranks <= self.relevant_counts[self._owners]
+        return self._sum_by_list(self._hit_chances(np.inf) * is_within) / self.relevant_counts
+
+    def bpref(self, _: float) -> np.ndarray:
+        """Returns the mean over the hits of 1 less the share of the misses that stand above.
+
+        A miss is judged and not relevant. No more misses count than the list has hits.
+        """
+        most_misses = self.relevant_counts[self._owners]
+        list_misses = self._sum_by_list(~self._is_hit)[self._owners]
+        above_tie = self._tie_starts - self._list_starts - self._hits_above_tie()
+        above_tie = np.minimum(above_tie, most_misses)
+        # Any number of the tie's own misses is as likely to come first, until the limit is met.
+        tied = self._tie_sizes - self._tie_hits
+        room = np.minimum(tied, most_misses - above_tie)
+        misses_above = above_tie + (room * (room + 1) / 2 + (tied - room) * room) / (tied + 1)
+        earned = 1 - misses_above / np.minimum(list_misses, most_misses).clip(1)
+        return self._sum_by_list(earned * self._hits * self._is_retrieved) / self.relevant_counts
+
+    def expected_reciprocal_rank(self, cutoff: float) -> np.ndarray:
+        """Returns the mean of 1 / rank at which a user stops, who reads down until satisfied."""
+        if self._labels.max(initial=0) > _ERR_TOP_GRADE:
+            raise DataError(
+                f"err is defined for labels up to {_ERR_TOP_GRADE}, and one is "
+                f"{self._labels.max():g}. Change the labels with --grades, or use ndcg."
+            )
+        passes = 1 - (np.exp2(self._labels) - 1) / 2**_ERR_TOP_GRADE
+        log_passes_above = np.cumsum(np.log(passes)) - np.log(passes)
+        reaches_tie = np.exp(
+            log_passes_above[self._tie_starts] - log_passes_above[self._list_starts]
+        )
+        stops = 1 - passes  # Given that the tie is reached.
+        is_open_tie = (self._tie_sizes > 1) & (self._places_in_tie() == 0) & (self._ranks <= cutoff)
+        for start in np.flatnonzero(is_open_tie):
+            tie = slice(start, start + self._tie_sizes[start])
+            stops[tie] = _stops_in_any_order(passes[tie])
+        return self._sum_by_list(reaches_tie * stops * self._is_within(cutoff) / self._ranks)
+
+    def success(self, cutoff: float) -> np.ndarray:
+        return self._sum_by_list(self._first_hit_chances(cutoff))
+
     def reciprocal_rank(self, cutoff: float) -> np.ndarray:
+        return self._sum_by_list(self._first_hit_chances(cutoff) / self._ranks)
+
+    def _first_hit_chances(self, cutoff: float) -> np.ndarray:
+        """Returns the chance that each rank holds the first hit, and 0 beyond the cut-off."""
         ranks_left = self._tie_sizes - self._places_in_tie()
         # The chance of a hit here, given none so far in this tie. Only the first hit counts.
         hit_chances = np.minimum(self._tie_hits / ranks_left, 1) * (self._hits_above_tie() == 0)
@@ -100,7 +164,7 @@ class Ranking:
         log_misses_above = np.cumsum(log_misses) - log_misses
         none_so_far = np.exp(log_misses_above - log_misses_above[self._tie_starts])
         can_be_first = (ranks_left >= self._tie_hits) & self._is_within(cutoff)
-        return self._sum_by_list(none_so_far * hit_chances * can_be_first / self._ranks)
+        return none_so_far * hit_chances * can_be_first
 
     @functools.cached_property
     def _ideal_labels(self) -> np.ndarray:
@@ -135,8 +199,20 @@ class Ranking:
 
     def _hits_above_tie(self) -> np.ndarray:
         """Returns how many hits of its list stand above each document's tie."""
-        hits_before = np.cumsum(self._is_hit) - self._is_hit
+        hits_before = np.cumsum(self._hits) - self._hits
         return hits_before[self._tie_starts] - hits_before[self._list_starts]
+
+
+def _stops_in_any_order(passes: np.ndarray) -> np.ndarray:
+    """Returns the chance to stop at each place of a tie, given the chance to pass each document."""
+    # Entry t is the chance to pass t documents that are drawn from those so far.
+    goes_on = np.ones(1 + int((passes == 1).sum()))
+    for chance in passes[passes < 1]:
+        is_drawn = np.arange(len(goes_on) + 1) / len(goes_on)
+        without_it = np.append(goes_on, 0)
+        with_it = chance * np.append(0, goes_on)
+        goes_on = (1 - is_drawn) * without_it + is_drawn * with_it
+    return -np.diff(goes_on)
 
 
 # Each kind of metric, as a function of a ranking and a cut-off.
@@ -146,4 +222,8 @@ KINDS: dict[str, Callable[[Ranking, float], np.ndarray]] = {
     "map": Ranking.average_precision,
     "precision": Ranking.precision,
     "recall": Ranking.recall,
+    "success": Ranking.success,
+    "r-precision": Ranking.r_precision,
+    "bpref": Ranking.bpref,
+    "err": Ranking.expected_reciprocal_rank,
 }

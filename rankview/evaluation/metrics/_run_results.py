@@ -26,7 +26,7 @@ class RunFigures:
     """The metrics of one run or score file."""
 
     file: str
-    queries: int  # The judged queries that it has.
+    queries: int  # The judged queries that are counted.
     means: dict[str, float]
     leads: dict[str, RunLead]  # By metric. Empty for the first run.
     per_query: dict[str, dict[str, float | None]] | None  # If asked for. A skipped value is None.

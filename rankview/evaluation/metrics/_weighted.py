@@ -17,11 +17,19 @@ from typing import TypeAlias
 import numpy as np
 
 from rankview.evaluation.metrics._metrics import kind_and_cutoff, per_list
-from rankview.evaluation.metrics._ranking import Ranking, Rules, owners_of
+from rankview.evaluation.metrics._ranking import KINDS, Ranking, Rules
 
 WeightedValues: TypeAlias = np.ndarray
 
 _MAX_BOOSTED_LABEL = 60  # Its gain is 2^label, which must not overflow.
+# MRR is not among them. It depends on documents not being relevant, which no click shows.
+_CORRECTED_KINDS = ("ndcg", "map", "precision", "recall")
+
+
+def can_be_corrected(name: str) -> bool:
+    """Tells whether boosting clicks frees a metric of position bias."""
+    kind, _ = kind_and_cutoff(name)
+    return kind in _CORRECTED_KINDS
 
 
 def weighted_mean(values: WeightedValues) -> float:
@@ -75,18 +83,27 @@ def _corrected_metrics(
 ) -> dict[str, WeightedValues]:
     """Measures each list with its clicks boosted.
 
-    NDCG is the sum of all DCGs over the sum of the ideal ones, since dividing within a list would
-    cancel the boost of a single click. The other metrics weigh a list by its mean boost.
+    A boosted click is 1 on average, wherever it was shown. So a sum over clicks is free of position
+    bias, and so is a sum over pairs of clicks, as in average precision. Dividing within a list is
+    not: it would cancel the boost of a single click. So each metric is a sum over all lists,
+    divided by another that is the same for every ranker.
     """
-    boosted = _boosted_labels(labels, boosts)
-    ranking = Ranking(boosted, scores, sizes, Rules())
-    total_boosts = np.bincount(owners_of(sizes), boosts * (labels > 0), len(sizes))
-    mean_boosts = total_boosts / ranking.relevant_counts.clip(1)
+    by_gain = Ranking(_boosted_labels(labels, boosts), scores, sizes, Rules())
+    by_hits = Ranking(labels, scores, sizes, Rules(), boosts)
     by_metric = {}
-    for name, values in per_list(boosted, scores, sizes, "zero", names).items():
+    for name in names:
         kind, cutoff = kind_and_cutoff(name)
-        weights = ranking.ideal_dcg(cutoff) if kind == "ndcg" else mean_boosts
-        by_metric[name] = np.stack([values * weights, weights])
+        if kind == "ndcg":
+            weights = by_gain.ideal_dcg(cutoff)
+        elif kind == "precision":
+            weights = np.ones(len(sizes))
+        elif kind in _CORRECTED_KINDS:
+            weights = by_hits.relevant_counts
+        else:
+            raise ValueError(f"{name} cannot be corrected for position.")
+        with np.errstate(invalid="ignore", divide="ignore"):
+            values = KINDS[kind](by_gain if kind == "ndcg" else by_hits, cutoff)
+        by_metric[name] = np.stack([np.where(weights > 0, values * weights, 0), weights])
     return by_metric
 
 

@@ -57,6 +57,11 @@ class Assessment:
         """Whether the deciding figures are corrected for position."""
         return self.examination is not None
 
+    @property
+    def metric_title(self) -> str:
+        """The deciding metric, as a sentence names it."""
+        return f"{self.metric} (corrected for position)" if self.is_corrected else self.metric
+
     def rival_titles(self) -> dict[str, str]:
         """Returns what to call each baseline and each part of a blend in a table."""
         titles = {

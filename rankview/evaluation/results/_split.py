@@ -141,8 +141,8 @@ class WorstList:
 class TrecFigures:
     """What trec_eval would say of the model and of each rival."""
 
-    lists: int  # Those that have a relevant document.
-    recall: float  # The share of the relevant documents that are among the candidates.
+    lists: int  # Those whose query is judged.
+    recall: float  # The candidates' share of the relevant documents, where a query has any.
     scorers: dict[str, Means]
 
     def to_json(self) -> Json:

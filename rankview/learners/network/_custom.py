@@ -2,6 +2,8 @@
 
 import importlib
 import runpy
+import sys
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,13 +11,17 @@ import numpy as np
 import tensorflow as tf
 
 from rankview.errors import UsageError
+from rankview.learners._scorer_sources import is_users_own, scorer_sources
 from rankview.learners.network._layers import mean_score, with_embeddings
 from rankview.signals import ModelInputs
+
+_loaded_sources: dict[str, bytes] = {}  # By path.
 
 
 def load_scorer(reference: str) -> Callable[[], Any]:
     """Returns the function that `module:function` or `file.py:function` names."""
     source, _, name = reference.rpartition(":")
+    _forget_edited_modules(reference)
     try:
         if source.endswith(".py"):
             definitions = runpy.run_path(source)
@@ -28,6 +34,19 @@ def load_scorer(reference: str) -> Callable[[], Any]:
     if not callable(definitions.get(name)):
         raise UsageError(f"{source} has no function {name!r}. Define it to return a Keras layer.")
     return definitions[name]
+
+
+def _forget_edited_modules(reference: str) -> None:
+    """Makes Python import the user's modules again, if one has changed since it was loaded."""
+    sources = {path: text for path, text in scorer_sources(reference).items() if is_users_own(path)}
+    if any(_loaded_sources.get(path, text) != text for path, text in sources.items()):
+        for name, module in list(sys.modules.items()):
+            # Not by `getattr`, which would make a lazy module import itself.
+            if isinstance(module, types.ModuleType) and vars(module).get("__file__") in sources:
+                while name:  # Its packages hold on to it.
+                    sys.modules.pop(name, None)
+                    name = name.rpartition(".")[0]
+    _loaded_sources.update(sources)
 
 
 class CustomScorer:

@@ -16,6 +16,7 @@ _SMOOTHING = 0.5  # The gain of an irrelevant document. With none, little data o
 _USUAL_TOP_GRADE = 4  # Labels that end under 1 or over this are scaled to end here.
 _MAX_SCORE = 50  # Its exponential is far from overflow.
 _LEAST_CURVATURE = 1e-9
+_MAX_BARREN_ROUNDS = 100
 
 Gradients = Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]
 
@@ -78,9 +79,15 @@ class Booster:
         return self._model.current_iteration()
 
     def add_tree(self) -> bool:
-        """Grows a tree, and tells whether there was anything left to split."""
-        is_finished = self._model.update(fobj=self._gradients)
-        return not is_finished
+        """Grows a tree, and tells whether there was anything left to split.
+
+        A round sees a sample of the rows and columns, so the next may split where one could not.
+        """
+        for _ in range(_MAX_BARREN_ROUNDS):
+            is_barren = self._model.update(fobj=self._gradients)
+            if not is_barren:
+                return True
+        return False
 
     def scores(self, matrix: np.ndarray, first_tree: int, trees: int) -> np.ndarray:
         return self._model.predict(matrix, first_tree, trees, num_threads=self._threads)

@@ -139,14 +139,17 @@ class _Grower:
         scores = np.zeros(len(matrix))
         best_quality = -np.inf
         best_trees = _CHECK_EVERY
-        for grown in range(0, _MAX_TREES, _CHECK_EVERY):
+        while booster.tree_count < min(best_trees + _PATIENCE, _MAX_TREES):
+            grown = booster.tree_count
             could_grow = all(booster.add_tree() for _ in range(_CHECK_EVERY))
-            if not could_grow or grown - best_trees >= _PATIENCE:
-                break
-            self._bar.update(_CHECK_EVERY)
-            scores += booster.scores(matrix, grown, _CHECK_EVERY)
+            added = booster.tree_count - grown
+            if added:
+                self._bar.update(added)
+                scores += booster.scores(matrix, grown, added)
             quality = self._quality(scores)[0].sum()
             if quality > best_quality:
                 best_quality = quality
-                best_trees = grown + _CHECK_EVERY
+                best_trees = booster.tree_count
+            if not could_grow:
+                break
         return best_trees

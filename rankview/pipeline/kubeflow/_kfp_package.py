@@ -17,7 +17,7 @@ from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
 from rankview import storage
 from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, suggest
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, suited_to
 from rankview.features import FeatureConfig
 from rankview.learners import Training, get_loss
 from rankview.pipeline.local._window import check_spans
@@ -140,6 +140,7 @@ def kfp_package(
     training = training or Training()
     evaluation = evaluation or Evaluation()
     config = trainable_config(config, training, evaluation)
+    evaluation = suited_to(config, evaluation)
     get_loss(training.loss)  # Refuses an unknown loss before a cluster would.
     paths = {
         "train": storage.as_list(train),

@@ -26,10 +26,10 @@ from rankview.serving import config_of, newest_version
 from rankview.steps import (
     REPORT_FILE,
     decode_settings,
+    files_of_options,
     fingerprint,
     read_findings,
     read_result,
-    side_table_files,
 )
 
 Artifact: TypeAlias = Any
@@ -62,7 +62,7 @@ def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, An
 
 def _revision(window: Window, columns: ColumnOptions) -> str:
     """Returns a hash that changes whenever one of the files does, or a side table."""
-    side_tables = side_table_files(columns)
+    side_tables = files_of_options(columns)
     by_span = {span: fingerprint(groups | side_tables) for span, groups in window.items()}
     return steps.digest(by_span)
 

@@ -62,4 +62,4 @@ def _lenient(feature: Feature) -> Feature:
         return dataclasses.replace(feature, default_value=default)
     if feature.text_model:
         return feature
-    return Feature(feature.name, feature.dtype, role=feature.role, bytes_of=feature.bytes_of)
+    return dataclasses.replace(feature, default_value=None, length=None, truncate=False)

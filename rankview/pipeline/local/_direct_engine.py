@@ -24,7 +24,7 @@ from rankview.steps import (
     splitting_config,
     train,
 )
-from rankview.storage import matching_files
+from rankview.storage import files_in
 from rankview.tables import are_elwc
 
 _MODEL = "model"
@@ -129,4 +129,4 @@ def splits_in(span_folders: list[str]) -> Groups:
 
 def _shards_by_split(folder: str) -> Groups:
     splits = storage.names_in(folder)
-    return {split: matching_files(os.path.join(folder, split)) for split in splits}
+    return {split: files_in(os.path.join(folder, split)) for split in splits}

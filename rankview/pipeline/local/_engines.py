@@ -52,6 +52,13 @@ def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storag
                 "Give a local --out, or pass --engine direct."
             )
         engine = "direct"
+    if is_like_pattern(storage.absolute(out)):
+        if engine == "tfx":
+            raise UsageError(
+                f"TFX would take {storage.absolute(out)} for a pattern, and read other folders. "
+                "Give an --out without *, ? and [, or pass --engine direct."
+            )
+        engine = "direct"
     if engine is None:
         engine = "tfx" if importlib.util.find_spec("tfx") else "direct"
     if engine == "tfx":
@@ -60,6 +67,11 @@ def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storag
         raise UsageError("The direct engine does not use Beam. With --beam-arg, pass --engine tfx.")
     require("tensorflow", "Training")
     return engine
+
+
+def is_like_pattern(path: str) -> bool:
+    """Returns whether TensorFlow and Beam, which have no literal paths, would expand this one."""
+    return any(character in path for character in "*?[")
 
 
 def is_beyond_tfx(path: str) -> bool:

@@ -34,8 +34,10 @@ class RunFolder:
         self.is_remote = storage.is_remote(path)
         self.work = storage.absolute(self.file("pipeline"))  # The outputs of the steps.
         self.serving = self.file("serving")
-        self._config = self.file(CONFIG_FILE)  # The user may edit this one.
-        self._config_as_written = os.path.join(self.work, CONFIG_FILE)
+        self.config = self.file(CONFIG_FILE)  # The user may edit this one.
+        self.config_as_written = os.path.join(self.work, CONFIG_FILE)
+        # That of metrics.json. The other two may be of a later run that did not end.
+        self.measured_config = os.path.join(self.work, "measured.yaml")
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -113,12 +115,12 @@ class RunFolder:
 
     def edited_config(self) -> str | None:
         """Returns the path of the folder's config, unless it is absent or as a run wrote it."""
-        if not storage.exists(self._config):
+        if not storage.exists(self.config):
             return None
-        if not storage.exists(self._config_as_written):
-            return self._config
-        if storage.read_bytes(self._config_as_written) != storage.read_bytes(self._config):
-            return self._config
+        if not storage.exists(self.config_as_written):
+            return self.config
+        if storage.read_bytes(self.config_as_written) != storage.read_bytes(self.config):
+            return self.config
         return None
 
     def save_config(self, config: FeatureConfig, source: str | None) -> None:
@@ -126,21 +128,30 @@ class RunFolder:
 
         A config that the user has edited there is kept under another name.
         """
+        self._keep_config_of_earlier_release()
         if source and self._is_own_config(source):
             return
         if self.edited_config():
             self._set_edited_config_aside()
-        config.save(self._config_as_written, overwrite=True)
-        config.save(self._config, overwrite=True)
+        config.save(self.config_as_written, overwrite=True)
+        config.save(self.config, overwrite=True)
+
+    def _keep_config_of_earlier_release(self) -> None:
+        """Keeps the config of the last figures, if they are from before `measured_config` was."""
+        is_needed = storage.exists(self.file(METRICS_FILE)) and not storage.exists(
+            self.measured_config
+        )
+        if is_needed and storage.exists(self.config_as_written):
+            storage.write_bytes(self.measured_config, storage.read_bytes(self.config_as_written))
 
     def _is_own_config(self, path: str) -> bool:
-        if not storage.exists(self._config):
+        if not storage.exists(self.config):
             return False
-        return os.path.realpath(path) == os.path.realpath(self._config)
+        return os.path.realpath(path) == os.path.realpath(self.config)
 
     def _set_edited_config_aside(self) -> None:
         number = 1
         while storage.exists(kept := self.file(f"features-edited-{number}.yaml")):
             number += 1
-        storage.write_bytes(kept, storage.read_bytes(self._config), overwrite=False)
+        storage.write_bytes(kept, storage.read_bytes(self.config), overwrite=False)
         log.info("Your edited %s is now %s.", CONFIG_FILE, kept)

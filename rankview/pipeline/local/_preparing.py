@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from rankview import learners, storage
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
+from rankview.errors import first_few
 from rankview.evaluation import Evaluation
 from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training
@@ -56,6 +57,14 @@ def finalize_config(
     folder.save_config(staged.config, config_file)
     config = trainable_config(staged.config, training, evaluation)
     log.info("Features: %s.", _summary(config))
+    of_query = [feature.name for feature in config.inputs().context]
+    if of_query:
+        log.info(
+            "Of the query, and so one value for each request: %s. "
+            "If one belongs to the documents, move it under examples in %s.",
+            first_few(of_query),
+            folder.config,
+        )
     for finding in staged.findings:
         log.warning("%s", describe_finding(finding))
     return config

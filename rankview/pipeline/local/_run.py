@@ -7,7 +7,7 @@ from typing import Any
 from rankview import storage
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
-from rankview.evaluation import Evaluation, Result, Versions
+from rankview.evaluation import Evaluation, Result, Versions, suited_to
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline.local._engines import Job, Outcome, choose_engine, is_beyond_tfx
@@ -90,6 +90,7 @@ def run(
         cache = StepCache(folder.work)
         staged = stage(window, options, config_of(served) if served else None, cache)
         config = finalize_config(staged, config_file, folder, training, evaluation)
+        evaluation = suited_to(config, evaluation)
         job = Job(folder, staged, config, options.transposed, training, evaluation, served)
         with folder.noise_to_log():
             outcome = _run_on(engine, job, cache, beam_args)
@@ -125,10 +126,11 @@ def _publish(outcome: Outcome, job: Job) -> Result:
         outcome.evaluated,
         outcome.logs,
         folder.path,
-        findings=job.staged.findings,
+        findings=job.staged.all_findings,
         options=options_of(job.training, job.evaluation),
         versions=Versions.of_folders(outcome.pushed, job.served),
     )
+    job.staged.config.save(folder.measured_config, overwrite=True)
     folder.link_logs(outcome.logs)
     if outcome.pushed:
         folder.keep_report(outcome.pushed, folder.path)

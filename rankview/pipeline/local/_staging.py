@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 from rankview import storage
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig, with_date_orders
 from rankview.pipeline.local._configs import (
     with_served_inputs,
     with_served_vector_names,
     without_columns,
 )
+from rankview.pipeline.local._kept_warnings import KeptWarnings, keep_warnings
 from rankview.pipeline.local._step_cache import StepCache, title_with_span
 from rankview.pipeline.local._window import Groups, Span, Window, merge_spans
-from rankview.steps import all_files, check, digest, fingerprint, read_findings, side_table_files
-from rankview.storage import CONFIG_FILE, matching_files
+from rankview.steps import all_files, check, digest, files_of_options, fingerprint, read_findings
+from rankview.storage import CONFIG_FILE, files_in
 from rankview.tables import TableReader, are_tables, convert_groups, open_sources
 
 SpanKeys = dict[Span, str]  # A span's key changes whenever the content of its files does.
@@ -28,6 +29,7 @@ class RecordFiles(NamedTuple):
     spans: Window
     keys: SpanKeys
     columns: ColumnOptions
+    conversion_findings: list[dict[str, Any]]
 
 
 class Staged(NamedTuple):
@@ -37,30 +39,35 @@ class Staged(NamedTuple):
     keys: SpanKeys
     config: FeatureConfig
     findings: list[dict[str, Any]]
+    conversion_findings: list[dict[str, Any]]  # The user has seen these already.
+
+    @property
+    def all_findings(self) -> list[dict[str, Any]]:
+        return self.conversion_findings + self.findings
 
 
 def stage(
     window: Window, columns: ColumnOptions, served: FeatureConfig | None, cache: StepCache
 ) -> Staged:
     """Converts any tables and checks all records. `served` is the config of the served model."""
-    spans, keys, columns = convert_tables(window, columns, served, cache)
+    spans, keys, columns, conversion_findings = convert_tables(window, columns, served, cache)
     files = merge_spans(spans.values())
     checked = cache.run("Check", "checked", (keys, columns), lambda out: check(files, columns, out))
     config = columns.config or FeatureConfig.load(os.path.join(checked, CONFIG_FILE))
-    return Staged(spans, keys, config, read_findings(checked))
+    return Staged(spans, keys, config, read_findings(checked), conversion_findings)
 
 
 def convert_tables(
     window: Window, columns: ColumnOptions, served: FeatureConfig | None, cache: StepCache
 ) -> RecordFiles:
     """Converts the input if it is tables. Record files stay where they are."""
-    side_tables = side_table_files(columns)
+    side_tables = files_of_options(columns)
     keys = {span: fingerprint(groups | side_tables) for span, groups in window.items()}
     if are_tables(all_files(merge_spans(window.values()))):
         records = _Tables(window, keys, columns, cache).convert(served)
     else:
         _check_record_options(columns)
-        records = RecordFiles(window, keys, columns)
+        records = RecordFiles(window, keys, columns, conversion_findings=[])
     cache.keep_only_used("converted")
     return records
 
@@ -75,6 +82,8 @@ class _Tables:
         self._keys = keys
         self._columns = columns
         self._cache = cache
+        self._warnings = KeptWarnings()
+        self._date_orders: dict[str, str | None] = {}  # What a given config may have left open.
 
     def convert(self, served: FeatureConfig | None) -> RecordFiles:
         """Returns records that the new model can read, and if possible the served one too."""
@@ -91,7 +100,8 @@ class _Tables:
             if stored_config == config:
                 raise
             spans, keys = self._convert_spans(config)
-        return RecordFiles(spans, keys, ColumnOptions(config=config))
+        options = ColumnOptions(config=with_date_orders(config, self._date_orders))
+        return RecordFiles(spans, keys, options, self._warnings.as_findings())
 
     def _options_under(self, config: FeatureConfig) -> ColumnOptions:
         """Returns only the options that a conversion under this config depends on."""
@@ -100,6 +110,7 @@ class _Tables:
     def _infer_config(self) -> FeatureConfig:
         key = (self._keys, self._columns)
         folder = self._cache.run("Convert", "inferred", key, self._infer_into)
+        self._warnings.repeat_from(folder)
         return FeatureConfig.load(os.path.join(folder, CONFIG_FILE))
 
     def _infer_into(self, out: str) -> None:
@@ -109,11 +120,13 @@ class _Tables:
             for span, span_groups in self._window.items()
             for group, files in span_groups.items()
         }
-        config = _convert_files(groups, self._columns, out)
+        config, warnings = self._convert_files(groups, self._columns, out)
         for span, key in self._keys.items():
             shards = os.path.join(out, str(span))
             target = self._cache.path("converted", (key, self._options_under(config)))
             if not storage.is_whole(target):
+                config.save(os.path.join(shards, CONFIG_FILE))
+                keep_warnings(warnings, shards)
                 with storage.staged(target, overwrite=True) as temporary:
                     os.makedirs(os.path.dirname(temporary), exist_ok=True)
                     shutil.move(shards, temporary)
@@ -135,15 +148,24 @@ class _Tables:
         if not is_from_inferring:
             title = title_with_span("Convert", span)
             self._cache.run(
-                title, "converted", key, lambda out: _convert_files(groups, options, out)
+                title, "converted", key, lambda out: self._convert_files(groups, options, out)
             )
-        return {group: matching_files(os.path.join(folder, group)) for group in groups}
+        self._warnings.repeat_from(folder)
+        converted = FeatureConfig.load(os.path.join(folder, CONFIG_FILE))
+        for feature, _ in converted.placed():
+            if feature.date_order:
+                self._date_orders[feature.name] = feature.date_order
+        return {group: files_in(os.path.join(folder, group)) for group in groups}
 
-
-def _convert_files(groups: Groups, columns: ColumnOptions, out: str) -> FeatureConfig:
-    """Writes the shards of each group into `out/GROUP`, and returns their config."""
-    sources = {group: open_sources(files, columns) for group, files in groups.items()}
-    return convert_groups(sources, out, TableReader(columns), keep_origins=True).config
+    def _convert_files(
+        self, groups: Groups, columns: ColumnOptions, out: str
+    ) -> tuple[FeatureConfig, list[str]]:
+        """Writes the shards of each group into `out/GROUP`. Returns their config, and warnings."""
+        with self._warnings.collecting() as warnings:
+            sources = {group: open_sources(files, columns) for group, files in groups.items()}
+            conversion = convert_groups(sources, out, TableReader(columns), keep_origins=True)
+        keep_warnings(warnings, out)
+        return conversion.config, warnings
 
 
 def _check_record_options(columns: ColumnOptions) -> None:

@@ -25,7 +25,7 @@ from tfx.types.standard_component_specs import TrainerSpec
 from rankview import storage
 from rankview.components import RankingDataView, RankingExampleGen, RankingVerifier
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, suited_to
 from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training, get_loss
 from rankview.pipeline.tfx import _executors, _tfma
@@ -86,6 +86,7 @@ def create_pipeline(
     evaluation = evaluation or Evaluation()
     import_options = import_options or {}
     config = trainable_config(as_config(features), training, evaluation)
+    evaluation = suited_to(config, evaluation)
     get_loss(training.loss)  # Refuses an unknown loss while the pipeline is being built.
     _check_spans(train, spans, import_options)
     root = storage.absolute(pipeline_root)

@@ -19,6 +19,7 @@ from rankview.evaluation import (
     Evaluation,
     WeightedValues,
     boosts_of,
+    corrected_metrics,
     least_change,
     slice_values,
     weighted_metrics,
@@ -34,7 +35,8 @@ _Sums = tuple[float, float]
 
 def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfig:
     """Returns the Evaluator's config: our metrics, the slices, and the gate as a threshold."""
-    metrics = [_metric_config(name, evaluation) for name in evaluation.metrics]
+    names = corrected_metrics(evaluation) if config.with_role("position") else evaluation.metrics
+    metrics = [_metric_config(name, evaluation) for name in names]
     slices = dict.fromkeys([config.list_size, *evaluation.slices])
     return tfma.EvalConfig(
         model_specs=[

@@ -1,11 +1,12 @@
 """What the native scanner finds in one batch of records."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, TypedDict, cast
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
 from rankview.column_options import ColumnOptions
+from rankview.features import FeatureConfig
 from rankview.records import _native
 from rankview.records._batch import splits_of
 from rankview.records.io import _kinds
@@ -44,6 +45,7 @@ class BatchScan(TypedDict):
     sizes: np.ndarray
     flags: np.ndarray
     queries: list[bytes | None]
+    groups: list[bytes | None]  # Empty, unless they must not be shared between splits.
     text_fingerprints: np.ndarray
     # One for each document.
     labels: np.ndarray
@@ -57,26 +59,44 @@ class Problem(NamedTuple):
     records: np.ndarray  # A mask over the records.
 
 
-def scan_records(options: ColumnOptions, records: Iterable[Buffer], kind: str) -> BatchScan:
+def scan_records(options: ColumnOptions, records: Sequence[Buffer], kind: str) -> BatchScan:
     """Counts what some serialized records hold."""
+    batch = _scan(options, records, kind, options.query)
+    group = _group_to_keep_apart(options)
+    groups = _scan(options, records, kind, group)["queries"] if group else []
+    return cast(BatchScan, batch | {"groups": groups})
+
+
+def _group_to_keep_apart(options: ColumnOptions) -> str | None:
+    """Returns the group's name, unless the query's check covers it, or lists are split by time."""
+    config = options.config or FeatureConfig()
+    if options.time or config.with_role("time"):
+        return None
+    declared = config.with_role("group")
+    group = declared.name if declared else options.group
+    return None if group == options.query else group
+
+
+def _scan(
+    options: ColumnOptions, records: Sequence[Buffer], kind: str, query: str | None
+) -> dict[str, Any]:
     element_sizes = {}
     if options.config:
         for feature, _ in options.config.placed():
             if feature.bytes_of:
                 element_sizes[feature.name] = np.dtype(feature.bytes_of).itemsize
-    batch = _native.scan(
+    return _native.scan(
         records,
         _kinds.kind_number(kind),
         _kinds.widths_of(options.config),
         options.transposed,
         options.label,
-        options.query,
+        query,
         options.doc_id,
         element_sizes,
         list(options.query_texts or ()),
         options.weights,
     )
-    return cast(BatchScan, batch)
 
 
 def is_readable(batch: BatchScan) -> np.ndarray:

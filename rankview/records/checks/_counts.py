@@ -138,6 +138,7 @@ class FileScan:
     queries: list[bytes] = dataclasses.field(default_factory=list)
     query_spots: "array.array[int]" = dataclasses.field(default_factory=_new_int64_array)
     query_texts: "array.array[int]" = dataclasses.field(default_factory=_new_int64_array)
+    groups: dict[bytes, Spot] = dataclasses.field(default_factory=dict)  # Each one's first list.
 
     @property
     def kind(self) -> str:
@@ -219,6 +220,9 @@ class FileScan:
                 self.queries.append(query)
                 self.query_spots.extend(spot)
                 self.query_texts.append(fingerprint)
+        for group, spot in zip(batch["groups"], places.spots):
+            if group:
+                self.groups.setdefault(group, spot)
 
 
 def merged_features(scans: Iterable[FileScan]) -> dict[FeatureKey, FeatureScan]:

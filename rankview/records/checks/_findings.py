@@ -48,4 +48,5 @@ def describe_finding(finding: Mapping[str, Any]) -> str:
     # The count of constant features is in the message already.
     shows_count = finding["count"] > 1 and finding["code"] != "constant_feature"
     times = f" ({finding['count']:,} times)" if shows_count else ""
-    return f"{describe_place(finding)}: {finding['message']}{times}. {finding['remedy']}"
+    place = f"{describe_place(finding)}: " if finding["file"] else ""
+    return f"{place}{finding['message']}{times}. {finding['remedy']}".rstrip()

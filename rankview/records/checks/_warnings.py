@@ -63,6 +63,7 @@ def warnings_of(
         *_rank_features(scans, inputs, options),
         *_label_leaks(scans, inputs),
         *_repeated_queries(splits),
+        *_shared_groups(splits),
     ]
 
 
@@ -202,6 +203,24 @@ def _repeated_queries(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Find
             if not has_texts:
                 remedy += " If ids only count up within each file, ignore this."
             yield warning_at(scan, tally, "query_overlap", message, remedy)
+
+
+def _shared_groups(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Finding]:
+    """Yields the groups that are in two splits, though their lists have different ids."""
+    first_split_of: dict[bytes, str] = {}
+    shared: dict[tuple[str, str], dict[bytes, _Sighting]] = {}
+    for split, scans in splits.items():
+        for scan in scans:
+            for group, spot in scan.groups.items():
+                first_split = first_split_of.setdefault(group, split)
+                if first_split != split:
+                    sightings = shared.setdefault((first_split, split), {})
+                    sightings.setdefault(group, _Sighting(scan, Tally(1, spot)))
+    for (first_split, split), sightings in shared.items():
+        example = next(iter(sightings)).decode(errors="backslashreplace")
+        message = f"group {example!r:.80} is in both {first_split} and {split}"
+        remedy = "That flatters the metrics: split by group, or by time with --time."
+        yield _warning_over(list(sightings.values()), "group_overlap", message, remedy)
 
 
 def _find_repeats(

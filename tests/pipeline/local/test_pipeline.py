@@ -115,7 +115,7 @@ def test_terminal_shows_results_and_findings_but_no_framework_noise(trained):
     low, high = trained.metrics["baselines"]["eval"]["best_feature"]["lead_interval"]
     assert f"({low:+.4f} to {high:+.4f})" in trained.result.stdout
     assert all(
-        line.startswith(("  ", "warning: ", "Features: "))
+        line.startswith(("  ", "warning: ", "Features: ", "Of the query"))
         for line in trained.result.stderr.splitlines()
     )
     assert list((trained.out / "tensorboard").glob("events.out.tfevents.*"))

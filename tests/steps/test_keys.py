@@ -1,0 +1,61 @@
+"""What a step's output is kept under."""
+
+import shutil
+
+import pytest
+
+import rankview
+from rankview import Training, UsageError
+from rankview.column_options import ColumnOptions
+from rankview.learners import load_scorer, scorer_digest
+from rankview.pipeline.local._engines import choose_engine
+from rankview.steps import files_of_options, fingerprint
+from tests.support.environment import python
+
+
+def test_other_code_with_the_same_version_gives_other_keys(tmp_path):
+    shutil.copytree(rankview.__path__[0], tmp_path / "rankview")
+    program = "from rankview import steps; print(steps.digest(1), steps.encode_settings())"
+
+    def keys():
+        return python("-c", program, cwd=tmp_path).stdout.split(" ", 1)
+
+    before = keys()
+    with open(tmp_path / "rankview/signals/_text.py", "a") as file:
+        file.write("STEM_LENGTH = 3\n")
+    assert all(old != new for old, new in zip(before, keys()))
+
+
+@pytest.mark.parametrize("source", ["scorer.py", "scorer"])
+def test_a_scorer_changes_with_what_it_imports(tmp_path, monkeypatch, source):
+    package = f"parts_{len(source)}"
+    (tmp_path / package).mkdir()
+    (tmp_path / package / "layers.py").write_text("from .sizes import WIDTH\n")
+    (tmp_path / package / "sizes.py").write_text("WIDTH = 4\n")
+    (tmp_path / "scorer.py").write_text(
+        f"import numpy\ndef make():\n    from {package} import layers\n    return layers.WIDTH\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    training = Training(scorer=f"{source}:make")
+    before = scorer_digest(training)
+    assert load_scorer(training.scorer)() == 4
+
+    (tmp_path / "unrelated.py").write_text("")
+    assert scorer_digest(training) == before
+    (tmp_path / package / "sizes.py").write_text("WIDTH = 16\n")
+    assert scorer_digest(training) != before
+    assert load_scorer(training.scorer)() == 16
+
+
+def test_the_files_of_a_text_model_count_as_data(tmp_path):
+    (tmp_path / "weights").write_text("old")
+    before = fingerprint(files_of_options(ColumnOptions(encoder=tmp_path)))
+    (tmp_path / "weights").write_text("new")
+    assert fingerprint(files_of_options(ColumnOptions(encoder=tmp_path))) != before
+
+
+def test_tfx_gets_no_folder_that_it_would_take_for_a_pattern():
+    assert choose_engine(None, out="run[1]") == "direct"
+    with pytest.raises(UsageError, match="for a pattern"):
+        choose_engine("tfx", out="run[1]")
