@@ -66,8 +66,8 @@ def _split_table(split: str, runs: list[ComparedRun], is_corrected: bool) -> str
             )
         elif is_corrected and split in run.paired and split in run.corrected:
             lines.append(
-                f"{run.folder} was not corrected as {runs[0].folder} was, so their values cannot be "
-                "compared. Give both the same --propensities."
+                f"{run.folder} was not corrected as {runs[0].folder} was, so their values cannot "
+                "be compared. Give both the same --propensities."
             )
     return "\n".join(lines)
 

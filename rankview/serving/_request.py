@@ -182,5 +182,8 @@ def _require_all_equal(feature: Feature, cells: list[Any]) -> None:
     first = repr(cells[0])  # As text, because NaN equals nothing.
     for row, cell in enumerate(cells):
         if repr(cell) != first:
-            problem = "the value differs between documents. Put it in the context."
+            problem = (
+                "the value differs between documents, but in training it was the query's. "
+                "Put it in the context, or move it under examples in the config and train again."
+            )
             raise tables.cell_error(feature.name, row, in_context=False, problem=problem)

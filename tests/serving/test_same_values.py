@@ -169,10 +169,12 @@ def test_a_given_config_learns_the_order_of_day_and_month(convert, tmp_path):
     assert (tmp_path / "out/features.yaml").read_text().startswith("version: 3")
 
 
-def test_a_catalogue_column_stays_with_the_documents(tmp_path):
-    catalogue = pd.DataFrame({"doc_id": range(12), "aisle": np.arange(12) // 2 * 1.5})
+def test_a_catalogue_column_stays_with_the_documents_however_it_is_spelled(tmp_path):
+    catalogue = pd.DataFrame({"doc_id": range(12), "Aisle": np.arange(12) // 6 * 3})
     catalogue.to_csv(tmp_path / "catalogue.csv", index=False)
-    table = pd.DataFrame({"qid": np.arange(12) // 2, "doc_id": range(12), "label": 0})
-    version = sensitive_version(table, tmp_path, documents=tmp_path / "catalogue.csv")
+    table = pd.DataFrame({"qid": np.arange(60) // 6, "doc_id": np.arange(60) % 12, "label": 0})
+    version = sensitive_version(
+        table, tmp_path, documents=tmp_path / "catalogue.csv", categorical=["aisle"]
+    )
     first, second = rankview.load_model(version).score([{"aisle": 0}, {"aisle": 3}])
     assert first != second

@@ -62,7 +62,7 @@ class TableReader:
             if batch is None:
                 self._start_source(source, names)
             self.roles.find_label_and_doc_id(source, names, features=self.typers)
-            self.roles.adopt_places(source)
+            self.roles.adopt_places(source, self._spellings)
             batch = self._batch_typer.convert(raw)
             if isinstance(source, Delimited):
                 source.float_columns = self._float_columns(rows.table.column_names)

@@ -93,9 +93,10 @@ class ColumnRoles:
             if name not in options.named and name not in self.query_parts:
                 self.by_column.setdefault(spellings.settle(name), role)
 
-    def adopt_places(self, source: Source) -> None:
+    def adopt_places(self, source: Source, spellings: Spellings) -> None:
         """Takes a file's word on which columns are context, where nothing else has said so."""
-        self.in_context = source.in_context | self.in_context
+        places = {spellings.look_up(name): place for name, place in source.in_context.items()}
+        self.in_context = places | self.in_context
 
     def find_label_and_doc_id(
         self, source: Source, names: list[str], features: Collection[str]
