@@ -91,13 +91,29 @@ def test_spaces_may_line_columns_up_or_stand_around_an_empty_cell(convert):
 
 
 def workbook_with_one_shared_string(length, rows):
+    """openpyxl writes a string into each cell, so the shared one is put in by hand."""
     book = openpyxl.Workbook()
     book.active.append(["qid", "title"])
-    for _ in range(rows):
-        book.active.append([1, "x" * length])
     plain = io.BytesIO()
     book.save(plain)
-    return plain.getvalue()
+    row = '<row><c><v>1</v></c><c t="s"><v>0</v></c></row>'
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    additions = {
+        "</sheetData>": row * rows,
+        "</Types>": f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/>',
+    }
+    namespace = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+    strings = f'<sst xmlns="{namespace}"><si><t>{"x" * length}</t></si></sst>'
+
+    file = io.BytesIO()
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as copy:
+        copy.writestr("xl/sharedStrings.xml", strings)
+        for name in source.namelist():
+            text = source.read(name).decode()
+            for end, addition in additions.items():
+                text = text.replace(end, addition + end)
+            copy.writestr(name, text)
+    return file.getvalue()
 
 
 def parquet_with_one_string(length, rows):
@@ -134,8 +150,9 @@ def test_rows_under_many_blank_lines_are_not_passed_over(convert):
         convert("\n" * 300 + "qid,a\n1,2\n")
 
 
-def test_ordinary_repetition_passes(convert):
-    (only,) = convert(parquet_with_one_string(50, 300), "a.parquet")
+@pytest.mark.parametrize("make", [parquet_with_one_string, workbook_with_one_shared_string])
+def test_ordinary_repetition_passes(convert, make):
+    (only,) = convert(make(50, 300), "table")
     assert only["context"]["title"] == ["x" * 50]
     assert len(only["examples"]) == 300
 

@@ -18,9 +18,10 @@ from rankview.tables.formats.json._cells import to_array
 from rankview.tables.formats.json._json import Json
 
 _KEY = rb'"(?:[^"\\]|\\.)*"\s*:\s*'
+_NUMBER = rb'(?:[-+.\w]+|"[-+.\deE]+")'  # Or an attempt at one, which the reader will name.
 # The first query's numbers, and then either the next query or the end.
 _START = re.compile(
-    rb"\s*\{\s*%s\{\s*(?:%s[-+.\deE]+[\s,]*)*\}\s*(?:,\s*%s\{|\}\s*$)" % (_KEY, _KEY, _KEY)
+    rb"\s*\{\s*%s\{\s*(?:%s%s[\s,]*)*\}\s*(?:,\s*%s\{|\}\s*$)" % (_KEY, _KEY, _NUMBER, _KEY)
 )
 _PAIRS_A_BATCH = 100_000
 
