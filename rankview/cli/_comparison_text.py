@@ -41,7 +41,8 @@ def _differences_table(
 
 
 def _setting(value: object) -> str:
-    return "-" if value is None else str(value)[:_SHOWN_VALUE_LENGTH]
+    text = "-" if value is None else str(value)
+    return text if len(text) <= _SHOWN_VALUE_LENGTH else f"{text[:_SHOWN_VALUE_LENGTH]}..."
 
 
 def _split_table(split: str, runs: list[ComparedRun], is_corrected: bool) -> str:

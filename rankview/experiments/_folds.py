@@ -37,7 +37,7 @@ class Folds:
         if len(hashes) < len(_PARTS) * count:
             raise DataError(
                 f"{plural(len(hashes), 'query')} cannot fill {count} folds. "
-                "Use fewer folds, or more data."
+                f"Each needs {len(_PARTS)}. Use fewer folds, or more data."
             )
         self._turn_by_hash = {query: turn for turn, query in enumerate(sorted(hashes))}
 

@@ -3,7 +3,8 @@
 from rankview.features._config import (
     FeatureConfig,
     as_config as as_config,
-    with_date_orders as with_date_orders,
+    values_of_setting as values_of_setting,
+    with_setting as with_setting,
 )
 from rankview.features._config_file import from_yaml as from_yaml, to_yaml as to_yaml
 from rankview.features._feature import (

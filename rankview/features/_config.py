@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from rankview import storage
 from rankview.errors import ConfigError
@@ -169,19 +170,26 @@ def as_config(features: "FeatureConfig | storage.Path") -> FeatureConfig:
     return FeatureConfig.load(features)
 
 
-def with_date_orders(config: FeatureConfig, orders: Mapping[str, str | None]) -> FeatureConfig:
-    """Returns the config with these orders, by name, for the features that have none."""
+def with_setting(config: FeatureConfig, setting: str, values: Mapping[str, Any]) -> FeatureConfig:
+    """Returns the config with a setting's values, by name, for the features that have none."""
 
-    def with_order(feature: Feature) -> Feature:
-        if feature.date_order or not orders.get(feature.name):
+    def completed(feature: Feature) -> Feature:
+        if getattr(feature, setting) is not None or values.get(feature.name) is None:
             return feature
-        return dataclasses.replace(feature, date_order=orders[feature.name])
+        return dataclasses.replace(feature, **{setting: values[feature.name]})
 
     return dataclasses.replace(
         config,
-        context=[with_order(feature) for feature in config.context],
-        examples=[with_order(feature) for feature in config.examples],
+        context=[completed(feature) for feature in config.context],
+        examples=[completed(feature) for feature in config.examples],
     )
+
+
+def values_of_setting(config: FeatureConfig | None, setting: str) -> dict[str, Any]:
+    """Returns a setting's value for each feature that has one, by name."""
+    features = (*config.context, *config.examples) if config else ()
+    values = {feature.name: getattr(feature, setting) for feature in features}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _checked_features(place: str, features: Sequence[Feature]) -> tuple[Feature, ...]:

@@ -51,6 +51,7 @@ class Feature:
       is_group: For the query's words or id, that it also serves in the role `group`.
       query_prompt, document_prompt: What an encoder reads before each text, such as `query: `.
       date_order: `day_first` or `month_first`, which says what a date such as 01/02/2024 means.
+      libsvm_id: The feature's number in a LibSVM file, where `--columns` gave it this name.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Feature:
     query_prompt: str | None = None
     document_prompt: str | None = None
     date_order: str | None = None
+    libsvm_id: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -90,6 +92,7 @@ class Feature:
         self._check_text_model()
         self._check_prompts()
         self._check_date_order()
+        self._check_libsvm_id()
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
@@ -261,6 +264,12 @@ class Feature:
             )
         if self.dtype == "string":
             raise self._error("dates are stored as seconds, so date_order needs the dtype int64.")
+
+    def _check_libsvm_id(self) -> None:
+        if self.libsvm_id is None:
+            return
+        if not _is_number(self.libsvm_id, int) or self.libsvm_id < 0:
+            raise self._error(f"libsvm_id must be a whole number from 0, got {self.libsvm_id!r}.")
 
 
 def default_role(dtype: str) -> str:

@@ -19,6 +19,7 @@ _MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
 _PYTHON_TYPES = {str, float, int, bool, list, type(None)}
 _CONTAINERS = {dict, list}
 _EXACT_IN_FLOAT64 = 2**53
+_MAX_INTEGER = 2**64
 
 
 def missing_value(feature: Feature) -> Any:
@@ -95,9 +96,11 @@ def _number_as_text(cell: Any) -> Any:
     """Spells a category that came as a number, so that the others need not be numbers too."""
     if type(cell) is bool:
         return "true" if cell else "false"
-    if type(cell) not in (int, float) or not abs(cell) < _EXACT_IN_FLOAT64:  # NaN is not below.
-        return cell
-    return str(int(cell) if cell % 1 == 0 else cell)
+    if type(cell) is int and abs(cell) < _MAX_INTEGER:
+        return str(cell)
+    if type(cell) is float and abs(cell) < _EXACT_IN_FLOAT64:  # NaN is not below.
+        return str(int(cell) if cell.is_integer() else cell)
+    return cell
 
 
 def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:

@@ -8,6 +8,11 @@ Programs spell one value in several ways: pandas writes the id 2 as `2.0` if its
 So a category loses the white space around it, and then goes through `RESPELLINGS`.
 """
 
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
 from rankview.features import Feature, FeatureConfig
 
 MAX_VOCABULARY = 100_000
@@ -30,7 +35,11 @@ RESPELLINGS = (
     *((rf"^(-?\d)\.(\d{{{power}}})0*e\+{power}$", r"\1\2") for power in _EXPONENTS),
     (rf"^({_DAY})[T ](\d\d:\d\d:\d\d)(?:\.0+)?(?:Z|\+00:?00)?$", r"\1 \2"),
     (rf"^({_DAY}) 00:00:00$", r"\1"),
+    (r"^(\d\d:\d\d:\d\d)\.0+$", r"\1"),
 )
+# Any number but a plain whole one.
+_DECORATED_NUMBER = re.compile(rb"(?!-?[1-9]\d*$)[-+]?(\d{1,30}(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_LARGEST_CODE = 2**53
 
 
 def token_slots(config: FeatureConfig) -> dict[Feature, int]:
@@ -47,3 +56,35 @@ def token_slots(config: FeatureConfig) -> dict[Feature, int]:
 def votes_of_a_list(feature: Feature) -> int:
     """Returns the worth of one list's vote, so that one threshold serves words and categories."""
     return MIN_VOTES // _MIN_LISTS[str(feature.role)]
+
+
+def token_ids(vocabulary: Sequence[bytes], slots: Iterable[Feature]) -> dict[bytes, int]:
+    """Returns the id of each token, and of the spellings that its number would come back in.
+
+    A frame holds the codes `007` and `2.50` as numbers, and so gives `7` and `2.5`. Unless those
+    are categories of their own, they stand for the codes.
+    """
+    ids = {token: token_id for token_id, token in enumerate(vocabulary, 1)}
+    of_categories = {
+        b"%d" % number for number, feature in enumerate(slots) if feature.role == "categorical"
+    }
+    for token_id, token in enumerate(vocabulary, 1):
+        number, _, value = token.partition(b":")
+        if number in of_categories and _DECORATED_NUMBER.fullmatch(value):
+            for spelling in _spellings_as_number(value):
+                ids.setdefault(b"%s:%s" % (number, spelling.encode()), token_id)
+    return ids
+
+
+def _spellings_as_number(value: bytes) -> list[str]:
+    if value.lstrip(b"+-").isdigit():
+        return [str(int(value))]
+    number = float(value)
+    if not abs(number) < _LARGEST_CODE:
+        return []
+    if number.is_integer():
+        return [str(int(number))]
+    single = np.float32(number)  # Its 0.1 is 0.10000000149011612 as a double.
+    if float(single) == number:
+        return [str(number), str(single)]
+    return [str(number), str(float(single))]

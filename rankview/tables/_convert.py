@@ -13,7 +13,7 @@ import numpy as np
 from rankview import _progress, storage
 from rankview._progress import log
 from rankview.errors import DataError, first_few, plural
-from rankview.features import FeatureConfig, as_config, with_date_orders
+from rankview.features import FeatureConfig, as_config, with_setting
 from rankview.records import OnRead, check_shares
 from rankview.storage import CONFIG_FILE, SHARD_PREFIX
 from rankview.tables.columns._declared import context_columns
@@ -210,7 +210,8 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
         # The id may have a name of its own.
         constants[query_id] = constants[str(reader.roles.query)]
     orders = {name: typer.strings.dates.found_order for name, typer in reader.typers.items()}
-    return with_date_orders(config, orders)
+    config = with_setting(config, "date_order", orders)
+    return with_setting(config, "libsvm_id", reader.libsvm_ids)
 
 
 def _require_only_output(folder: str) -> None:

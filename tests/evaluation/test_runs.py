@@ -117,6 +117,9 @@ def test_options_that_would_matter_are_named(measured, caplog):
     [
         ("# by hand\nQ Q0 b 1 2 x\n  # more\nQ Q0 a 2 1 x\n", "1"),
         ("Q Q0 b 1 2 x 0.5 more\nQ Q0 a 2 1 x 0.4 more\n", "1"),
+        ("Q Q0 b 1 2 x\nQ Q0 a 2 1 x  # by hand\n", "1"),
+        ("1\tb\t1\n1\ta\t2\n", "1"),
+        ("1.0 Q0 b 1 2 x\n1.0 Q0 a 2 1 x\n", "1"),
         ("Q Q0 b 1.0 2 x\nQ Q0 a 2.0 1 x\n", "1"),
         ("Q Q0 b 1 2 x\nQ Q0 a 2 1 x\n", "tent,red"),
         ("Q Q0 b 1 2 x\nQ Q0 a 2 1 x\n", "#1"),

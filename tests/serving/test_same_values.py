@@ -16,7 +16,7 @@ from tests.support.models import sensitive_version
 
 LISTS = 30
 SIZE = 4
-CATEGORICAL = ["flag", "half", "launched"]
+CATEGORICAL = ["flag", "half", "launched", "opens"]
 POLARS_READS = {"infer_schema_length": None, "try_parse_dates": True}
 
 
@@ -38,6 +38,7 @@ def random_table(seed):
             "flag": drawn([True, False]),
             "half": drawn([0.5, 1.0, 2.25]),
             "launched": drawn(days),
+            "opens": drawn([datetime.time(8), datetime.time(9, 30)]),
             "colour": drawn(["red", "grün", "a,b", "1.10"]),
             "title": drawn(['a "red" tent', "blue, tall kettle", "two\nlines here"]),
             "in_stock": drawn([True, False]),
@@ -102,6 +103,18 @@ def test_a_table_scores_the_same_by_path_as_a_frame_and_as_requests(tmp_path, se
     assert as_requests(model, table.to_dict("records")).tolist() == expected
 
 
+@pytest.mark.parametrize(
+    "codes", [["00501", "02134"], ["0.50", "2.50"], ["1E3", "+4"], np.float32([0.1, 1.7])]
+)
+def test_codes_that_a_frame_reads_as_numbers_are_still_known(tmp_path, codes):
+    table = pd.DataFrame({"qid": np.arange(18) // 2, "code": np.tile(codes, 9), "label": 0})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    version = sensitive_version(table, tmp_path, categorical=["code"])
+    expected = rankview.score(table, version).score
+    assert expected.nunique() == 2
+    assert rankview.score(pd.read_csv(tmp_path / "a.csv"), version).score.equals(expected)
+
+
 def test_categories_that_only_look_alike_stay_apart(tmp_path):
     values = ["1.1", "1.10", "007", "7", "Red", "red"]
     rows = "".join(f"{query},{value},0\n" for query in range(9) for value in values)
@@ -121,12 +134,13 @@ def test_categories_that_only_look_alike_stay_apart(tmp_path):
 def test_lists_that_a_csv_file_made_strings_are_lists_in_a_frame_too(tmp_path, as_cell):
     tags = [as_cell(tags) for tags in (["a", "b"], ["b"], ["c d", "a"])] * 9
     table = pd.DataFrame({"qid": np.arange(27) // 3, "tags": tags, "label": 0})
-    table["vector"] = [as_cell([row / 4, 1.0]) for row in range(27)]
+    table["vector"] = [as_cell([row / 4, 1.0]) if row % 5 else None for row in range(27)]
     table.to_csv(tmp_path / "a.csv", index=False)
     version = sensitive_version(tmp_path / "a.csv", tmp_path)
     expected = rankview.score(table, version).score
     read_back = pd.read_csv(tmp_path / "a.csv")
-    assert rankview.score(read_back, version).score.equals(expected)
+    for frame in (read_back, pyarrow.csv.read_csv(tmp_path / "a.csv")):
+        assert rankview.score(frame, version).score.equals(expected)
     assert rankview.load_model(version).score(read_back[:3]).tolist() == expected[:3].tolist()
 
 

@@ -40,6 +40,7 @@ def test_arrays_and_graph_give_one_token_to_the_spellings_of_a_category(tmp_path
         ["-1000000000000000", "-1e+15"],
         ["2024-01-31", "2024-01-31 00:00:00", "2024-01-31T00:00:00.000000Z"],
         ["2.5"],
+        ["08:30:00", "08:30:00.000"],
         ["20"],
         ["", " "],
     ]
@@ -56,6 +57,18 @@ def test_arrays_and_graph_give_one_token_to_the_spellings_of_a_category(tmp_path
     assert ids[" "] == 0
     _, graph_ids = SignalsGraph(signals)(decode_elwc(config, tf.constant(records)))
     assert graph_ids[:, 0].numpy().tolist() == list(ids.values())
+
+
+def test_arrays_and_graph_take_a_number_for_the_code_that_it_was_read_from(tmp_path):
+    config = rankview.FeatureConfig(examples=[rankview.Feature("kind", "string", length=1)])
+    table = {"qid": np.arange(5).repeat(2), "kind": ["007", "2.50"] * 5}
+    files = rankview.convert(table, tmp_path / "lists", features=config).files
+    signals = Signals(config, learn_statistics(files, config))
+    asked = [{"kind": kind} for kind in ("007", "7", "2.50", "2.5", "8")]
+    records = [rankview.serialize_elwc(config, asked)]
+    _, graph_ids = SignalsGraph(signals)(decode_elwc(config, tf.constant(records)))
+    for ids in (signals.of_batch(decode(config, records)).tokens, graph_ids.numpy()):
+        assert ids[:, 0].tolist() == [2, 2, 1, 1, 0]
 
 
 def words_by_arrays(texts):

@@ -15,16 +15,31 @@ RUN = "1 Q0 a 1 2.0 mine\n1 Q0 b 2 1.0 mine\n"
 STRAY_QUOTES = '1\t"Big Sky tent\t1\n1\tkettle\t0\n1\tpole of 12"\t0\n'
 
 
-def test_stray_quotes_in_a_tsv_are_text(convert):
-    lists = convert(f"qid\ttitle\tlabel\n{STRAY_QUOTES}", "a.tsv")
-    assert column(lists, "title") == [['"Big Sky tent'], ["kettle"], ['pole of 12"']]
+@pytest.mark.parametrize("rows_above", [0, 300])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [['"Big Sky tent', "x"], ["kettle", "y"], ['pole of 12"', "z"]],
+        [['"Heroes" is a song', "x"], ["kettle", "y"]],
+        [['"Big', 'pole of 12"'], ["kettle", "y"]],
+    ],
+)
+def test_stray_quotes_in_a_tsv_are_text(convert, rows_above, rows):
+    above = "0\tmug\tw\n" * rows_above
+    text = "qid\ttitle\tnote\n" + above + "".join(f"1\t{title}\t{note}\n" for title, note in rows)
+    last_list = convert(text, "a.tsv")[-1]
+    assert [[*row["title"], *row["note"]] for row in last_list["examples"]] == rows
 
 
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])
-def test_stray_quotes_far_down_or_in_a_csv_are_refused_with_their_lines(convert, separator):
-    text = "qid\ttitle\tlabel\n" + "1\tmug\t0\n" * 300 + '1\t3" nail\t0\n' + STRAY_QUOTES
+def test_stray_quotes_in_a_file_that_quotes_its_cells_are_refused_with_their_lines(
+    convert, separator
+):
+    head = "qid\ttitle\tlabel\n" + '1\t"mug"\t0\n' * 300 + '1\t3" nail\t0\n'
     with pytest.raises(DataError, match="line 303: a cell opens with a quote.* up to line 305"):
-        convert(text.replace("\t", separator))
+        convert((head + STRAY_QUOTES).replace("\t", separator))
+    with pytest.raises(DataError, match="line 303: a quoted cell is not closed where it should be"):
+        convert(head + '1\t"Heroes" is a song\t0\n')
 
 
 def test_a_quoted_cell_may_still_hold_line_breaks_and_separators(convert):
@@ -60,6 +75,32 @@ def test_columns_name_the_features_of_libsvm(convert, first):
     ]
     with pytest.raises(DataError, match=f"line 1: .* no name for the feature {first + 1}"):
         convert(text, "a.txt", columns=["label", "qid", "bm25"])
+
+
+def test_named_features_keep_their_numbers_in_a_file_without_a_feature_0(convert):
+    names = ["grade", "search", "promoted", "bm25"]
+    without_feature_0 = "0 qid:8 1:0.5\n0 qid:8 1:0.25\n"
+    with pytest.raises(DataError, match="could count from 0 or from 1"):
+        convert(without_feature_0, columns=names, query="search")
+
+    convert("1 qid:7 0:1 1:0.5\n0 qid:7 1:2\n", columns=names, query="search")
+    expected = {"promoted": [0], "bm25": [0.5], "grade": [0]}
+    for columns in (names, ()):
+        (only,) = convert(without_feature_0, columns=columns, features=convert.config)
+        assert only["examples"][0] == expected
+    with pytest.raises(DataError, match="otherwise than the config does"):
+        convert(
+            without_feature_0, columns=[*names[:2], "bm25", "promoted"], features=convert.config
+        )
+
+
+@pytest.mark.parametrize("run", ["1\t7\t1\n1\t8\t2\n", "1\t7\t1\t0.9\n1\t8\t2\t0.1\n"])
+def test_the_ranks_of_a_short_run_are_not_labels(convert, tmp_path, run):
+    (tmp_path / "queries.tsv").write_text("1\tred tent\n")
+    lists = convert(run, queries=tmp_path / "queries.tsv")
+    assert convert.config.label is None
+    assert column(lists, "doc_id") == [["7"], ["8"]]
+    assert column(lists, "run_rank") == [[1], [2]]
 
 
 def test_an_option_for_another_format_says_so(convert, caplog):

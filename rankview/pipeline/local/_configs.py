@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from rankview.features import Feature, FeatureConfig, unused_name
+from rankview.features import Feature, FeatureConfig, unused_name, values_of_setting, with_setting
 
 
 def without_columns(config: FeatureConfig, ignored: Sequence[str]) -> FeatureConfig:
@@ -26,6 +26,13 @@ def _features_without(features: Sequence[Feature], ignored: Sequence[str]) -> li
         elif feature.name not in ignored:
             kept.append(feature)
     return kept
+
+
+def with_what_reading_decided(config: FeatureConfig, converted: FeatureConfig) -> FeatureConfig:
+    """Adds the settings that a given config left open, and that a conversion under it found."""
+    for setting in ("date_order", "libsvm_id"):
+        config = with_setting(config, setting, values_of_setting(converted, setting))
+    return config
 
 
 def with_served_vector_names(config: FeatureConfig, served: FeatureConfig | None) -> FeatureConfig:

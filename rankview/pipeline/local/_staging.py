@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from rankview import storage
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError
-from rankview.features import Feature, FeatureConfig, with_date_orders
+from rankview.features import Feature, FeatureConfig
 from rankview.pipeline.local._configs import (
     with_served_inputs,
     with_served_vector_names,
+    with_what_reading_decided,
     without_columns,
 )
 from rankview.pipeline.local._kept_warnings import KeptWarnings, keep_warnings
@@ -83,7 +84,7 @@ class _Tables:
         self._columns = columns
         self._cache = cache
         self._warnings = KeptWarnings()
-        self._date_orders: dict[str, str | None] = {}  # What a given config may have left open.
+        self._converted_configs: list[FeatureConfig] = []
 
     def convert(self, served: FeatureConfig | None) -> RecordFiles:
         """Returns records that the new model can read, and if possible the served one too."""
@@ -100,7 +101,9 @@ class _Tables:
             if stored_config == config:
                 raise
             spans, keys = self._convert_spans(config)
-        options = ColumnOptions(config=with_date_orders(config, self._date_orders))
+        for converted in self._converted_configs:
+            config = with_what_reading_decided(config, converted)
+        options = ColumnOptions(config=config)
         return RecordFiles(spans, keys, options, self._warnings.as_findings())
 
     def _options_under(self, config: FeatureConfig) -> ColumnOptions:
@@ -151,10 +154,7 @@ class _Tables:
                 title, "converted", key, lambda out: self._convert_files(groups, options, out)
             )
         self._warnings.repeat_from(folder)
-        converted = FeatureConfig.load(os.path.join(folder, CONFIG_FILE))
-        for feature, _ in converted.placed():
-            if feature.date_order:
-                self._date_orders[feature.name] = feature.date_order
+        self._converted_configs.append(FeatureConfig.load(os.path.join(folder, CONFIG_FILE)))
         return {group: files_in(os.path.join(folder, group)) for group in groups}
 
     def _convert_files(

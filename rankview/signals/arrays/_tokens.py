@@ -11,7 +11,7 @@ import numpy as np
 from rankview.features import Feature
 from rankview.records import Column, ListBatch
 from rankview.signals._plan import SignalPlan
-from rankview.signals._tokens import RESPELLINGS, votes_of_a_list
+from rankview.signals._tokens import RESPELLINGS, token_ids, votes_of_a_list
 from rankview.signals.arrays._terms import Words, as_text
 
 _LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
@@ -82,7 +82,7 @@ class TokenIds:
     def __init__(self, plan: SignalPlan, vocabulary: Sequence[bytes]) -> None:
         self._plan = plan
         self._ids_by_prefix: dict[bytes, dict[bytes, int]] = {}
-        for token_id, token in enumerate(vocabulary, 1):
+        for token, token_id in token_ids(vocabulary, plan.token_slots).items():
             number, colon, value = token.partition(b":")
             self._ids_by_prefix.setdefault(number + colon, {})[value] = token_id
 

@@ -5,7 +5,9 @@ from typing import Protocol
 
 import tensorflow as tf
 
+from rankview.signals._plan import SignalPlan
 from rankview.signals._statistics import Statistics
+from rankview.signals._tokens import token_ids
 
 Inputs = Mapping[str, tf.RaggedTensor]
 
@@ -26,13 +28,15 @@ class Analyzers(Protocol):
 class KnownStatistics:
     """Analyzers whose results are known already, and become constants of the graph."""
 
-    def __init__(self, statistics: Statistics) -> None:
+    def __init__(self, statistics: Statistics, plan: SignalPlan) -> None:
         self._moments = tf.constant(statistics.moments, tf.float64)
         self._totals = tf.constant(statistics.totals)
         # A table cannot be empty, and no token is a line break.
-        tokens = list(statistics.vocabulary) or [b"\n"]
-        ids = tf.range(1, len(tokens) + 1, dtype=tf.int64)
-        self.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(tokens, ids), 0)
+        ids = token_ids(statistics.vocabulary, plan.token_slots) or {b"\n": 1}
+        entries = tf.lookup.KeyValueTensorInitializer(
+            list(ids), list(ids.values()), value_dtype=tf.int64
+        )
+        self.table = tf.lookup.StaticHashTable(entries, 0)
 
     def moments(self, values: tf.Tensor) -> tf.Tensor:
         return self._moments

@@ -40,7 +40,7 @@ class SignalsGraph(tf.Module):
     def __init__(self, signals: Signals) -> None:
         super().__init__()
         self._signals = signals
-        statistics = KnownStatistics(signals.statistics)
+        statistics = KnownStatistics(signals.statistics, signals.plan)
         self._table = statistics.table
 
         def compute(inputs: Inputs) -> tuple[tf.Tensor, tf.Tensor]:

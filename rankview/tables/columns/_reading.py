@@ -8,7 +8,7 @@ import pyarrow as pa
 from rankview._progress import log
 from rankview._threads import prefetched
 from rankview.column_options import ColumnOptions
-from rankview.features import RUN_ORDER
+from rankview.features import RUN_ORDER, values_of_setting
 from rankview.records import OnRead
 from rankview.tables.columns._batch_typing import BatchTyper, RawBatch, TypedBatch
 from rankview.tables.columns._declared import check_roles, declared_columns
@@ -37,6 +37,7 @@ class TableReader:
         self._spellings = Spellings(options, declared)
         self._headers = HeaderComparer()
         self._batch_typer = BatchTyper(options, self.roles, self.numbered)
+        self.libsvm_ids: dict[str, int] = values_of_setting(options.config, "libsvm_id")
 
     @property
     def typers(self) -> dict[str, ColumnTyper]:
@@ -54,6 +55,7 @@ class TableReader:
         seen: dict[str, None] = {}  # The source's columns and numbered features, in order.
         noted_unnamed: set[int] = set()
         batch = None
+        source.libsvm_ids |= self.libsvm_ids
         for rows in self._rows_of(source, on_read, seen):
             raw = self._name_columns(rows, source, partitions, noted_unnamed)
             names = list(raw.columns)
@@ -128,6 +130,9 @@ class TableReader:
     def _finish_source(self, source: Source, seen: list[str], last_batch: TypedBatch) -> None:
         """Makes the checks and the notes that need all of a source's rows."""
         require_columns(source, self.options.named, seen)
+        self.libsvm_ids |= {
+            self._spellings.look_up(name): number for name, number in source.libsvm_ids.items()
+        }
         note_negative_grades(source.name, self._batch_typer.negative_grades)
         self._batch_typer.negative_grades = 0
         if self.roles.declared:

@@ -153,7 +153,8 @@ def are_plain_numbers(sample: list[str]) -> bool:
 
 
 def look_like_lists(sample: list[str]) -> bool:
-    return all(map(_LIST_LIKE.search, sample))
+    filled = [cell for cell in sample if cell]  # Arrow's CSV reader gives "" for a gap.
+    return bool(filled) and all(map(_LIST_LIKE.search, filled))
 
 
 def parse_lists(strings: pa.Array) -> pa.Array:

@@ -15,20 +15,20 @@ from rankview.tables.formats._flat_examples import FlatExamples
 from rankview.tables.formats._in_memory import InMemory, column_names, is_in_memory
 from rankview.tables.formats._paths import HEADERLESS_SUFFIXES, query_prefixes, side_files
 from rankview.tables.formats._source import Source, TextSource
-from rankview.tables.formats._trec import Trec, first_lines, trec_fields
+from rankview.tables.formats._trec import Expectation, Trec, first_lines, trec_fields
 from rankview.tables.formats.delimited._delimited import Delimited, SpaceAligned
 from rankview.tables.formats.delimited._dialect import is_aligned
 from rankview.tables.formats.delimited._workbook import Workbook
 from rankview.tables.formats.json._json import Json
 from rankview.tables.formats.json._pairs import JsonPairs, are_json_pairs
 from rankview.tables.formats.libsvm._libsvm import LibSvm
-from rankview.tables.formats.libsvm._named import NamedLibSvm
+from rankview.tables.formats.libsvm._named import NamedLibSvm, names_libsvm_features
 
 # The options that may be arrays for data in memory, and the name that each array's column gets.
 _ARRAY_COLUMNS = {"query": "qid", "label": "label", "doc_id": "doc_id", "weight": "weight"}
 
 
-def open_source(path: str, options: ColumnOptions, is_trec_expected: bool = False) -> Source:
+def open_source(path: str, options: ColumnOptions, expected: Expectation | None = None) -> Source:
     """Returns the reader of one file. mypy reports a `Format` that has no case here."""
     match detect_format(path, options.encoding):
         case Format.LISTS:
@@ -44,15 +44,15 @@ def open_source(path: str, options: ColumnOptions, is_trec_expected: bool = Fals
         case Format.WORKBOOK:
             return Workbook(path, options)
         case Format.JSON:
-            if is_trec_expected and are_json_pairs(TextSource(path, options.encoding)):
+            if expected and are_json_pairs(TextSource(path, options.encoding)):
                 return JsonPairs(path, options)
             return Json(path, options)
         case Format.LIBSVM:
-            if options.columns:
+            if names_libsvm_features(options):
                 return NamedLibSvm(path, options, side_files(path))
             return LibSvm(path, options.encoding, side_files(path))
         case Format.DELIMITED:
-            return _open_trec_or_delimited(path, options, is_trec_expected)
+            return _open_trec_or_delimited(path, options, expected)
 
 
 def _not_a_table(path: str) -> DataError:
@@ -63,14 +63,16 @@ def _not_a_table(path: str) -> DataError:
     return DataError(f"{path}: this is neither a table nor a TFRecord file. {FORMATS_REMEDY}")
 
 
-def _open_trec_or_delimited(path: str, options: ColumnOptions, is_trec_expected: bool) -> Source:
+def _open_trec_or_delimited(
+    path: str, options: ColumnOptions, expected: Expectation | None
+) -> Source:
     """Opens a TREC file if it looks like one, unless options or side files describe a table."""
     side_paths = side_files(path)
     if options.delimiter == " " and is_aligned(first_lines(TextSource(path, options.encoding))):
         return SpaceAligned(path, options, side_paths)
     if options.columns or options.delimiter or side_paths.keys() & HEADERLESS_SUFFIXES:
         return Delimited(path, options, side_paths)
-    fields = trec_fields(TextSource(path, options.encoding), is_trec_expected)
+    fields = trec_fields(TextSource(path, options.encoding), expected)
     if fields is None:
         return Delimited(path, options, side_paths)
     source = Trec(path, options.encoding, fields)
@@ -80,9 +82,12 @@ def _open_trec_or_delimited(path: str, options: ColumnOptions, is_trec_expected:
 
 def open_sources(files: Sequence[str], options: ColumnOptions) -> list[Source]:
     """Returns the readers of files that together are the main table."""
+    expected: Expectation | None = None
+    if options.side_tables:
+        expected = "run" if options.judgments else "either"
     sources = []
     for path, prefix in zip(files, query_prefixes(files)):
-        source = open_source(path, options, is_trec_expected=bool(options.side_tables))
+        source = open_source(path, options, expected)
         source.query_prefix = prefix
         if isinstance(source, Trec):
             source.refuse_id_triples()

@@ -120,6 +120,7 @@ class Source:
     query_prefix: str  # Begins the query ids that a format makes up, to keep files apart.
     is_side_table: bool = False  # Each row is one query or document; nested values are left out.
     float_columns: frozenset[str]  # Known to hold floats, so they may come parsed, which is faster.
+    libsvm_ids: dict[str, int]  # By the name of each feature. The first file to tell adds to it.
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -128,6 +129,7 @@ class Source:
         self.side_files = {}
         self.query_prefix = os.path.basename(name)
         self.float_columns = frozenset()
+        self.libsvm_ids = {}
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         """Yields all rows in the file's order, in batches of up to about `BATCH_BYTES`.

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -17,24 +19,27 @@ from rankview.tables import _values
 from rankview.tables.formats._source import Rows, TextSource
 
 Fields = tuple[str, ...]  # The column of each field of a line. Those without a name say nothing.
+Expectation = Literal["run", "judgments", "either"]  # What the options say that a file is.
 _RUN = ("qid", "", "doc_id", RUN_RANK, RUN_SCORE, "")
 _SHORT_RUN = ("qid", "doc_id", RUN_RANK)
+_SCORED_SHORT_RUN = (*_SHORT_RUN, RUN_SCORE)
 _QRELS = ("qid", "", "doc_id", "label")
 _SHORT_QRELS = ("qid", "doc_id", "label")
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+|(?i:inf))(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+|(?i:inf|nan))(?:[eE][-+]?\d+)?"
 _RANK = r"\d+(?:\.0*)?"  # pandas writes ranks as floats.
 # A comma in the first field suggests a CSV file, unless the second is as TREC has it.
 _QUERY_AND_ITERATION = r"(?:[^\s,;]+ \S+|\S+ [Qq]?0)"
 _HASHTAG_ROW = r"#\S+\s+[Qq]?0\s"  # It is no comment, but has a query such as #1.
 _MAX_USUAL_GRADE = 10
+_SURE_RANK = 6  # Grades do not count up so far by chance.
 _BEIR_HEADER = re.compile(r"query[-_]id\s+corpus[-_]id\s+score", re.I)
 _SAMPLE_BYTES = 2**16
 _MOST = 0.5
 _NEARLY_ALL = 0.99
 
 
-def trec_fields(source: TextSource, is_expected: bool) -> Fields | None:
+def trec_fields(source: TextSource, expected: Expectation | None) -> Fields | None:
     """Returns the fields of a run or of judgments if the first lines are such, and else None.
 
     Three columns could be any table, so they count only where the options lead us to expect them.
@@ -46,8 +51,10 @@ def trec_fields(source: TextSource, is_expected: bool) -> Fields | None:
         return _SHORT_QRELS
     is_named_qrels = "qrel" in os.path.basename(source.name).lower()
     has_q0 = lines[0].upper().split()[1:2] == ["Q0"]
-    if is_expected or is_named_qrels or has_q0:
-        return _fields_of_likely_file(lines)
+    if is_named_qrels:
+        return _fields_of_likely_file(lines, "judgments")
+    if expected or has_q0:
+        return _fields_of_likely_file(lines, expected or "either")
     return _fields_of_unlikely_file(lines)
 
 
@@ -65,17 +72,28 @@ def _sample_lines(source: TextSource) -> list[str]:
     return [line for line in lines if line and (line[0] != "#" or re.match(_HASHTAG_ROW, line))]
 
 
-def _fields_of_likely_file(lines: list[str]) -> Fields | None:
+def _fields_of_likely_file(lines: list[str], expected: Expectation) -> Fields | None:
     """Goes by most of the lines. The reader names a line that does not fit."""
     if _lines_fit(lines, rf"{_QUERY_AND_ITERATION} \S+ {_RANK} {_NUMBER} \S.*", _MOST):
         return _RUN
     if _lines_fit(lines, rf"{_QUERY_AND_ITERATION} \S+ {_NUMBER}", _MOST):
-        return _QRELS
+        return _SCORED_SHORT_RUN if _has_ranks_third(lines, expected) else _QRELS
     if _lines_fit(lines, rf"[^\s,;]+ \S+ {_NUMBER}", _MOST):
-        # MS MARCO's runs have a rank where judgments have a label.
-        last_fields = [line.split()[-1] for line in lines[:6]]
-        return _SHORT_RUN if last_fields == ["1", "2", "3", "4", "5", "6"] else _SHORT_QRELS
+        return _SHORT_RUN if _has_ranks_third(lines, expected) else _SHORT_QRELS
     return None
+
+
+def _has_ranks_third(lines: list[str], expected: Expectation) -> bool:
+    """Tells MS MARCO's runs from judgments: each query's documents differ, and count up from 1."""
+    documents: dict[str, set[str]] = defaultdict(set)
+    for query, document, third, *_ in (line.split() for line in lines if len(line.split()) > 2):
+        documents[query].add(document)
+        if third != str(len(documents[query])):
+            return False
+        if len(documents[query]) == _SURE_RANK:
+            return True
+    longest = max(map(len, documents.values()))
+    return expected != "judgments" and longest > 1
 
 
 def _fields_of_unlikely_file(lines: list[str]) -> Fields | None:
@@ -162,6 +180,7 @@ class Trec(TextSource):
     def _rows_as_lines(self, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
         """Yields batches of the trimmed lines that are not comments, with their numbers."""
         comment_count = 0
+        with_comment_after = rf"^((?:\S+\s+){{{len(self._fields) - 1}}}\S+)\s+#.*$"
         for lines, positions in _filled_lines(self, on_read):
             lines = pc.ascii_trim_whitespace(lines)
             is_comment = _values.mask(pc.starts_with(lines, "#"))
@@ -171,6 +190,8 @@ class Trec(TextSource):
                 comment_count += int((~is_kept).sum())
                 lines = lines.filter(pa.array(is_kept))
                 positions = positions[is_kept]
+            if _values.mask(pc.match_substring(lines, "#")).any():
+                lines = pc.replace_substring_regex(lines, with_comment_after, r"\1")
             if len(lines):
                 yield lines, positions
         if comment_count:

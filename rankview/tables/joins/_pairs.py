@@ -19,9 +19,9 @@ from rankview.tables.columns._keys import combined_ids, graded, with_advice_on_g
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._opening import note_unused_options, open_source
 from rankview.tables.formats._source import Rows, Source
-from rankview.tables.formats._trec import Trec
+from rankview.tables.formats._trec import Expectation, Trec
 from rankview.tables.formats.json._pairs import JsonPairs
-from rankview.tables.joins._reading import ids_in, rows_of
+from rankview.tables.joins._reading import ids_in, rows_of, without_decimal_points
 
 SIDE_DOCUMENT_NAMES = (*DOCUMENT_NAMES, "corpus_id", "pid", "product_id", "item_id")
 
@@ -73,7 +73,8 @@ def preferring(name: str | None, usual_names: Sequence[str]) -> Sequence[str]:
 def open_pairs(path: str, expected: Expected, file_options: dict[str, Any]) -> list[Source]:
     """Opens the files of a run or of judgments."""
     options = ColumnOptions(query=",".join(expected.query_names), **file_options)
-    sources = [open_source(file, options, is_trec_expected=True) for file in find_files(path)]
+    kind: Expectation = "run" if expected.is_run else "judgments"
+    sources = [open_source(file, options, kind) for file in find_files(path)]
     note_unused_options(sources, options)
     for source in sources:
         if isinstance(source, Trec) and source.is_run != expected.is_run:
@@ -115,7 +116,8 @@ def _read_batch(
 
     def ids_of(column: str) -> pa.Array:
         if expected.may_have_blank_ids:
-            return _values.to_text(pc.utf8_trim_whitespace(rows.table[column].combine_chunks()))
+            cells = pc.utf8_trim_whitespace(rows.table[column].combine_chunks())
+            return without_decimal_points(_values.to_text(cells))
         return ids_in(source, rows, column)
 
     parts = [ids_of(column) for column in query_columns]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankview import _progress, storage
 from rankview.column_options import ColumnOptions
@@ -61,13 +62,22 @@ def rows_of(sources: Sequence[Source], title: str) -> Iterator[tuple[Source, Row
 
 
 def ids_in(source: Source, rows: Rows, column: str) -> pa.Array:
-    """Returns a column's ids as text, so that 7 in one file meets "7" in another."""
+    """Returns a column's ids as text, so that 7 in one file meets "7" or "7.0" in another."""
     if column in rows.table.column_names:
         cells = rows.table[column].combine_chunks()
     else:
         cells = pa.nulls(len(rows.positions))
     try:
-        return query_ids(cells)
+        return without_decimal_points(query_ids(cells))
     except BadCell as bad:
         problem = "there is no id to join by. Fill it in, or remove the row."
         raise source.error(rows.positions[bad.row], column, problem) from None
+
+
+def without_decimal_points(ids: pa.Array) -> pa.Array:
+    """Returns `7.0` as `7`, also as a part of a combined id."""
+    if not pc.any(pc.match_substring(ids, ".0")).as_py():
+        return ids
+    for _ in range(2):  # Two parts in a row share the bar between them.
+        ids = pc.replace_substring_regex(ids, r"(^|\|)(-?\d+)\.0($|\|)", r"\1\2\3")
+    return ids

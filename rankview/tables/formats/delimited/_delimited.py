@@ -9,6 +9,7 @@ import functools
 import io
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -60,7 +61,7 @@ class Delimited(TextSource):
 
         sample = head[layout.title_lines :]
         self._is_padded = bool(sample) and _dialect.is_padded(sample[0], layout.separator)
-        self._has_quoting = _dialect.has_quoting(sample, layout.separator)
+        self._has_quoting = True  # Until the first quotes of a tab-separated file say otherwise.
         self.has_decimal_comma = _dialect.has_decimal_comma(sample, layout.separator)
         self.has_comma_lists = layout.separator == ","
         self._is_like_judgments = _is_like_judgments(layout.names, options)
@@ -125,7 +126,7 @@ class Delimited(TextSource):
         return head
 
     def _parsed_blocks(self, on_read: OnRead) -> Iterator[ParsedBlock]:
-        parser = BlockParser(self._layout, self._has_quoting, self._allows_bare_queries)
+        parser = BlockParser(self._layout, self._allows_bare_queries)
         with without_cycle_search():
             yield from ordered_map(
                 functools.partial(self._parse, parser), self._row_blocks(on_read)
@@ -134,7 +135,7 @@ class Delimited(TextSource):
     def _parse(self, parser: BlockParser, block: bytes) -> ParsedBlock:
         float_columns = frozenset() if self.has_decimal_comma else self.float_columns
         try:
-            return parser.parse(block, float_columns)
+            return parser.parse(block, float_columns, self._has_quoting)
         except pa.ArrowInvalid as error:
             raise self._explained(error) from None
 
@@ -156,8 +157,13 @@ class Delimited(TextSource):
         row_starts: _RowStarts | None = None  # Not needed while each line is a row.
         lines_to_skip = self._layout.lines_above_rows
         pending: list[bytes] = []
+        awaits_quotes = self._layout.separator == "\t"
         for first_line, block in self.line_blocks(on_read):
-            if row_starts is None and self._may_break_inside_quotes(block):
+            # The blocks before the first quotes are read alike either way.
+            if awaits_quotes and (lines_with_quotes := _from_first_quoted_cell(block)):
+                self._has_quoting = _dialect.has_quoting(lines_with_quotes, len(self._layout.names))
+                awaits_quotes = False
+            if row_starts is None and self._has_doubtful_quotes(block):
                 # Slower, and strict about unclosed quotes.
                 row_starts = _RowStarts(self._numbered_rows())
             begins_row = row_starts is None or row_starts.has(first_line)
@@ -174,13 +180,19 @@ class Delimited(TextSource):
         if any(pending):
             yield b"".join(pending)
 
-    def _may_break_inside_quotes(self, block: bytes) -> bool:
-        """Tells whether a cell opens with a quote that is not closed on the same line."""
+    def _has_doubtful_quotes(self, block: bytes) -> bool:
+        """Tells whether a cell opens with a quote that is not closed on the same line.
+
+        Between tabs it also counts if text follows the closing quote, which Arrow would drop.
+        """
         if not self._has_quoting or b'"' not in block:
             return False
         separator = rf"\x{ord(self._layout.separator):02x}"
-        open_quote = rf'(^|[\r\n{separator}])"([^"\r\n]|"")*([\r\n]|$)'
-        return pc.match_substring_regex(pa.scalar(block), open_quote).as_py()
+        ending = r"[\r\n]|$"
+        if self._layout.separator == "\t":
+            ending += r'|"[^"\t\r\n]'
+        pattern = rf'(^|[\r\n{separator}])"([^"\r\n]|"")*({ending})'
+        return pc.match_substring_regex(pa.scalar(block), pattern).as_py()
 
     def _lines(self) -> Iterator[str]:
         for _, block in self.line_blocks():
@@ -243,6 +255,15 @@ class _RowStarts:
         """Reads to the end, which raises if a quote is left open."""
         for _ in self._rows:
             pass
+
+
+def _from_first_quoted_cell(block: bytes) -> list[str]:
+    """Returns some tab-separated lines, from the first in which a cell opens with a quote."""
+    quote = re.search(rb'(?:^|[\t\r\n])"', block) if b'"' in block else None
+    if not quote:
+        return []
+    start = max(block.rfind(mark, 0, quote.end()) for mark in (b"\n", b"\r")) + 1
+    return list(itertools.islice(io.StringIO(block[start:].decode(), newline=""), _HEAD_LINES))
 
 
 def _is_like_judgments(names: list[str], options: ColumnOptions) -> bool:

@@ -1,6 +1,5 @@
 """Guesses from its first lines how a delimited file is written."""
 
-import contextlib
 import csv
 import re
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from typing import NamedTuple
 from rankview.features import LABEL_NAMES, QUERY_NAMES, first_present, folded
 from rankview.tables._values import is_number
 
-_TEXT_AFTER_CLOSING_QUOTE = re.compile(r'"(?:[^"]|"")*"[^"]')
 _NOT_THOUSANDS = r"(?![-+]?[1-9]\d{0,2}[,.]\d{3}$)"  # As 1,234 and 1.234 may be.
 
 
@@ -88,16 +86,15 @@ def is_padded(line: str, separator: str) -> bool:
     return all(cell != cell.strip() for cell in cells_of(line, separator)[1:])
 
 
-def has_quoting(lines: list[str], separator: str) -> bool:
-    """Tells whether quotes enclose cells. Tab-separated text often has some that are only text."""
-    if separator != "\t":
-        return True
-    for line in lines:
-        for cell in line.rstrip("\r\n").split("\t"):
-            if cell.startswith('"') and _TEXT_AFTER_CLOSING_QUOTE.match(cell):
+def has_quoting(lines: list[str], width: int) -> bool:
+    """Tells whether the quotes in tab-separated lines enclose cells. Often they are only text."""
+    try:
+        for cells in csv.reader(lines, delimiter="\t", strict=True):
+            has_lost_tabs = len(cells) < width == "\t".join(cells).count("\t") + 1
+            if has_lost_tabs or swallows_rows(cells, "\t"):
                 return False
-    with contextlib.suppress(csv.Error):  # The reader will name the line.
-        return not any(swallows_rows(cells, "\t") for cells in csv.reader(lines, delimiter="\t"))
+    except csv.Error as error:  # The other errors are of a cell that goes on after these lines.
+        return "expected after" not in str(error)
     return True
 
 

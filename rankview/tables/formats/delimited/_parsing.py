@@ -19,26 +19,25 @@ class ParsedBlock(NamedTuple):
 class BlockParser:
     """Parses the blocks of one file. Several threads may use it at once."""
 
-    def __init__(self, layout: Layout, has_quoting: bool, allows_bare_queries: bool) -> None:
+    def __init__(self, layout: Layout, allows_bare_queries: bool) -> None:
         self._layout = layout
-        self._has_quoting = has_quoting
         self._allows_bare_queries = allows_bare_queries
         self._has_odd_floats = False
 
-    def parse(self, block: bytes, float_columns: Collection[str]) -> ParsedBlock:
+    def parse(self, block: bytes, float_columns: Collection[str], has_quoting: bool) -> ParsedBlock:
         """Returns the cells as strings, or raises ArrowInvalid.
 
         The `float_columns` come as floats for as long as all their cells are plain numbers.
         """
         if float_columns and not self._has_odd_floats:
             with contextlib.suppress(pa.ArrowInvalid):
-                parsed = self._read(block, float_columns)
+                parsed = self._read(block, float_columns, has_quoting)
                 if not _has_nan(parsed.table):
                     return parsed
             self._has_odd_floats = True  # Such as N/A, which the typing step counts and reports.
-        return self._read(block, float_columns=())
+        return self._read(block, float_columns=(), has_quoting=has_quoting)
 
-    def _read(self, block: bytes, float_columns: Collection[str]) -> ParsedBlock:
+    def _read(self, block: bytes, float_columns: Collection[str], has_quoting: bool) -> ParsedBlock:
         bare_queries = []
 
         def on_uneven_row(row: Any) -> str:
@@ -59,7 +58,7 @@ class BlockParser:
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self._layout.separator,
-            quote_char='"' if self._has_quoting else False,
+            quote_char='"' if has_quoting else False,
             newlines_in_values=True,
             invalid_row_handler=on_uneven_row,
         )

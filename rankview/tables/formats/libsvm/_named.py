@@ -1,4 +1,4 @@
-"""Reads a LibSVM file as a table with the names of `--columns`.
+"""Reads a LibSVM file as a table, with the names of `--columns` or of a config.
 
 1 qid:7 2:0.5   under   label,qid,bm25,recency   ->   label 1, qid "7", bm25 0.0, recency 0.5
 """
@@ -7,59 +7,98 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rankview._progress import log
 from rankview.column_options import ColumnOptions
-from rankview.errors import first_few, plural
+from rankview.errors import DataError, UsageError
+from rankview.features import QUERY_NAMES, first_present, is_numbered, values_of_setting
 from rankview.records import OnRead
 from rankview.tables.formats._source import Cells, Rows, dense_parts
 from rankview.tables.formats.libsvm._libsvm import LibSvm
 
 
-class NamedLibSvm(LibSvm):
-    """The names are those of the label, of the query id if rows have one, and of the features.
+def names_libsvm_features(options: ColumnOptions) -> bool:
+    """Tells whether features get names. A config that reads any by its number gives none."""
+    config = options.config
+    if options.columns or not config:
+        return bool(options.columns)
+    reads_numbers = any(is_numbered(feature.name) for feature in config.examples)
+    return bool(values_of_setting(config, "libsvm_id")) and not reads_numbers
 
-    Features count from 0 if the first rows have a feature 0, and otherwise from 1.
+
+class NamedLibSvm(LibSvm):
+    """`--columns` names the label, the query id if rows have one, and then the features.
+
+    The first file shows whether features count from 0 or from 1. That then holds for all later
+    files and is kept in the config, since a file need not have a value for its feature 0.
     """
 
     is_sparse = False
 
     def __init__(self, name: str, options: ColumnOptions, side_files: Mapping[str, str]) -> None:
         super().__init__(name, options.encoding, side_files)
-        self._names = list(options.columns)
+        if options.pack:
+            raise UsageError("--pack would lose the numbers of named features. Leave it out.")
+        if first_present(QUERY_NAMES, options.columns[:1]):
+            raise UsageError(f"{name}: a row begins with its label, so --columns must too.")
+        self._options = options
+        self.libsvm_ids |= values_of_setting(options.config, "libsvm_id")
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        first_id = None
-        unseen: dict[str, None] = {}
+        is_decided_here = not self.libsvm_ids
+        ids: dict[str, int] = {}
+        seen: set[int] = set()
         for table, positions, cells in super().batches(on_read):
             assert cells is not None
             keys = [key for key in ("label", "qid") if key in table.column_names]
-            names = self._names[len(keys) :]
-            if first_id is None:
-                first_id = int(cells.ids.min(initial=1))
-                unseen = dict.fromkeys(names)
-                self.in_context |= dict.fromkeys(names, False)
+            if not ids:
+                ids = self._ids_by_name(list(self._options.columns[len(keys) :]), cells)
+                self.libsvm_ids |= ids
+                self.in_context |= dict.fromkeys(ids, False)
+            seen.update(np.unique(cells.ids).tolist())
+            new_keys = dict(zip(keys, self._key_names()))
+            table = pa.table(table.columns, [new_keys.get(key, key) for key in table.column_names])
+            yield from dense_parts(table, positions, self._placed(cells, ids, positions), list(ids))
+        if is_decided_here and ids and not seen & {0, max(ids.values())}:
+            raise DataError(
+                f"{self.name}: no row has a feature 0 or {max(ids.values())}, so its features "
+                "could count from 0 or from 1. Write one of those into the first row, as 0."
+            )
 
-            cells = cells._replace(ids=cells.ids.astype(np.int64) - first_id)
-            self._require_names(cells, first_id, len(names), positions)
-            for index in np.unique(cells.ids):
-                unseen.pop(names[index], None)
-            new_keys = dict(zip(keys, self._names))
-            renamed = [new_keys.get(name, name) for name in table.column_names]
-            yield from dense_parts(pa.table(table.columns, renamed), positions, cells, names)
-        if unseen:
-            log.warning("%s: no row has a value for %s, read as 0.", self.name, first_few(unseen))
+    def _key_names(self) -> list[str]:
+        """Returns what to call the label and the query id."""
+        config = self._options.config
+        if self._options.columns or not config:
+            return list(self._options.columns)
+        return [
+            config.label.name if config.label else "label",
+            config.query_id.name if config.query_id else "qid",
+        ]
 
-    def _require_names(
-        self, cells: Cells, first_id: int, count: int, positions: np.ndarray
-    ) -> None:
-        is_unnamed = (cells.ids < 0) | (cells.ids >= count)
-        if not is_unnamed.any():
-            return
-        cell = is_unnamed.argmax()
-        problem = (
-            f"--columns has no name for the feature {cells.ids[cell] + first_id}: it names "
-            f"{plural(count, 'feature')}, from {first_id} on. "
-            "Name the label, any query id, and then every feature."
-        )
-        raise self.error(positions[cells.rows[cell]], None, problem)
+    def _ids_by_name(self, names: list[str], cells: Cells) -> dict[str, int]:
+        """Returns each feature's number, given the names in `--columns` and the first cells."""
+        known = self.libsvm_ids
+        if not self._options.columns:
+            return dict(known)
+        first_ids = {known[name] - index for index, name in enumerate(names) if name in known}
+        if first_ids not in ({0}, {1}, set()):
+            raise DataError(
+                f"{self.name}: --columns numbers the features otherwise than the config does. "
+                "Leave it out, or edit libsvm_id in the config."
+            )
+        first_id = first_ids.pop() if first_ids else int(cells.ids.min(initial=1))
+        return {name: number for number, name in enumerate(names, first_id)}
+
+    def _placed(self, cells: Cells, ids: dict[str, int], positions: np.ndarray) -> Cells:
+        """Returns the cells with places among the names. A config need not name every feature."""
+        places = pc.index_in(cells.ids.astype(np.int64), pa.array(ids.values(), pa.int64()))
+        is_named = places.is_valid().to_numpy(zero_copy_only=False)
+        if self._options.columns and not is_named.all():
+            cell = is_named.argmin()
+            problem = (
+                f"--columns has no name for the feature {cells.ids[cell]}. Name the label, any "
+                "query id, and then every feature. If they count from 0, the first row of the "
+                "first file needs a feature 0."
+            )
+            raise self.error(positions[cells.rows[cell]], None, problem)
+        return Cells(cells.rows[is_named], places.drop_null().to_numpy(), cells.values[is_named])
