@@ -1,15 +1,17 @@
 """What a step's output is kept under."""
 
 import shutil
+import types
 
 import pytest
 
 import rankview
-from rankview import Training, UsageError
+from rankview import Feature, FeatureConfig, Training, UsageError
 from rankview.column_options import ColumnOptions
 from rankview.learners import load_scorer, scorer_digest
+from rankview.pipeline.kubeflow import _kfp_steps
 from rankview.pipeline.local._engines import choose_engine
-from rankview.steps import files_of_options, fingerprint
+from rankview.steps import encode_settings, files_of_options, fingerprint
 from tests.support.environment import python
 
 
@@ -59,3 +61,21 @@ def test_tfx_gets_no_folder_that_it_would_take_for_a_pattern():
     assert choose_engine(None, out="run[1]") == "direct"
     with pytest.raises(UsageError, match="for a pattern"):
         choose_engine("tfx", out="run[1]")
+
+
+def test_a_text_models_folder_does_not_look_like_changed_data_to_a_pod(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/weights").write_text("any")
+    recipe = {"made_from": ["query", "title"], "encoder": str(tmp_path / "model")}
+    config = FeatureConfig(
+        [Feature("query", "string", role="text")],
+        [Feature("title", "string", role="text"), Feature("near", "float32", length=1, **recipe)],
+    )
+    record = rankview.serialize_elwc(config, [{"title": "a", "near": 1}], context={"query": "b"})
+    rankview.write_records(tmp_path / "lists", [record])
+    files = [str(tmp_path / "lists")]
+    found = _kfp_steps.find_data({"train": files, "eval": files, "test": []}, 1, "absent", {})
+
+    lists = types.SimpleNamespace(path=str(tmp_path / "out"), metadata={})
+    _kfp_steps.ingest(found.data, "", encode_settings(config=config, columns={}), lists)
+    assert len(list(rankview.read_lists(tmp_path / "out/00000/train"))) == 1

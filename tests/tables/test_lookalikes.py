@@ -42,6 +42,11 @@ def test_stray_quotes_in_a_file_that_quotes_its_cells_are_refused_with_their_lin
         convert(head + '1\t"Heroes" is a song\t0\n')
 
 
+def test_quotes_in_a_title_above_the_header_say_nothing_of_the_cells(convert):
+    lists = convert('"Spring" export\nqid\ttitle\n1\t"red tent"\n1\t"mug"\n', "a.tsv")
+    assert column(lists, "title") == [["red tent"], ["mug"]]
+
+
 def test_a_quoted_cell_may_still_hold_line_breaks_and_separators(convert):
     lists = convert('qid\ttitle\tlabel\n1\t"two\nlines"\t1\n', "a.tsv")
     assert column(lists, "title") == [["two\nlines"]]

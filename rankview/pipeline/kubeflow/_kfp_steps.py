@@ -75,7 +75,7 @@ def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
     config = decoded["config"]
     window = find_window(source["paths"], source["spans"])
     columns = ColumnOptions(config=config, **decoded["columns"])
-    if _revision(window, columns) != source["revision"]:
+    if _revision(window, ColumnOptions(**columns.side_tables)) != source["revision"]:
         raise DataError("The data has changed since this run began. Start it again.")
     served_config = config_of(served) if served else None
     with tempfile.TemporaryDirectory() as scratch:

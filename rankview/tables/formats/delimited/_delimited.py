@@ -159,6 +159,10 @@ class Delimited(TextSource):
         pending: list[bytes] = []
         awaits_quotes = self._layout.separator == "\t"
         for first_line, block in self.line_blocks(on_read):
+            if lines_to_skip:
+                lines = block.splitlines(keepends=True)
+                block = b"".join(lines[lines_to_skip:])
+                lines_to_skip = max(0, lines_to_skip - len(lines))
             # The blocks before the first quotes are read alike either way.
             if awaits_quotes and (lines_with_quotes := _from_first_quoted_cell(block)):
                 self._has_quoting = _dialect.has_quoting(lines_with_quotes, len(self._layout.names))
@@ -170,10 +174,6 @@ class Delimited(TextSource):
             if begins_row and len(pending) >= _LINE_BLOCKS_A_BATCH:
                 yield b"".join(pending)
                 pending = []
-            if lines_to_skip:
-                lines = block.splitlines(keepends=True)
-                block = b"".join(lines[lines_to_skip:])
-                lines_to_skip = max(0, lines_to_skip - len(lines))
             pending.append(block)
         if row_starts is not None:
             row_starts.check_remaining_rows()
