@@ -68,7 +68,7 @@ def paired_interval(differences: WeightedValues, groups: np.ndarray | None = Non
 
 
 def _widening(count: int) -> float:
-    """Returns by how much a bootstrap of so few lists is too narrow (Hesterberg, 2015)."""
+    """Returns by how much a bootstrap of so few lists is too narrow."""
     z = _NORMAL_QUANTILE
     freedom = count - 1
     # The first terms of the series for Student's quantile.

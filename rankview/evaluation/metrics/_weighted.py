@@ -88,8 +88,12 @@ def _corrected_metrics(
     not: it would cancel the boost of a single click. So each metric is a sum over all lists,
     divided by another that is the same for every ranker.
     """
-    by_gain = Ranking(_boosted_labels(labels, boosts), scores, sizes, Rules())
-    by_hits = Ranking(labels, scores, sizes, Rules(), boosts)
+    # Training asks for one metric at each epoch, so a ranking is sorted only if it is used.
+    kinds = {kind_and_cutoff(name)[0] for name in names}
+    if "ndcg" in kinds:
+        by_gain = Ranking(_boosted_labels(labels, boosts), scores, sizes, Rules())
+    if kinds - {"ndcg"}:
+        by_hits = Ranking(labels, scores, sizes, Rules(), boosts)
     by_metric = {}
     for name in names:
         kind, cutoff = kind_and_cutoff(name)

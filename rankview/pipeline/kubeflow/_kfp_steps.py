@@ -18,19 +18,12 @@ from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Result, Versions
 from rankview.pipeline.local._direct_engine import ingest_span, splits_in
-from rankview.pipeline.local._staging import convert_tables
+from rankview.pipeline.local._staging import convert_tables, span_keys
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records.checks import describe_finding
 from rankview.serving import config_of, newest_version
-from rankview.steps import (
-    REPORT_FILE,
-    decode_settings,
-    files_of_options,
-    fingerprint,
-    read_findings,
-    read_result,
-)
+from rankview.steps import REPORT_FILE, decode_settings, read_findings, read_result
 
 Artifact: TypeAlias = Any
 
@@ -55,16 +48,14 @@ def _in_a_pod() -> Iterator[None]:
 @_in_a_pod()
 def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, Any]) -> Found:
     """Looks up the present revision of the data, and the model that is served."""
-    revision = _revision(find_window(paths, spans), ColumnOptions(**side_tables))
+    revision = _revision(find_window(paths, spans), side_tables)
     data = json.dumps({"paths": paths, "spans": spans, "revision": revision})
     return Found(data, newest_version(serving) or "")
 
 
-def _revision(window: Window, columns: ColumnOptions) -> str:
+def _revision(window: Window, side_tables: dict[str, Any]) -> str:
     """Returns a hash that changes whenever one of the files does, or a side table."""
-    side_tables = files_of_options(columns)
-    by_span = {span: fingerprint(groups | side_tables) for span, groups in window.items()}
-    return steps.digest(by_span)
+    return steps.digest(span_keys(window, ColumnOptions(**side_tables)))
 
 
 @_in_a_pod()
@@ -75,7 +66,7 @@ def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
     config = decoded["config"]
     window = find_window(source["paths"], source["spans"])
     columns = ColumnOptions(config=config, **decoded["columns"])
-    if _revision(window, ColumnOptions(**columns.side_tables)) != source["revision"]:
+    if _revision(window, columns.side_tables) != source["revision"]:
         raise DataError("The data has changed since this run began. Start it again.")
     served_config = config_of(served) if served else None
     with tempfile.TemporaryDirectory() as scratch:

@@ -62,8 +62,7 @@ def convert_tables(
     window: Window, columns: ColumnOptions, served: FeatureConfig | None, cache: StepCache
 ) -> RecordFiles:
     """Converts the input if it is tables. Record files stay where they are."""
-    side_tables = files_of_options(columns)
-    keys = {span: fingerprint(groups | side_tables) for span, groups in window.items()}
+    keys = span_keys(window, columns)
     if are_tables(all_files(merge_spans(window.values()))):
         records = _Tables(window, keys, columns, cache).convert(served)
     else:
@@ -71,6 +70,12 @@ def convert_tables(
         records = RecordFiles(window, keys, columns, conversion_findings=[])
     cache.keep_only_used("converted")
     return records
+
+
+def span_keys(window: Window, columns: ColumnOptions) -> SpanKeys:
+    """Returns a key for each span, which also changes with the files that the options name."""
+    shared = fingerprint(files_of_options(columns))
+    return {span: digest(fingerprint(groups), shared) for span, groups in window.items()}
 
 
 class _Tables:

@@ -115,7 +115,7 @@ class BatchTyper:
                 parts.append(_keys.query_ids(cells))
             except (BadCell, pa.ArrowException) as error:
                 raise _located(error, name, batch) from None
-        return _keys.combined_ids(parts) if len(parts) > 1 else parts[0]
+        return _keys.combined_ids(parts)
 
     def _choose_columns(self, columns: Arrays) -> dict[str, str]:
         """Returns the origin of each column to store: the declared ones, or all but the ignored."""

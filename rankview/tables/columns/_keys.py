@@ -31,6 +31,8 @@ def query_ids(array: pa.Array) -> pa.Array:
 
 def combined_ids(parts: Sequence[pa.Array]) -> pa.Array:
     """Joins `tent` and `7` as `tent|7`. A `|` in a part is escaped, so that no two are confused."""
+    if len(parts) == 1:
+        return parts[0]
     escaped = [pc.replace_substring_regex(part, r"([\\|])", r"\\\1") for part in parts]
     return pc.binary_join_element_wise(*escaped, pa.scalar(b"|", pa.large_binary()))
 

@@ -6,7 +6,7 @@ from rankview import storage
 from rankview.errors import DataError
 from rankview.records import OnRead, read_blocks
 
-MAX_EXPANSION = 500  # Real tables are compressed 3 to 50 times.
+MAX_EXPANSION = 500  # Meant to be far above what real tables reach.
 # A log with each document's text in all of its rows can be stored in a few bytes a row.
 MAX_DICTIONARY_EXPANSION = 10_000
 _ALWAYS_ALLOWED_BYTES = 2**26

@@ -163,8 +163,10 @@ class Trec(TextSource):
     def refuse_id_triples(self) -> None:
         """Raises if what would be the labels are ids, as in the triples of MS MARCO."""
         name = os.path.basename(self.name).lower()
+        if self._fields != _SHORT_QRELS or "qrel" in name:
+            return
         lines = _sample_lines(self)
-        if self._fields != _SHORT_QRELS or "qrel" in name or _BEIR_HEADER.fullmatch(lines[0]):
+        if _BEIR_HEADER.fullmatch(lines[0]):
             return
         last_fields = [line.split()[-1] for line in lines]
         id_count = sum(

@@ -120,8 +120,7 @@ def _read_batch(
             return without_decimal_points(_values.to_text(cells))
         return ids_in(source, rows, column)
 
-    parts = [ids_of(column) for column in query_columns]
-    queries = combined_ids(parts) if len(parts) > 1 else parts[0]
+    queries = combined_ids([ids_of(column) for column in query_columns])
     documents = ids_of(document_column) if document_column else _numbered(queries, rows_so_far)
 
     values = _read_values(source, rows, value_column, expected.grades)
