@@ -45,6 +45,7 @@ def ours(train, held_out, test, training=None, **columns):
             rankview.Evaluation(),
             **outputs,
             saved_model=False,
+            described=False,
         )
         ranker = open_ranker(outputs["model"])
         with lists_to_score(test, outputs["model"]) as lists:

@@ -28,11 +28,10 @@ from .records import (
     serialize_sequence_example as serialize_sequence_example,
     write_records as write_records,
 )
-from .serving import Model as Model, load_model as load_model, score as score
+from .serving import Model as Model, load_model as load_model, score as score, verify as verify
 from .tables import (
     Conversion as Conversion,
     convert as convert,
     inspect as inspect,
     read_dataframe as read_dataframe,
-    verify as verify,
 )

@@ -1,9 +1,9 @@
 """The `rankview` command.
 
-`_data`, `_models`, `_experiments` and `_service` hold the commands. Each is a function whose
-docstring is its help, beside an `add_` function that declares its options. A command imports what
-it needs only when it runs, so that the others start quickly. The `_text` modules turn results into
-text.
+`_data`, `_models`, `_experiments`, `_releases` and `_service` hold the commands. Each is a function
+whose docstring is its help, beside an `add_` function that declares its options. A command imports
+what it needs only when it runs, so that the others start quickly. The `_text` modules turn results
+into text.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 
 from rankview import _progress, storage
 from rankview._version import __version__
-from rankview.cli import _data, _experiments, _models, _service
+from rankview.cli import _data, _experiments, _models, _releases, _service
 from rankview.column_options import SIDE_TABLES
 from rankview.errors import RankviewError, UsageError
 
@@ -43,6 +43,8 @@ def _parser() -> argparse.ArgumentParser:
     _models.add_run(commands)
     _experiments.add_cv(commands)
     _experiments.add_compare(commands)
+    _releases.add_versions(commands)
+    _releases.add_rollback(commands)
     _models.add_score(commands)
     _experiments.add_evaluate(commands)
     _service.add_serve(commands)
@@ -83,7 +85,7 @@ def _run_command(arguments: argparse.Namespace) -> int:
 def _input_paths(arguments: argparse.Namespace) -> list[str]:
     """Returns the paths of the data, under whichever options the command has for them."""
     paths: list[str] = []
-    for name in ("paths", "train", "eval", "test"):
+    for name in ("paths", "train", "eval", "test", "on"):
         paths += getattr(arguments, name, ())
     for name in SIDE_TABLES:
         if path := getattr(arguments, name, None):

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from rankview.cli._display import table
 from rankview.cli._metrics_text import format_lead, format_value
-from rankview.experiments import ComparedRun, Comparison, Pairing
+from rankview.evaluation import ChangedList
+from rankview.experiments import ComparedRun, Comparison, HeadToHead, Pairing
 
 _SHOWN_DIFFERENCES = 30
 _SHOWN_VALUE_LENGTH = 60
@@ -24,6 +25,26 @@ def describe_comparison(comparison: Comparison) -> str:
         if any(split in run.corrected for run in runs):
             blocks.append(_split_table(split, runs, is_corrected=True))
     return "\n\n".join(blocks)
+
+
+def describe_head_to_head(compared: HeadToHead) -> str:
+    """Returns the two models' figures, and the queries that lost and gained most."""
+    blocks = [compared.summary]
+    if changes := compared.result.changes:
+        blocks.append(
+            f"Of the queries with a relevant document, {changes.worse:,} got worse, "
+            f"{changes.better:,} got better and {changes.level:,} stayed level."
+        )
+        for title, entries in (("lost most", changes.lost), ("gained most", changes.gained)):
+            if entries:
+                rows = [[title, "", *compared.models], *map(_changed_row, entries)]
+                blocks.append(table(rows, right_aligned_from=2))
+    return "\n\n".join(blocks)
+
+
+def _changed_row(entry: ChangedList) -> list[str]:
+    values = [format_value(entry.before), format_value(entry.after)]
+    return [_setting(entry.query), _setting(entry.text), *values]
 
 
 def _differences_table(

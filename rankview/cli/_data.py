@@ -125,6 +125,9 @@ def add_verify(commands: Commands) -> None:
         help="more files, which should share no query with the others",
     )
     parser.add_argument("--salvage", metavar="DIR", help="copy the sound records to a new folder")
+    parser.add_argument(
+        "--model", metavar="DIR", help="also compare the data with what this model was trained on"
+    )
     _options.add_json(parser)
     _options.add_columns(parser)
 
@@ -136,6 +139,7 @@ def _verify(arguments: Arguments) -> int:
         arguments.features,
         eval_paths=arguments.eval,
         salvage=arguments.salvage,
+        model=arguments.model,
         **_options.column_values(arguments),
     )
     if arguments.json:

@@ -1,12 +1,17 @@
 """The commands that measure: cv, compare and evaluate."""
 
 import os
+from typing import Any
 
+from rankview import storage
 from rankview.cli import _display, _options, _parsing, _settings
-from rankview.cli._failures import failures_to
+from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions, column_options
 from rankview.errors import DataError, UsageError
+from rankview.evaluation import Evaluation
+
+_MEASURING_OPTIONS = ("metric", "no_relevant", "slices")
 
 
 def add_cv(commands: Commands) -> None:
@@ -47,10 +52,60 @@ def add_compare(commands: Commands) -> None:
         "folders", nargs="+", metavar="DIR", help="folders of run or cv; the first is the reference"
     )
     _options.add_json(parser)
+    parser.add_argument(
+        "--on",
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="labelled data for two models to score, to see which queries gained and lost",
+    )
+    parser.add_argument(
+        "--out", metavar="FILE", help="with --on, the page (default: a new comparison.html)"
+    )
+    _options.add_overwrite(parser)
+    for name in _MEASURING_OPTIONS:
+        _settings.add_setting(parser, name, getattr(Evaluation, name))
+    _options.add_columns(parser, roles=False, log=True)
 
 
 def _compare(arguments: Arguments) -> None:
-    """Put runs side by side, with paired intervals against the first."""
+    """Put runs side by side, or two models on the same lists."""
+    evaluation = Evaluation(**values_of(arguments, *_MEASURING_OPTIONS))
+    columns = {name: value for name, value in _options.column_values(arguments).items() if value}
+    if arguments.on:
+        _compare_models(arguments, evaluation, columns)
+    elif arguments.out or columns or evaluation != Evaluation():
+        raise UsageError("These options are about the data to compare on. Name it with --on.")
+    else:
+        _compare_runs(arguments)
+
+
+def _compare_models(arguments: Arguments, evaluation: Evaluation, columns: dict[str, Any]) -> None:
+    from rankview.cli._comparison_text import describe_head_to_head
+    from rankview.experiments import compare_models
+
+    page = arguments.out or _page_name(arguments.overwrite)
+    if not arguments.overwrite:
+        storage.require_free(page)
+    with quietly():
+        compared = compare_models(arguments.folders, arguments.on, evaluation, columns)
+        storage.write_text(page, compared.page(), overwrite=arguments.overwrite)
+    if arguments.json:
+        _display.show_json(compared.to_json() | {"page": page})
+    else:
+        _display.show(f"{describe_head_to_head(compared)}\n\nBoth orders of each: {page}")
+
+
+def _page_name(may_overwrite: bool) -> str:
+    name = "comparison.html"
+    number = 1
+    while storage.exists(name) and not may_overwrite:
+        number += 1
+        name = f"comparison-{number}.html"
+    return name
+
+
+def _compare_runs(arguments: Arguments) -> None:
     from rankview.cli._comparison_text import describe_comparison
     from rankview.experiments import compare_runs
 

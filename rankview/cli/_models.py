@@ -86,7 +86,7 @@ def _run_and_show(out: str, **options: Any) -> int:
         finished = run(out=out, **options)
     result = Result.from_json(finished.metrics)
     _display.show(f"\n{describe_result(result)}")
-    _display.show(f"Model:  {finished.model or 'not pushed'}")
+    _display.show(f"Model:  {finished.model or f'not pushed, and kept in {finished.candidate}'}")
     _display.show(f"Report: {os.path.join(out, REPORT_FILE)}")
     if finished.model:
         return 0
@@ -94,7 +94,7 @@ def _run_and_show(out: str, **options: Any) -> int:
         model = os.path.join(out, "serving", result.serving_version)
         reports = os.path.join(out, "reports", result.serving_version)
         _display.show(f"Still serving {model}. Its report, metrics and config are in {reports}.")
-    return 1
+    return 0 if result.verdict.blessed else 1
 
 
 def _add_model_input(parser: argparse.ArgumentParser) -> None:

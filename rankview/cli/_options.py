@@ -11,7 +11,8 @@ from rankview.column_options import column_options, flag
 Arguments = argparse.Namespace
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-PIPELINE_OPTIONS = ("train", "eval", "test", "spans", "beam_args")  # Those of `add_pipeline`.
+# Those of `add_pipeline`.
+PIPELINE_OPTIONS = ("train", "eval", "test", "spans", "beam_args", "no_push", "keep")
 
 
 def add_command(
@@ -121,7 +122,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:
-    """Adds the options that say which data a pipeline reads, and how."""
+    """Adds the options that say which data a pipeline reads, and what becomes of its model."""
     paths: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "PATH"}
     parser.add_argument("--train", required=True, help="training data; may hold {SPAN}", **paths)
     parser.add_argument(
@@ -140,4 +141,13 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="OPTION",
         help="an option for Beam, as in --beam-arg=--direct_num_workers=2",
+    )
+    parser.add_argument(
+        "--no-push", action="store_true", help="train and report, but leave the served model alone"
+    )
+    parser.add_argument(
+        "--keep",
+        type=_parsing.count,
+        metavar="N",
+        help="keep only the N newest versions and reports, and this run's step outputs",
     )

@@ -48,6 +48,12 @@ _SETTINGS = {
     "slices": _Setting("context features to break metrics down by", "COL,COL", _parsing.names),
     "tolerance": _Setting("how much worse than the last blessed model may pass", "X", float),
     "floor": _Setting("the least metric that is blessed", "X", float),
+    "must_beat": _Setting(
+        "refuse a model that does not beat --baseline, or else the logged order", "baseline", str
+    ),
+}
+_SWITCHES = {
+    "accept_drift": "bless a model even if its data looks broken beside the served model's",
 }
 
 
@@ -56,13 +62,17 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     for title, settings_class in (("training", Training), ("evaluation", Evaluation)):
         group = parser.add_argument_group(title)
         for field in dataclasses.fields(settings_class):
-            _add_setting(group, field.name, field.default)
+            add_setting(group, field.name, field.default)
 
 
-def _add_setting(group: argparse._ArgumentGroup, name: str, default: object) -> None:
+def add_setting(group: argparse._ActionsContainer, name: str, default: object) -> None:
+    """Adds the option of one field."""
     if name == "list_signals":
         meaning = "score each document without regard to the others in its list"
         group.add_argument("--no-list-signals", dest=name, action="store_false", help=meaning)
+        return
+    if name in _SWITCHES:
+        group.add_argument(flag(name), action="store_true", help=_SWITCHES[name])
         return
     setting = _SETTINGS[name]
     group.add_argument(

@@ -1,7 +1,8 @@
 """How good a ranking is, in NumPy.
 
 `metrics` measures scores against labels, `results` holds what was measured as typed values, and
-`assessment` studies a model on whole splits. This folder holds the settings and the gate.
+`assessment` studies a model on whole splits. `drift` compares new data with a model's own. This
+folder holds the settings and the gate.
 """
 
 import lazy_loader

@@ -8,9 +8,14 @@ from ._settings import (
     measure as measure,
     suited_to as suited_to,
 )
-from .assessment._assessment import assess as assess
+from .assessment._assessment import assess as assess, assess_pair as assess_pair
 from .assessment._importance import permutation_importance as permutation_importance
 from .assessment._slices import check_slices as check_slices, slice_values as slice_values
+from .drift._comparing import find_faults as find_faults
+from .drift._profile import Profile as Profile
+from .drift._profiling import profile_of as profile_of
+from .drift._readings import missing_counts as missing_counts
+from .drift._splits import drift_of_splits as drift_of_splits, training_profile as training_profile
 from .metrics._intervals import (
     Lead as Lead,
     paired_interval as paired_interval,
@@ -32,10 +37,13 @@ from .metrics._weighted import (
     weighted_metrics as weighted_metrics,
 )
 from .results._assessment import Assessment as Assessment
+from .results._drift import Drift as Drift, Fault as Fault, Movement as Movement
 from .results._lists import ListMetrics as ListMetrics
+from .results._queries import ChangedList as ChangedList, Changes as Changes
 from .results._result import (
     Anomaly as Anomaly,
     EpochFigures as EpochFigures,
+    Importance as Importance,
     Result as Result,
     RunDetails as RunDetails,
     Verdict as Verdict,
@@ -43,6 +51,7 @@ from .results._result import (
 )
 from .results._split import (
     Counts as Counts,
+    SplitResult as SplitResult,
     Standings as Standings,
     TrecFigures as TrecFigures,
 )

@@ -3,10 +3,16 @@
 from rankview.evaluation._settings import Evaluation
 from rankview.evaluation.metrics._intervals import Lead
 from rankview.evaluation.results._assessment import Assessment
+from rankview.evaluation.results._drift import Drift
 from rankview.evaluation.results._result import Verdict
 
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
 _PERFECT = 1  # No metric is higher.
+_SHOWN_FAULTS = 8
+_WITHDRAWN = (
+    "A rollback withdrew this model. To serve it again, name it in `rankview rollback --to`."
+)
+_UNMEASURED = "No eval list has a relevant document, so the figures say nothing. Check the labels."
 
 
 def least_change(evaluation: Evaluation) -> float:
@@ -15,13 +21,20 @@ def least_change(evaluation: Evaluation) -> float:
 
 
 def judge(
-    assessment: Assessment, evaluation: Evaluation, has_previous: bool, blessed: bool | None = None
+    assessment: Assessment,
+    evaluation: Evaluation,
+    has_previous: bool,
+    blessed: bool | None = None,
+    *,
+    drift: Drift | None = None,
+    is_withdrawn: bool = False,
 ) -> Verdict:
     """Decides on the eval split whether the model is blessed, and says why.
 
     Args:
       has_previous: Whether a model is served, even one that could not be measured on this data.
-      blessed: A decision that TFX's Evaluator has taken already. It is then only explained.
+      blessed: What TFX's Evaluator has decided about the floor and the tolerance.
+      is_withdrawn: Whether a rollback took this very model out of service.
     """
     standings = assessment.splits["eval"].deciding
     value = standings.model[evaluation.metric]
@@ -36,19 +49,60 @@ def judge(
         measured += f", against {previous:.4f} for the last blessed model"
     elif has_previous:
         measured += ", and the last blessed model cannot read this data to be compared"
+    measured += "." if blessed else _why_not(value, previous, evaluation)
 
-    if blessed:
-        text = f"Blessed: {measured}."
-    elif value < evaluation.floor:
-        text = f"Not blessed: {measured}, which is under the floor of {evaluation.floor:g}."
-    elif previous is not None:
-        text = (
-            f"Not blessed: {measured}, "
-            f"which is worse by more than the tolerance of {evaluation.tolerance:g}."
-        )
-    else:
-        text = f"Not blessed: {measured}. To replace it all the same, pass --tolerance 1."
-    return Verdict(text, warnings_about(assessment), blessed)
+    objections = _baseline_objections(assessment, evaluation)
+    if is_withdrawn:
+        objections.append(_WITHDRAWN)
+    warnings = warnings_about(assessment)
+    faults = [fault.sentence for fault in drift.serious_faults] if drift else []
+    if evaluation.accept_drift or evaluation.tolerance >= _PERFECT:
+        warnings += faults
+    elif faults:
+        objections += _drift_objections(faults)
+    if _has_nothing_relevant(assessment):
+        if has_previous and evaluation.tolerance < _PERFECT:
+            objections.append(_UNMEASURED)
+        else:
+            warnings.append(_UNMEASURED)
+
+    blessed = blessed and not objections
+    outcome = "Blessed" if blessed else "Not blessed"
+    return Verdict(" ".join([f"{outcome}: {measured}", *objections]), warnings, blessed)
+
+
+def _why_not(value: float, previous: float | None, evaluation: Evaluation) -> str:
+    """Returns the end of the sentence that gives the figures, for a model that they fail."""
+    if value < evaluation.floor:
+        return f", which is under the floor of {evaluation.floor:g}."
+    if previous is not None:
+        return f", which is worse by more than the tolerance of {evaluation.tolerance:g}."
+    return ". To replace it all the same, pass --tolerance 1."
+
+
+def _baseline_objections(assessment: Assessment, evaluation: Evaluation) -> list[str]:
+    if not evaluation.must_beat:
+        return []
+    baselines = assessment.splits["eval"].deciding.baselines
+    name = "baseline" if "baseline" in baselines else "logged_order"
+    if baselines[name].lead.value > _ROUNDING:
+        return []
+    value = baselines[name].means[evaluation.metric]
+    description = _descriptions(assessment)[name]
+    return [f"It does not beat {description}, at {value:.4f}, as --must-beat asks."]
+
+
+def _drift_objections(faults: list[str]) -> list[str]:
+    sentences = ["The data has drifted from what the served model was trained on."]
+    sentences += faults[:_SHOWN_FAULTS]
+    if len(faults) > _SHOWN_FAULTS:
+        sentences.append(f"The report has {len(faults) - _SHOWN_FAULTS:,} more.")
+    return [*sentences, "Mend the data or, if the change is meant, pass --accept-drift."]
+
+
+def _has_nothing_relevant(assessment: Assessment) -> bool:
+    counts = assessment.splits["eval"].counts
+    return counts.lists_without_relevant == counts.lists
 
 
 def _change(value: float, previous: float | None, has_previous: bool) -> float:
@@ -79,16 +133,20 @@ def warnings_about(assessment: Assessment) -> list[str]:
     return warnings
 
 
-def _lost_to_baseline(assessment: Assessment, split: str) -> str | None:
-    """Returns a warning about the first baseline that beats the model on a split, if any does."""
-    descriptions = {
+def _descriptions(assessment: Assessment) -> dict[str, str]:
+    """Returns what a sentence calls each baseline, the one that matters most first."""
+    return {
         "baseline": f"the scores in {assessment.baseline!r}",
         "logged_order": "the logged order",
         "best_feature": f"sorting by {assessment.best_feature}",
         "random": "a random order",
     }
+
+
+def _lost_to_baseline(assessment: Assessment, split: str) -> str | None:
+    """Returns a warning about the first baseline that beats the model on a split, if any does."""
     baselines = assessment.splits[split].deciding.baselines
-    for name, description in descriptions.items():
+    for name, description in _descriptions(assessment).items():
         if name in baselines and baselines[name].lead.value < -_ROUNDING:
             lead = baselines[name].lead
             chance = ", so this may be chance" if lead.high >= 0 else ""

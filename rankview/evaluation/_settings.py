@@ -28,7 +28,11 @@ class Evaluation:
       no_relevant: What a list with nothing relevant counts as: `zero`, `one` or `skip`.
       slices: Context features to break the metrics down by. List size is always one.
       tolerance: How far the metric may fall below that of the last blessed model.
+        With 1, nothing is held against the last blessed model, nor is drift.
       floor: The least metric that is blessed.
+      must_beat: `baseline` refuses a model that does not beat the baseline column or, without
+        one, the logged order.
+      accept_drift: Whether to bless a model even if its data looks broken beside the last one's.
     """
 
     metric: str = "ndcg@10"
@@ -36,6 +40,8 @@ class Evaluation:
     slices: Sequence[str] = ()
     tolerance: float = 0.01
     floor: float = 0.0
+    must_beat: str | None = None
+    accept_drift: bool = False
 
     def __post_init__(self) -> None:
         slices = [self.slices] if isinstance(self.slices, str) else self.slices
@@ -48,6 +54,8 @@ class Evaluation:
         check_no_relevant(self.no_relevant)
         _require_share("tolerance", self.tolerance)
         _require_share("floor", self.floor)
+        if self.must_beat not in (None, "baseline"):
+            raise UsageError(f"must_beat can only be baseline, got {self.must_beat!r}.")
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Runs side by side, each paired with the first on the lists that both were measured on."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +9,13 @@ import numpy as np
 
 from rankview import storage
 from rankview.errors import UsageError
-from rankview.evaluation import ListMetrics, WeightedValues, paired_lead, weighted_differences
+from rankview.evaluation import (
+    Evaluation,
+    ListMetrics,
+    WeightedValues,
+    paired_lead,
+    weighted_differences,
+)
 from rankview.experiments._comparison import ComparedRun, Comparison, Pairing
 from rankview.experiments._stored_run import StoredRun, read_run
 
@@ -19,14 +26,40 @@ class _CannotPair(Exception):
     """Says why two runs cannot be paired on a split."""
 
 
-def compare(folders: Sequence[storage.Path]) -> dict[str, Any]:
+def compare(
+    folders: Sequence[storage.Path],
+    *,
+    on: Any = None,
+    out: storage.Path | None = None,
+    evaluation: Evaluation | None = None,
+    **columns: Any,
+) -> dict[str, Any]:
     """Returns what differs between the folders of `run` or `cv`, their metrics, and their leads.
 
     The result is `{"runs", "differences"}`. Each run after the first has `paired`, with its lead
     over the first for each split and metric, and `unpaired`, with the reason for each split that
     has none. A run on a click log has `corrected` beside its raw `metrics`.
+
+    Args:
+      on: Labelled data, which two models then score. The result is `{"models", "metric",
+        "is_corrected", "lists", "metrics", "lead", "interval", "changes"}`.
+      out: With `on`, a new file for a page that shows both orders of the queries that changed.
+      evaluation: With `on`, the metric and the slices.
+      columns: With `on`, the column options of `score`, and `label` and `judgments`.
     """
-    return compare_runs(folders).to_json()
+    if on is None:
+        if out or evaluation or columns:
+            raise UsageError("These options are about the data to compare on. Name it with --on.")
+        return compare_runs(folders).to_json()
+
+    from rankview.experiments._head_to_head import compare_models
+
+    if out:
+        storage.require_free(os.fspath(out))
+    compared = compare_models(storage.as_list(folders), on, evaluation or Evaluation(), columns)
+    if out:
+        storage.write_text(os.fspath(out), compared.page(), overwrite=False)
+    return compared.to_json()
 
 
 def compare_runs(folders: Sequence[storage.Path]) -> Comparison:

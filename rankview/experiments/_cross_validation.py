@@ -7,7 +7,7 @@ from typing import Any
 
 from rankview import storage
 from rankview._progress import log
-from rankview.column_options import ColumnOptions
+from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError
 from rankview.evaluation import Evaluation, Result, ScoredList, suited_to
 from rankview.features import FeatureConfig
@@ -18,6 +18,7 @@ from rankview.pipeline import (
     StepCache,
     Window,
     apply_config,
+    check_learnable,
     check_learner,
     finalize_config,
     less_frequent_gc,
@@ -56,6 +57,7 @@ def cross_validate(
     else:
         require("tensorflow", "Training a network")
     evaluation = evaluation or Evaluation()
+    _note_gate_options(evaluation)
     folder = RunFolder(out)
     if storage.exists(folder.serving):
         raise UsageError(f"{folder.path} holds a run's models and report. Choose another --out.")
@@ -65,6 +67,7 @@ def cross_validate(
         cache = StepCache(folder.work)
         staged = stage(window, options, None, cache)
         config = finalize_config(staged, config_file, folder, training, evaluation)
+        check_learnable(staged, window, config, options.transposed)
         evaluation = suited_to(config, evaluation)
         job = Job(folder, staged, config, options.transposed, training, evaluation, served=None)
         with folder.noise_to_log():
@@ -73,6 +76,12 @@ def cross_validate(
     for warning in result.verdict.warnings:
         log.warning("%s", warning)
     return result.to_json()
+
+
+def _note_gate_options(evaluation: Evaluation) -> None:
+    for name in ("tolerance", "floor", "must_beat", "accept_drift"):
+        if getattr(evaluation, name) != getattr(Evaluation, name):
+            log.warning("%s has no effect here, since no model is pushed.", flag(name))
 
 
 def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Result:
@@ -98,7 +107,7 @@ def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Resu
             (*dealt_key, fold),
             cache,
             title_suffix=f" (fold {fold + 1})",
-            saved_model=False,
+            is_for_serving=False,
         )
         by_fold.append(trained)
 

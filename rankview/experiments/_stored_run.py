@@ -26,7 +26,8 @@ def read_run(folder: str) -> StoredRun:
     """Reads a folder that any version of Rankview wrote."""
     if not storage.exists(os.path.join(folder, METRICS_FILE)):
         raise DataError(
-            f"{folder}: there is no {METRICS_FILE}. Name the --out folder of run or cv."
+            f"{folder}: there is no {METRICS_FILE}. Name the --out folder of run or cv, "
+            "or compare two models with --on DATA."
         )
     try:
         result = read_result(folder)

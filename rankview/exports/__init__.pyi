@@ -3,6 +3,8 @@ from ._version import (
     EXAMINATION_PATH as EXAMINATION_PATH,
     LEARNER_PATH as LEARNER_PATH,
     MODEL_PATH as MODEL_PATH,
+    ORIGIN_PATH as ORIGIN_PATH,
+    PROFILE_PATH as PROFILE_PATH,
     SIGNALS_PATH as SIGNALS_PATH,
     write_version as write_version,
 )

@@ -14,6 +14,8 @@ CONFIG_PATH = "assets.extra/features.yaml"
 SIGNALS_PATH = "assets.extra/signals.json"
 LEARNER_PATH = "assets.extra/learner.json"
 EXAMINATION_PATH = "assets.extra/position_bias.json"
+PROFILE_PATH = "assets.extra/profile.json"  # The train step adds this one,
+ORIGIN_PATH = "assets.extra/origin.json"  # and this one.
 
 
 def write_version(model: FittedModel, folder: str, *, saved_model: bool = True) -> None:

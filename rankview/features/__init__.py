@@ -4,6 +4,7 @@ from rankview.features._config import (
     FeatureConfig,
     as_config as as_config,
     values_of_setting as values_of_setting,
+    with_inputs_of as with_inputs_of,
     with_setting as with_setting,
 )
 from rankview.features._config_file import from_yaml as from_yaml, to_yaml as to_yaml

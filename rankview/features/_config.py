@@ -1,6 +1,7 @@
 """What a ranking record holds, declared once. Imports no TensorFlow."""
 
 import dataclasses
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 from rankview import storage
 from rankview.errors import ConfigError
-from rankview.features._feature import LOG_ROLES, Feature
+from rankview.features._feature import LOG_ROLES, MISSING_INTEGER, Feature
 
 MISSING_LABEL = -1
 
@@ -190,6 +191,29 @@ def values_of_setting(config: FeatureConfig | None, setting: str) -> dict[str, A
     features = (*config.context, *config.examples) if config else ()
     values = {feature.name: getattr(feature, setting) for feature in features}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def with_inputs_of(other: FeatureConfig, config: FeatureConfig) -> FeatureConfig:
+    """Returns `config` with the inputs that only `other` has, so that two models can read it."""
+    inputs = other.inputs()
+    taken = {config.list_size, *(feature.name for feature, _ in config.placed())}
+    context = [_lenient(feature) for feature in inputs.context if feature.name not in taken]
+    examples = [_lenient(feature) for feature in inputs.examples if feature.name not in taken]
+    return dataclasses.replace(
+        config, context=[*config.context, *context], examples=[*config.examples, *examples]
+    )
+
+
+def _lenient(feature: Feature) -> Feature:
+    """Returns the feature with few demands, since new data need not suit an old model."""
+    if feature.text_model:
+        return feature
+    if feature.role == "numeric" and feature.length and not feature.bytes_of:
+        if feature.default_value is not None:
+            return feature
+        missing = math.nan if feature.dtype == "float32" else MISSING_INTEGER
+        return dataclasses.replace(feature, default_value=missing)
+    return dataclasses.replace(feature, default_value=None, length=None, truncate=False)
 
 
 def _checked_features(place: str, features: Sequence[Feature]) -> tuple[Feature, ...]:

@@ -11,6 +11,7 @@ from rankview.learners._shares import choose_share
 from rankview.learners._workers import Workers
 from rankview.learners.trees._fit import fit_trees
 from rankview.model import FittedModel, Part
+from rankview.records import centred
 
 _MAX_HELD_OUT = 2**20  # Documents that the shares are chosen on.
 _LEAST_SPREAD = 1e-6
@@ -77,6 +78,4 @@ def _weigh_parts(
 
 
 def _spread_within_lists(scores: np.ndarray, sizes: np.ndarray) -> float:
-    list_of_document = np.repeat(np.arange(len(sizes)), sizes)
-    means = np.bincount(list_of_document, scores, len(sizes)) / sizes.clip(1)
-    return max(float((scores - means[list_of_document]).std()), _LEAST_SPREAD)
+    return max(float(centred(scores, sizes).std()), _LEAST_SPREAD)

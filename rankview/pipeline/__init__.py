@@ -11,7 +11,16 @@ from typing import Any
 import lazy_loader
 
 _load, _, _ = lazy_loader.attach_stub(__name__, __file__)
-__all__ = ["Run", "compare", "compile_pipeline", "create_pipeline", "cross_validate", "run"]
+__all__ = [
+    "Run",
+    "compare",
+    "compile_pipeline",
+    "create_pipeline",
+    "cross_validate",
+    "rollback",
+    "run",
+    "versions",
+]
 
 
 def __getattr__(name: str) -> Any:

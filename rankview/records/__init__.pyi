@@ -4,9 +4,11 @@ from ._log_values import (
     numbers_of as numbers_of,
     positions_of as positions_of,
     row_keys as row_keys,
+    search_features as search_features,
     times_of as times_of,
 )
 from ._made_up import made_up_list as made_up_list
+from ._sampling import EvenSample as EvenSample
 from ._splitting import (
     DEFAULT_SPLIT as DEFAULT_SPLIT,
     check_shares as check_shares,
@@ -14,6 +16,14 @@ from ._splitting import (
     split_of as split_of,
     splits_at as splits_at,
     time_cuts as time_cuts,
+)
+from ._within_lists import (
+    centred as centred,
+    centred_ranks as centred_ranks,
+    list_numbers as list_numbers,
+    list_sums as list_sums,
+    sizes_among as sizes_among,
+    varies_within as varies_within,
 )
 from .io._compression import (
     STREAM_FAULTS as STREAM_FAULTS,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rankview.features import MISSING_INTEGER, Feature
+from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
 from rankview.records._batch import ListBatch
 
 
@@ -53,6 +53,13 @@ def earliest(times: np.ndarray, splits: np.ndarray) -> np.ndarray:
     padded = np.append(times, math.nan)  # So that the last split is an index too.
     least = np.fmin.reduceat(padded, splits)[:-1]
     return np.where(np.diff(splits) > 0, least, math.nan)
+
+
+def search_features(config: FeatureConfig) -> list[Feature]:
+    """Returns what the impressions of one search share: their group, or else the query's words."""
+    if group := config.with_role("group"):
+        return [group]
+    return [feature for feature in config.context if feature.role == "text"]
 
 
 def row_keys(batch: ListBatch, features: Sequence[Feature]) -> list[bytes]:

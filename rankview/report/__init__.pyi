@@ -1,1 +1,1 @@
-from ._page import render as render
+from ._page import render as render, render_comparison as render_comparison

@@ -1,10 +1,10 @@
-"""The page: one file, with no script and nothing to fetch."""
+"""The pages. Each is one file, with no script and nothing to fetch."""
 
-import importlib.resources
+from collections.abc import Mapping
 
 import jinja2
 
-from rankview.evaluation import NO_RELEVANT_WORDS, Result, RunDetails
+from rankview.evaluation import NO_RELEVANT_WORDS, Result, RunDetails, SplitResult
 from rankview.records.checks import describe_finding
 from rankview.report import _plots
 
@@ -17,7 +17,8 @@ def render(result: Result) -> str:
         raise ValueError("A page needs the details of the run, and this result has none.")
     # Slices, the data's shape and the worst lists are shown for the first split alone.
     first_name, first = next(iter(assessment.splits.items()))
-    return _template().render(
+    return _template("run.html").render(
+        title="Rankview report",
         result=result,
         assessment=assessment,
         details=details,
@@ -25,19 +26,37 @@ def render(result: Result) -> str:
         first_name=first_name,
         first=first,
         trec_by_split={name: split.trec for name, split in assessment.splits.items() if split.trec},
-        titles=assessment.rival_titles(),
+        titles={"model": "This model", **assessment.rival_titles()},
+        is_corrected=assessment.is_corrected,
         rule=NO_RELEVANT_WORDS[assessment.no_relevant],
         findings=[describe_finding(finding) for finding in details.findings],
         plots=_draw_plots(result, details, first_name),
     )
 
 
-def _template() -> jinja2.Template:
-    source = importlib.resources.files("rankview.report").joinpath("page.html")
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+def render_comparison(
+    result: SplitResult, metric: str, titles: Mapping[str, str], summary: str
+) -> str:
+    """Returns the page of two models on the same lists. `titles` names each scorer."""
+    return _template("comparison.html").render(
+        title="Rankview comparison",
+        result=result,
+        metric=metric,
+        titles=titles,
+        summary=summary,
+        is_corrected=result.corrected is not None,
+        is_worse=result.deciding.baselines["previous_model"].lead.value < 0,
     )
-    return environment.from_string(source.read_text(encoding="utf-8"))
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("rankview.report"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template(name)
 
 
 def _draw_plots(result: Result, details: RunDetails, split: str) -> dict[str, str]:
@@ -48,6 +67,8 @@ def _draw_plots(result: Result, details: RunDetails, split: str) -> dict[str, st
         plots["curves"] = _plots.learning_curves(details.history, assessment.metric)
     if assessment.examination:
         plots["positions"] = _plots.position_bias(assessment.examination)
+    if result.drift and result.drift.movements:
+        plots["drift"] = _plots.movements(result.drift.movements)
     plots["data"] = _plots.data_shape(assessment.splits[split].counts)
     plots["importance"] = _plots.importance(result.importance.drops, assessment.metric)
     return plots

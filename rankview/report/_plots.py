@@ -8,9 +8,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from rankview.evaluation import Counts, EpochFigures
+from rankview.evaluation import Counts, EpochFigures, Movement
 from rankview.model import Examination
 
 _MAX_BARS = 30  # More values than this are shown as a histogram.
@@ -18,6 +19,9 @@ _SHOWN_FEATURES = 15
 _SHOWN_NAME_LENGTH = 40
 _SHOWN_POSITIONS = 50
 _INK = "#2458a6"
+_OLD_INK = "#9aa4b2"
+_PLOTS_IN_A_ROW = 3
+_SHOWN_CATEGORY_LENGTH = 14
 _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -115,3 +119,42 @@ def _draw_by_position(axes: Axes, values: np.ndarray, top: int, title: str) -> N
     axes.plot(top + np.arange(len(values)), values, "o-", color=_INK, markersize=4)
     axes.set(title=title, xlabel="position", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+@matplotlib.rc_context(_STYLE)
+def movements(moved: list[Movement]) -> str:
+    """Draws each feature's old distribution beside its new one."""
+    rows = -(-len(moved) // _PLOTS_IN_A_ROW)
+    figure = Figure((9, 0.3 + 2.1 * rows), layout="constrained")
+    for number, movement in enumerate(moved, 1):
+        axes = figure.add_subplot(rows, _PLOTS_IN_A_ROW, number)
+        if movement.categories is None:
+            _draw_quantiles(axes, movement)
+        else:
+            _draw_shares(axes, movement, movement.categories)
+        title = _printable(movement.title)[:_SHOWN_NAME_LENGTH]
+        if any(movement.missing):
+            title += "\nmissing: {:.0%} before, {:.0%} now".format(*movement.missing)
+        axes.set_title(title)
+    legend = [
+        Patch(color=_OLD_INK, label="the served model's data"),
+        Patch(color=_INK, label="new"),
+    ]
+    figure.legend(handles=legend, loc="outside upper left", ncols=2, frameon=False)
+    return _as_uri(figure)
+
+
+def _draw_quantiles(axes: Axes, movement: Movement) -> None:
+    for quantiles, color in ((movement.old, _OLD_INK), (movement.new, _INK)):
+        percentiles = 100 * (np.arange(len(quantiles)) + 0.5) / max(len(quantiles), 1)
+        axes.plot(percentiles, quantiles, color=color)
+    axes.set(xlabel="percentile", xlim=(0, 100))
+
+
+def _draw_shares(axes: Axes, movement: Movement, categories: list[str]) -> None:
+    places = np.arange(len(categories))
+    axes.barh(places - 0.2, movement.old, height=0.4, color=_OLD_INK)
+    axes.barh(places + 0.2, movement.new, height=0.4, color=_INK)
+    axes.set_yticks(places, [_printable(name)[:_SHOWN_CATEGORY_LENGTH] for name in categories])
+    axes.invert_yaxis()
+    axes.set(xlabel="share of the values")

@@ -1,4 +1,5 @@
 from ._inputs import lists_to_score as lists_to_score
+from ._labelled import LabelledLists as LabelledLists, labelled_lists as labelled_lists
 from ._model import Model as Model, load_model as load_model
 from ._score_files import write_scores as write_scores
 from ._scoring import (
@@ -7,11 +8,17 @@ from ._scoring import (
     scored_lists as scored_lists,
 )
 from ._tf_serving import rest_body as rest_body
+from ._verifying import verify as verify
 from ._versions import (
+    BLESSED_MARK as BLESSED_MARK,
+    CANDIDATE_FOLDER as CANDIDATE_FOLDER,
     config_of as config_of,
     find_model as find_model,
     newest_version as newest_version,
     open_ranker as open_ranker,
+    profile_of_model as profile_of_model,
+    read_description as read_description,
+    whole_versions as whole_versions,
 )
 from .service._serve import serve as serve
 from .service._settings import ServiceSettings as ServiceSettings

@@ -25,6 +25,8 @@ from rankview.records import (
 from rankview.records.checks import scan_records, with_key_names
 from rankview.serving._versions import config_of
 
+StoredTypes = dict[tuple[str, bool], str]  # By a feature's name, and whether it is in the context.
+
 
 class ListsToScore(NamedTuple):
     """The same lists in two forms. Each is made only as it is read."""
@@ -51,16 +53,15 @@ def lists_to_score(
         yield _open_records(files, trained, columns)
         return
 
-    query_id = _id_column(trained.query_id, "qid", trained)
-    document_id = _id_column(trained.document_id, "doc_id", trained)
-    config = _with_ids(trained, query_id, document_id)
+    query_id, document_id = ids_of_tables(trained)
+    config = with_ids(trained, query_id, document_id)
     columns |= {"judgments": None, "unjudged": None}  # Scoring needs no labels.
     sources, options = tables.sources_of(files or data, config=config, is_scoring=True, **columns)
     reader = tables.TableReader(options)
     with tables.grouped_lists(sources, reader, on_rows) as lists:
         _note_blank_cells(reader.filled, config, version)
         if not reader.typers[document_id.name].present:
-            config = _with_ids(trained, query_id, None)
+            config = with_ids(trained, query_id, None)
         yield ListsToScore(lists.batches(config), lists.records(config))
 
 
@@ -68,7 +69,7 @@ def _open_records(
     files: list[str], trained: FeatureConfig, columns: dict[str, Any]
 ) -> ListsToScore:
     options = with_key_names(ColumnOptions(config=trained, **columns), files)
-    config = _with_ids(trained, *_stored_ids(files[0], options))
+    config = with_ids(trained, *stored_ids(stored_types(files[0], options), options))
     decoder = BatchDecoder(config)
 
     def batches() -> Iterator[ListBatch]:
@@ -83,6 +84,12 @@ def _open_records(
     return ListsToScore(batches(), checked_records())
 
 
+def ids_of_tables(trained: FeatureConfig) -> tuple[Feature, Feature]:
+    """Returns the query id and the document id that a table is read with."""
+    query_id = _id_column(trained.query_id, "qid", trained)
+    return query_id, _id_column(trained.document_id, "doc_id", trained)
+
+
 def _id_column(known: Feature | None, usual_name: str, trained: FeatureConfig) -> Feature:
     """Returns the id that a table may have, as text that may be missing."""
     if known:
@@ -91,23 +98,28 @@ def _id_column(known: Feature | None, usual_name: str, trained: FeatureConfig) -
     return Feature(unused_name(usual_name, taken), "string", role="id")
 
 
-def _stored_ids(path: str, options: ColumnOptions) -> tuple[Feature | None, Feature | None]:
+def stored_types(path: str, options: ColumnOptions) -> StoredTypes:
+    """Returns the type of each feature in a file's first records."""
+    types: StoredTypes = {}
+    for feature in scan_records(options, first_records(path), file_kind(path))["features"]:
+        for dtype in ("string", "int64", "float32"):  # Of mixed types, the last wins.
+            if dtype in feature["tallies"]:
+                types[feature["name"], feature["in_context"]] = dtype
+    return types
+
+
+def stored_ids(types: StoredTypes, options: ColumnOptions) -> tuple[Feature | None, Feature | None]:
     """Returns the query id and the document id as they are stored, where there is one."""
-    scanned = scan_records(options, first_records(path), file_kind(path))["features"]
 
     def stored_id(name: str | None, in_context: bool) -> Feature | None:
-        for feature in scanned:
-            if feature["name"] != name or feature["in_context"] != in_context:
-                continue
-            for dtype in ("float32", "int64", "string"):
-                if dtype in feature["tallies"]:
-                    return Feature(str(name), dtype, role="id")
+        if name and (name, in_context) in types:
+            return Feature(name, types[name, in_context], role="id")
         return None
 
     return stored_id(options.query, in_context=True), stored_id(options.doc_id, in_context=False)
 
 
-def _with_ids(
+def with_ids(
     trained: FeatureConfig, query_id: Feature | None, document_id: Feature | None
 ) -> FeatureConfig:
     """Returns the model's features, led by the ids."""

@@ -1,7 +1,7 @@
 """A model in the user's own process, for one request at a time."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from rankview.model import FittedModel
 from rankview.records import made_up_list
 from rankview.serving._request import RequestReader, Row
 from rankview.serving._versions import find_model, open_ranker
+
+if TYPE_CHECKING:
+    from rankview.evaluation import Ranker
 
 _GRAPH_WARM_UPS = 3  # The first calls optimize a TensorFlow graph and start its threads.
 
@@ -34,10 +37,7 @@ class Model:
 
     def _get_ready(self) -> None:
         self.config = self._ranker.config
-        self._reader = RequestReader(self.config)
-        if not isinstance(self._ranker, FittedModel):
-            for _ in range(_GRAPH_WARM_UPS):
-                self._ranker.scores(made_up_list(self.config.inputs()))
+        self._reader = ready_for_requests(self._ranker)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"path": self.path, "_ranker": self._ranker}
@@ -61,6 +61,14 @@ class Model:
             return np.zeros(0, np.float32)
         shared = {} if context is None else _as_row(context, "The context")
         return self._ranker.scores(self._reader.read(rows, shared))
+
+
+def ready_for_requests(ranker: "Ranker") -> RequestReader:
+    """Does all that would slow a model's first request, and returns the reader of its requests."""
+    if not isinstance(ranker, FittedModel):
+        for _ in range(_GRAPH_WARM_UPS):
+            ranker.scores(made_up_list(ranker.config.inputs()))
+    return RequestReader(ranker.config)
 
 
 def _as_rows(documents: Any) -> list[Row]:

@@ -11,10 +11,11 @@ from rankview.errors import plural
 from rankview.evaluation import Ranker, ScoredList, name_scores
 from rankview.features import unused_name
 from rankview.records import ListBatch
+from rankview.serving._drift import DriftWatch
 from rankview.serving._explaining import explain, explained_names
 from rankview.serving._inputs import lists_to_score
 from rankview.serving._score_files import COLUMNS
-from rankview.serving._versions import config_of, find_model, open_ranker
+from rankview.serving._versions import config_of, find_model, open_ranker, profile_of_model
 
 
 def score(data: Any, model: storage.Path, *, explain: bool = False, **columns: Any) -> Any:
@@ -69,6 +70,8 @@ def scored_lists(
 ) -> Iterator[ScoredList]:
     """Yields each list with its scores. `ranker` is the model, if it is loaded already."""
     version = find_model(model)
+    profile = profile_of_model(version)
+    watch = DriftWatch(profile) if profile else None
     first_number = 1
     blank_ids = 0
     with (
@@ -80,8 +83,12 @@ def scored_lists(
             for scored in _score_batch(ranker, batch, first_number, explained):
                 blank_ids += scored.documents.count("")
                 yield scored
+            if watch:
+                watch.add(batch)
             first_number += len(batch)
             bar.update(len(batch))
+    for fault in watch.faults() if watch else ():
+        log.warning("The data is unlike what the model was trained on: %s.", fault.clause)
     if blank_ids:
         documents = plural(blank_ids, "document")
         log.warning("The id is blank for %s, and so it is in the scores.", documents)

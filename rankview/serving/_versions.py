@@ -1,40 +1,83 @@
 """Finds a trained model's folder, and opens the model in it."""
 
+import json
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rankview import storage
 from rankview.errors import DataError
-from rankview.exports import CONFIG_PATH, MODEL_PATH
+from rankview.exports import CONFIG_PATH, MODEL_PATH, PROFILE_PATH
 from rankview.features import FeatureConfig
 from rankview.model import read_model
 
 if TYPE_CHECKING:
-    from rankview.evaluation import Ranker
+    from rankview.evaluation import Profile, Ranker
+
+Parsed = TypeVar("Parsed")
+
+CANDIDATE_FOLDER = "candidate"  # In a run's folder: its last model, if that was not pushed.
+BLESSED_MARK = "assets.extra/BLESSED"  # In a candidate that passed the gate.
 
 
-def newest_version(serving_folder: str) -> str | None:
-    """Returns the newest complete version in a TF Serving folder."""
+def whole_versions(serving_folder: str) -> Iterator[str]:
+    """Yields the complete versions in a TF Serving folder, the newest first."""
     if not storage.is_folder(serving_folder):
-        return None
+        return
     numbers = [name for name in storage.names_in(serving_folder) if name.isdecimal()]
     for name in sorted(numbers, key=int, reverse=True):
         folder = os.path.join(serving_folder, name)
         if storage.is_whole(folder) and storage.exists(os.path.join(folder, "saved_model.pb")):
-            return folder
-    return None
+            yield folder
 
 
-def find_model(path: storage.Path) -> str:
+def newest_version(serving_folder: str) -> str | None:
+    """Returns the version that is served from a TF Serving folder."""
+    return next(whole_versions(serving_folder), None)
+
+
+def find_served(path: storage.Path) -> str:
     """Returns a version's folder: the path itself, or the newest in a run or serving folder."""
     path = os.fspath(path)
     for folder in (path, newest_version(os.path.join(path, "serving")), newest_version(path)):
         if folder and storage.exists(os.path.join(folder, CONFIG_PATH)):
             return folder
+    candidate = os.path.join(path, CANDIDATE_FOLDER)
+    if storage.exists(os.path.join(candidate, CONFIG_PATH)):
+        raise DataError(f"{path}: no model was pushed here. To use the last one, name {candidate}.")
     raise DataError(
         f"{path}: there is no Rankview model here. Name the --out folder of a run that pushed one, "
         "or a version under its serving/ folder."
     )
+
+
+def find_model(path: storage.Path) -> str:
+    """Works like `find_served`, but also takes a run that has only trained with --no-push."""
+    try:
+        return find_served(path)
+    except DataError:
+        candidate = os.path.join(path, CANDIDATE_FOLDER)
+        if storage.is_whole(candidate) and storage.exists(os.path.join(candidate, BLESSED_MARK)):
+            return candidate
+        raise
+
+
+def profile_of_model(version: str) -> "Profile | None":
+    """Returns the profile of a model's training data. Models from before version 0.3 have none."""
+    from rankview.evaluation import Profile
+
+    return read_description(version, PROFILE_PATH, Profile.from_json)
+
+
+def read_description(version: str, name: str, parse: Callable[[Any], Parsed]) -> Parsed | None:
+    """Reads one of the JSON files in a version's folder, or returns None if it has no such file."""
+    path = os.path.join(version, name)
+    if not storage.exists(path):
+        return None
+    try:
+        return parse(json.loads(storage.read_bytes(path)))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise DataError(f"{path} is damaged. Copy it again, or remove it.") from None
 
 
 def config_of(version: str) -> FeatureConfig:

@@ -2,8 +2,10 @@ from ._loading import load_statistics as load_statistics
 from ._plan import SignalPlan as SignalPlan
 from ._signal import Form as Form, Signal as Signal
 from ._statistics import Statistics as Statistics
+from ._tokens import as_plain_number as as_plain_number
 from .arrays._learning import learn_statistics as learn_statistics
 from .arrays._signals import ModelInputs as ModelInputs, Signals as Signals
+from .arrays._tokens import distinct_categories as distinct_categories
 from .graph._compute import SignalsGraph as SignalsGraph
 from .graph._stacking import stack_tensors as stack_tensors
 from .graph._transform import transform_outputs as transform_outputs

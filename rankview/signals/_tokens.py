@@ -76,6 +76,12 @@ def token_ids(vocabulary: Sequence[bytes], slots: Iterable[Feature]) -> dict[byt
     return ids
 
 
+def as_plain_number(category: bytes) -> bytes:
+    """Returns `7` for the code `007`, as a frame would hold it. Other categories stay."""
+    spellings = _spellings_as_number(category) if _DECORATED_NUMBER.fullmatch(category) else []
+    return spellings[0].encode() if spellings else category
+
+
 def _spellings_as_number(value: bytes) -> list[str]:
     if value.lstrip(b"+-").isdigit():
         return [str(int(value))]

@@ -20,6 +20,7 @@ from ._keys import (
     files_of_options as files_of_options,
     fingerprint as fingerprint,
 )
+from ._learnable import require_something_to_learn as require_something_to_learn
 from ._outputs import (
     BASELINE as BASELINE,
     CANDIDATE as CANDIDATE,
@@ -33,7 +34,6 @@ from ._outputs import (
     write_list_metrics as write_list_metrics,
     write_result as write_result,
 )
-from ._push import push as push
 from ._report import report as report
 from ._settings import (
     SETTINGS as SETTINGS,

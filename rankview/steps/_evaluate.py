@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 
-from rankview.evaluation import Evaluation, Result, assess, judge, permutation_importance
-from rankview.serving import open_ranker
+from rankview.evaluation import (
+    Evaluation,
+    Result,
+    assess,
+    drift_of_splits,
+    judge,
+    permutation_importance,
+)
+from rankview.releases import is_withdrawn
+from rankview.serving import open_ranker, profile_of_model
 from rankview.steps._outputs import write_list_metrics, write_result
+
+_NO_PROFILE = "The served model is from before version 0.3, so the data was not checked for drift."
 
 
 def evaluate_model(
@@ -19,15 +29,30 @@ def evaluate_model(
     """Measures and judges a model, and writes `metrics.json` and `lists.npz` into `out`.
 
     Args:
-      blessed: What TFX's Evaluator has decided.
+      blessed: What TFX's Evaluator has decided about the floor and the tolerance.
     """
     ranker = open_ranker(model)
     previous = open_ranker(last_blessed) if last_blessed else None
     assessment, list_metrics = assess(ranker, splits, evaluation, previous)
-    result = Result(
-        assessment=assessment,
-        importance=permutation_importance(ranker, splits["eval"], evaluation),
-        verdict=judge(assessment, evaluation, previous is not None, blessed),
+
+    profile = profile_of_model(model)
+    importance = profile.importance if profile else None
+    importance = importance or permutation_importance(ranker, splits["eval"], evaluation)
+
+    drift = None
+    served_profile = profile_of_model(last_blessed) if last_blessed else None
+    if previous and served_profile:
+        drift = drift_of_splits(splits, ranker.config, previous, served_profile)
+    verdict = judge(
+        assessment,
+        evaluation,
+        previous is not None,
+        blessed,
+        drift=drift,
+        is_withdrawn=last_blessed is not None and is_withdrawn(model, last_blessed),
     )
+    if previous and not served_profile:
+        verdict.warnings.append(_NO_PROFILE)
+    result = Result(assessment=assessment, importance=importance, verdict=verdict, drift=drift)
     write_list_metrics(list_metrics, out)
     write_result(result, out)

@@ -13,6 +13,7 @@ from rankview.errors import ConfigError
 from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig
 from rankview.learners import Training, scorer_digest
+from rankview.releases import Pushing
 from rankview.steps._keys import code_digest
 
 SETTINGS = "settings"  # The name of the parameter that carries them.
@@ -51,7 +52,7 @@ def encode_training_settings(
 def decode_settings(text: str) -> dict[str, Any]:
     """Returns the arguments of `encode_settings`.
 
-    Those named `config`, `training` and `evaluation` get their types back.
+    Those named `config`, `training`, `evaluation` and `pushing` get their types back.
     """
     settings = json.loads(text)
     if settings.get("config"):
@@ -60,6 +61,8 @@ def decode_settings(text: str) -> dict[str, Any]:
         settings["training"] = Training(**settings["training"])
     if "evaluation" in settings:
         settings["evaluation"] = Evaluation(**settings["evaluation"])
+    if "pushing" in settings:
+        settings["pushing"] = Pushing(**settings["pushing"])
     return settings
 
 

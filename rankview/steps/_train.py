@@ -15,6 +15,8 @@ from rankview.features import FeatureConfig
 from rankview.learners import Epoch, ListStore, Training, Workers, find_examination, fit
 from rankview.model import Examination, FittedModel
 from rankview.signals import Signals, learn_statistics, load_statistics
+from rankview.steps._describe import describe_training
+from rankview.steps._learnable import require_something_to_learn
 from rankview.steps._outputs import HISTORY_FILE
 
 
@@ -28,6 +30,7 @@ def train(
     model: str,
     logs: str,
     saved_model: bool = True,
+    described: bool = True,
 ) -> None:
     """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes.
 
@@ -35,8 +38,10 @@ def train(
       analyzed: The output of the Analyze step.
       model, logs: The folders to write.
       saved_model: Whether the model must also be a SavedModel. Trees need TensorFlow only for that.
+      described: Whether it keeps a profile of its data. A fold's model needs none.
     """
     workers = Workers()
+    require_something_to_learn(splits["train"], config, "The training split")
     statistics = load_statistics(analyzed, config) or learn_statistics(splits["train"], config)
     signals = Signals(config, statistics, training.list_signals)
     is_chief = workers.index == 0
@@ -56,6 +61,8 @@ def train(
             storage.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(epochs))
     with storage.filling(model) as folder:
         write_version(fitted, folder, saved_model=saved_model)
+        if described:
+            describe_training(fitted, splits, training, evaluation, folder)
 
 
 def _fit(

@@ -19,6 +19,11 @@ def trainable_config(
         raise UsageError(
             "--propensities needs to know where each document was shown. Add --position."
         )
+    if evaluation.must_beat and not (config.with_role("baseline") or config.with_role("position")):
+        raise UsageError(
+            "--must-beat baseline has nothing to beat. Name the scores of today's ranker with "
+            "--baseline, or its order with --position."
+        )
     _check_monotone(config, training)
     check_slices(config, evaluation.slices)
     names = [feature.name for feature, _ in config.placed()]

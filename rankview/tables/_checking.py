@@ -52,18 +52,7 @@ def verify(
     salvage: storage.Path | None = None,
     **columns: Any,
 ) -> dict[str, Any]:
-    """Checks records or tables, and returns `{"ok", "files", "records", "documents", "findings"}`.
-
-    Args:
-      paths: Files, folders or globs.
-      config: What the records should hold.
-      eval_paths: More files, whose queries should not be among the others.
-      salvage: A new folder for copies of the sound records. Adds `"salvage"` to the result.
-      label, query, doc_id, weight: Feature names, where neither the config nor a usual name tells.
-      transposed: SequenceExample feature lists are one Feature with all documents' values.
-
-    Tables also take the other column options of `convert`.
-    """
+    """Does the work of `rankview.verify` that needs no model. That explains the arguments."""
     if salvage:
         storage.require_free(os.fspath(salvage))
     options = ColumnOptions(config=as_config(config) if config else None, **columns)

@@ -1,7 +1,7 @@
 """Measures an exported model beside its baselines, on whole splits."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from rankview.evaluation.assessment._tally import Tally
 from rankview.evaluation.metrics._metrics import conventions
 from rankview.evaluation.results._assessment import Assessment, Learner, Period
 from rankview.evaluation.results._lists import ListMetrics
+from rankview.evaluation.results._split import SplitResult
 from rankview.features import FeatureConfig
+from rankview.model import Examination
 from rankview.records import (
     BatchDecoder,
     ListBatch,
@@ -54,7 +56,7 @@ def assess(
             continue
         rival = previous if split == "eval" else None
         tally = _score_split(ranker, rival, split_files, best_feature, evaluation, score_records)
-        splits[split] = tally.result()
+        splits[split] = tally.result(batch for _, batch in _read_batches(split_files, config))
         list_metrics[split] = tally.list_metrics()
 
     times = None
@@ -72,6 +74,25 @@ def assess(
         times=times,
     )
     return assessment, list_metrics
+
+
+def assess_pair(
+    read_batches: Callable[[], Iterable[ListBatch]],
+    ranker: Ranker,
+    previous_scores: np.ndarray,
+    examination: Examination | None,
+    evaluation: Evaluation,
+) -> SplitResult:
+    """Measures a model beside the scores that another one gave to the same documents."""
+    tally = Tally(evaluation)
+    start = 0
+    for batch in read_batches():
+        end = start + len(batch.labels)
+        scores = {"model": ranker.scores(batch), "previous_model": previous_scores[start:end]}
+        boosts = examination.boosts(batch) if examination else None
+        tally.add(batch, scores | baseline_scores(batch, best_feature=None), boosts)
+        start = end
+    return tally.result(read_batches())
 
 
 def _score_split(

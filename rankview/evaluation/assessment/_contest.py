@@ -17,6 +17,8 @@ from rankview.evaluation.results._split import Means, Rival, Standings
 from rankview.learners import LEARNERS
 from rankview.records import ListBatch
 
+_IN_SERVICE = ("logged_order", "baseline", "previous_model")
+
 
 class Contest:
     """Measures several scorers, of which one is named `model`.
@@ -38,8 +40,8 @@ class Contest:
 
     def add(
         self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
-    ) -> np.ndarray:
-        """Measures each scorer on a batch, and returns the model's `[metrics, 2, lists]`."""
+    ) -> None:
+        """Measures each scorer on a batch."""
         evaluation = self._evaluation
         measured = {}
         for scorer, its_scores in scores.items():
@@ -56,7 +58,6 @@ class Contest:
             batch_totals = measured[scorer].sum(axis=2, keepdims=True)
             self._totals[scorer] = self._totals.get(scorer, 0) + batch_totals
         self._model_batches.append(measured["model"].astype(np.float32))
-        return measured["model"]
 
     def drop_rival(self, scorer: str) -> None:
         """Leaves a scorer out of the standings."""
@@ -66,15 +67,19 @@ class Contest:
         """Returns the model's `[metrics, 2, lists]` over all batches."""
         return np.concatenate(self._model_batches, axis=2)
 
+    def rivals_in_service(self) -> dict[str, WeightedValues]:
+        """Returns the deciding metric on each list, for the rankers that the model may replace."""
+        return {name: self.deciding_by_list(name) for name in _IN_SERVICE if name in self._deciding}
+
     def standings(self, groups: np.ndarray | None) -> Standings:
         """Returns each scorer's means, and the model's leads. Intervals resample any `groups`."""
-        model = self._deciding_by_list("model")
+        model = self.deciding_by_list("model")
         baselines = {}
         parts = {}
         for scorer in self._deciding:
             if scorer == "model":
                 continue
-            differences = weighted_differences(model, self._deciding_by_list(scorer))
+            differences = weighted_differences(model, self.deciding_by_list(scorer))
             rival = Rival(self._means(scorer), paired_lead(differences, groups))
             if scorer in LEARNERS:
                 parts[scorer] = rival
@@ -85,5 +90,5 @@ class Contest:
     def _means(self, scorer: str) -> Means:
         return weighted_means(self.metrics, self._totals[scorer])
 
-    def _deciding_by_list(self, scorer: str) -> WeightedValues:
+    def deciding_by_list(self, scorer: str) -> WeightedValues:
         return np.concatenate(self._deciding[scorer], axis=1)

@@ -15,6 +15,7 @@ from rankview.records import (
     BatchDecoder,
     Column,
     ListBatch,
+    centred,
     select_records,
     sized_batches,
     splits_of,
@@ -40,19 +41,29 @@ def permutation_importance(ranker: Ranker, files: list[str], evaluation: Evaluat
     inputs = [feature for feature in (*config.context, *config.examples) if feature.is_input]
     batch = _read_sample(files, config, inputs)
     boosts = boosts_of(ranker, batch)
+    sizes = batch.list_sizes
 
-    def quality(columns: dict[str, Column]) -> float:
+    def quality(scores: np.ndarray) -> float:
+        return weighted_mean(measure(evaluation, batch.labels, scores, sizes, boosts))
+
+    intact = ranker.scores(batch)
+    intact_quality = quality(intact)
+    variation = np.square(centred(intact, sizes)).sum() or 1
+
+    def effect(shuffle: _Shuffle) -> tuple[str, float, float]:
+        columns = batch.columns | {shuffle.feature: shuffle.column}
         scores = ranker.scores(ListBatch(config, batch.document_splits, columns))
-        return weighted_mean(measure(evaluation, batch.labels, scores, batch.list_sizes, boosts))
+        # A shuffle takes a feature's part out of the scores, and puts as large a part back.
+        reliance = np.square(centred(scores - intact, sizes)).sum() / 2 / variation
+        return shuffle.title, intact_quality - quality(scores), float(reliance)
 
-    intact = quality(batch.columns)
-
-    def titled_drop(shuffle: _Shuffle) -> tuple[str, float]:
-        return shuffle.title, intact - quality(batch.columns | {shuffle.feature: shuffle.column})
-
-    drops = dict(ordered_map(titled_drop, _shuffles(batch, inputs)))
-    largest_first = sorted(drops, key=lambda title: -drops[title])
-    return Importance(len(batch), {title: drops[title] for title in largest_first})
+    effects = list(ordered_map(effect, _shuffles(batch, inputs)))
+    effects.sort(key=lambda entry: -entry[1])
+    return Importance(
+        lists=len(batch),
+        drops={title: drop for title, drop, _ in effects},
+        reliance={title: reliance for title, _, reliance in effects},
+    )
 
 
 def _read_sample(files: list[str], config: FeatureConfig, inputs: list[Feature]) -> ListBatch:

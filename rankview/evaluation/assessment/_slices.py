@@ -1,14 +1,14 @@
 """The groups of lists that metrics are broken down by."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rankview.errors import UsageError, suggest
 from rankview.evaluation._naming import first_texts
-from rankview.evaluation._settings import Evaluation
-from rankview.evaluation.metrics._weighted import weighted_means
+from rankview.evaluation.assessment._contest import Contest
+from rankview.evaluation.metrics._weighted import weighted_mean, weighted_means
 from rankview.evaluation.results._split import Slice
 from rankview.features import FeatureConfig, natural_order
 from rankview.records import ListBatch
@@ -46,30 +46,42 @@ def slice_values(batch: ListBatch, names: Sequence[str]) -> dict[str, list[str]]
 
 
 class SliceTally:
-    """Adds up the model's metrics for each value of each feature that is sliced by."""
+    """Remembers the slice that each list is in, for each feature that is sliced by."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
-        self._evaluation = evaluation
-        # Both are by feature and then by value. A total is `[metrics, 2, 1]`.
-        self._list_counts: dict[str, Counter[str]] = defaultdict(Counter)
-        self._totals: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        # Both are by feature: a number for each value, and for each list its value's number.
+        self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
+        self._of_lists: dict[str, list[int]] = defaultdict(list)
 
-    def add(self, batch: ListBatch, by_metric: np.ndarray) -> None:
-        """Adds a batch, given the model's `[metrics, 2, lists]` weighted values on it."""
-        for feature, values in slice_values(batch, self._evaluation.slices).items():
-            self._list_counts[feature].update(values)
-            totals = self._totals[feature]
-            for index, value in enumerate(values):
-                totals[value] = totals.get(value, 0) + by_metric[:, :, index : index + 1]
+    def add(self, batch: ListBatch) -> None:
+        for feature, values in slice_values(batch, self._names).items():
+            numbers = self._numbers[feature]
+            self._of_lists[feature] += [numbers.setdefault(value, len(numbers)) for value in values]
 
-    def result(self) -> dict[str, dict[str, Slice]]:
-        return {feature: self._largest_slices(feature) for feature in self._list_counts}
+    def result(self, contest: Contest, searches: np.ndarray | None) -> dict[str, dict[str, Slice]]:
+        """Returns the contest's figures on the largest slices. `searches` has each list's key."""
+        model = contest.model_by_list().astype(float)
+        rivals = contest.rivals_in_service()
 
-    def _largest_slices(self, feature: str) -> dict[str, Slice]:
-        """Returns the slices that have the most lists, in the order of their values."""
-        list_counts = dict(self._list_counts[feature].most_common(_SHOWN_SLICES))
-        slices = {}
-        for value in sorted(list_counts, key=natural_order):
-            means = weighted_means(self._evaluation.metrics, self._totals[feature][value])
-            slices[value] = Slice(list_counts[value], means)
-        return slices
+        def measured(is_inside: np.ndarray) -> Slice:
+            return Slice(
+                lists=int(is_inside.sum()),
+                means=weighted_means(contest.metrics, model[..., is_inside]),
+                rivals={name: weighted_mean(rivals[name][:, is_inside]) for name in rivals},
+                searches=None if searches is None else len(np.unique(searches[is_inside])),
+            )
+
+        return {
+            feature: {value: measured(is_inside) for value, is_inside in self._largest(feature)}
+            for feature in self._numbers
+        }
+
+    def _largest(self, feature: str) -> Iterator[tuple[str, np.ndarray]]:
+        """Yields the values that have the most lists, in order, each with a mask of its lists."""
+        numbers = self._numbers[feature]
+        of_lists = np.array(self._of_lists[feature])
+        counts = np.bincount(of_lists)
+        largest = sorted(numbers, key=lambda value: -counts[numbers[value]])[:_SHOWN_SLICES]
+        for value in sorted(largest, key=natural_order):
+            yield value, of_lists == numbers[value]

@@ -1,7 +1,6 @@
 """Collects, batch by batch, all that is reported about one split."""
 
 import hashlib
-import heapq
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,14 +9,14 @@ import numpy as np
 
 from rankview.evaluation._settings import Evaluation, corrected_metrics
 from rankview.evaluation.assessment._contest import Contest
+from rankview.evaluation.assessment._searches import Searches
 from rankview.evaluation.assessment._slices import SliceTally
 from rankview.evaluation.assessment._trec_tally import TrecTally
-from rankview.evaluation.assessment._worst import WORST_LISTS, worst_lists
 from rankview.evaluation.metrics._metrics import has_relevant
 from rankview.evaluation.results._lists import ListMetrics
-from rankview.evaluation.results._split import Counts, SplitResult, WorstList
+from rankview.evaluation.results._split import Counts, SplitResult
 from rankview.features import Feature
-from rankview.records import ListBatch, row_keys
+from rankview.records import ListBatch, row_keys, search_features
 
 
 class Tally:
@@ -28,10 +27,12 @@ class Tally:
         self._raw = Contest(evaluation, evaluation.metrics)
         self._corrected = Contest(evaluation, corrected_metrics(evaluation))
         self._trec = TrecTally(evaluation.metric)
-        self._slices = SliceTally(evaluation)
+        self._slices = SliceTally(evaluation.slices)
         self._counts = _CountTally()
-        self._worst: list[WorstList] = []
+        self._scores: dict[str, list[np.ndarray]] = {}  # Of the models whose orders are shown.
+        self._has_relevant: list[np.ndarray] = []
         # For each batch, a hash for each list.
+        self._searches: list[np.ndarray] = []
         self._identities: list[np.ndarray] = []
         self._groups: list[np.ndarray] = []
 
@@ -40,36 +41,50 @@ class Tally:
     ) -> None:
         """Adds a batch, with the scores of the `model` and of each rival."""
         first_number = self._counts.lists + 1
-        by_metric = self._raw.add(batch, scores, boosts=None)
+        self._raw.add(batch, scores, boosts=None)
         if boosts is not None:
             self._corrected.add(batch, scores, boosts)
         self._trec.add(batch, scores)
-        self._slices.add(batch, by_metric)
+        self._slices.add(batch)
         self._counts.add(batch)
 
         self._identities.append(_hashes(_identities(batch)))
         if group := batch.config.with_role("group"):
-            self._groups.append(_hashes(_group_keys(batch, group, first_number)))
+            self._groups.append(_hashes(_group_keys(batch, [group], first_number)))
+            self._searches.append(self._groups[-1])
+        elif boosts is not None and (words := search_features(batch.config)):
+            self._searches.append(_hashes(_group_keys(batch, words, first_number)))
 
-        # Raw weights are 1 for every list that can be among the worst.
-        values, _ = by_metric[self._evaluation.metrics.index(self._evaluation.metric)]
-        candidates = self._worst + worst_lists(batch, scores["model"], values, first_number)
-        self._worst = heapq.nsmallest(WORST_LISTS, candidates, key=lambda entry: entry.value)
+        self._has_relevant.append(has_relevant(batch.labels, batch.list_sizes))
+        for scorer in scores.keys() & {"model", "previous_model"}:
+            self._scores.setdefault(scorer, []).append(scores[scorer])
 
     def drop_rival(self, scorer: str) -> None:
         """Leaves a scorer out of the standings, since it could not score all lists."""
         self._raw.drop_rival(scorer)
         self._corrected.drop_rival(scorer)
         self._trec.drop_rival(scorer)
+        self._scores.pop(scorer, None)
 
-    def result(self) -> SplitResult:
+    def result(self, batches: Iterable[ListBatch]) -> SplitResult:
+        """Takes the same lists once more, for the documents of the searches that it shows."""
         groups = self._all_groups()
+        deciding = self._raw if self._corrected.is_empty else self._corrected
+        search_keys = np.concatenate(self._searches) if self._searches else None
+        searches = Searches(
+            np.arange(self._counts.lists) if search_keys is None else search_keys,
+            {"model": deciding.deciding_by_list("model"), **deciding.rivals_in_service()},
+            np.concatenate(self._has_relevant),
+        )
+        scores = {scorer: np.concatenate(self._scores[scorer]) for scorer in sorted(self._scores)}
+        worst, changes = searches.describe(batches, scores)
         return SplitResult(
             raw=self._raw.standings(groups),
             corrected=None if self._corrected.is_empty else self._corrected.standings(groups),
-            slices=self._slices.result(),
+            slices=self._slices.result(deciding, search_keys),
             counts=self._counts.result(groups),
-            worst=self._worst,
+            worst=worst,
+            changes=changes,
             trec=self._trec.result(),
         )
 
@@ -125,9 +140,9 @@ def _hashes(keys: Iterable[bytes]) -> np.ndarray:
     return np.frombuffer(digests, np.uint64)
 
 
-def _group_keys(batch: ListBatch, group: Feature, first_number: int) -> Iterator[bytes]:
-    """Yields each list's group. A list that names none is a group of its own."""
-    for number, key in enumerate(row_keys(batch, [group]), first_number):
+def _group_keys(batch: ListBatch, features: list[Feature], first_number: int) -> Iterator[bytes]:
+    """Yields each list's values of the features. A list that has none gets a key of its own."""
+    for number, key in enumerate(row_keys(batch, features), first_number):
         yield key or b"\0%d" % number
 
 

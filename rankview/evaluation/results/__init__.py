@@ -4,8 +4,9 @@
       Assessment            the model beside its baselines
         SplitResult         for each split but train
           Standings         the model's metrics, and each Rival's with the model's Lead over it
-          Slice, Counts, WorstList, TrecFigures
+          Slice, Counts, WorstList, TrecFigures, Changes
       Importance
+      Drift                 how the data differs from that of the served model
       Verdict               whether the model is blessed, and why
       RunDetails            what the report step adds
 

@@ -25,10 +25,9 @@ class ListMetrics:
             "groups": self.groups,
             "raw": self.raw,
             "corrected": self.corrected,
-            "corrected_metrics": None
-            if self.corrected is None
-            else np.array(self.corrected_metrics),
         }
+        if self.corrected is not None:
+            arrays["corrected_metrics"] = np.array(self.corrected_metrics)
         return {f"{split}/{name}": array for name, array in arrays.items() if array is not None}
 
     @classmethod

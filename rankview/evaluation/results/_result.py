@@ -5,15 +5,18 @@ import os
 from typing import Any
 
 from rankview.evaluation.results._assessment import Assessment
+from rankview.evaluation.results._drift import Drift
 from rankview.evaluation.results._split import Json, Means
 
 
 @dataclasses.dataclass(frozen=True)
 class Importance:
-    """How far the metric falls when each feature is shuffled, the largest drop first."""
+    """What happens when each feature is shuffled. metrics.json has no `reliance`."""
 
     lists: int  # In the sample.
-    drops: dict[str, float]
+    drops: dict[str, float]  # How far the metric falls, the largest drop first.
+    # The share of the scores' variance within lists that goes with the feature.
+    reliance: dict[str, float] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,6 +120,7 @@ class Result:
     assessment: Assessment
     importance: Importance
     verdict: Verdict
+    drift: Drift | None = None  # If a model is served, and it has a profile.
     folds: list[Means] | None = None  # Only after cross-validation.
     details: RunDetails | None = None  # None until the report step has run.
 
@@ -131,7 +135,9 @@ class Result:
         stored = self.assessment.to_json()
         if self.folds is not None:
             stored["folds"] = [dict(means) for means in self.folds]
-        stored["importance"] = dataclasses.asdict(self.importance)
+        stored["importance"] = {"lists": self.importance.lists, "drops": self.importance.drops}
+        if self.drift:
+            stored["drift"] = self.drift.to_json()
         stored |= self.verdict.to_json()
         if self.details:
             stored |= self.details.to_json()
@@ -144,6 +150,7 @@ class Result:
             assessment=Assessment.from_json(stored),
             importance=Importance(**stored["importance"]),
             verdict=Verdict.from_json(stored),
+            drift=Drift.from_json(stored["drift"]) if "drift" in stored else None,
             folds=stored.get("folds"),
             details=RunDetails.from_json(stored) if "history" in stored else None,
         )

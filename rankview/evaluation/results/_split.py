@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from rankview.evaluation.metrics._intervals import Lead
+from rankview.evaluation.results._queries import Changes, WorstList
 
 Json = dict[str, Any]
 Means = dict[str, float]  # The mean of each metric, by its name.
@@ -69,15 +70,24 @@ class Slice:
 
     lists: int
     means: Means
+    rivals: Means = dataclasses.field(default_factory=dict)  # Their deciding metric, by scorer.
+    searches: int | None = None  # If several lists can be of one search.
 
     def to_json(self) -> Json:
-        return {"lists": self.lists, **self.means}
+        stored: Json = {"lists": self.lists, **self.means}
+        if self.rivals:
+            stored["baselines"] = dict(self.rivals)
+        if self.searches is not None:
+            stored["searches"] = self.searches
+        return stored
 
     @classmethod
     def from_json(cls, stored: Json) -> "Slice":
         means = dict(stored)
         lists = means.pop("lists")
-        return cls(lists, means)
+        rivals = means.pop("baselines", {})
+        searches = means.pop("searches", None)
+        return cls(lists, means, rivals, searches)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,41 +110,6 @@ class Counts:
     @classmethod
     def from_json(cls, stored: Json) -> "Counts":
         return cls(**stored)
-
-
-@dataclasses.dataclass(frozen=True)
-class RankedDocument:
-    """A document at the rank that the model gave it, from 1."""
-
-    rank: int
-    id: str
-    text: str
-    label: float
-    score: float
-
-
-@dataclasses.dataclass(frozen=True)
-class WorstList:
-    """A list that the model ranks badly, with a few of its documents."""
-
-    query: str
-    text: str
-    size: int
-    value: float  # Of the deciding metric.
-    documents: list[RankedDocument]
-
-    def to_json(self) -> Json:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: Json) -> "WorstList":
-        return cls(
-            query=stored["query"],
-            text=stored["text"],
-            size=stored["size"],
-            value=stored["value"],
-            documents=[RankedDocument(**document) for document in stored["documents"]],
-        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -166,6 +141,7 @@ class SplitResult:
     counts: Counts
     worst: list[WorstList]
     trec: TrecFigures | None = None  # If the lists know which relevant documents they lack.
+    changes: Changes | None = None  # Against the previous model, if that was measured.
 
     @property
     def deciding(self) -> Standings:
@@ -180,6 +156,8 @@ class SplitResult:
         }
         sections.setdefault("counts", {})[split] = self.counts.to_json()
         sections.setdefault("worst", {})[split] = [entry.to_json() for entry in self.worst]
+        if self.changes:
+            sections.setdefault("changes", {})[split] = self.changes.to_json()
         if self.trec:
             sections.setdefault("trec", {})[split] = self.trec.to_json()
         if self.corrected:
@@ -189,6 +167,7 @@ class SplitResult:
     def from_json(cls, sections: Json, split: str) -> "SplitResult":
         corrected = sections.get("corrected")
         trec = sections.get("trec", {}).get(split)
+        changes = sections.get("changes", {}).get(split)
         return cls(
             raw=Standings.from_json(sections, split),
             corrected=Standings.from_json(corrected, split) if corrected else None,
@@ -199,4 +178,5 @@ class SplitResult:
             counts=Counts.from_json(sections["counts"][split]),
             worst=[WorstList.from_json(entry) for entry in sections["worst"][split]],
             trec=TrecFigures.from_json(trec) if trec else None,
+            changes=Changes.from_json(changes) if changes else None,
         )

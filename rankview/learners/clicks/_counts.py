@@ -13,6 +13,7 @@ from rankview.records import (
     ListBatch,
     positions_of,
     row_keys,
+    search_features,
     select_records,
     sized_batches,
 )
@@ -107,10 +108,8 @@ def _cells_of(batch: ListBatch) -> Cells:
 def _document_hashes(batch: ListBatch) -> np.ndarray:
     """Returns a hash for each document, which is the same in each impression of its search."""
     inputs = batch.config.inputs()
-    group = batch.config.with_role("group")
     document_id = batch.config.document_id
-    query_texts = [feature for feature in inputs.context if feature.role == "text"]
-    of_search = [group] if group else query_texts
+    of_search = search_features(batch.config)
     of_document = [document_id] if document_id else []
     if not (of_search and of_document):
         # Without an id for the search or the document, equal features must stand for one.

@@ -73,6 +73,8 @@ def compile_pipeline(
             text = tfx_package(target, train, config, beam_args=beam_args, **options)
         with storage.open_write(temporary) as file:
             file.write(text.encode())
+    if options.get("keep"):
+        log.info("--keep bounds the versions. The steps' outputs belong to the cluster's cache.")
     if not is_named and target != "kfp":
         log.info(
             "The pipeline is named %s. To go on with the last blessed model and the spans of a "

@@ -21,6 +21,7 @@ from rankview.evaluation import Evaluation, suited_to
 from rankview.features import FeatureConfig
 from rankview.learners import Training, get_loss
 from rankview.pipeline.local._window import check_spans
+from rankview.releases import Pushing
 from rankview.steps import encode_settings, encode_training_settings, trainable_config
 
 Limits = str | Mapping[str, str] | None
@@ -92,10 +93,12 @@ def evaluate(
     _kfp_steps.evaluate(lists, model, served, settings, evaluation, metrics)
 
 
-def push(model: Input[Model], evaluation: Input[Artifact], serving_dir: str) -> str:
+def push(
+    model: Input[Model], evaluation: Input[Artifact], serving_dir: str, data: str, settings: str
+) -> str:
     from rankview.pipeline.kubeflow import _kfp_steps
 
-    return _kfp_steps.push(model, evaluation, serving_dir)
+    return _kfp_steps.push(model, evaluation, serving_dir, data, settings)
 
 
 def report(
@@ -135,6 +138,8 @@ def kfp_package(
     training: Training | None = None,
     evaluation: Evaluation | None = None,
     import_options: Mapping[str, Any] | None = None,
+    no_push: bool = False,
+    keep: int | None = None,
 ) -> str:
     """Returns the text of the package. `compile_pipeline` explains the arguments."""
     training = training or Training()
@@ -152,6 +157,7 @@ def kfp_package(
     pods = _Pods(image, volume, _limits_by_step("cpu", cpu), _limits_by_step("memory", memory))
     columns = ColumnOptions(**(import_options or {}))
     settings = _step_settings(config, training, evaluation, columns)
+    settings["push"] = encode_settings(pushing=Pushing(no_push=no_push, keep=keep))
 
     # Its arguments are what a run on the cluster may override.
     @dsl.pipeline(name=name, pipeline_root=pipeline_root)
@@ -243,7 +249,14 @@ def _add_later_tasks(
         "evaluate", lists=lists, model=model, served=served, settings=settings["evaluate"]
     )
     evaluation = evaluating.outputs["evaluation"]
-    pushing = pods.add_task("push", model=model, evaluation=evaluation, serving_dir=serving_dir)
+    pushing = pods.add_task(
+        "push",
+        model=model,
+        evaluation=evaluation,
+        serving_dir=serving_dir,
+        data=data,
+        settings=settings["push"],
+    )
     pods.add_task(
         "report",
         evaluation=evaluation,

@@ -5,6 +5,7 @@ A parameter of the type `Artifact` is one of Kubeflow's, whose `path` the step r
 """
 
 import contextlib
+import dataclasses
 import json
 import logging
 import os
@@ -13,7 +14,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from rankview import _progress, steps, storage
+from rankview import _progress, releases, steps, storage
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Result, Versions
@@ -48,9 +49,14 @@ def _in_a_pod() -> Iterator[None]:
 @_in_a_pod()
 def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, Any]) -> Found:
     """Looks up the present revision of the data, and the model that is served."""
-    revision = _revision(find_window(paths, spans), side_tables)
-    data = json.dumps({"paths": paths, "spans": spans, "revision": revision})
-    return Found(data, newest_version(serving) or "")
+    window = find_window(paths, spans)
+    data = {
+        "paths": paths,
+        "spans": spans,
+        "span_numbers": [span for span in window if span is not None],
+        "revision": _revision(window, side_tables),
+    }
+    return Found(json.dumps(data), newest_version(serving) or "")
 
 
 def _revision(window: Window, side_tables: dict[str, Any]) -> str:
@@ -76,7 +82,7 @@ def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
             key = records.keys[span]
             folder = ingest_span(span, groups, key, config, columns.transposed, cache)
             shutil.move(folder, os.path.join(lists.path, f"{number:05}"))
-    lists.metadata["spans"] = [span for span in window if span is not None]
+    lists.metadata["spans"] = source["span_numbers"]
 
 
 def _splits(lists: Artifact) -> Groups:
@@ -145,11 +151,25 @@ def _log_metrics(result: Result, metrics: Artifact) -> None:
 
 
 @_in_a_pod()
-def push(model: Artifact, evaluation: Artifact, serving: str) -> str:
-    """Pushes a blessed model and returns its version's folder, which is empty for a refused one."""
-    if not read_result(evaluation.path).verdict.blessed:
+def push(
+    model: Artifact, evaluation: Artifact, serving: str, data: str = "", settings: str = ""
+) -> str:
+    """Pushes a blessed model and returns its version's folder, which is empty if it is not pushed.
+
+    A package of version 0.2 passes neither `data` nor `settings`.
+    """
+    result = read_result(evaluation.path)
+    if not result.verdict.blessed:
         return ""
-    return steps.push(model.path, serving)
+    pushing = None
+    if settings:
+        source = json.loads(data)
+        pushing = dataclasses.replace(
+            decode_settings(settings)["pushing"],
+            data=source["paths"]["train"],
+            spans=source["span_numbers"],
+        )
+    return releases.push(model.path, serving, result, pushing) or ""
 
 
 @_in_a_pod()

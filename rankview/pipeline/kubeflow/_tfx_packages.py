@@ -13,7 +13,7 @@ from rankview.column_options import SIDE_TABLES
 from rankview.features import FeatureConfig
 from rankview.pipeline.tfx._definition import create_pipeline, needs_package_option
 
-_UNCACHED = "Pusher"  # The serving folder can change behind the cache's back.
+_UNCACHED = ("Evaluator", "Pusher")  # The serving folder can change behind the cache's back.
 
 
 def tfx_package(
@@ -52,7 +52,8 @@ def _for_vertex(pipeline: Pipeline, image: str, folder: str, has_side_tables: bo
     job = v2.KubeflowV2DagRunner(config, folder).run(pipeline, write_out=False)
     spec = job["pipelineSpec"]
     tasks = spec["root"]["dag"]["tasks"]
-    tasks[_UNCACHED]["cachingOptions"] = {}
+    for step in _UNCACHED:
+        tasks[step]["cachingOptions"] = {}
     if has_side_tables:  # The check of the input that Vertex AI runs would miss a change in one.
         tasks["ExampleGen"]["cachingOptions"] = {}
     # That check is a program. TFX's own is replaced by our driver.
@@ -67,13 +68,14 @@ def _for_argo(pipeline: Pipeline, image: str, volume: str | None, folder: str) -
     from tfx.orchestration.kubeflow import kubeflow_dag_runner as v1
 
     class Runner(v1.KubeflowDagRunner):
-        """Turns the cache off for one step, and on for all others."""
+        """Turns the cache off for some steps, and on for all others."""
 
         def _generate_tfx_ir(self, pipeline: Pipeline) -> Any:
             plan = super()._generate_tfx_ir(pipeline)
             for entry in plan.nodes:
                 node = entry.pipeline_node
-                node.execution_options.caching_options.enable_cache = node.node_info.id != _UNCACHED
+                is_cached = node.node_info.id not in _UNCACHED
+                node.execution_options.caching_options.enable_cache = is_cached
             return plan
 
     operators = v1.get_default_pipeline_operator_funcs()  # They give the metadata server's address.

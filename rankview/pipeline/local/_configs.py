@@ -1,7 +1,6 @@
 """Changes to the config that tables are converted under."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 
 from rankview.features import Feature, FeatureConfig, unused_name, values_of_setting, with_setting
@@ -49,24 +48,3 @@ def with_served_vector_names(config: FeatureConfig, served: FeatureConfig | None
         else:
             examples.append(feature)
     return dataclasses.replace(config, examples=examples)
-
-
-def with_served_inputs(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
-    """Adds the features that only the served model reads, so that it can be compared fairly."""
-    inputs = served.inputs()
-    taken = {config.list_size, *(feature.name for feature, _ in config.placed())}
-    context = [_lenient(feature) for feature in inputs.context if feature.name not in taken]
-    examples = [_lenient(feature) for feature in inputs.examples if feature.name not in taken]
-    return dataclasses.replace(
-        config, context=[*config.context, *context], examples=[*config.examples, *examples]
-    )
-
-
-def _lenient(feature: Feature) -> Feature:
-    """Returns the feature with few demands, since the new data need not suit the old model."""
-    if feature.columns:
-        default = math.nan if feature.default_value is None else feature.default_value
-        return dataclasses.replace(feature, default_value=default)
-    if feature.text_model:
-        return feature
-    return dataclasses.replace(feature, default_value=None, length=None, truncate=False)

@@ -14,12 +14,12 @@ from rankview.learners import scorer_digest
 from rankview.pipeline.local._engines import Job, Outcome
 from rankview.pipeline.local._step_cache import StepCache, title_with_span
 from rankview.pipeline.local._window import Groups, Span, merge_spans
+from rankview.releases import push
 from rankview.steps import (
     all_files,
     analyze,
     evaluate_model,
     ingest,
-    push,
     read_result,
     splitting_config,
     train,
@@ -66,9 +66,10 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
         lambda out: evaluate_model(splits, trained.model, job.served, job.evaluation, out),
     )
     pushed = None
-    if read_result(evaluated).verdict.blessed:
-        pushed = push(trained.model, job.folder.serving)
-    return Outcome(evaluated, trained.logs, pushed)
+    result = read_result(evaluated)
+    if result.verdict.blessed:
+        pushed = push(trained.model, job.folder.serving, result, job.pushing)
+    return Outcome(evaluated, trained.logs, trained.model, pushed)
 
 
 def analyze_and_train(
@@ -78,11 +79,11 @@ def analyze_and_train(
     cache: StepCache,
     *,
     title_suffix: str = "",
-    saved_model: bool = True,
+    is_for_serving: bool = True,
 ) -> Trained:
     """Trains a model on the splits. `data_key` must change whenever they or the config do.
 
-    A model that is never served needs no `saved_model`.
+    A model that is never served needs neither a SavedModel nor a profile.
     """
     analyzed = cache.run(
         f"Analyze{title_suffix}", "analyzed", data_key, lambda out: analyze(splits, job.config, out)
@@ -97,7 +98,8 @@ def analyze_and_train(
             job.evaluation,
             model=os.path.join(out, _MODEL),
             logs=os.path.join(out, _LOGS),
-            saved_model=saved_model,
+            saved_model=is_for_serving,
+            described=is_for_serving,
         )
 
     key = (*data_key, job.training, scorer_digest(job.training), for_stopping(job.evaluation))

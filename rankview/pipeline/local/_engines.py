@@ -11,6 +11,7 @@ from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
+from rankview.releases import Pushing
 
 _INSTALL_IN_FULL = "Install Rankview without RANKVIEW_SCORING_ONLY, on Linux or macOS for arm64"
 _REMEDIES = {
@@ -31,6 +32,7 @@ class Job(NamedTuple):
     training: Training
     evaluation: Evaluation
     served: str | None  # The last blessed model.
+    pushing: Pushing = Pushing()
 
 
 class Outcome(NamedTuple):
@@ -38,7 +40,9 @@ class Outcome(NamedTuple):
 
     evaluated: str  # It holds metrics.json.
     logs: str  # Of the train step.
-    pushed: str | None  # The model's version, or None if it was refused.
+    model: str
+    pushed: str | None  # The model's version, unless it was refused or is not to be pushed.
+    used: Sequence[str] = ()  # The outputs of all steps, unless the step cache knows them.
 
 
 def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storage.Path = "") -> str:

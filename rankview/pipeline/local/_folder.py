@@ -10,7 +10,7 @@ from rankview import _progress, storage
 from rankview._progress import log
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, natural_order
-from rankview.serving import config_of
+from rankview.serving import BLESSED_MARK, CANDIDATE_FOLDER, config_of
 from rankview.steps import (
     LISTS_FILE,
     METRICS_FILE,
@@ -23,6 +23,7 @@ from rankview.steps import (
 from rankview.storage import CONFIG_FILE
 
 LOG_FILE = "rankview.log"
+_CANDIDATE_MARK = "assets.extra/CANDIDATE"
 _RESULTS = (METRICS_FILE, REPORT_FILE, LISTS_FILE, "serving", "reports", "pipeline", "tensorboard")
 
 
@@ -34,6 +35,8 @@ class RunFolder:
         self.is_remote = storage.is_remote(path)
         self.work = storage.absolute(self.file("pipeline"))  # The outputs of the steps.
         self.serving = self.file("serving")
+        self.reports = self.file("reports")
+        self.candidate = self.file(CANDIDATE_FOLDER)
         self.config = self.file(CONFIG_FILE)  # The user may edit this one.
         self.config_as_written = os.path.join(self.work, CONFIG_FILE)
         # That of metrics.json. The other two may be of a later run that did not end.
@@ -90,7 +93,7 @@ class RunFolder:
 
     def keep_report(self, version: str, source: str) -> None:
         """Copies the report, metrics and config of a pushed version to `reports/VERSION`, once."""
-        target = self.file(os.path.join("reports", os.path.basename(version)))
+        target = os.path.join(self.reports, os.path.basename(version))
         if storage.is_whole(target):
             return
         with storage.staged(target, overwrite=True) as temporary:
@@ -99,6 +102,20 @@ class RunFolder:
                 storage.write_bytes(os.path.join(temporary, name), content)
             write_list_metrics(read_list_metrics(source), temporary)
             config_of(version).save(os.path.join(temporary, CONFIG_FILE))
+
+    def check_candidate(self) -> None:
+        """Refuses a `candidate` that is the user's own, since each run replaces that folder."""
+        is_ours = storage.exists(os.path.join(self.candidate, _CANDIDATE_MARK))
+        if not is_ours and storage.is_whole(self.candidate):
+            raise DataError(f"{self.candidate} is not from a Rankview run. Move it elsewhere.")
+
+    def keep_candidate(self, model: str, is_blessed: bool) -> None:
+        """Keeps a model that was not pushed, so that it can be scored and compared."""
+        with storage.staged(self.candidate, overwrite=True) as temporary:
+            storage.copy_folder(model, temporary)
+            storage.write_text(os.path.join(temporary, _CANDIDATE_MARK), "")
+            if is_blessed:
+                storage.write_text(os.path.join(temporary, BLESSED_MARK), "")
 
     def keep_earlier_report(self, served: str) -> None:
         """Keeps the served model's report, if version 0.1 was the last to run in this folder.

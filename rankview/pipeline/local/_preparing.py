@@ -18,7 +18,7 @@ from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
 from rankview.pipeline.local._window import Window, merge_spans
 from rankview.records.checks import describe_finding
-from rankview.steps import trainable_config
+from rankview.steps import require_something_to_learn, trainable_config
 from rankview.storage import config_beside
 
 
@@ -68,6 +68,16 @@ def finalize_config(
     for finding in staged.findings:
         log.warning("%s", describe_finding(finding))
     return config
+
+
+def check_learnable(
+    staged: Staged, window: Window, config: FeatureConfig, transposed: bool
+) -> None:
+    """Refuses train or eval data without an order, under the names of the user's own files."""
+    records = merge_spans(staged.spans.values())
+    for group, files in merge_spans(window.values()).items():
+        if group != "test":
+            require_something_to_learn(records[group], config, first_few(files, 3), transposed)
 
 
 def _summary(config: FeatureConfig) -> str:

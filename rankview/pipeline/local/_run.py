@@ -14,13 +14,16 @@ from rankview.pipeline.local._engines import Job, Outcome, choose_engine, is_bey
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._preparing import (
     apply_config,
+    check_learnable,
     check_learner,
     finalize_config,
     less_frequent_gc,
 )
 from rankview.pipeline.local._staging import stage
 from rankview.pipeline.local._step_cache import StepCache
+from rankview.pipeline.local._tidying import remove_reports_without_version, remove_unused_outputs
 from rankview.pipeline.local._window import find_window
+from rankview.releases import Pushing
 from rankview.serving import config_of, newest_version
 from rankview.steps import all_files
 
@@ -30,14 +33,16 @@ class Run:
     """The outcome of `run`.
 
     Attributes:
-      model: The folder of the version that was pushed, or None if the gate refused the model.
+      model: The folder of the version that was pushed, or None if the model was not pushed.
       metrics: The content of `metrics.json`.
       config: The features that the model was trained on.
+      candidate: The folder of the model if it was not pushed: the gate refused it, or `no_push`.
     """
 
     model: str | None
     metrics: dict[str, Any]
     config: FeatureConfig
+    candidate: str | None = None
 
 
 def run(
@@ -52,6 +57,8 @@ def run(
     spans: int = 1,
     engine: str | None = None,
     beam_args: Sequence[str] = (),
+    no_push: bool = False,
+    keep: int | None = None,
     **columns: Any,
 ) -> Run:
     """Checks the data, trains a model, evaluates it, and pushes it if it passes the gate.
@@ -64,6 +71,8 @@ def run(
         shards. Failing both, one is inferred.
       engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
         `tfx` where TFX is installed, unless it cannot reach the paths.
+      no_push: Train and report, but leave the serving folder alone.
+      keep: How many versions and their reports to keep. The outputs of earlier runs' steps go too.
       columns: `query`, `label` and the other column options of `convert`, and `transposed`.
 
     The other arguments are those of `create_pipeline`.
@@ -81,22 +90,34 @@ def run(
     evaluation = evaluation or Evaluation()
     options = ColumnOptions(**columns)
     window = find_window(paths, spans)
+    pushing = Pushing(
+        no_push=no_push,
+        keep=keep,
+        data=[storage.absolute(path) for path in paths["train"]],
+        spans=[span for span in window if span is not None],
+    )
     options, config_file = apply_config(options, features, folder, window)
 
     with folder.claimed(), less_frequent_gc():
+        folder.check_candidate()
         served = newest_version(folder.serving)
         if served:
             folder.keep_earlier_report(served)
         cache = StepCache(folder.work)
         staged = stage(window, options, config_of(served) if served else None, cache)
         config = finalize_config(staged, config_file, folder, training, evaluation)
+        check_learnable(staged, window, config, options.transposed)
         evaluation = suited_to(config, evaluation)
-        job = Job(folder, staged, config, options.transposed, training, evaluation, served)
+        job = Job(folder, staged, config, options.transposed, training, evaluation, served, pushing)
         with folder.noise_to_log():
             outcome = _run_on(engine, job, cache, beam_args)
             result = _publish(outcome, job)
             _log_warnings(result)
-    return Run(outcome.pushed, result.to_json(), config)
+        if keep:
+            remove_reports_without_version(folder)
+            remove_unused_outputs(folder, [*cache.used, *outcome.used])
+    candidate = None if outcome.pushed else folder.candidate
+    return Run(outcome.pushed, result.to_json(), config, candidate)
 
 
 def _run_on(engine: str, job: Job, cache: StepCache, beam_args: Sequence[str]) -> Outcome:
@@ -134,6 +155,9 @@ def _publish(outcome: Outcome, job: Job) -> Result:
     folder.link_logs(outcome.logs)
     if outcome.pushed:
         folder.keep_report(outcome.pushed, folder.path)
+        storage.remove(folder.candidate)
+    else:
+        folder.keep_candidate(outcome.model, bool(result.verdict.blessed))
     return result
 
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from rankview import storage
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig, with_inputs_of
 from rankview.pipeline.local._configs import (
-    with_served_inputs,
     with_served_vector_names,
     with_what_reading_decided,
     without_columns,
@@ -100,7 +99,7 @@ class _Tables:
 
         stored_config = None
         try:
-            stored_config = with_served_inputs(config, served) if served else config
+            stored_config = with_inputs_of(served, config) if served else config
             spans, keys = self._convert_spans(stored_config)
         except ValueError:  # A column that only the served model reads must not stop the run.
             if stored_config == config:

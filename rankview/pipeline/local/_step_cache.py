@@ -40,6 +40,11 @@ class StepCache:
                     work(temporary)
         return path
 
+    @property
+    def used(self) -> set[str]:
+        """The folders of the outputs that this run has used."""
+        return set(self._used)
+
     def has_used(self, kind: str) -> bool:
         """Returns whether this run has used an output of the kind."""
         folder = os.path.join(self._folder, kind)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tfx.orchestration import metadata
@@ -32,16 +32,23 @@ def run_on_tfx(job: Job, beam_args: Sequence[str]) -> Outcome:
 
     views = _NewestViews(job.folder.work)
     *earlier_spans, last_span = job.staged.spans
-    for span in earlier_spans:
-        _run_span(job, span, beam_args, views, import_only=True)
+    by_span = [_run_span(job, span, beam_args, views, import_only=True) for span in earlier_spans]
     outputs = _run_span(job, last_span, beam_args, views, import_only=False)
 
     version = outputs["Pusher"]["pushed_model"][0].get_string_custom_property("pushed_version")
     return Outcome(
         evaluated=outputs["Reporter"]["report"][0].uri,
         logs=outputs["Trainer"]["model_run"][0].uri,
+        model=path_utils.serving_model_dir(outputs["Trainer"]["model"][0].uri),
         pushed=os.path.join(job.folder.serving, version) if version else None,
+        used=[uri for span_outputs in (*by_span, outputs) for uri in _uris_of(span_outputs)],
     )
+
+
+def _uris_of(outputs: dict[str, Artifacts]) -> Iterator[str]:
+    for by_name in outputs.values():
+        for artifacts in by_name.values():
+            yield from (artifact.uri for artifact in artifacts)
 
 
 class _NewestViews:
@@ -109,6 +116,7 @@ def _pipeline_for(
         beam_args=beam_args,
         import_options=import_options | {"transposed": job.transposed},
         _served=[_link_as_model_artifact(job.served, work)] if job.served else [],
+        _pushing=job.pushing,
     )
 
 

@@ -32,6 +32,7 @@ from rankview.pipeline.tfx import _executors, _tfma
 from rankview.pipeline.tfx._narrow_views import Evaluator, Transform
 from rankview.pipeline.tfx._reporter import UNBOUNDED_ROLES, Reporter
 from rankview.pipeline.tfx._spans import NewestOfEachSpan
+from rankview.releases import Pushing
 from rankview.steps import SETTINGS, encode_settings, encode_training_settings, trainable_config
 
 # The names of the two steps that only look artifacts up.
@@ -66,7 +67,10 @@ def create_pipeline(
     spans: int | Sequence[int] = 1,
     beam_args: Sequence[str] = (),
     import_options: Mapping[str, Any] | None = None,
-    _served: Sequence[str] | None = None,  # `run` names the baseline; else the metadata does.
+    no_push: bool = False,
+    keep: int | None = None,
+    _served: Sequence[str] | None = None,  # `run` names the baseline; else the Evaluator finds it.
+    _pushing: Pushing | None = None,  # `run` knows the user's own paths.
 ) -> Pipeline:
     """Builds the pipeline from data to a pushed model, for any TFX runner. Reads no data.
 
@@ -81,6 +85,8 @@ def create_pipeline(
         have imported.
       beam_args: Options for every Beam step.
       import_options: More arguments for `RankingExampleGen`.
+      no_push: Train and report, but leave the serving folder alone.
+      keep: How many versions to keep in the serving folder.
     """
     training = training or Training()
     evaluation = evaluation or Evaluation()
@@ -90,6 +96,8 @@ def create_pipeline(
     get_loss(training.loss)  # Refuses an unknown loss while the pipeline is being built.
     _check_spans(train, spans, import_options)
     root = storage.absolute(pipeline_root)
+    serving = storage.absolute(serving_dir or os.path.join(root, "serving"))
+    pushing = _pushing or Pushing(no_push=no_push, keep=keep, data=storage.as_list(train))
 
     example_gen = RankingExampleGen(train, config, eval=eval, test=test, **import_options)
     example_gen.with_id("ExampleGen")
@@ -116,8 +124,11 @@ def create_pipeline(
         eval_config=_tfma.eval_config(config, evaluation),
         module_path="rankview.pipeline.tfx._evaluator_module",
     )
+    evaluator.exec_properties[SETTINGS] = encode_settings(
+        evaluation=evaluation, serving=serving if _served is None else None
+    )
     blessing = evaluator.outputs["blessing"]
-    pusher = _pusher(model, blessing, serving_dir or os.path.join(root, "serving"))
+    pusher = _pusher(model, blessing, serving, pushing)
     reporter = Reporter(
         encode_settings(evaluation=evaluation),
         examples=examples,
@@ -236,7 +247,7 @@ def _last_blessed(served: Sequence[str] | None) -> tuple[list[BaseNode], types.B
     """Returns any step that finds the last blessed model, and the channel of that model.
 
     `served` holds that model's folder, or is empty if there is no such model. If it is None, the
-    model is looked up in the metadata.
+    model is looked up in the metadata, which keeps a cached Evaluator from outliving a push.
     """
     if served is None:
         resolver = Resolver(
@@ -253,13 +264,13 @@ def _last_blessed(served: Sequence[str] | None) -> tuple[list[BaseNode], types.B
 
 
 def _pusher(
-    model: types.BaseChannel, blessing: types.BaseChannel, serving_dir: storage.Path
+    model: types.BaseChannel, blessing: types.BaseChannel, serving: str, pushing: Pushing
 ) -> stock.Pusher:
-    destination = {"base_directory": storage.absolute(serving_dir)}
     return stock.Pusher(
         model,
         blessing,
-        push_destination=pusher_pb2.PushDestination(filesystem=destination),
+        push_destination=pusher_pb2.PushDestination(filesystem={"base_directory": serving}),
+        custom_config={SETTINGS: encode_settings(pushing=pushing)},
         custom_executor_spec=ExecutorClassSpec(_executors.Pusher),
     )
 

@@ -1,5 +1,6 @@
 """Executors for the stock Trainer and Pusher."""
 
+import dataclasses
 import json
 import os
 from typing import Any
@@ -10,7 +11,9 @@ from tfx.utils import path_utils
 
 from rankview import storage
 from rankview.components import Artifacts, split_files
-from rankview.steps import SETTINGS, decode_settings, push, train
+from rankview.pipeline.tfx import _gate
+from rankview.releases import push
+from rankview.steps import SETTINGS, decode_settings, read_result, train
 
 
 class Trainer(base_executor.BaseExecutor):
@@ -37,12 +40,21 @@ class Pusher(pusher.Executor):
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         (pushed,) = outputs["pushed_model"]
-        if not self.CheckBlessing(inputs):
+        version = self._push(inputs, properties) if self.CheckBlessing(inputs) else None
+        if version is None:
             self._MarkNotPushed(pushed)
             return
-        model = self.GetModelPath(inputs)
-        destination = json.loads(properties["push_destination"])
-        served = push(model, destination["filesystem"]["base_directory"])
         with storage.filling(pushed.uri) as folder:
-            storage.copy_folder(model, folder)
-        self._MarkPushed(pushed, served, os.path.basename(served))
+            storage.copy_folder(self.GetModelPath(inputs), folder)
+        self._MarkPushed(pushed, version, os.path.basename(version))
+
+    def _push(self, inputs: Artifacts, properties: dict[str, Any]) -> str | None:
+        model = self.GetModelPath(inputs)
+        serving = json.loads(properties["push_destination"])["filesystem"]["base_directory"]
+        (blessing,) = inputs["model_blessing"]
+        if not _gate.has_results(blessing):
+            return push(model, serving)
+        pushing = decode_settings(json.loads(properties["custom_config"])[SETTINGS])["pushing"]
+        if any("{SPAN" in path for path in pushing.data):
+            pushing = dataclasses.replace(pushing, spans=_gate.spans_of(blessing))
+        return push(model, serving, read_result(blessing.uri), pushing)

@@ -17,6 +17,7 @@ from tfx_bsl.coders.tf_graph_record_decoder import TFGraphRecordDecoder
 from rankview.components import Artifacts
 from rankview.decoders import Tensors, make_decoder
 from rankview.features import FeatureConfig
+from rankview.pipeline.tfx import _gate
 from rankview.signals import SignalPlan, stack_tensors
 from rankview.steps import SETTINGS, decode_settings
 
@@ -57,11 +58,18 @@ class TransformExecutor(transform.Executor):
 
 
 class EvaluatorExecutor(evaluator.Executor):
-    """Runs the stock executor on a view that returns only the list size."""
+    """Runs the stock executor on a view that returns only the list size, and then our gate."""
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
+        (evaluated,) = outputs["evaluation"]
+        # A package of version 0.2 has no settings, and its Reporter does the measuring.
+        settings = decode_settings(properties[SETTINGS]) if SETTINGS in properties else {}
+        if settings.get("serving"):
+            inputs = _gate.with_served_baseline(inputs, settings["serving"], evaluated)
         decoder = make_decoder(FeatureConfig())  # Our extractor works from the serialized records.
-        super().Do(_bind_view(inputs, decoder, outputs["evaluation"][0]), outputs, properties)
+        super().Do(_bind_view(inputs, decoder, evaluated), outputs, properties)
+        if settings:
+            _gate.complete_blessing(inputs, outputs["blessing"][0], settings["evaluation"])
 
 
 class Transform(stock.Transform):

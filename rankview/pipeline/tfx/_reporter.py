@@ -11,11 +11,12 @@ from tfx.types.component_spec import ChannelParameter, ComponentSpec, ExecutionP
 from tfx.utils import path_utils
 
 from rankview import storage
-from rankview.components import Artifacts, Findings, Report, split_files
+from rankview.components import Artifacts, Findings, Report
 from rankview.evaluation import Anomaly
 from rankview.features import FeatureConfig
+from rankview.pipeline.tfx import _gate
 from rankview.serving import config_of
-from rankview.steps import SETTINGS, decode_settings, evaluate_model, read_shard_findings, report
+from rankview.steps import SETTINGS, decode_settings, read_shard_findings, report
 
 UNBOUNDED_ROLES = ("id", "group", "text")  # Roles that have no fixed set of values.
 
@@ -35,25 +36,19 @@ class _Spec(ComponentSpec):
 
 
 class Executor(base_executor.BaseExecutor):
-    """Runs the evaluate and report steps, and its decision."""
+    """Runs the report step."""
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         model = path_utils.serving_model_path(inputs["model"][0].uri)
-        last_blessed = None
-        if inputs.get("baseline_model"):
-            last_blessed = path_utils.serving_model_path(inputs["baseline_model"][0].uri)
         (blessing,) = inputs["blessing"]
         out = outputs["report"][0].uri
-        evaluate_model(
-            split_files(inputs["examples"]),
-            model,
-            last_blessed,
-            decode_settings(properties[SETTINGS])["evaluation"],
-            out,
-            blessed=storage.exists(os.path.join(blessing.uri, "BLESSED")),
-        )
+        evaluated = blessing.uri
+        if not _gate.has_results(blessing):
+            evaluated = out
+            evaluation = decode_settings(properties[SETTINGS])["evaluation"]
+            _gate.evaluate_artifacts(inputs, blessing, evaluation, out)
         report(
-            evaluated=out,
+            evaluated=evaluated,
             logs=inputs["model_run"][0].uri,
             out=out,
             findings=read_shard_findings(inputs["findings"][0].uri),

@@ -8,6 +8,7 @@ from rankview.column_options import ColumnOptions
 from rankview.errors import first_few, plural
 from rankview.records.checks._counts import FeatureKey, FeatureScan, FileScan, Tally, total_rows
 from rankview.records.checks._findings import Finding, warning_at
+from rankview.records.checks._leaks import find_leaks
 from rankview.records.checks._logged_ranks import logged_ranks
 from rankview.records.io import _kinds
 
@@ -61,7 +62,7 @@ def warnings_of(
         *_not_finite_values(scans, inputs),
         *_constant_features(scans, inputs),
         *_rank_features(scans, inputs, options),
-        *_label_leaks(scans, inputs),
+        *_label_leaks(scans, inputs, options),
         *_repeated_queries(splits),
         *_shared_groups(splits),
     ]
@@ -168,12 +169,13 @@ def _rank_features(
 
 
 def _label_leaks(
-    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan]
+    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan], options: ColumnOptions
 ) -> Iterator[Finding]:
-    """Yields the features that by themselves rank nearly every list perfectly."""
+    """Yields the features that seem to know the label, such as one that ranks nearly perfectly."""
     separable_lists = sum(scan.lists_with_both for scan in scans)
     if separable_lists < _LEAK_MIN_LISTS:
         return
+    others = dict(inputs)
     for key, seen in inputs.items():
         separated_lists = max(seen.lists_above, seen.lists_below)
         if separated_lists >= _LEAK_SHARE * separable_lists:
@@ -184,6 +186,11 @@ def _label_leaks(
             )
             remedy = "Remove it unless it is known before ranking."
             yield _warning_counting(separated_lists, sighting, "label_leak", message, remedy)
+            del others[key]
+    for leak in find_leaks(scans, others, options):
+        key = FeatureKey(leak.feature, in_context=False)
+        sighting = _sightings(scans, key, inputs[key].dtypes[0])[0]
+        yield _warning_counting(1, sighting, "label_leak", leak.message, leak.remedy)
 
 
 def _repeated_queries(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Finding]:

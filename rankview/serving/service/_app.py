@@ -80,7 +80,7 @@ class _Endpoints:
         """Returns an error too as a response, which frees the parsed request at once."""
         served = self._watcher.served
         try:
-            predictions = predict(body, served, self._settings)
+            predictions = predict(body, served, self._settings, self._metrics)
         except Refusal as refusal:
             return _error(refusal.status, str(refusal))
         except Exception as error:

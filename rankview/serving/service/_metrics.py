@@ -13,6 +13,8 @@ from prometheus_client import (
     multiprocess,
 )
 
+from rankview.serving.service._gaps import Gaps
+
 # If it is set when prometheus_client is imported, each process keeps its values in that folder.
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -51,6 +53,22 @@ class Metrics:
             "Times that a worker kept its version.",
             registry=registry,
         )
+        self._lists = Counter("rankview_lists", "Lists that were scored.", registry=registry)
+        self._documents = Counter(
+            "rankview_documents", "Documents that were scored.", registry=registry
+        )
+        self._missing = Counter(
+            "rankview_missing_values",
+            "Documents, or lists for a feature of the query, that had no value.",
+            ["feature"],
+            registry=registry,
+        )
+        self._unseen = Counter(
+            "rankview_unseen_values",
+            "Categories that the model does not know.",
+            ["feature"],
+            registry=registry,
+        )
         for code in _ERROR_CODES:  # Prometheus sees no increase in a series that begins at 1.
             self._errors.labels(code)
 
@@ -62,6 +80,21 @@ class Metrics:
         self._latency.observe(seconds)
         if status != 200:
             self._errors.labels(status).inc()
+
+    def declare(self, gaps: Gaps) -> None:
+        """Begins the series of a model's features at 0."""
+        for name in gaps.missing:
+            self._missing.labels(name)
+        for name in gaps.unseen:
+            self._unseen.labels(name)
+
+    def count_scored(self, lists: int, documents: int, gaps: Gaps) -> None:
+        self._lists.inc(lists)
+        self._documents.inc(documents)
+        for counter, counts in ((self._missing, gaps.missing), (self._unseen, gaps.unseen)):
+            for name, count in counts.items():
+                if count:
+                    counter.labels(name).inc(count)
 
     def set_version(self, version: str, instead_of: str | None = None) -> None:
         self._version.labels(version).inc()

@@ -1,12 +1,14 @@
 """From the body of a request to its scores."""
 
 import json
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankview.errors import DataError, suggest
-from rankview.serving._model import Model
+from rankview.serving.service._gaps import Gaps
+from rankview.serving.service._metrics import Metrics
 from rankview.serving.service._refusal import Refusal
 from rankview.serving.service._settings import ServiceSettings
 from rankview.serving.service._watcher import Served
@@ -30,12 +32,17 @@ class _Instance(NamedTuple):
     context: dict[str, Any]
 
 
-def predict(body: bytearray, served: Served, settings: ServiceSettings) -> list[list[float]]:
+def predict(
+    body: bytearray, served: Served, settings: ServiceSettings, metrics: Metrics
+) -> list[list[float]]:
     """Returns the scores of each instance's documents, or raises a Refusal."""
     instances = _instances_in(_parsed(body), settings.max_documents)
     # No body that is written out in full holds more values than bytes.
     _check_expanded_size(instances, served.width, limit=settings.max_bytes)
-    return [_scores(instance, served.model) for instance in instances]
+    gaps = Gaps(Counter(), Counter())
+    predictions = [_scores(instance, served, gaps) for instance in instances]
+    metrics.count_scored(len(predictions), sum(map(len, predictions)), gaps)
+    return predictions
 
 
 def _parsed(body: bytearray) -> Any:
@@ -120,9 +127,13 @@ def _value_count(cell: Any) -> int:
     return sum(max(len(item), 1) if type(item) is str else 1 for item in items)
 
 
-def _scores(instance: _Instance, model: Model) -> list[float]:
+def _scores(instance: _Instance, served: Served, gaps: Gaps) -> list[float]:
+    """Returns the scores of an instance, and adds its gaps to the others."""
+    if not instance.documents:
+        return []
     try:
-        scores = model.score(instance.documents, instance.context)
+        batch = served.reader.read(instance.documents, instance.context)
+        scores = served.ranker.scores(batch)
     except DataError as error:
         names_a_place = str(error).startswith(("document ", "the context"))
         separator = "," if names_a_place else ":"
@@ -134,4 +145,5 @@ def _scores(instance: _Instance, model: Model) -> list[float]:
             f"{instance.place}, document {is_finite.argmin() + 1}: the score is not finite. Look "
             "for extreme values in the document and the context.",
         )
+    served.gap_counter.add(batch, gaps)
     return scores.tolist()

@@ -17,12 +17,12 @@ def serve(model: storage.Path, settings: ServiceSettings) -> None:
     """Answers requests until SIGTERM or Ctrl-C, and then finishes those that have begun."""
     if not all(importlib.util.find_spec(package) for package in _EXTRA_PACKAGES):
         raise UsageError('serve needs a web server. Install Rankview with its extra "serve".')
-    from rankview.serving._versions import find_model
+    from rankview.serving._versions import find_served
     from rankview.serving.service._supervisor import Supervisor
     from rankview.serving.service._worker import run_worker
 
     path = os.fspath(model)
-    version = find_model(path)
+    version = find_served(path)
     # A KeyboardInterrupt comes only before the first request, so there is nothing to finish.
     with listen(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
         url = f"http://{_address(*listener.getsockname()[:2])}/v1/models/{settings.name}"

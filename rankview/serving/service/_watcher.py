@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from rankview import storage
 from rankview._progress import log
-from rankview.serving._model import Model
-from rankview.serving._versions import find_model
+from rankview.evaluation import Ranker
+from rankview.serving._model import ready_for_requests
+from rankview.serving._request import RequestReader
+from rankview.serving._versions import find_served, open_ranker
+from rankview.serving.service._gaps import GapCounter
 from rankview.serving.service._metrics import Metrics
 
 _LOCAL_POLL_SECONDS = 0.5
@@ -24,20 +27,26 @@ class Served(NamedTuple):
     """A loaded version.
 
     Attributes:
+      path: Its folder.
       version: The name of its folder, in characters that fit a header and a label.
       width: How many values the model reads of each document, whether or not they are given.
     """
 
-    model: Model
+    ranker: Ranker
+    reader: RequestReader
+    gap_counter: GapCounter
+    path: str
     version: str
     width: int
 
 
 def _load(folder: str) -> Served:
-    model = Model(folder)
+    ranker = open_ranker(folder)
+    reader = ready_for_requests(ranker)
     name = os.path.basename(storage.absolute(folder).rstrip("/"))
-    width = sum(feature.length or 1 for feature, _ in model.config.inputs().placed())
-    return Served(model, urllib.parse.quote(os.fsencode(name)), width)
+    width = sum(feature.length or 1 for feature, _ in ranker.config.inputs().placed())
+    version = urllib.parse.quote(os.fsencode(name))
+    return Served(ranker, reader, GapCounter(ranker), folder, version, width)
 
 
 class Watcher:
@@ -57,10 +66,11 @@ class Watcher:
         self._last_problem: object = None
         self.served = _load(version)
         metrics.set_version(self.served.version)
+        metrics.declare(self.served.gap_counter.none)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        is_one_version = self.served.model.path == self._path
+        is_one_version = self.served.path == self._path
         if not is_one_version:
             # A daemon, so that a store that hangs does not keep the process from ending.
             threading.Thread(target=self._watch, name="watcher", daemon=True).start()
@@ -78,8 +88,8 @@ class Watcher:
                 self._report(error)
 
     def _follow_newest(self) -> None:
-        newest = find_model(self._path)
-        if newest == self.served.model.path:
+        newest = find_served(self._path)
+        if newest == self.served.path:
             self._refused = None
             self._last_problem = None
             return
@@ -99,10 +109,11 @@ class Watcher:
 
     def _swap(self, loaded: Served) -> None:
         previous = self.served
+        self._metrics.declare(loaded.gap_counter.none)
         self.served = loaded
         self._metrics.set_version(loaded.version, instead_of=previous.version)
-        log.info("Now serving %s.", loaded.model.path)
-        self._on_swap(loaded.model.path)
+        log.info("Now serving %s.", loaded.path)
+        self._on_swap(loaded.path)
 
     def _report(self, error: Exception) -> None:
         """Logs and counts a problem, unless it is the one that the last look had."""
@@ -111,7 +122,7 @@ class Watcher:
         if problem != self._last_problem:
             self._last_problem = problem
             cause = " ".join(str(error).split())
-            log.warning("Still serving %s. %s", self.served.model.path, cause)
+            log.warning("Still serving %s. %s", self.served.path, cause)
             self._metrics.load_failures.inc()
 
 

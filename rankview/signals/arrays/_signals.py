@@ -87,6 +87,10 @@ class Signals:
             numbers = numbers.take(self.kept, axis=1)
         return ModelInputs(numbers, self._token_ids(batch, words))
 
+    def unknown_counts(self, batch: ListBatch) -> dict[str, int]:
+        """Returns how many values of each categorical feature are not in the vocabulary."""
+        return self._token_ids.unknown_counts(batch)
+
     def numbers_apart_from_list(self, batch: ListBatch) -> np.ndarray:
         """Returns the columns of the numbers that do not depend on the rest of the list."""
         is_apart = [not signal.is_of_list for signal in self.columns]

@@ -46,7 +46,7 @@ def _fill_slots(plan: SignalPlan, batch: ListBatch, words: dict[str, Words]) -> 
 
 def _first_categories(column: Column, width: int) -> tuple[list[bytes], np.ndarray]:
     """Returns each category once, and `[rows, width]` places among them."""
-    values, numbers = _distinct_categories(column)
+    values, numbers = distinct_categories(column)
     if column.row_splits is None and column.width == width:
         return values, numbers.reshape(-1, width)
     splits = column.splits()
@@ -55,7 +55,7 @@ def _first_categories(column: Column, width: int) -> tuple[list[bytes], np.ndarr
     return values, np.append(numbers, _EMPTY_SLOT)[places]
 
 
-def _distinct_categories(column: Column) -> tuple[list[bytes], np.ndarray]:
+def distinct_categories(column: Column) -> tuple[list[bytes], np.ndarray]:
     """Returns each category once, and for each value its place among them."""
     text, ends = as_text(column)
     text = text.translate(_LINE_BREAKS_TO_SPACES)
@@ -97,6 +97,17 @@ class TokenIds:
             block = np.array([*ids, 0], np.int32)[slots.numbers]  # An empty slot takes the last.
             blocks.append(block.repeat(batch.list_sizes, axis=0) if slots.in_context else block)
         return np.concatenate(blocks, axis=1)
+
+    def unknown_counts(self, batch: ListBatch) -> dict[str, int]:
+        """Returns how many values of each categorical feature are not in the vocabulary."""
+        counts = {}
+        for number, feature in enumerate(self._plan.token_slots):
+            if feature.role == "categorical":
+                known = self._ids_by_prefix.get(b"%d:" % number, {})
+                values, places = distinct_categories(batch.columns[feature.name])
+                is_unknown = [bool(value) and value not in known for value in values]
+                counts[feature.name] = int(np.array(is_unknown, bool)[places].sum())
+        return counts
 
 
 def token_votes(plan: SignalPlan, batch: ListBatch, words: dict[str, Words]) -> Counter[bytes]:

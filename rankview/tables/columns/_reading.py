@@ -153,4 +153,6 @@ class TableReader:
         expected = {*features, roles.query, *roles.query_parts, RUN_ORDER}
         undeclared = [name for name in seen if name not in expected and not roles.is_ignored(name)]
         note_undeclared(source, undeclared, self.options.is_scoring)
+        if self.options.is_scoring:
+            features = {name: feature for name, feature in features.items() if feature.is_input}
         note_lacking(source, features, set(seen))

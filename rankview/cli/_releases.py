@@ -1,0 +1,70 @@
+"""The commands for what is served: versions and rollback."""
+
+import argparse
+import os
+from typing import Any
+
+from rankview.cli import _display, _options
+from rankview.cli._options import Arguments, Commands
+from rankview.errors import first_few
+
+
+def _add_run_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", metavar="RUN", help="a run's folder, a pipeline's root, or a serving folder"
+    )
+
+
+def add_versions(commands: Commands) -> None:
+    parser = _options.add_command(commands, _versions)
+    _add_run_folder(parser)
+    _options.add_json(parser)
+
+
+def _versions(arguments: Arguments) -> None:
+    """List what was pushed, when, on which data and with what result."""
+    from rankview.pipeline import versions
+
+    pushed = versions(arguments.run)
+    if arguments.json:
+        _display.show_json(pushed)
+        return
+    rows = [["version", "pushed (UTC)", "status", "eval result", "lists", "data"]]
+    _display.show(_display.table(rows + [_row(version) for version in pushed]))
+
+
+def _row(version: dict[str, Any]) -> list[str]:
+    time = (version["pushed"] or "-").replace("T", " ").removesuffix("+00:00")
+    status = version["status"]
+    if version["copy_of"]:
+        status += f", a copy of {version['copy_of']}"
+    result = f"{version['value']:.4f} {version['metric']}" if version["metric"] else "-"
+    lists = f"{version['lists']:,}" if version["lists"] else "-"
+    data = first_few(version["data"], 2) if version["data"] else "-"
+    if version["spans"]:
+        data += f", spans {version['spans'][0]} to {version['spans'][-1]}"
+    if version["period"]:
+        data += f", {version['period']}"
+    return [version["version"], time, status, result, lists, data]
+
+
+def add_rollback(commands: Commands) -> None:
+    parser = _options.add_command(commands, _rollback)
+    _add_run_folder(parser)
+    parser.add_argument(
+        "--to", metavar="VERSION", help="(default: the one before the served model)"
+    )
+
+
+def _rollback(arguments: Arguments) -> None:
+    """Serve an earlier version again, and delete nothing."""
+    from rankview.pipeline import rollback, versions
+
+    copy = rollback(arguments.run, to=arguments.to)
+    *earlier, served = versions(arguments.run)
+    _display.show(
+        f"Version {served['copy_of']} is served again, as version {os.path.basename(copy)}."
+    )
+    withdrawn = [version["version"] for version in earlier if version["status"] == "withdrawn"]
+    if withdrawn:
+        _display.show(f"Withdrawn, and not to be pushed again: {first_few(withdrawn)}.")

@@ -1,0 +1,92 @@
+"""The profiles of a run's splits: the one that its model keeps, and those that the gate checks."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+
+from rankview.errors import DataError
+from rankview.evaluation._ranker import Ranker
+from rankview.evaluation.drift._comparing import find_faults, largest_movements
+from rankview.evaluation.drift._profile import Profile
+from rankview.evaluation.drift._profiling import profile_of
+from rankview.evaluation.results._drift import Drift, Fault
+from rankview.evaluation.results._result import Importance
+from rankview.features import FeatureConfig, with_inputs_of
+from rankview.records import BatchDecoder, EvenSample, Record, read_as_elwc
+
+_SAMPLE_BYTES = 2**26
+_SAMPLE_LISTS = 6000
+
+
+def training_profile(
+    ranker: Ranker, splits: Mapping[str, list[str]], importance: Importance
+) -> Profile:
+    """Describes the training split, and how the model does on lists that it has not learned."""
+    decoder = BatchDecoder(ranker.config)
+    profile = profile_of([decoder.decode(_sample(splits["train"], ranker.config))])
+    held_out = decoder.decode(_sample(splits["eval"], ranker.config))
+    agreement = profile_of([held_out], ranker.scores(held_out)).agreement
+    return dataclasses.replace(profile, agreement=agreement, importance=importance)
+
+
+def drift_of_splits(
+    splits: Mapping[str, list[str]], config: FeatureConfig, served: Ranker, old: Profile
+) -> Drift:
+    """Compares a run's data, which `config` declares, with the profile of the served model."""
+    profiles = {place: _profile(files, config, served) for place, files in _parts(splits)}
+    faults: dict[tuple[str, ...], Fault] = {}
+    for place, profile in profiles.items():
+        for fault in find_faults(old, profile):
+            subject = tuple(sorted(fault.features))
+            earlier = faults.get(subject)
+            if earlier is None or (fault.is_serious and not earlier.is_serious):
+                faults[subject] = dataclasses.replace(fault, place=place)
+
+    serious = [fault for fault in faults.values() if fault.is_serious]
+    place = serious[0].place if serious else next(iter(profiles))
+    shown = profiles[place]
+    return Drift(
+        faults=list(faults.values()),
+        place=place,
+        movements=largest_movements(old, shown),
+        label_rates=[old.label_rate, shown.label_rate],
+        list_sizes=[_median(old.list_sizes), _median(shown.list_sizes)],
+    )
+
+
+def _parts(splits: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
+    """Yields the parts that are checked apart, since one bad day is a small share of a window.
+
+    The files of a split come span by span, oldest first, and each span has a folder.
+    """
+    train = splits["train"]
+    yield "the training data", train
+    newest = [path for path in train if os.path.dirname(path) == os.path.dirname(train[-1])]
+    if len(newest) < len(train):
+        yield "the newest span", newest
+    yield "the eval data", splits["eval"]
+
+
+def _profile(files: list[str], config: FeatureConfig, served: Ranker) -> Profile:
+    records = _sample(files, config)
+    try:
+        scores = served.scores(BatchDecoder(served.config.inputs()).decode(records))
+    except DataError:  # The profiles will show which feature it cannot read.
+        scores = None
+    try:
+        batch = BatchDecoder(with_inputs_of(served.config, config)).decode(records)
+    except DataError:
+        batch = BatchDecoder(config).decode(records)
+    return profile_of([batch], scores)
+
+
+def _sample(files: list[str], config: FeatureConfig) -> list[Record]:
+    sample: EvenSample[Record] = EvenSample()
+    for record in read_as_elwc(files, config):
+        copy = record._replace(data=bytes(record.data))  # A view would pin its block.
+        sample.add(copy, cost=max(record.size / _SAMPLE_BYTES, 1 / _SAMPLE_LISTS))
+    return sample.items
+
+
+def _median(quantiles: list[float]) -> float:
+    return quantiles[len(quantiles) // 2]

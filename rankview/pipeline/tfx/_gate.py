@@ -1,0 +1,72 @@
+"""What the gate needs beyond the stock Evaluator's thresholds."""
+
+import json
+import os
+
+from tfx import types
+from tfx.components.evaluator import constants
+from tfx.types import standard_artifacts
+from tfx.utils import path_utils
+
+from rankview import storage
+from rankview.components import Artifacts, split_files
+from rankview.evaluation import Evaluation
+from rankview.serving import newest_version
+from rankview.steps import METRICS_FILE, evaluate_model, read_result
+
+_SPANS = "spans"  # A property of the blessing.
+
+
+def with_served_baseline(inputs: Artifacts, serving: str, output: types.Artifact) -> Artifacts:
+    """Returns the inputs with the model that is served as the baseline.
+
+    The metadata only knows the last blessed one, which a rollback or --no-push leaves behind.
+    """
+    inputs = {name: artifacts for name, artifacts in inputs.items() if name != "baseline_model"}
+    served = newest_version(serving)
+    if not served:
+        return inputs
+    baseline = standard_artifacts.Model()
+    baseline.uri = os.path.join(output.uri, "baseline")
+    with storage.filling(path_utils.serving_model_dir(baseline.uri)) as folder:
+        storage.copy_folder(served, folder)
+    return {**inputs, "baseline_model": [baseline]}
+
+
+def evaluate_artifacts(
+    inputs: Artifacts, blessing: types.Artifact, evaluation: Evaluation, out: str
+) -> None:
+    """Runs the evaluate step, with the verdict of the stock Evaluator's thresholds."""
+    last_blessed = None
+    if inputs.get("baseline_model"):
+        last_blessed = path_utils.serving_model_path(inputs["baseline_model"][0].uri)
+    evaluate_model(
+        split_files(inputs["examples"]),
+        path_utils.serving_model_path(inputs["model"][0].uri),
+        last_blessed,
+        evaluation,
+        out,
+        blessed=storage.exists(os.path.join(blessing.uri, constants.BLESSED_FILE_NAME)),
+    )
+
+
+def complete_blessing(inputs: Artifacts, blessing: types.Artifact, evaluation: Evaluation) -> None:
+    """Stores our results with the blessing, and takes it back if they refuse the model."""
+    evaluate_artifacts(inputs, blessing, evaluation, blessing.uri)
+    spans = sorted(examples.span for examples in inputs["examples"])
+    blessing.set_string_custom_property(_SPANS, json.dumps(spans))
+    if not read_result(blessing.uri).verdict.blessed:
+        storage.remove(os.path.join(blessing.uri, constants.BLESSED_FILE_NAME))
+        storage.write_text(os.path.join(blessing.uri, constants.NOT_BLESSED_FILE_NAME), "")
+        blessing.set_int_custom_property(
+            constants.ARTIFACT_PROPERTY_BLESSED_KEY, constants.NOT_BLESSED_VALUE
+        )
+
+
+def has_results(blessing: types.Artifact) -> bool:
+    """Tells whether `complete_blessing` has run, as it has not in a package of version 0.2."""
+    return storage.exists(os.path.join(blessing.uri, METRICS_FILE))
+
+
+def spans_of(blessing: types.Artifact) -> list[int]:
+    return json.loads(blessing.get_string_custom_property(_SPANS))

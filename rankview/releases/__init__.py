@@ -1,0 +1,5 @@
+"""The versions in a serving folder: pushing one, listing them, and going back to one."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

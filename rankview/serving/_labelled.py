@@ -1,0 +1,96 @@
+"""Opens a user's lists with what measuring a model takes: labels, and the columns of a log."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+from rankview import storage, tables
+from rankview.column_options import ColumnOptions
+from rankview.features import Feature, FeatureConfig
+from rankview.records import BatchDecoder, ListBatch, read_as_elwc, sized_batches
+from rankview.records.checks import with_key_names
+from rankview.serving._inputs import ids_of_tables, stored_ids, stored_types, with_ids
+
+_MEASURING_ROLES = ("position", "group", "baseline")
+
+
+class LabelledLists(NamedTuple):
+    """Lists that can be read several times. Their config lacks what the data lacks."""
+
+    config: FeatureConfig
+    read_batches: Callable[[], Iterator[ListBatch]]
+
+
+@contextlib.contextmanager
+def labelled_lists(data: Any, trained: FeatureConfig, **columns: Any) -> Iterator[LabelledLists]:
+    """Opens tables or record files for a model that was trained on a config."""
+    files = [] if tables.is_in_memory(data) else storage.find_files(data)
+    if files and not tables.are_tables(files):
+        yield _open_records(files, trained, columns)
+        return
+
+    config = _with_measuring_features(with_ids(trained, *ids_of_tables(trained)), trained)
+    config = _with_label_type(config, "float32")
+    sources, options = tables.sources_of(files or data, config=config, is_scoring=True, **columns)
+    reader = tables.TableReader(options)
+    with tables.grouped_lists(sources, reader) as lists:
+        present = {name for name, typer in reader.typers.items() if typer.present}
+        config = _without_absent(options.config or config, present)
+        yield LabelledLists(config, lambda: lists.batches(config))
+
+
+def _open_records(
+    files: list[str], trained: FeatureConfig, columns: dict[str, Any]
+) -> LabelledLists:
+    options = with_key_names(ColumnOptions(config=trained, **columns), files)
+    trained = options.config or trained
+    types = stored_types(files[0], options)
+    config = _with_measuring_features(with_ids(trained, *stored_ids(types, options)), trained)
+    if config.label and options.label and (options.label, False) in types:
+        config = dataclasses.replace(config, label=Feature(options.label, "float32"))
+        config = _with_label_type(config, types[options.label, False])
+    config = _without_absent(config, {name for name, _ in types})
+    decoder = BatchDecoder(config)
+
+    def read_batches() -> Iterator[ListBatch]:
+        for records in sized_batches(read_as_elwc(files, config, options.transposed)):
+            yield decoder.decode(records)
+
+    return LabelledLists(config, read_batches)
+
+
+def _with_measuring_features(config: FeatureConfig, trained: FeatureConfig) -> FeatureConfig:
+    """Adds the label and the roles of a log to a config of inputs and ids."""
+    group = trained.with_role("group")
+    context = [
+        dataclasses.replace(feature, is_group=True)
+        if group and feature.name == group.name
+        else feature
+        for feature in config.context
+    ]
+    context += [feature for feature in trained.context if feature.role in _MEASURING_ROLES]
+    of_log = [feature for feature in trained.examples if feature.role in _MEASURING_ROLES]
+    return FeatureConfig(context, [*config.examples, *of_log], trained.label, "list size")
+
+
+def _with_label_type(config: FeatureConfig, dtype: str) -> FeatureConfig:
+    if config.label is None:
+        return config
+    return dataclasses.replace(config, label=dataclasses.replace(config.label, dtype=dtype))
+
+
+def _without_absent(config: FeatureConfig, present: Collection[str]) -> FeatureConfig:
+    """Returns the config with its inputs, and with those other features that the data has."""
+
+    def is_kept(feature: Feature) -> bool:
+        return feature.is_input or feature.name in present
+
+    return dataclasses.replace(
+        config,
+        context=[
+            feature for feature in config.context if is_kept(feature) or feature == config.query_id
+        ],
+        examples=[feature for feature in config.examples if is_kept(feature)],
+        label=config.label if config.label and config.label.name in present else None,
+    )

@@ -1,0 +1,89 @@
+"""`verify`, which can also hold the data against a model."""
+
+import dataclasses
+from typing import Any
+
+from rankview import storage, tables
+from rankview._progress import log
+from rankview.column_options import ColumnOptions
+from rankview.errors import DataError, first_few
+from rankview.features import FeatureConfig, with_inputs_of
+from rankview.records.checks import Finding
+
+_REMEDY = "The model will rank this data badly. Mend the data, or train on it."
+
+
+def verify(
+    paths: storage.Paths,
+    config: FeatureConfig | storage.Path | None = None,
+    *,
+    eval_paths: storage.Paths = (),
+    salvage: storage.Path | None = None,
+    model: storage.Path | None = None,
+    **columns: Any,
+) -> dict[str, Any]:
+    """Checks records or tables, and returns `{"ok", "files", "records", "documents", "findings"}`.
+
+    Args:
+      paths: Files, folders or globs.
+      config: What the records should hold.
+      eval_paths: More files, whose queries should not be among the others.
+      salvage: A new folder for copies of the sound records. Adds `"salvage"` to the result.
+      model: A run's folder or a version. Warns where the data is unlike what that was trained on.
+      label, query, doc_id, weight: Feature names, where neither the config nor a usual name tells.
+      transposed: SequenceExample feature lists are one Feature with all documents' values.
+
+    Tables also take the other column options of `convert`.
+    """
+    if model is None:
+        return tables.verify(paths, config, eval_paths=eval_paths, salvage=salvage, **columns)
+
+    # Only now, since checking records alone must start quickly.
+    from rankview.serving._versions import config_of, find_model
+
+    version = find_model(model)
+    options = ColumnOptions(**columns)
+    lenient = _with_optional_inputs(config_of(version))
+    if config is None and not options.given("role"):
+        config = lenient
+    result = tables.verify(paths, config, eval_paths=eval_paths, salvage=salvage, **columns)
+    if result["ok"]:
+        files = storage.as_list(paths) + storage.as_list(eval_paths)
+        findings = _drift_findings(files, version, lenient, options)
+        result["findings"] += [dataclasses.asdict(finding) for finding in findings]
+        result["ok"] = not any(finding.severity == "error" for finding in findings)
+    return result
+
+
+def _with_optional_inputs(trained: FeatureConfig) -> FeatureConfig:
+    """Returns the config under which an input that is gone is drift, and not an error."""
+    others = dataclasses.replace(
+        trained,
+        context=[feature for feature in trained.context if not feature.is_input],
+        examples=[feature for feature in trained.examples if not feature.is_input],
+    )
+    return with_inputs_of(trained, others)
+
+
+def _drift_findings(
+    paths: list[str], version: str, config: FeatureConfig, options: ColumnOptions
+) -> list[Finding]:
+    from rankview.serving._drift import DriftWatch
+    from rankview.serving._labelled import labelled_lists
+    from rankview.serving._versions import open_ranker, profile_of_model
+
+    profile = profile_of_model(version)
+    if profile is None:
+        log.warning("%s is from before version 0.3, so it has no profile to compare with.", version)
+        return []
+    place = first_few(paths, 3)
+    watch = DriftWatch(profile)
+    try:
+        columns = options.given("key", "layout", "file", "filter")
+        with labelled_lists(paths, config, **columns) as lists:
+            for batch in lists.read_batches():
+                watch.add(batch)
+        faults = watch.faults(open_ranker(version) if lists.config.label else None)
+    except DataError as error:
+        return [Finding("error", "drift", "the model cannot read this data", str(error), place)]
+    return [Finding("warning", "drift", fault.clause, _REMEDY, place) for fault in faults]
