@@ -21,7 +21,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
-	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service
+	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate
 
 setup: .venv/.built
 
@@ -158,6 +158,9 @@ bench-pipeline: setup
 
 bench-clicks: peers
 	$(BIN)/python -m benchmarks.clicks $(DATA)
+
+bench-gate: setup
+	$(BIN)/python -m benchmarks.gate $(DATA)
 
 bench-serving: setup
 	$(BIN)/python -m benchmarks.serving $(DATA)

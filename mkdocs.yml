@@ -62,6 +62,7 @@ nav:
       - Object stores: docs/storage.md
   - Models:
       - docs/training.md
+      - docs/operating.md
       - docs/experiments.md
       - docs/serving.md
       - The HTTP service: docs/service.md

@@ -60,6 +60,8 @@ def judge(
         warnings += faults
     elif faults:
         objections += _drift_objections(faults)
+    if drift and not faults and previous is None:  # These may be why it cannot read the data.
+        warnings += [fault.sentence for fault in drift.faults[:_SHOWN_FAULTS]]
     if _has_nothing_relevant(assessment):
         if has_previous and evaluation.tolerance < _PERFECT:
             objections.append(_UNMEASURED)

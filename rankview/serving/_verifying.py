@@ -10,7 +10,7 @@ from rankview.errors import DataError, first_few
 from rankview.features import FeatureConfig, with_inputs_of
 from rankview.records.checks import Finding
 
-_REMEDY = "The model will rank this data badly. Mend the data, or train on it."
+_REMEDY = "That is unlike the model's training data. Mend the data or, if it is right, train again."
 
 
 def verify(
@@ -44,15 +44,22 @@ def verify(
     version = find_model(model)
     options = ColumnOptions(**columns)
     lenient = _with_optional_inputs(config_of(version))
-    if config is None and not options.given("role"):
+    is_read_as_by_model = config is None and not options.given("role")
+    if is_read_as_by_model:
         config = lenient
     result = tables.verify(paths, config, eval_paths=eval_paths, salvage=salvage, **columns)
-    if result["ok"]:
+
+    findings = result["findings"]
+    if is_read_as_by_model:  # Requests have no labels, and a feature that is gone is drift.
+        findings = [finding for finding in findings if finding["code"] != "absent_feature"]
+    if _has_no_error(findings):
         files = storage.as_list(paths) + storage.as_list(eval_paths)
-        findings = _drift_findings(files, version, lenient, options)
-        result["findings"] += [dataclasses.asdict(finding) for finding in findings]
-        result["ok"] = not any(finding.severity == "error" for finding in findings)
-    return result
+        findings += map(dataclasses.asdict, _drift_findings(files, version, lenient, options))
+    return result | {"ok": _has_no_error(findings), "findings": findings}
+
+
+def _has_no_error(findings: list[dict[str, Any]]) -> bool:
+    return not any(finding["severity"] == "error" for finding in findings)
 
 
 def _with_optional_inputs(trained: FeatureConfig) -> FeatureConfig:

@@ -133,6 +133,11 @@ def workspace(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         assert main([*run[1:], "--epochs", "10"]) == 0
+        # A folder with two versions and a candidate.
+        shutil.copytree("run", "daily", symlinks=True)
+        again = [*run[1:], "--out", "daily", "--learner", "network", "--tolerance", "1"]
+        assert main([*again, "--epochs", "1"]) == 0
+        assert main([*again, "--epochs", "2", "--no-push"]) == 0
     return folder
 
 

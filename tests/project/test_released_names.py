@@ -13,7 +13,7 @@ PUBLIC = {
         write_records""",
     "rankview.errors": "ConfigError DataError RankviewError UsageError",
     "rankview.features": "Feature FeatureConfig",
-    "rankview.pipeline": "Run compare compile_pipeline cross_validate run",
+    "rankview.pipeline": "Run compare compile_pipeline cross_validate rollback run versions",
 }
 KFP_STEPS = "analyze check evaluate find_data ingest push report train"
 IN_TFX_PACKAGES = {

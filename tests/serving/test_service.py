@@ -59,6 +59,22 @@ def test_each_instance_gets_the_scores_of_load_model(service, run_folder):
     assert service.send("POST", PREDICT, {"instances": []}).body == {"predictions": []}
 
 
+def test_missing_and_unseen_values_are_counted_by_feature(service):
+    before = service.metrics()
+    documents = [*DOCUMENTS, DOCUMENTS[0] | {"brand": "oak", "reviews": None}]
+    instance = {"context": CONTEXT | {"device": "watch"}, "documents": documents}
+    assert service.send("POST", PREDICT, {"instances": [instance]}).status == 200
+    rises = {name: value - before[name] for name, value in service.metrics().items()}
+    assert {name: rise for name, rise in rises.items() if rise and "_values_total" in name} == {
+        "rankview_missing_values_total brand": 1,
+        "rankview_missing_values_total rating": 1,
+        "rankview_missing_values_total reviews": 1,
+        "rankview_unseen_values_total brand": 1,
+        "rankview_unseen_values_total device": 1,
+    }
+    assert (rises["rankview_lists_total"], rises["rankview_documents_total"]) == (1, 3)
+
+
 def test_request_of_the_manual_is_answered(service):
     page = (ROOT / "docs/service.md").read_text()
     path, body = re.search(r"curl \S+:8080(\S+) .*?--data '(.*?)'", page, re.S).groups()

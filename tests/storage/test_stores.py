@@ -11,8 +11,8 @@ import pytest
 
 import rankview
 from rankview import DataError, Feature, FeatureConfig, UsageError
+from rankview.releases import push
 from rankview.serving import newest_version
-from rankview.steps import push
 from tests.support.environment import python
 from tests.support.lists import column, lists_in
 from tests.support.stores import gcs_server, keys, put, read, s3_server

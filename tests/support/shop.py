@@ -20,6 +20,5 @@ def shop_model(folder, weight=0.1, dated=False):
     if dated:
         table["listed"] = pd.date_range("2020-01-01", periods=len(table))
     table.to_csv(folder / "shop.csv", index=False)
-    config = rankview.convert(folder / "shop.csv", folder / "lists", overwrite=True).config
-    files = [str(file) for file in sorted(folder.glob("lists/*.gz"))]
-    return linear_model(files, config, lambda signal: weight)
+    converted = rankview.convert(folder / "shop.csv", folder / "lists", overwrite=True)
+    return linear_model(converted.files, converted.config, lambda signal: weight)

@@ -1,6 +1,7 @@
 """Finds, in a sample of the lists, the features that seem to know the label."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from rankview.records.io._selecting import sized_batches
 _SAMPLE_BYTES = 2**21
 _LARGER_SAMPLE_BYTES = 2**25  # For a few columns that are seldom set.
 
+_NOT_SET = (-np.inf, -1, 0)
 _LEAST_CASES = 20
 _SHARE_OF_RELEVANT = 0.98
 _BY_CHANCE = 1e-6
@@ -41,7 +43,9 @@ class _Sample(NamedTuple):
 
     sizes: np.ndarray
     is_relevant: np.ndarray
-    columns: dict[str, np.ndarray]  # A number for each value, with -inf where there is none.
+    columns: dict[
+        str, np.ndarray
+    ]  # -inf where there is no value. For strings, 1 unless it is the usual.
     orders: list[np.ndarray]  # The scores of the old ranker: its own, or those of its positions.
 
 
@@ -144,9 +148,10 @@ def _name_in_role(role: str, options: ColumnOptions) -> str | None:
 
 def _columns_of(batch: ListBatch, feature: Feature) -> Iterator[tuple[str, np.ndarray]]:
     if feature.dtype == "string":
-        numbers: dict[bytes, int] = {}
         keys = row_keys(batch, [feature])
-        yield feature.name, np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        of_irrelevant = Counter(key for key, label in zip(keys, batch.labels) if label == 0)
+        usual = max(of_irrelevant, key=of_irrelevant.__getitem__, default=b"")
+        yield feature.name, np.array([key != usual for key in keys], float)
         return
     matrix = batch.dense(feature.name).T if feature.columns else [numbers_of(batch, feature)]
     for name, values in zip(feature.columns or [feature.name], matrix):
@@ -155,12 +160,15 @@ def _columns_of(batch: ListBatch, feature: Feature) -> Iterator[tuple[str, np.nd
 
 
 def _unusual_cases(values: np.ndarray, is_relevant: np.ndarray) -> tuple[int, int]:
-    """Counts the documents without the irrelevant ones' usual value, and the relevant of those."""
+    """Counts the documents in which a column is set, and the relevant ones among them."""
     irrelevant = values[~is_relevant]
     if not len(irrelevant):
         return 0, 0
     middle = len(irrelevant) // 2
-    is_unusual = values != np.partition(irrelevant, middle)[middle]
+    usual = np.partition(irrelevant, middle)[middle]
+    if usual not in _NOT_SET:
+        return len(values), 0
+    is_unusual = values != usual
     return np.count_nonzero(is_unusual), np.count_nonzero(is_unusual & is_relevant)
 
 

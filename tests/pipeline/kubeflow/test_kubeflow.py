@@ -130,7 +130,7 @@ def test_step_with_a_volume_finds_the_metadata_server_and_is_cached_by_its_image
 
 
 @pytest.mark.parametrize("target", ["vertex", V1])
-def test_only_the_pusher_is_never_cached(tmp_path, target):
+def test_only_what_reads_the_serving_folder_is_never_cached(tmp_path, target):
     package = compiled(("/data", CONFIG), tmp_path, target)
     if target == "vertex":
         steps = json.loads(package.read_text())["pipelineSpec"]["root"]["dag"]["tasks"]
@@ -139,7 +139,8 @@ def test_only_the_pusher_is_never_cached(tmp_path, target):
         steps = {
             name: step["node"]["executionOptions"] for name, step in argo_steps(package).items()
         }
-    assert [n.lower() for n, step in steps.items() if not step.get("cachingOptions")] == ["pusher"]
+    uncached = [name.lower() for name, step in steps.items() if not step.get("cachingOptions")]
+    assert uncached == ["evaluator", "pusher"]
 
 
 @pytest.mark.parametrize("target", ["vertex", V1])

@@ -348,7 +348,7 @@ def test_engines_agree_on_signals_metrics_and_the_folder(trained, continued):
     np.testing.assert_array_equal(direct[1], transformed[1])
     assert direct[1].any()
     metrics = json.loads((out / "metrics.json").read_text())
-    assert metrics.keys() == trained.metrics.keys()
+    assert metrics.keys() == trained.metrics.keys() | {"changes", "drift"}
     assert metrics["eval"] == pytest.approx(trained.metrics["eval"], abs=0.005)
     previous = metrics["baselines"]["eval"]["previous_model"]
     assert previous["map"] == pytest.approx(trained.metrics["eval"]["map"])

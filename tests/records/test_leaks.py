@@ -1,0 +1,62 @@
+"""Features that know the click."""
+
+import numpy as np
+import pytest
+
+import rankview
+from benchmarks.seasonal_shop import shop_day
+
+RNG = np.random.default_rng(0)
+
+
+@pytest.fixture
+def leaks(tmp_path):
+    def find(change, days=1, **columns):
+        for number in range(days):
+            log = shop_day(number, seed=0).drop(columns="chance")
+            change(log).to_csv(tmp_path / f"{number}.csv", index=False)
+        findings = rankview.verify(tmp_path, position="position", **columns)["findings"]
+        return [finding["message"] for finding in findings if finding["code"] == "label_leak"]
+
+    return find
+
+
+def sometimes(log, share=0.3):
+    return (log.label > 0) & (RNG.random(len(log)) < share)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda log: sometimes(log).astype(int),
+        lambda log: log.price.where(sometimes(log)),
+        lambda log: log.price * sometimes(log),
+        lambda log: np.where(sometimes(log), "card", "none"),
+    ],
+)
+@pytest.mark.parametrize("pack", [False, True])
+def test_column_that_is_set_after_the_click(leaks, column, pack):
+    (message,) = leaks(lambda log: log.assign(later=column(log)), pack=pack)
+    assert "'later' is set only for documents that are relevant" in message
+
+
+def test_seldom_set_column_is_looked_for_in_more_lists(leaks):
+    (message,) = leaks(lambda log: log.assign(bought=sometimes(log, 0.006).astype(int)), days=6)
+    assert "'bought' is set only" in message
+
+
+def test_click_rate_that_includes_its_own_click(leaks):
+    def with_rate(log):
+        items = RNG.integers(0, len(log) // 3, len(log))
+        return log.assign(ctr_today=log.groupby(items).label.transform("mean"))
+
+    (message,) = leaks(with_rate)
+    assert "'ctr_today' alone puts a relevant document above" in message
+
+
+def test_honest_features_get_no_warning(leaks):
+    def with_honest_ones(log):
+        is_promoted = (RNG.random(len(log)) < 0.02 + 0.1 * log.label).astype(int)
+        return log.assign(strong=log.label + RNG.normal(0, 0.8, len(log)), promoted=is_promoted)
+
+    assert leaks(with_honest_ones) == []
