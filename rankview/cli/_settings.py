@@ -39,6 +39,10 @@ _SETTINGS = {
         "FILE",
         str,
     ),
+    "max_trees": _Setting("the most trees in the whole model", "N", _parsing.count),
+    "tree_memory": _Setting(
+        "what the trees' data may take, as in 8Gi (default: half of the memory)", "SIZE", str
+    ),
     "metric": _Setting(
         "decides stopping and blessing: ndcg, mrr, map, precision or recall, with any @cut-off",
         "NAME",
@@ -53,6 +57,7 @@ _SETTINGS = {
     ),
 }
 _SWITCHES = {
+    "refit": "release a model that is trained once more, on the eval lists too",
     "accept_drift": "bless a model even if its data looks broken beside the served model's",
 }
 
@@ -70,6 +75,10 @@ def add_setting(group: argparse._ActionsContainer, name: str, default: object) -
     if name == "list_signals":
         meaning = "score each document without regard to the others in its list"
         group.add_argument("--no-list-signals", dest=name, action="store_false", help=meaning)
+        return
+    if name == "tree_option":
+        meaning = "any LightGBM parameter; repeat it for more"
+        group.add_argument(flag(name), action="append", metavar="KEY=VALUE", help=meaning)
         return
     if name in _SWITCHES:
         group.add_argument(flag(name), action="store_true", help=_SWITCHES[name])

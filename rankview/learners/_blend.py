@@ -1,15 +1,18 @@
 """Fits the learner that was asked for. The result is a weighted sum of one or two parts."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from rankview._progress import log
 from rankview.learners._history import Epoch
-from rankview.learners._lists import ListStore, Measure
-from rankview.learners._settings import Training
+from rankview.learners._lists import Lists, Measure, in_batches
+from rankview.learners._prospects import network_prospect
+from rankview.learners._settings import Training, asks_for_network
 from rankview.learners._shares import choose_share
 from rankview.learners._workers import Workers
-from rankview.learners.trees._fit import fit_trees
+from rankview.learners.trees._fit import ForestPlan, fit_trees
 from rankview.model import FittedModel, Part
 from rankview.records import centred
 
@@ -21,42 +24,85 @@ _MONOTONE_NOTE = (
 )
 
 
+class Plan(NamedTuple):
+    """All that the eval split has decided, so that a fit on more lists can do without one."""
+
+    learner: str
+    epochs: int | None = None
+    forests: ForestPlan | None = None
+    network_share: float | None = None
+
+
 def fit(
-    lists: ListStore,
-    held_out: ListStore,
+    lists: Lists,
+    held_out: Lists,
     training: Training,
     measure: Measure,
     workers: Workers,
     on_epoch: Callable[[Epoch], None],
-) -> FittedModel:
-    """Fits a model. All workers train the network, and then the first grows the trees alone."""
+    plan: Plan | None = None,
+) -> tuple[FittedModel, Plan]:
+    """Fits a model. All workers train the network, and then the first grows the trees alone.
+
+    With the `plan` of an earlier fit, `held_out` only sets the scale of the scores.
+    """
+    plan = plan or Plan(learner_for(lists, training, workers))
     parts: dict[str, Part] = {}
     notes: list[str] = []
-    if training.learner != "trees":
+    if plan.learner != "trees":
         from rankview.learners.network._fit import fit_network  # This loads TensorFlow.
 
-        parts["network"] = fit_network(lists, held_out, training, measure, workers, on_epoch)
-    if training.learner != "network" and workers.index == 0:
+        parts["network"], epochs = fit_network(
+            lists, held_out, training, measure, workers, on_epoch, plan.epochs
+        )
+        plan = plan._replace(epochs=epochs)
+    if plan.learner != "network" and workers.index == 0:
+        lists = lists.unsharded()
         held_out = held_out.unsharded()
-        parts["trees"], notes = fit_trees(lists.unsharded(), held_out, training, measure)
+        parts["trees"], forests, notes = fit_trees(lists, held_out, training, measure, plan.forests)
+        plan = plan._replace(forests=forests)
 
     shares = dict.fromkeys(parts, 1.0)
     factors: dict[str, float] = {}
     if len(parts) == 2:
-        shares, factors = _weigh_parts(parts, held_out, measure)
+        usual_share = network_prospect(lists).usual_share
+        shares, factors = _weigh_parts(parts, held_out, measure, usual_share, plan.network_share)
+        plan = plan._replace(network_share=shares["network"])
         if training.monotone:
             notes.append(_MONOTONE_NOTE)
-    learner = {"name": training.learner, "shares": shares, "notes": notes}
-    return FittedModel(lists.signals, parts, factors, learner, lists.examination)
+    learner = {"name": plan.learner, "shares": shares, "notes": notes}
+    return FittedModel(lists.signals, parts, factors, learner, lists.examination), plan
+
+
+def learner_for(lists: Lists, training: Training, workers: Workers) -> str:
+    """Returns the learner, which by default is the trees alone where a network is of no use."""
+    if training.learner != "blend" or asks_for_network(training) or workers.count > 1:
+        return str(training.learner)
+    reason = network_prospect(lists).reason_to_skip
+    if reason is None:
+        return "blend"
+    log.info(
+        "The network is left out, since it seldom helps with %s and no text. "
+        "To train it all the same, pass --learner blend.",
+        reason,
+    )
+    return "trees"
 
 
 def _weigh_parts(
-    parts: dict[str, Part], held_out: ListStore, measure: Measure
+    parts: dict[str, Part],
+    held_out: Lists,
+    measure: Measure,
+    usual_share: float,
+    share: float | None,
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """Returns the shares of two parts, each at unit spread, and the factors that give them."""
+    """Returns the shares of two parts, each at unit spread, and the factors that give them.
+
+    `share` is the network's, if it is decided already.
+    """
     batches = []
     count = 0
-    for documents, sizes in held_out.batches():
+    for documents, sizes in in_batches(held_out.lists()):
         scores = [part.score(documents.inputs) for part in parts.values()]
         batches.append((documents.labels, documents.boosts, sizes, *scores))
         count += documents.size
@@ -65,14 +111,16 @@ def _weigh_parts(
     if not count:
         return dict.fromkeys(parts, 0.5), {}
 
-    labels, boosts, sizes, first, second = (np.concatenate(arrays) for arrays in zip(*batches))
-    spreads = [_spread_within_lists(first, sizes), _spread_within_lists(second, sizes)]
-    first_share = choose_share(
-        first / spreads[0],
-        second / spreads[1],
-        lambda scores: measure(labels, scores, sizes, boosts),
-    )
-    shares = dict(zip(parts, (first_share, 1 - first_share)))
+    labels, boosts, sizes, network, trees = (np.concatenate(arrays) for arrays in zip(*batches))
+    spreads = [_spread_within_lists(network, sizes), _spread_within_lists(trees, sizes)]
+    if share is None:
+        share = choose_share(
+            network / spreads[0],
+            trees / spreads[1],
+            lambda scores: measure(labels, scores, sizes, boosts),
+            usual_share,
+        )
+    shares = dict(zip(parts, (share, 1 - share)))
     factors = {name: shares[name] / spread for name, spread in zip(parts, spreads)}
     return shares, factors
 

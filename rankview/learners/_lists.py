@@ -4,8 +4,8 @@ import itertools
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,6 +61,67 @@ def shorten(documents: Documents, size: int, generator: np.random.Generator) -> 
     # Then come the irrelevant ones, the other relevant ones, and last those without a label.
     precedence = np.select([is_favoured, labels == 0, is_relevant], [0, 1, 2], 3)
     return documents.rows(order[np.argsort(precedence, kind="stable")[:size]])
+
+
+def in_batches(lists: Iterable[Documents]) -> Iterator[tuple[Documents, np.ndarray]]:
+    """Yields the lists a few thousand documents at a time, with their sizes."""
+    waiting: list[Documents] = []
+    size = 0
+    for documents in lists:
+        waiting.append(documents)
+        size += documents.size
+        if size >= _BATCH_DOCUMENTS:
+            yield join_lists(waiting)
+            waiting = []
+            size = 0
+    if waiting:
+        yield join_lists(waiting)
+
+
+class Lists(Protocol):
+    """What a learner reads. `ListStore` explains the members."""
+
+    signals: Signals
+    examination: Examination | None
+    count: int
+    documents: int
+    longest: int
+    top_label: float
+
+    @property
+    def searches(self) -> int: ...
+
+    def lists(self, generator: np.random.Generator | None = None) -> Iterator[Documents]: ...
+
+    def unsharded(self) -> "Lists": ...
+
+
+class JoinedLists:
+    """The lists of several stores as one, without computing their signals again."""
+
+    def __init__(self, stores: Sequence[Lists]) -> None:
+        self._stores = stores
+        self.signals = stores[0].signals
+        self.examination = stores[0].examination
+        self.count = sum(store.count for store in stores)
+        self.documents = sum(store.documents for store in stores)
+        self.longest = max(store.longest for store in stores)
+        self.top_label = max(store.top_label for store in stores)
+
+    @property
+    def searches(self) -> int:
+        return sum(store.searches for store in self._stores)
+
+    def lists(self, generator: np.random.Generator | None = None) -> Iterator[Documents]:
+        sources = [store.lists(generator) for store in self._stores]
+        turns = np.repeat(np.arange(len(sources)), [store.count for store in self._stores])
+        if generator:
+            generator.shuffle(turns)
+        for turn in turns:
+            yield next(sources[turn])
+
+    def unsharded(self) -> "JoinedLists":
+        return JoinedLists([store.unsharded() for store in self._stores])
 
 
 class ListStore:
@@ -120,20 +181,6 @@ class ListStore:
         order = generator.permutation(self.count) if generator else range(self.count)
         for number in order:
             yield self._cache.get(number)
-
-    def batches(self) -> Iterator[tuple[Documents, np.ndarray]]:
-        """Yields every list once, as stored, a few thousand documents at a time with list sizes."""
-        waiting: list[Documents] = []
-        size = 0
-        for documents in self.lists():
-            waiting.append(documents)
-            size += documents.size
-            if size >= _BATCH_DOCUMENTS:
-                yield join_lists(waiting)
-                waiting = []
-                size = 0
-        if waiting:
-            yield join_lists(waiting)
 
     def _decode(self, shuffle_seed: int | None) -> Iterator[Documents]:
         config = self.signals.config

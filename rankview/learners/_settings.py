@@ -8,13 +8,21 @@ from typing import Any
 
 from rankview import storage
 from rankview.errors import UsageError
+from rankview.learners._memory import parse_bytes
+from rankview.learners._tree_options import TreeOptions, parse_tree_options
 from rankview.learners.clicks._propensities import read_propensities
 
 LEARNERS = ("network", "trees", "blend")
+_OF_NETWORK = ("loss", "hidden", "epochs", "patience", "learning_rate", "batch_size")
+_OF_TREES = ("max_trees", "tree_option", "tree_memory")
 
 
 class _ByDefault(str):
     """A learner that the user did not choose, so that `dataclasses.replace` chooses it anew."""
+
+    def __repr__(self) -> str:
+        """Tells it from a chosen one in a cache key, since it may leave the network out."""
+        return f"default({super().__repr__()})"
 
 
 def _require_count(name: str, value: object, least: int) -> None:
@@ -26,11 +34,13 @@ def _require_count(name: str, value: object, least: int) -> None:
 class Training:
     """How `run` and `cross_validate` train a model.
 
-    The options from `loss` to `batch_size`, and `scorer`, are the network's.
+    The options from `loss` to `batch_size`, and `scorer`, are the network's. Those from
+    `max_trees` to `tree_memory` are the trees'.
 
     Args:
       learner: `network`, `trees` or `blend`. The default is `blend`, but `network` with a scorer
-        and `trees` with `monotone`.
+        and `trees` with `monotone`. As the default, a blend leaves its network out where that is
+        not expected to help.
       monotone: The direction of the score in some features, such as `{"price": "-"}`.
       list_signals: Whether a document's score may depend on the other documents of its list.
       loss: `softmax_loss`, `pairwise_logistic_loss`, `approx_ndcg_loss`, `mean_squared_loss` or,
@@ -46,6 +56,11 @@ class Training:
         `[documents, inputs]` to `[documents, 1]`, which replaces the default scorer.
       propensities: The chance that each position is looked at, top first, or a file with one a
         line. By default they are estimated from the log.
+      max_trees: The most trees in the whole model.
+      tree_option: LightGBM's parameters, such as `{"num_leaves": 63}`, for every set of trees.
+      tree_memory: What the trees' data may take, such as `8Gi`. By default it is half of the
+        memory of the machine or container.
+      refit: Whether the model that is released is trained once more, on the eval lists too.
     """
 
     learner: str | None = None
@@ -61,12 +76,17 @@ class Training:
     seed: int = 0
     scorer: str | None = None
     propensities: Sequence[float] | storage.Path | None = None
+    max_trees: int | None = None
+    tree_option: Mapping[str, Any] | Sequence[Any] | str = ()
+    tree_memory: str | None = None
+    refit: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", tuple(self.hidden))
         if self.propensities is not None:  # As numbers, they reach a cluster and a cache key.
             object.__setattr__(self, "propensities", read_propensities(self.propensities))
         object.__setattr__(self, "monotone", _parse_directions(self.monotone))
+        object.__setattr__(self, "tree_option", self.tree_options)
         object.__setattr__(self, "learner", self._chosen_learner())
         self._check_learner()
         self._check_values()
@@ -75,6 +95,11 @@ class Training:
     def directions(self) -> dict[str, str]:
         """The sign, `+` or `-`, of each feature in `monotone`."""
         return dict(_parse_directions(self.monotone))
+
+    @property
+    def tree_options(self) -> TreeOptions:
+        """`tree_option` as pairs, however it was given."""
+        return parse_tree_options(self.tree_option)
 
     @property
     def given_propensities(self) -> tuple[float, ...] | None:
@@ -110,12 +135,46 @@ class Training:
         _require_count("seed", self.seed, least=0)
         for width in self.hidden:
             _require_count("Each width in hidden", width, least=1)
+        if self.max_trees is not None:
+            _require_count("max_trees", self.max_trees, least=1)
+        if self.tree_memory is not None:
+            parse_bytes("tree_memory", self.tree_memory)
         if not 0 < self.learning_rate < math.inf:
             raise UsageError(f"learning_rate must be above 0, got {self.learning_rate!r}.")
         if self.scorer is not None and ":" not in str(self.scorer):
             raise UsageError(
                 f"scorer must be module:function or file.py:function, got {self.scorer!r}."
             )
+
+
+def chosen_options(training: Training) -> dict[str, Any]:
+    """Returns the options that the user has set to something other than the default."""
+    defaults = vars(Training())
+    chosen = {name: value for name, value in vars(training).items() if value != defaults[name]}
+    chosen.pop("learner", None)
+    if isinstance(training.learner, _ByDefault):
+        return chosen
+    return {"learner": training.learner, **chosen}
+
+
+def asks_for_network(training: Training) -> bool:
+    """Tells whether the user has chosen a learner with a network, or set one of its options."""
+    chosen = chosen_options(training)
+    if training.learner == "trees":
+        return False
+    return any(name in chosen for name in ("learner", "scorer", *_OF_NETWORK))
+
+
+def unused_options(training: Training) -> list[str]:
+    """Returns the options that were set, and that the learner does not use."""
+    unused: tuple[str, ...] = ()
+    if training.learner == "trees":
+        unused = _OF_NETWORK
+    elif training.learner == "network":
+        unused = _OF_TREES
+    if training.scorer:
+        unused += ("hidden",)
+    return [name for name in chosen_options(training) if name in unused]
 
 
 def _parse_directions(monotone: Any) -> tuple[tuple[str, str], ...]:

@@ -14,6 +14,7 @@ from ._versions import (
     CANDIDATE_FOLDER as CANDIDATE_FOLDER,
     config_of as config_of,
     find_model as find_model,
+    measured_model as measured_model,
     newest_version as newest_version,
     open_ranker as open_ranker,
     profile_of_model as profile_of_model,

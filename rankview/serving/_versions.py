@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rankview import storage
 from rankview.errors import DataError
-from rankview.exports import CONFIG_PATH, MODEL_PATH, PROFILE_PATH
+from rankview.exports import BEFORE_REFIT_PATH, CONFIG_PATH, MODEL_PATH, PROFILE_PATH
 from rankview.features import FeatureConfig
 from rankview.model import read_model
 
@@ -82,6 +82,15 @@ def read_description(version: str, name: str, parse: Callable[[Any], Parsed]) ->
 
 def config_of(version: str) -> FeatureConfig:
     return FeatureConfig.load(os.path.join(version, CONFIG_PATH))
+
+
+def measured_model(version: str) -> str:
+    """Returns the folder of the model that stands for a version on eval lists.
+
+    One that was refitted has learned those, so the model from before is measured in its place.
+    """
+    before_refit = os.path.join(version, BEFORE_REFIT_PATH)
+    return before_refit if storage.exists(os.path.join(before_refit, CONFIG_PATH)) else version
 
 
 def open_ranker(version: str) -> "Ranker":

@@ -6,6 +6,7 @@ from ._check import (
     write_findings as write_findings,
 )
 from ._evaluate import evaluate_model as evaluate_model
+from ._fitting import Reading as Reading, fit_splits as fit_splits, refit as refit
 from ._ingest import (
     Ingestion as Ingestion,
     copy_lists as copy_lists,

@@ -1,6 +1,5 @@
 """What a model keeps about its training data, for the gates that it will meet."""
 
-import dataclasses
 import hashlib
 import json
 import os
@@ -11,7 +10,7 @@ from rankview import storage
 from rankview.evaluation import Evaluation, Ranker, permutation_importance, training_profile
 from rankview.exports import PROFILE_PATH
 from rankview.features import FeatureConfig, to_yaml
-from rankview.learners import Training, scorer_digest
+from rankview.learners import Training, chosen_options, scorer_digest
 from rankview.records import read_as_elwc
 from rankview.releases import Origin, write_origin
 
@@ -31,20 +30,13 @@ def describe_training(
     lists, fingerprint = _count_and_hash(splits["train"] + splits["eval"], ranker.config)
     # Without the code's hash, since an upgrade must not bring a withdrawn model back.
     options = (
-        _chosen(training),
+        chosen_options(training),
         scorer_digest(training),
         evaluation.metric,
         evaluation.no_relevant,
     )
     recipe = _short_hash((fingerprint, to_yaml(ranker.config), options))
     write_origin(Origin(lists=lists, fingerprint=fingerprint, recipe=recipe), folder)
-
-
-def _chosen(training: Training) -> dict[str, object]:
-    """Returns the options that differ from their defaults, which a new option does not change."""
-    defaults = dataclasses.asdict(Training())
-    options = dataclasses.asdict(training)
-    return {name: value for name, value in options.items() if value != defaults[name]}
 
 
 def _count_and_hash(files: list[str], config: FeatureConfig) -> tuple[int, str]:

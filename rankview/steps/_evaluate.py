@@ -1,5 +1,6 @@
 """Evaluate: a model beside the baselines and the last blessed model, and the gate's verdict."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from rankview.evaluation import (
@@ -11,10 +12,14 @@ from rankview.evaluation import (
     permutation_importance,
 )
 from rankview.releases import is_withdrawn
-from rankview.serving import open_ranker, profile_of_model
+from rankview.serving import measured_model, open_ranker, profile_of_model
 from rankview.steps._outputs import write_list_metrics, write_result
 
 _NO_PROFILE = "The served model is from before version 0.3, so the data was not checked for drift."
+_REFITTED = (
+    "All figures describe the model before its refit. The model that is kept was then trained on "
+    "the eval lists too."
+)
 
 
 def evaluate_model(
@@ -31,8 +36,8 @@ def evaluate_model(
     Args:
       blessed: What TFX's Evaluator has decided about the floor and the tolerance.
     """
-    ranker = open_ranker(model)
-    previous = open_ranker(last_blessed) if last_blessed else None
+    ranker = open_ranker(measured_model(model))
+    previous = open_ranker(measured_model(last_blessed)) if last_blessed else None
     assessment, list_metrics = assess(ranker, splits, evaluation, previous)
 
     profile = profile_of_model(model)
@@ -53,6 +58,8 @@ def evaluate_model(
     )
     if previous and not served_profile:
         verdict.warnings.append(_NO_PROFILE)
+    if measured_model(model) != model:
+        verdict = dataclasses.replace(verdict, text=f"{verdict.text} {_REFITTED}")
     result = Result(assessment=assessment, importance=importance, verdict=verdict, drift=drift)
     write_list_metrics(list_metrics, out)
     write_result(result, out)

@@ -12,7 +12,7 @@ from rankview._version import __version__
 from rankview.errors import ConfigError
 from rankview.evaluation import Evaluation, for_stopping
 from rankview.features import FeatureConfig
-from rankview.learners import Training, scorer_digest
+from rankview.learners import Training, chosen_options, scorer_digest
 from rankview.releases import Pushing
 from rankview.steps._keys import code_digest
 
@@ -69,6 +69,8 @@ def decode_settings(text: str) -> dict[str, Any]:
 def _encode_value(value: Any) -> str | dict[str, Any]:
     if isinstance(value, FeatureConfig):
         return _encode_config(value)
+    if isinstance(value, Training):  # So that a default learner arrives as one.
+        return vars(value) | {"learner": chosen_options(value).get("learner")}
     return dataclasses.asdict(value)
 
 

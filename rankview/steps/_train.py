@@ -6,16 +6,14 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from rankview import _progress, storage
-from rankview.evaluation import Evaluation, measure
-from rankview.exports import write_version
+from rankview.evaluation import Evaluation
+from rankview.exports import BEFORE_REFIT_PATH, write_version
 from rankview.features import FeatureConfig
-from rankview.learners import Epoch, ListStore, Training, Workers, find_examination, fit
-from rankview.model import Examination, FittedModel
+from rankview.learners import Epoch, Training, Workers
 from rankview.signals import Signals, learn_statistics, load_statistics
 from rankview.steps._describe import describe_training
+from rankview.steps._fitting import fit_splits, refit
 from rankview.steps._learnable import require_something_to_learn
 from rankview.steps._outputs import HISTORY_FILE
 
@@ -50,9 +48,12 @@ def train(
         is_followed = is_chief and not storage.is_remote(logs)
         history = _History(logs if is_followed else scratch, training, evaluation)
         try:
-            fitted = _fit(splits, signals, training, evaluation, workers, history)
+            fitted, plan = fit_splits(splits, signals, training, evaluation, workers, history.add)
         finally:
             history.close()
+        released = fitted
+        if training.refit:
+            released = refit(fitted, plan, splits, training, evaluation, workers)
         if not is_chief:
             return
         with storage.filling(logs) as folder:
@@ -60,44 +61,11 @@ def train(
             epochs = [epoch._asdict() for epoch in history.epochs]
             storage.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(epochs))
     with storage.filling(model) as folder:
-        write_version(fitted, folder, saved_model=saved_model)
+        write_version(released, folder, saved_model=saved_model)
+        if training.refit:
+            write_version(fitted, os.path.join(folder, BEFORE_REFIT_PATH), saved_model=False)
         if described:
             describe_training(fitted, splits, training, evaluation, folder)
-
-
-def _fit(
-    splits: Mapping[str, list[str]],
-    signals: Signals,
-    training: Training,
-    evaluation: Evaluation,
-    workers: Workers,
-    history: "_History",
-) -> FittedModel:
-    examination = _position_bias(splits["train"], signals, training)
-    # In a click log many lists have no click. They have no order to learn, but a pointwise loss
-    # learns from them all the same.
-    is_pointwise = training.loss.startswith(("mean_squared", "sigmoid"))
-    keep_unclicked = examination is None or is_pointwise
-    shard = (workers.index, workers.count)
-    lists = ListStore(splits["train"], signals, shard, examination, keep_unclicked)
-    held_out = ListStore(splits["eval"], signals, shard, examination, keep_unclicked)
-    print(f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True)
-
-    def deciding_metric(
-        labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray, boosts: np.ndarray
-    ) -> np.ndarray:
-        return measure(evaluation, labels, scores, sizes, boosts if examination else None)
-
-    return fit(lists, held_out, training, deciding_metric, workers, history.add)
-
-
-def _position_bias(files: list[str], signals: Signals, training: Training) -> Examination | None:
-    """Finds the curve from all lists, and not from this worker's, so that the workers agree."""
-    if not signals.config.with_role("position"):
-        return None
-    return find_examination(
-        files, signals.config, training.given_propensities, signals.numbers_apart_from_list
-    )
 
 
 class _History:

@@ -2,10 +2,12 @@
 
 import dataclasses
 
+from rankview._progress import log
+from rankview.column_options import flag
 from rankview.errors import ConfigError, UsageError, suggest
 from rankview.evaluation import Evaluation, check_slices
 from rankview.features import FeatureConfig, unused_name
-from rankview.learners import Training
+from rankview.learners import Training, unused_options
 
 _MAX_INPUTS = 50_000
 
@@ -25,10 +27,20 @@ def trainable_config(
             "--baseline, or its order with --position."
         )
     _check_monotone(config, training)
+    _note_unused_options(training)
     check_slices(config, evaluation.slices)
     names = [feature.name for feature, _ in config.placed()]
     list_size = config.list_size or unused_name("example_list_size", names)
     return dataclasses.replace(config, list_size=list_size)
+
+
+def _note_unused_options(training: Training) -> None:
+    for name in unused_options(training):
+        user = "your scorer" if training.scorer and name == "hidden" else f"the {training.learner}"
+        hint = ""
+        if name == "learning_rate":
+            hint = f" For them, pass --tree-option learning_rate={training.learning_rate:g}."
+        log.warning("%s has no effect on %s.%s", flag(name), user, hint)
 
 
 def _check_features(config: FeatureConfig) -> None:

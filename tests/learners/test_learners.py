@@ -10,7 +10,7 @@ import tensorflow as tf
 import rankview
 from rankview import Training, UsageError
 from rankview.learners import ListStore, Workers, get_loss
-from rankview.learners._lists import Documents, shorten
+from rankview.learners._lists import Documents, in_batches, shorten
 from rankview.learners.network._fit import fit_network
 from rankview.learners.network._layers import dropout, mean_score, member_scores
 from rankview.learners.network._network import Ensemble
@@ -150,7 +150,7 @@ def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
 
     network = fit_network(store, store, Training(patience=2), measure, Workers(), history.append)
     assert [epoch.metric for epoch in history] == [0.1, 0.5, 0.4, 0.3]
-    ((documents, _),) = store.batches()
+    ((documents, _),) = in_batches(store.lists())
     np.testing.assert_allclose(network.score(documents.inputs), seen[1], atol=1e-6)
     assert not np.allclose(seen[1], seen[3], atol=1e-3)
 

@@ -11,7 +11,7 @@ from rankview import Evaluation, Training, UsageError
 from rankview.evaluation import measure
 from rankview.learners import ListStore
 from rankview.learners._shares import choose_share
-from rankview.learners.trees import _fit, _recipes
+from rankview.learners.trees import _fit, _recipes, _samples
 from rankview.learners.trees._boosting import Booster
 from rankview.signals import Signals, learn_statistics
 from tests.support.models import fit_on
@@ -91,7 +91,7 @@ def test_without_list_signals_a_score_ignores_the_other_documents(tmp_path, tabl
 @pytest.mark.trains
 def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table, monkeypatch, is_large):
     if is_large:  # Then the forest that leaves out some columns does all the scoring.
-        monkeypatch.setattr(_recipes, "_LARGE_DATA", 0)
+        monkeypatch.setattr(_recipes, "LARGE_DATA", 0)
         monkeypatch.setattr(_fit, "choose_share", lambda *_: 0)
     brands = np.array(["elm", "oak", "ash"])[np.arange(800) % 3]
     tags = [["new", "sale"][: number % 5] or ["old"] for number in range(800)]
@@ -105,9 +105,9 @@ def test_trees_learn_categories_and_tags_and_obey_weights(tmp_path, table, monke
 
 
 @pytest.mark.trains
-def test_past_the_memory_bound_the_trees_take_a_sample_and_say_so(tmp_path, table, monkeypatch):
-    monkeypatch.setattr(_fit, "MAX_NUMBERS", 8 * 400)
-    score, about = fitted(tmp_path, table.assign(label=table.label / 50), Training(learner="trees"))
+def test_past_the_memory_bound_the_trees_take_a_sample_and_say_so(tmp_path, table):
+    training = Training(learner="trees", tree_memory="84K")  # 208 bytes for each document.
+    score, about = fitted(tmp_path, table.assign(label=table.label / 50), training)
     assert "trained on 50 of the 100 lists" in about["notes"][0]
     assert rankview.evaluate(table.label, score(table), list_sizes=[8] * 100)["ndcg@10"] > 0.9
 
@@ -157,3 +157,18 @@ def test_a_forest_goes_on_after_a_round_whose_columns_give_no_split(tmp_path, ta
     data = table[["qid", "price", "label"]].assign(**rare_flags)
     fitted(tmp_path, data, Training(learner="trees", list_signals=False))
     assert [trees for trees in stopped if trees < 50] == []
+
+
+@pytest.mark.trains
+def test_streamed_matrix_grows_the_trees_of_one_in_memory(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    brand = rng.integers(0, 12, 9000)
+    price = rng.normal(size=9000)
+    table = pd.DataFrame({"qid": np.arange(9000) // 300, "price": price, "brand": brand})
+    table["label"] = np.where(rng.random(9000) < 0.05, np.nan, brand % 2 + (price > 1))
+    monkeypatch.setattr(_recipes, "LARGE_DATA", 0)
+    training = Training(learner="trees", tree_option={"early_stopping_round": 10})
+    held, _ = fitted(tmp_path, table, training, categorical=["brand"])
+    monkeypatch.setattr(_samples, "_MAX_HELD_NUMBERS", 0)
+    streamed, _ = fitted(tmp_path, table, training, categorical=["brand"])
+    np.testing.assert_allclose(streamed(table), held(table), atol=1e-5)

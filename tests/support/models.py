@@ -42,7 +42,8 @@ def fit_on(store, training):
     def metric(labels, scores, sizes, boosts):
         return measure(Evaluation(), labels, scores, sizes)
 
-    return fit(store, store, training, metric, Workers(), on_epoch=print)
+    model, _ = fit(store, store, training, metric, Workers(), on_epoch=print)
+    return model
 
 
 def random_blend(folder, seed):

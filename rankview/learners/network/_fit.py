@@ -11,7 +11,7 @@ import tensorflow as tf
 from rankview._threads import batched, prefetched
 from rankview.errors import DataError
 from rankview.learners._history import Epoch
-from rankview.learners._lists import Documents, ListStore, Measure, join_lists, shorten
+from rankview.learners._lists import Documents, Lists, Measure, in_batches, join_lists, shorten
 from rankview.learners._settings import Training
 from rankview.learners._workers import Workers
 from rankview.learners.network._losses import corrected_loss
@@ -24,14 +24,18 @@ _MAX_IMPRESSIONS = 4  # Of each search in an epoch, on average.
 
 
 def fit_network(
-    train: ListStore,
-    validation: ListStore,
+    train: Lists,
+    validation: Lists,
     training: Training,
     measure: Measure,
     workers: Workers,
     on_epoch: Callable[[Epoch], None],
-) -> Part:
-    """Returns a running average of the weights, as it was at the best epoch."""
+    epochs: int | None = None,
+) -> tuple[Part, int]:
+    """Returns a running average of the weights as it was at the best epoch, and that epoch.
+
+    With `epochs`, it trains for just so many, and the last counts as the best.
+    """
     lists, searches, top_labels = workers.gather(train.count, train.searches, train.top_label)
     if not lists.all():
         raise DataError("A worker has no training lists. Add data, or use fewer workers.")
@@ -45,7 +49,7 @@ def fit_network(
     schedule = _plan_epoch(lists, searches, training.batch_size)
     batches = prefetched(_endless_batches(train, schedule.batch_size, training))
     best = _BestEpoch(averaged)
-    for epoch in range(1, training.epochs + 1):
+    for epoch in range(1, (epochs or training.epochs) + 1):
         losses = [step(*batch) for batch in itertools.islice(batches, schedule.steps)]
         # Over all workers, so that they stop together.
         totals, weights, mean_losses = workers.gather(
@@ -59,11 +63,11 @@ def fit_network(
                 "the labels and weights suit the loss."
             )
         on_epoch(Epoch(epoch, float(loss), float(metric)))
-        best.consider(epoch, metric)
+        best.consider(epoch, epoch if epochs else metric)
         if epoch - best.epoch >= training.patience:
             break
     best.restore()
-    return averaged.as_part()
+    return averaged.as_part(), best.kept_epoch
 
 
 def _set_seed(training: Training) -> None:
@@ -94,12 +98,14 @@ class _BestEpoch:
         self._network = network
         self._metric = -math.inf
         self._weights: list[np.ndarray] = []
+        self.kept_epoch = 0
         self.epoch = 0  # The first that reached the best metric.
 
     def consider(self, epoch: int, metric: float) -> None:
         # On few lists the metric is often level while the model improves, so a tie is kept.
         if metric >= self._metric:
             self._weights = [weight.numpy() for weight in self._network.weights()]
+            self.kept_epoch = epoch
         if metric > self._metric:
             self._metric = metric
             self.epoch = epoch
@@ -110,7 +116,7 @@ class _BestEpoch:
 
 
 def _endless_batches(
-    store: ListStore, size: int, training: Training
+    store: Lists, size: int, training: Training
 ) -> Iterator[tuple[Documents, np.ndarray]]:
     generator = np.random.default_rng(training.seed)
 
@@ -123,10 +129,10 @@ def _endless_batches(
         yield join_lists(lists)
 
 
-def _validate(score: Any, store: ListStore, measure: Measure) -> np.ndarray:
+def _validate(score: Any, store: Lists, measure: Measure) -> np.ndarray:
     """Returns the sum of the lists' weighted metrics, and the sum of their weights."""
     sums = np.zeros(2)
-    for documents, sizes in store.batches():
+    for documents, sizes in in_batches(store.lists()):
         scores = score(documents.numbers, documents.tokens).numpy()
         sums += measure(documents.labels, scores, sizes, documents.boosts).sum(axis=1)
     return sums

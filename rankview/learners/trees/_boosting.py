@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rankview.errors import UsageError
-from rankview.learners.trees._samples import Sample
+from rankview.learners.trees._samples import Sample, StreamedMatrix
 
 # LightGBM's own limits for lambdarank.
 _MAX_GRADE = 30
@@ -17,6 +17,9 @@ _USUAL_TOP_GRADE = 4  # Labels that end under 1 or over this are scaled to end h
 _MAX_SCORE = 50  # Its exponential is far from overflow.
 _LEAST_CURVATURE = 1e-9
 _MAX_BARREN_ROUNDS = 100
+# The sample that the bins of a large matrix are chosen on. It takes 30 bytes for each number.
+_BINNING_NUMBERS = 2**24
+_BINNING_ROWS = (2000, 200_000)
 
 Gradients = Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]
 
@@ -44,27 +47,37 @@ class Booster:
     """A LightGBM model that grows a tree at a time.
 
     Args:
-      objective: `lambdarank`, `softmax`, or `l2` on labels that are centred in their list.
+      objective: `softmax`, `centred_l2` on labels less their list's mean, or one of LightGBM's.
       settings: LightGBM's parameters.
       categorical: The columns that hold codes of categories.
     """
 
     def __init__(
-        self, sample: Sample, objective: str, settings: dict[str, Any], categorical: list[int]
+        self,
+        matrix: np.ndarray | StreamedMatrix,
+        sample: Sample,
+        objective: str,
+        settings: dict[str, Any],
+        categorical: list[int],
     ) -> None:
         lightgbm = require_lightgbm()
         labels = sample.labels
         weights = sample.weights / (sample.weights.mean() or 1)
         self._gradients: Gradients | None = None
-        if objective == "l2":
+        if objective == "centred_l2":
+            objective = "l2"
             labels = sample.centred(labels * sample.boosts / (labels.max() or 1))
         elif objective == "softmax":
             objective = "none"  # LightGBM's word for gradients that the caller gives.
             self._gradients = _softmax_gradients(sample._replace(weights=weights))
 
         settings = settings | {"objective": objective, "metric": "none"}
+        if isinstance(matrix, StreamedMatrix):
+            lightgbm.Sequence.register(StreamedMatrix)
+            sampled_rows = np.clip(_BINNING_NUMBERS // matrix.shape[1], *_BINNING_ROWS)
+            settings.setdefault("bin_construct_sample_cnt", int(sampled_rows))
         data = lightgbm.Dataset(
-            sample.matrix,
+            matrix,
             labels,
             weight=weights,
             group=sample.sizes,
@@ -90,7 +103,9 @@ class Booster:
         return False
 
     def scores(self, matrix: np.ndarray, first_tree: int, trees: int) -> np.ndarray:
-        return self._model.predict(matrix, first_tree, trees, num_threads=self._threads)
+        return self._model.predict(
+            matrix, first_tree, trees, raw_score=True, num_threads=self._threads
+        )
 
     def as_text(self, trees: int) -> str:
         return self._model.model_to_string(trees)

@@ -7,99 +7,142 @@ import numpy as np
 
 from rankview import _progress
 from rankview._threads import core_count
-from rankview.learners._lists import ListStore, Measure
+from rankview.errors import UsageError
+from rankview.learners._lists import Lists, Measure
+from rankview.learners._memory import parse_bytes, usable_bytes
 from rankview.learners._settings import Training
 from rankview.learners._shares import choose_share
-from rankview.learners.trees._boosting import Booster
-from rankview.learners.trees._inputs import TreeColumn, choose_inputs
+from rankview.learners.trees._boosting import Booster, require_lightgbm, suits_lambdarank
+from rankview.learners.trees._inputs import choose_inputs
 from rankview.learners.trees._lightgbm_text import parse_forest
 from rankview.learners.trees._recipes import Recipe, Recipes, choose_recipes
-from rankview.learners.trees._samples import Sample, load_lists
+from rankview.learners.trees._samples import Rows, TrainingMatrix, with_columns
 from rankview.model import Forest, Trees
 
-MAX_NUMBERS = 2**28  # In the training matrix: 1 GiB. The eval matrix gets a quarter of that.
+_DOCUMENT_BYTES = 200  # Beside a byte for each signal: labels, scores and gradients.
+_MAX_VALIDATION_NUMBERS = 2**26
 _WHOLE_LISTS = 2**31
-
-# Early stopping, in trees.
-_MAX_TREES = 1500
-_CHECK_EVERY = 10
-_PATIENCE = 100
-
+_CHECK_EVERY = 10  # Trees.
 _LEAST_SPREAD = 1e-3
-_SLOW_FIRST = ("lambdarank", "softmax", "l2")
+_QUICK_OBJECTIVES = ("softmax", "centred_l2")
+
+# What the eval split has decided: each forest with its number of trees, and its share.
+ForestPlan = list[tuple[Recipe, float]]
+
+
+class FittedTrees(NamedTuple):
+    trees: Trees
+    plan: ForestPlan
+    notes: list[str]  # For the user.
 
 
 def fit_trees(
-    lists: ListStore, held_out: ListStore, training: Training, measure: Measure
-) -> tuple[Trees, list[str]]:
-    """Returns the trees, and any notes for the user."""
-    generator = np.random.default_rng(training.seed)
-    loaded = load_lists(lists, generator, training.max_list_size, MAX_NUMBERS)
+    lists: Lists,
+    held_out: Lists,
+    training: Training,
+    measure: Measure,
+    plan: ForestPlan | None = None,
+) -> FittedTrees:
+    """Grows the trees. With the `plan` of an earlier fit, `held_out` decides nothing."""
+    signals = lists.signals
+    memory = usable_bytes() // 2
+    if training.tree_memory:
+        memory = parse_bytes("tree_memory", training.tree_memory)
+    room = memory // (signals.width + len(signals.slots) + _DOCUMENT_BYTES)
+    rows = Rows(lists, training.seed, training.max_list_size, room)
     notes = []
-    if not loaded.is_complete:
+    if not rows.is_complete:
         notes.append(
-            f"The trees were trained on {len(loaded.sizes):,} of the {lists.count:,} lists, to "
-            "keep their matrix within 1 GiB."
+            f"The trees were trained on {len(rows.sample.sizes):,} of the {lists.count:,} lists, "
+            f"to keep their data within {memory / 2**30:.2g} GiB. --tree-memory changes that."
         )
-    inputs, columns = choose_inputs(lists.signals, loaded.documents.inputs, training.directions)
-    if not columns or not len(loaded.sizes):
-        return Trees(inputs, Forest.weighted_sum(inputs.width, [])), notes
 
-    train = loaded.as_sample(inputs)
-    del loaded  # It is as large as the matrix.
-    validation = load_lists(held_out, generator, _WHOLE_LISTS, MAX_NUMBERS // 4).as_sample(inputs)
-    if not len(validation.sizes):
-        validation = train
-
-    recipes = choose_recipes(train, lists.count / lists.searches, training.seed)
+    validation = Rows(held_out, 0, _WHOLE_LISTS, _MAX_VALIDATION_NUMBERS // signals.width)
+    if not len(validation):
+        validation = Rows(lists, 0, _WHOLE_LISTS, _MAX_VALIDATION_NUMBERS // signals.width)
     with _progress.bar("Trees", unit=" trees") as bar:
-        forest = _Grower(train, validation, columns, measure, bar).grow_all(recipes)
-    return Trees(inputs, forest), notes
+        grower = _Grower(rows, validation, lists, training, measure, bar)
+        if not grower.inputs.width or not len(rows):
+            forest, plan = Forest.weighted_sum(grower.inputs.width, []), []
+        elif plan is None:
+            recipes = choose_recipes(rows.sample, lists.count / lists.searches, training)
+            forest, plan = grower.grow_and_weigh(recipes)
+        else:
+            forest = grower.follow(plan)
+    return FittedTrees(Trees(grower.inputs, forest), plan, notes)
 
 
 class _Grown(NamedTuple):
+    recipe: Recipe  # With the number of trees that was kept.
     forest: Forest
     factor: float  # It gives the scores unit spread within lists.
     validation_scores: np.ndarray  # Times that factor.
 
 
 class _Grower:
-    """Grows forests on one sample, and judges them on another."""
+    """Grows forests on some rows, and judges them on others."""
 
     def __init__(
         self,
-        train: Sample,
-        validation: Sample,
-        columns: list[TreeColumn],
+        train: Rows,
+        validation: Rows,
+        lists: Lists,
+        training: Training,
         measure: Measure,
         bar: Any,
     ) -> None:
-        self._train = train
-        self._validation = validation
-        self._columns = columns
+        self.inputs, self._columns = choose_inputs(lists.signals, train, training.directions)
+        self._train = train.sample
+        self._matrix = TrainingMatrix(train, self.inputs)
+        self._validation = validation.sample
+        self._validation_matrix = validation.matrix(self.inputs)
+        self._has_own_options = bool(training.tree_options)
         self._measure = measure
         self._bar = bar
+        self._is_abandoned = False
 
-    def grow_all(self, recipes: Recipes) -> Forest:
+    def grow_and_weigh(self, recipes: Recipes) -> tuple[Forest, ForestPlan]:
         """Returns the greedy forest's share of it, plus equal parts of its companions."""
-        greedy, *companions = self._grow_side_by_side([recipes.greedy, *recipes.companions])
-        mean_of_companions = np.mean([grown.validation_scores for grown in companions], axis=0)
-        greedy_share = choose_share(
-            greedy.validation_scores, mean_of_companions, self._quality, recipes.usual_greedy_share
-        )
-        companion_share = (1 - greedy_share) / len(companions)
-        terms = [(greedy.forest, greedy.factor * greedy_share)]
-        terms += [(grown.forest, grown.factor * companion_share) for grown in companions]
-        return Forest.weighted_sum(len(self._columns), terms)
+        grown = self._grow_side_by_side([recipes.greedy, *recipes.companions])
+        greedy, *companions = grown
+        shares = [1.0]
+        if companions:
+            of_companions = np.mean([other.validation_scores for other in companions], axis=0)
+            share = choose_share(
+                greedy.validation_scores, of_companions, self._quality, recipes.usual_greedy_share
+            )
+            shares = [share] + [(1 - share) / len(companions)] * len(companions)
+        plan = [(forest.recipe, share) for forest, share in zip(grown, shares)]
+        return self._added_up(grown, shares), plan
+
+    def follow(self, plan: ForestPlan) -> Forest:
+        recipes = []
+        for recipe, _ in plan:
+            if recipe.objective == "lambdarank" and not suits_lambdarank(self._train):
+                recipe = recipe._replace(objective="softmax")
+            recipes.append(recipe)
+        return self._added_up(self._grow_side_by_side(recipes), [share for _, share in plan])
+
+    def _added_up(self, forests: list[_Grown], shares: list[float]) -> Forest:
+        terms = [(grown.forest, grown.factor * share) for grown, share in zip(forests, shares)]
+        return Forest.weighted_sum(self.inputs.width, terms)
 
     def _grow_side_by_side(self, recipes: list[Recipe]) -> list[_Grown]:
         """Starts the slow objectives first, so that the cores finish at about the same time."""
-        numbers = sorted(range(len(recipes)), key=lambda n: _SLOW_FIRST.index(recipes[n].objective))
+        numbers = sorted(
+            range(len(recipes)), key=lambda n: recipes[n].objective in _QUICK_OBJECTIVES
+        )
         pool = ThreadPoolExecutor(core_count())
         try:
             futures = {number: pool.submit(self._grow, recipes[number]) for number in numbers}
             return [futures[number].result() for number in range(len(recipes))]
+        except require_lightgbm().basic.LightGBMError as error:
+            if not self._has_own_options:
+                raise
+            cause = str(error).partition(" at /")[0].strip().removesuffix(".")
+            raise UsageError(f"LightGBM refuses --tree-option: {cause}.") from None
         finally:
+            self._is_abandoned = True  # After an error or Ctrl-C, the others must not grow on.
             pool.shutdown(cancel_futures=True)
 
     def _quality(self, scores: np.ndarray) -> np.ndarray:
@@ -109,14 +152,15 @@ class _Grower:
     def _grow(self, recipe: Recipe) -> _Grown:
         read = self._columns_for(recipe)
         booster = self._start(recipe, read)
-        trees = recipe.trees or self._grow_until_level(booster, read)
-        while booster.tree_count < trees and booster.add_tree():
-            self._bar.update()
+        if recipe.patience:
+            trees = self._grow_until_level(booster, read, recipe.trees, recipe.patience)
+        else:
+            trees = self._add_trees(booster, recipe.trees)
 
-        forest = parse_forest(booster.as_text(trees), read, len(self._columns))
-        scores = forest.score(self._validation.matrix)
+        forest = parse_forest(booster.as_text(trees), read, self.inputs.width)
+        scores = forest.score(self._validation_matrix)
         factor = 1 / max(float(self._validation.centred(scores).std()), _LEAST_SPREAD)
-        return _Grown(forest, factor, scores * factor)
+        return _Grown(recipe._replace(trees=trees, patience=None), forest, factor, scores * factor)
 
     def _columns_for(self, recipe: Recipe) -> list[int]:
         everything = list(range(len(self._columns)))
@@ -131,25 +175,32 @@ class _Grower:
         if any(column.direction for column in self._columns):
             settings["monotone_constraints"] = [column.direction for column in columns]
         categorical = [number for number, column in enumerate(columns) if column.is_category]
-        return Booster(self._train.with_columns(read), recipe.objective, settings, categorical)
+        matrix = self._matrix.columns(read)
+        return Booster(matrix, self._train, recipe.objective, settings, categorical)
 
-    def _grow_until_level(self, booster: Booster, read: list[int]) -> int:
+    def _add_trees(self, booster: Booster, count: int) -> int:
+        """Returns how many were added, which is fewer if there is nothing left to split."""
+        for added in range(count):
+            if self._is_abandoned or not booster.add_tree():
+                return added
+            self._bar.update()
+        return count
+
+    def _grow_until_level(self, booster: Booster, read: list[int], most: int, patience: int) -> int:
         """Adds trees until they stop helping on the eval split, and returns the best number."""
-        matrix = self._validation.with_columns(read).matrix
+        matrix = with_columns(self._validation_matrix, read)
         scores = np.zeros(len(matrix))
         best_quality = -np.inf
-        best_trees = _CHECK_EVERY
-        while booster.tree_count < min(best_trees + _PATIENCE, _MAX_TREES):
-            grown = booster.tree_count
-            could_grow = all(booster.add_tree() for _ in range(_CHECK_EVERY))
-            added = booster.tree_count - grown
+        best_trees = 0
+        while (grown := booster.tree_count) < min(best_trees + patience, most):
+            wanted = min(_CHECK_EVERY, most - grown)
+            added = self._add_trees(booster, wanted)
             if added:
-                self._bar.update(added)
                 scores += booster.scores(matrix, grown, added)
             quality = self._quality(scores)[0].sum()
             if quality > best_quality:
                 best_quality = quality
-                best_trees = booster.tree_count
-            if not could_grow:
+                best_trees = grown + added
+            if added < wanted:
                 break
         return best_trees

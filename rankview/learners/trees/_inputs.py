@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rankview.learners.trees._samples import Rows
 from rankview.model import Bag, TreeInputs
-from rankview.signals import Form, ModelInputs, Signal, Signals
+from rankview.signals import Form, Signal, Signals
 
 # The most frequent values of a feature that the trees can tell apart.
 _MAX_CATEGORIES = 250
@@ -22,11 +23,11 @@ class TreeColumn(NamedTuple):
 
 
 def choose_inputs(
-    signals: Signals, training: ModelInputs, directions: Mapping[str, str]
+    signals: Signals, training: Rows, directions: Mapping[str, str]
 ) -> tuple[TreeInputs, list[TreeColumn]]:
     """Returns how to make the trees' matrix, and a description of each of its columns."""
-    chosen = _useful_signals(signals, training.numbers, directions)
-    category_slots, codes, bags = _encode_categories(signals, training.tokens)
+    chosen = _useful_signals(signals, training.varies, directions)
+    category_slots, codes, bags = _encode_categories(signals, training)
     inputs = TreeInputs(np.array(chosen, np.int32), np.array(category_slots, np.int32), codes, bags)
 
     columns = [_describe(signals.columns[column], directions) for column in chosen]
@@ -36,9 +37,8 @@ def choose_inputs(
 
 
 def _useful_signals(
-    signals: Signals, numbers: np.ndarray, directions: Mapping[str, str]
+    signals: Signals, varies: np.ndarray, directions: Mapping[str, str]
 ) -> list[int]:
-    varies = numbers.max(axis=0, initial=-np.inf) > numbers.min(axis=0, initial=np.inf)
     useful = []
     for column, signal in enumerate(signals.columns):
         # When one document's value moves, another's z-score can move either way. Its rank cannot.
@@ -62,21 +62,24 @@ def _describe(signal: Signal, directions: Mapping[str, str]) -> TreeColumn:
 
 
 def _encode_categories(
-    signals: Signals, tokens: np.ndarray
+    signals: Signals, training: Rows
 ) -> tuple[list[int], np.ndarray, tuple[Bag, ...]]:
     """Returns the slots of single categories, the code of each token id, and the bags."""
     single_slots = []
     codes = np.zeros(signals.vocabulary_size + 1, np.float32)
     bags = []
     end = 0
-    for feature, width in signals.plan.token_slots.items():
+    vocabulary = signals.statistics.vocabulary
+    feature_of_token = np.array([-1, *(int(token.partition(b":")[0]) for token in vocabulary)])
+    occurring = np.flatnonzero(training.token_counts)
+    by_frequency = occurring[np.argsort(-training.token_counts[occurring], kind="stable")]
+    for number, (feature, width) in enumerate(signals.plan.token_slots.items()):
         start = end
         end += width
         if feature.role != "categorical":
             continue  # Text reaches the trees through the match signals.
-        ids = tokens[:, start:end]
-        frequent = _by_frequency(ids)
-        has_several_values = ids[:, 1:].any()
+        frequent = by_frequency[feature_of_token[by_frequency] == number]
+        has_several_values = training.is_slot_used[start + 1 : end].any()
         if has_several_values:
             bags.append(Bag(start, end, tuple(frequent[:_MAX_TAGS].tolist())))
         elif len(frequent):
@@ -84,9 +87,3 @@ def _encode_categories(
             codes[coded] = np.arange(1, len(coded) + 1)
             single_slots.append(start)
     return single_slots, codes, tuple(bags)
-
-
-def _by_frequency(ids: np.ndarray) -> np.ndarray:
-    """Returns the ids that occur, apart from 0, the most frequent first."""
-    counts = np.bincount(ids.ravel())[1:]
-    return 1 + np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

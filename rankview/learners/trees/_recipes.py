@@ -10,12 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankview._threads import core_count
+from rankview.learners._settings import Training
 from rankview.learners.trees._boosting import suits_lambdarank
+from rankview.learners.trees._options import lightgbm_settings
 from rankview.learners.trees._samples import Sample
 
 # In documents.
 _MEDIUM_DATA = 30_000
-_LARGE_DATA = 150_000
+LARGE_DATA = 150_000
+
+# Early stopping, in trees.
+_MAX_TREES = 1500
+_PATIENCE = 100
 
 _COMMON = {
     "verbosity": -1,
@@ -35,13 +41,19 @@ _RANDOMIZED_TREES = 350
 _PLAIN = {"learning_rate": 0.08, "max_depth": 12, "num_leaves": 31}
 _MOST_FORESTS = 4
 
+# Under --max-trees.
+_LEAST_COMPANION = 20  # Fewer trees are better spent on the greedy forest.
+_GREEDY_TREES_NEEDED = 200  # With fewer, it must learn faster to get as far.
+_FASTEST_RATE = 0.2
+
 
 class Recipe(NamedTuple):
     """How to grow one forest."""
 
     objective: str
     settings: dict[str, Any]  # LightGBM's parameters.
-    trees: int | None = None  # By default, as many as help on the eval split.
+    trees: int
+    patience: int | None = None  # If set, it stops after so many trees that do not help on eval.
     reads_list_signals: bool = True
 
 
@@ -51,10 +63,13 @@ class Recipes(NamedTuple):
     usual_greedy_share: float
 
 
-def choose_recipes(train: Sample, impressions_per_search: float, seed: int) -> Recipes:
+def choose_recipes(train: Sample, impressions_per_search: float, training: Training) -> Recipes:
     # Impressions of one search repeat its documents, and so do not make the data larger.
     documents = len(train.labels) / impressions_per_search
-    is_large = documents >= _LARGE_DATA
+    is_large = documents >= LARGE_DATA
+    own = lightgbm_settings(training.tree_options)
+    patience = own.pop("early_stopping_round", _PATIENCE)
+    objectives = _objectives(train, own.pop("objective", None))
     by_size = {
         # A tenth of the square root of the documents, and in each leaf a fiftieth of them.
         "num_leaves": int(np.clip(documents**0.5 / 10, 15, 127)),
@@ -62,23 +77,67 @@ def choose_recipes(train: Sample, impressions_per_search: float, seed: int) -> R
         # Large data has two forests, which grow at the same time.
         "num_threads": max(core_count() // 2, 1) if is_large else 1,
     }
+    if "force_row_wise" in own:
+        by_size["force_col_wise"] = not own["force_row_wise"]
 
     def settings(number: int, kind: dict[str, Any]) -> dict[str, Any]:
-        return _COMMON | by_size | kind | {"seed": (_MOST_FORESTS * seed + number) % 2**31}
+        seed = (_MOST_FORESTS * training.seed + number) % 2**31
+        return _COMMON | by_size | kind | {"seed": seed} | own
 
-    objectives = ["softmax", "l2"]
-    best_objective = "softmax"
-    if suits_lambdarank(train):
-        objectives.append("lambdarank")
-        best_objective = "lambdarank"
-
+    best = "lambdarank" if "lambdarank" in objectives else objectives[0]
+    greedy = Recipe(best, settings(0, _GREEDY), _MAX_TREES, patience)
     if is_large:
         # In-list signals only distract where a label follows from a document's own values.
-        companions = [Recipe(best_objective, settings(1, _PLAIN), reads_list_signals=False)]
+        plain = settings(1, _PLAIN)
+        companions = [Recipe(best, plain, _MAX_TREES, patience, reads_list_signals=False)]
     else:
         companions = [
-            Recipe(objective, settings(number, _RANDOMIZED), _RANDOMIZED_TREES)
+            _randomized(objective, settings(number, _RANDOMIZED))
             for number, objective in enumerate(objectives, 1)
         ]
-    usual_greedy_share = 0.15 if documents < _MEDIUM_DATA else 0.4
-    return Recipes(Recipe(best_objective, settings(0, _GREEDY)), companions, usual_greedy_share)
+    recipes = Recipes(greedy, companions, 0.15 if documents < _MEDIUM_DATA else 0.4)
+    if training.max_trees:
+        return _within_bound(recipes, training.max_trees, documents, "learning_rate" in own)
+    return recipes
+
+
+def _objectives(train: Sample, chosen: str | None) -> list[str]:
+    if chosen:
+        return [chosen]
+    if suits_lambdarank(train):
+        return ["softmax", "centred_l2", "lambdarank"]
+    return ["softmax", "centred_l2"]
+
+
+def _randomized(objective: str, settings: dict[str, Any]) -> Recipe:
+    """Returns a forest that learns as much in all, whatever its learning rate."""
+    trees = _RANDOMIZED_TREES * _RANDOMIZED["learning_rate"] / settings["learning_rate"]
+    return Recipe(objective, settings, int(np.clip(round(trees), _LEAST_COMPANION, _MAX_TREES)))
+
+
+def _within_bound(recipes: Recipes, bound: int, documents: float, is_rate_fixed: bool) -> Recipes:
+    """Divides a number of trees among the forests. One with too few takes larger steps."""
+
+    def cut_to(recipe: Recipe, trees: int, needed: int) -> Recipe:
+        if trees >= recipe.trees:
+            return recipe
+        settings = dict(recipe.settings)
+        if not is_rate_fixed:
+            rate = settings["learning_rate"] * max(needed / trees, 1)
+            settings["learning_rate"] = min(rate, _FASTEST_RATE)
+        return recipe._replace(trees=trees, settings=settings)
+
+    if documents < _MEDIUM_DATA:
+        each = bound // (len(recipes.companions) + 1)
+    else:  # The greedy forest matters most.
+        each = min(bound // 2, bound - 2 * _GREEDY_TREES_NEEDED) // len(recipes.companions)
+    companions = []
+    if each >= _LEAST_COMPANION:
+        for recipe in recipes.companions:
+            needed = _GREEDY_TREES_NEEDED if recipe.patience else recipe.trees
+            companions.append(cut_to(recipe, each, needed))
+    left = bound - sum(recipe.trees for recipe in companions)
+    greedy = cut_to(recipes.greedy, left, _GREEDY_TREES_NEEDED)
+    if not companions and documents >= LARGE_DATA:
+        greedy = greedy._replace(settings=greedy.settings | {"num_threads": core_count()})
+    return recipes._replace(greedy=greedy, companions=companions)

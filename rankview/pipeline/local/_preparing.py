@@ -103,10 +103,11 @@ def less_frequent_gc() -> Iterator[None]:
 
 
 def check_learner(training: Training) -> None:
-    """Finds a wrong loss or scorer before any step has run. For a network it loads TensorFlow."""
-    if training.learner != "trees" or training.loss != Training.loss:
+    """Finds a wrong loss or scorer before any step has run. Either loads TensorFlow."""
+    if training.loss != Training.loss:
         learners.get_loss(training.loss)
     if training.scorer:
         learners.load_scorer(training.scorer)
     if training.learner != "network":
         learners.require_lightgbm()
+        learners.lightgbm_settings(training.tree_options)

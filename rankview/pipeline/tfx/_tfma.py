@@ -26,7 +26,7 @@ from rankview.evaluation import (
 )
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch
-from rankview.serving import open_ranker
+from rankview.serving import measured_model, open_ranker
 from rankview.steps import BASELINE, CANDIDATE
 
 # A weighted value and its weight, of one list or added up over many. It is a plain tuple for Beam.
@@ -107,7 +107,9 @@ class _ScoreLists(beam.DoFn):
         self._no_relevant = no_relevant
 
     def setup(self) -> None:
-        self._rankers = {name: open_ranker(folder) for name, folder in self._models.items()}
+        self._rankers = {
+            name: open_ranker(measured_model(folder)) for name, folder in self._models.items()
+        }
         self._candidate = next(iter(self._rankers.values()))
         self._decoder = BatchDecoder(self._candidate.config)
         self._input_decoders = {
