@@ -57,6 +57,8 @@ setup(
         "tfx": [*marked("current-tfx.in", CURRENT_WITH_TFX), *requirements("gcs.in")],
         "kfp": marked("current-kfp.in", CURRENT),
         "serve": requirements("serve.in"),
+        "tune": requirements("tune.in"),
+        "onnx": requirements("onnx.in"),
         "text": requirements("text.in"),
         "s3": requirements("s3.in"),
         "gcs": requirements("gcs.in"),

@@ -11,7 +11,7 @@ import xgboost
 
 import rankview
 from rankview import steps
-from rankview.serving import lists_to_score, open_ranker
+from rankview.serving import Version, lists_to_score
 
 PATIENCE, MAX_TREES = 50, 1000
 
@@ -47,8 +47,9 @@ def ours(train, held_out, test, training=None, **columns):
             saved_model=False,
             described=False,
         )
-        ranker = open_ranker(outputs["model"])
-        with lists_to_score(test, outputs["model"]) as lists:
+        version = Version(outputs["model"])
+        ranker = version.ranker
+        with lists_to_score(test, version) as lists:
             by_batch = [ranker.scores_with_parts(batch) for batch in lists.batches]
     figures = {}
     for name in by_batch[0]:
@@ -56,7 +57,9 @@ def ours(train, held_out, test, training=None, **columns):
     return figures, ranker
 
 
-def with_lightgbm(train, held_out, test, features, position=None):
+def with_lightgbm(
+    train, held_out, test, features, position=None, patience=PATIENCE, max_trees=MAX_TREES
+):
     sets = [
         lightgbm.Dataset(
             part[features],
@@ -67,8 +70,8 @@ def with_lightgbm(train, held_out, test, features, position=None):
         for part in (train, held_out)
     ]
     settings = {"objective": "lambdarank", "eval_at": 10, "verbosity": -1}
-    stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-    model = lightgbm.train(settings, sets[0], MAX_TREES, sets[1:], callbacks=[stop])
+    stop = lightgbm.early_stopping(patience, verbose=False)
+    model = lightgbm.train(settings, sets[0], max_trees, sets[1:], callbacks=[stop])
     return quality(test, model.predict(test[features]))
 
 

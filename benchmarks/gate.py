@@ -131,7 +131,12 @@ def broken_days(table, served, rng):
     def some(count=1):
         return list(rng.choice(numbers.index, count, replace=False, p=numbers / numbers.sum()))
 
-    for names, value in ((most_used[:1], np.nan), (some(), 0), (some(2), np.nan), (most_used, 0)):
+    for names, value in (
+        (most_used[:1], np.nan),
+        (some(), 0.0),
+        (some(2), np.nan),
+        (most_used, 0.0),
+    ):
         yield "A dead feature", names, table.assign(**dict.fromkeys(names, value))
     for (name,), factor in ((most_used[:1], 100), (some(), 0.001), (some(), 10), (some(), 1 / 60)):
         yield "A unit change", [name, factor], table.assign(**{name: table[name] * factor})

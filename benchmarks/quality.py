@@ -15,7 +15,7 @@ import pandas as pd
 import rankview
 from benchmarks import public_data
 from benchmarks.fitting import ours, quality, with_catboost, with_lightgbm, with_xgboost
-from benchmarks.measuring import show, show_machine
+from benchmarks.measuring import at_most, show, show_machine
 from benchmarks.synthetic_ranking import stepped_table
 
 TARGETS = {"mq2008": "0.511", "dbpedia": "0.392", "few": "1.03x LightGBM", "large": "LightGBM"}
@@ -77,37 +77,50 @@ def folds(name, data):
             ]
 
 
+def our_figures(tables, seed):
+    """The default's NDCG@10, and that of each part. A part that it leaves out is trained alone."""
+    figures, _ = ours(*tables, rankview.Training(seed=seed))
+    if "network" not in figures:
+        figures["trees"] = figures["model"]
+        if seed == 0:
+            figures["network"] = ours(*tables, rankview.Training(learner="network"))[0]["model"]
+    return figures
+
+
+def peer_tables(name, tables):
+    """Returns the tables as the tree libraries can read them, and the features in them."""
+    if name == "dbpedia":
+        tables = list(with_match_features(tables))
+    return tables, [column for column in tables[0] if column.startswith("f")]
+
+
 def main():
     data = Path(sys.argv[1])
     show_machine()
-    show(
-        "Data",
-        "Target",
-        "Rankview (each seed)",
-        "Network",
-        "Trees",
-        "Random",
-        "LightGBM",
-        "CatBoost",
-        "XGBoost",
-    )
+    ourselves = ["Rankview (each seed)", "Network", "Trees", "Behind the better part"]
+    show("Data", "Target", *ourselves, "Random", "LightGBM", "CatBoost", "XGBoost")
     for name in sys.argv[2:] or TARGETS:
-        own, others = [], []
+        own = []
+        others = []
         # On half a million documents, each further peer would take a quarter of an hour.
         peers = PEERS[:1] if name == "large" else PEERS
         for tables in folds(name, data):
-            own.append([ours(*tables, rankview.Training(seed=seed))[0] for seed in range(SEEDS)])
-            tables = list(with_match_features(tables)) if name == "dbpedia" else tables
-            features = [column for column in tables[0] if column.startswith("f")]
+            own += [our_figures(tables, seed) | {"seed": seed} for seed in range(SEEDS)]
+            tables, features = peer_tables(name, tables)
             random = quality(tables[2], np.zeros(len(tables[2])))
             others.append([random, *(peer(*tables, features) for peer in peers)])
-        model, *parts = (
-            np.mean([[one[part] for one in fold] for fold in own], axis=0)
-            for part in ("model", "network", "trees")
+        figures = pd.DataFrame(own)
+        each = ", ".join(f"{value:.4f}" for value in figures.groupby("seed").model.mean())
+        model, network, trees = figures[["model", "network", "trees"]].mean()
+        show(
+            name,
+            TARGETS[name],
+            f"{model:.4f} ({each})",
+            f"{network:.4f}",
+            f"{trees:.4f}",
+            at_most(max(network, trees) - model, 0.003, 4),
+            *(f"{value:.4f}" for value in np.mean(others, axis=0)),
         )
-        each = ", ".join(f"{value:.4f}" for value in model)
-        cells = (f"{value:.4f}" for value in (*np.mean(parts, axis=1), *np.mean(others, axis=0)))
-        show(name, TARGETS[name], f"{model.mean():.4f} ({each})", *cells)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,16 @@ from .evaluation import (
     evaluate as evaluate,
     evaluate_runs as evaluate_runs,
 )
+from .experiments import (
+    Ranker as Ranker,
+    Tuning as Tuning,
+    compare as compare,
+    cross_validate as cross_validate,
+    tune as tune,
+)
 from .features import Feature as Feature, FeatureConfig as FeatureConfig
 from .learners import Training as Training
+from .pipeline import Run as Run, rollback as rollback, run as run, versions as versions
 from .records import (
     ListBatch as ListBatch,
     read_batches as read_batches,

@@ -1,14 +1,17 @@
-"""Notes and progress bars, on standard error even while framework noise goes to a log."""
+"""Notes and progress bars: on standard error, or in a notebook's cell."""
 
 import contextlib
+import contextvars
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from tqdm import tqdm
 
+from rankview._caller import in_callers_terms, is_command
+from rankview._threads import SharedContext
 from rankview.errors import printable
 
 log = logging.getLogger("rankview")
@@ -16,11 +19,39 @@ log = logging.getLogger("rankview")
 _STDOUT = 1
 _STDERR = 2
 
-_terminal: TextIO | None = None  # Set while `noise_to` has taken standard error away.
+_terminal: TextIO | None = None  # Set while `output_to` has taken standard error away.
+
+NoteFilter = Callable[[logging.LogRecord], bool]
+_note_filters = contextvars.ContextVar[tuple[NoteFilter, ...]]("note_filters", default=())
+
+
+def _prepare_note(record: logging.LogRecord) -> bool:
+    record.msg = in_callers_terms(record.getMessage())
+    record.args = ()
+    return all(keeps(record) for keeps in reversed(_note_filters.get()))
+
+
+log.addFilter(_prepare_note)
+
+
+@contextlib.contextmanager
+def filtering_notes(keeps: NoteFilter) -> Iterator[None]:
+    """Filters the log messages of this thread's work, and not those of another run beside it."""
+    token = _note_filters.set((*_note_filters.get(), keeps))
+    try:
+        yield
+    finally:
+        _note_filters.reset(token)
+
+
+def is_notebook() -> bool:
+    return type(sys.stderr).__module__.startswith("ipykernel")
 
 
 def terminal() -> TextIO:
     """Returns the stream that the user sees."""
+    if is_notebook():
+        return sys.stdout  # Jupyter paints standard error red.
     return _terminal or sys.stderr
 
 
@@ -45,22 +76,24 @@ def surviving_closed_pipe(stream: TextIO) -> Iterator[None]:
 
 
 def bar(description: str, total: int | None = None, unit: str = "B") -> tqdm:
-    """Returns a bar that appears on a terminal once the work has taken half a second."""
+    """Returns a bar that appears on a terminal or in a notebook, after half a second."""
+    in_notebook = is_notebook()
     return tqdm(
         desc=description,
         total=total,
         unit=unit,
         unit_scale=unit == "B",
         file=terminal(),
-        disable=None,
+        disable=False if in_notebook else None,
+        position=0 if in_notebook else None,  # A cell cannot move its cursor up.
         leave=False,
         delay=0.5,
     )
 
 
 @contextlib.contextmanager
-def noise_to(path: str) -> Iterator[None]:
-    """Sends all output to a file. C++ libraries write to the descriptors, so those are moved."""
+def output_to(path: str) -> Iterator[None]:
+    """Sends all of a command's output to a file. C++ writes to the descriptors, so they move."""
     global _terminal
     outer_terminal = _terminal
     outer_stdout = sys.stdout
@@ -76,7 +109,7 @@ def noise_to(path: str) -> Iterator[None]:
                     open(originals[_STDERR], "w", buffering=1, closefd=False)
                 )
             else:
-                _terminal = sys.stderr  # A notebook's stream, which is not descriptor 2.
+                _terminal = sys.stderr  # It has been replaced, and is not descriptor 2.
         try:
             for descriptor in originals:
                 os.dup2(log_file.fileno(), descriptor)
@@ -96,8 +129,37 @@ def noise_to(path: str) -> Iterator[None]:
 
 
 class Notes(logging.Handler):
-    """Shows the package's log messages to the user of a command."""
+    """Shows the package's log messages to the user."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         say(prefix + record.getMessage())
+
+
+@contextlib.contextmanager
+def notes_shown() -> Iterator[None]:
+    """Shows the package's log messages to the user, and to no other handler."""
+    notes = Notes()
+    level = log.level
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(notes)
+        log.setLevel(level)
+        log.propagate = True
+
+
+@SharedContext
+@contextlib.contextmanager
+def notes_shown_if_watched() -> Iterator[None]:
+    """Shows the steps of long work to a person at a notebook or a terminal.
+
+    A program that has set up the logger `rankview` gets them there instead.
+    """
+    is_watched = is_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+    is_set_up = is_command() or log.handlers or log.level
+    with notes_shown() if is_watched and not is_set_up else contextlib.nullcontext():
+        yield

@@ -1,8 +1,11 @@
-"""Keeps the cores busy on work that releases the GIL."""
+"""Threads: keeping the cores busy, and sharing what belongs to the whole process."""
 
 import collections
+import contextlib
+import contextvars
 import itertools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -30,7 +33,7 @@ def ordered_map(
     running: collections.deque[Future[Out]] = collections.deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
-            running.append(pool.submit(work, item))
+            running.append(pool.submit(contextvars.copy_context().run, work, item))
             if len(running) > threads:
                 yield running.popleft().result()
         while running:
@@ -51,8 +54,36 @@ def prefetched(items: Iterator[In]) -> Iterator[In]:
         """Returns the next item in a list, which is empty at the end."""
         return list(itertools.islice(items, 1))
 
+    context = contextvars.copy_context()
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(take_next)
+        coming = pool.submit(context.run, take_next)
         while ready := coming.result():
-            coming = pool.submit(take_next)
+            coming = pool.submit(context.run, take_next)
             yield ready[0]
+
+
+class SharedContext:
+    """Decorates a context that changes the whole process, so that threads can overlap in it.
+
+    The first to come enters it, and the last to leave ends it.
+    """
+
+    def __init__(self, context: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+        self._context = context
+        self._lock = threading.Lock()
+        self._users = 0
+        self._entered = contextlib.ExitStack()
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._entered.enter_context(self._context())
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._entered.close()

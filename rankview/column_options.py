@@ -4,10 +4,13 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike
 
 from rankview.errors import UsageError
 from rankview.features import QUERY_NAMES, FeatureConfig, with_log_roles
+from rankview.storage import HeldTable, Path
 
 SIDE_TABLES = ("queries", "documents", "judgments")
 # Each of these options has no effect without another.
@@ -110,6 +113,11 @@ class ColumnOptions:
         self._check_delimiter()
         self._check_encoding()
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "ColumnOptions":
+        """Returns the options for `ColumnKeywords`, whose types are looser than the fields'."""
+        return cls(**keywords)
+
     def given(self, *kinds: str) -> dict[str, Any]:
         """Returns the options of these kinds that were set, by name."""
         options = {field.name: getattr(self, field.name) for field in column_options(*kinds)}
@@ -183,7 +191,11 @@ class ColumnOptions:
             path = getattr(self, name)
             if isinstance(path, os.PathLike):
                 self._set(name, os.fspath(path))
-            elif not isinstance(path, str | None):
+            elif isinstance(path, str | None):
+                continue
+            elif name in SIDE_TABLES:
+                self._set(name, HeldTable(f"the table of {name}", path))
+            else:
                 raise UsageError(
                     f"{name} must be a path, got a {type(path).__name__}. Save it first."
                 )
@@ -214,6 +226,49 @@ class ColumnOptions:
             raise UsageError(
                 f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16."
             ) from None
+
+
+Names: TypeAlias = str | Sequence[str]
+Table: TypeAlias = Any  # Of pandas, Polars or Arrow. None of them is imported for its type.
+
+
+class TableKeywords(TypedDict, total=False):
+    """The column options as keywords, for editors and type checkers, but for `judgments`."""
+
+    query: Names | ArrayLike | None
+    label: str | ArrayLike | None
+    doc_id: str | ArrayLike | None
+    transposed: bool
+    context: Names
+    text: Names
+    categorical: Names
+    weight: str | ArrayLike | None
+    pack: bool
+    grades: Mapping[str, float] | None
+    encoder: Path | None
+    cross_encoder: Path | None
+    query_prompt: str | None
+    document_prompt: str | None
+    position: str | None
+    group: str | None
+    time: str | None
+    baseline: str | None
+    ignore: Names
+    columns: Names
+    delimiter: str | None
+    encoding: str | None
+    sheet: str | None
+    queries: Path | Table | None
+    documents: Path | Table | None
+    query_columns: Names
+    document_columns: Names
+    unjudged: str | None
+
+
+class ColumnKeywords(TableKeywords, total=False):
+    """All the column options."""
+
+    judgments: Path | Table | None
 
 
 def column_options(*kinds: str) -> list[dataclasses.Field[Any]]:

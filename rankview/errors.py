@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from rankview._caller import in_callers_terms
+
 __all__ = ["ConfigError", "DataError", "RankviewError", "UsageError"]
 
 _MAX_NAME_LENGTH = 80  # Of a name in a message.
@@ -13,6 +15,9 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 class RankviewError(ValueError):
     """The base of Rankview's errors, each of which is something that the user can put right."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(in_callers_terms(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class ConfigError(RankviewError):

@@ -11,14 +11,15 @@ import atexit
 import contextlib
 import gc
 import io
-import logging
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 
 from rankview import _progress, storage
+from rankview._caller import as_command
 from rankview._version import __version__
 from rankview.cli import _data, _experiments, _models, _releases, _service
+from rankview.cli._settings_file import parse_with_settings
 from rankview.column_options import SIDE_TABLES
 from rankview.errors import RankviewError, UsageError
 
@@ -42,6 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     _data.add_verify(commands)
     _models.add_run(commands)
     _experiments.add_cv(commands)
+    _experiments.add_tune(commands)
     _experiments.add_compare(commands)
     _releases.add_versions(commands)
     _releases.add_rollback(commands)
@@ -55,18 +57,18 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status."""
-    arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(100_000)  # Wide tables and graphs make many objects, and few are garbage.
     atexit.register(gc.freeze)  # Collecting TFX's objects on the way out would take seconds.
-    with _notes_on_terminal(), _sigterm_as_interrupt():
-        return _run_command(arguments)
+    with as_command(), _progress.notes_shown(), _sigterm_as_interrupt():
+        return _run_command(sys.argv[1:] if argv is None else argv)
 
 
-def _run_command(arguments: argparse.Namespace) -> int:
+def _run_command(argv: Sequence[str]) -> int:
     """Returns the command's exit status. An error that the user can put right becomes a line."""
     try:
+        arguments = parse_with_settings(_parser(), argv)
         with storage.replayable(_input_paths(arguments)):
             return arguments.command(arguments) or 0
     except RankviewError as error:
@@ -91,20 +93,6 @@ def _input_paths(arguments: argparse.Namespace) -> list[str]:
         if path := getattr(arguments, name, None):
             paths.append(path)
     return paths
-
-
-@contextlib.contextmanager
-def _notes_on_terminal() -> Iterator[None]:
-    """Shows the package's log messages to the user, and to no other handler."""
-    notes = _progress.Notes()
-    _progress.log.addHandler(notes)
-    _progress.log.setLevel(logging.INFO)
-    _progress.log.propagate = False
-    try:
-        yield
-    finally:
-        _progress.log.removeHandler(notes)
-        _progress.log.propagate = True
 
 
 @contextlib.contextmanager

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from rankview.cli._display import table
-from rankview.cli._metrics_text import format_lead, format_value
 from rankview.evaluation import ChangedList
 from rankview.experiments import ComparedRun, Comparison, HeadToHead, Pairing
+from rankview.report import format_lead, format_value
 
 _SHOWN_DIFFERENCES = 30
 _SHOWN_VALUE_LENGTH = 60

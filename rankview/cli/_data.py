@@ -10,8 +10,8 @@ import sys
 import numpy as np
 
 import rankview
-from rankview import _progress
-from rankview.cli import _data_text, _display, _options, _parsing
+from rankview import _parsing, _progress
+from rankview.cli import _data_text, _display, _options
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions
 from rankview.errors import plural, printable

@@ -1,10 +1,10 @@
-"""The commands that measure: cv, compare and evaluate."""
+"""The commands that measure: cv, tune, compare and evaluate."""
 
 import os
 from typing import Any
 
-from rankview import storage
-from rankview.cli import _display, _options, _parsing, _settings
+from rankview import _parsing, storage
+from rankview.cli import _display, _options, _settings
 from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions, column_options
@@ -44,6 +44,38 @@ def _cv(arguments: Arguments) -> None:
     _display.show(f"\n{describe_result(Result.from_json(metrics))}")
     _display.show(f"Scores: {scores_file}")
     _display.show(f"Report: {os.path.join(out, REPORT_FILE)}")
+
+
+def add_tune(commands: Commands) -> None:
+    parser = _options.add_command(commands, _tune)
+    _options.add_paths(parser)
+    parser.add_argument(
+        "--minutes", type=float, default=5, metavar="M", help="the time to search (default: 5)"
+    )
+    parser.add_argument(
+        "--out",
+        required=True,
+        metavar="DIR",
+        help="the folder for the settings and the trials; a search in it goes on",
+    )
+    _options.add_features(parser)
+    _options.add_columns(parser)
+    _settings.add_settings(parser)
+
+
+def _tune(arguments: Arguments) -> None:
+    """Search for better settings, and measure their gain on lists that the search did not see."""
+    from rankview.experiments import tune
+    from rankview.pipeline import LOG_FILE
+    from rankview.steps import REPORT_FILE
+
+    out = arguments.out
+    options = values_of(arguments, "minutes", "features") | _options.column_values(arguments)
+    with failures_to(os.path.join(out, LOG_FILE)):
+        tuning = tune(arguments.paths, out, **options, **_settings.settings(arguments))
+    _display.show(f"\n{tuning.summary}")
+    _display.show(f"Settings: {tuning.settings_file}")
+    _display.show(f"Report:   {os.path.join(out, REPORT_FILE)}")
 
 
 def add_compare(commands: Commands) -> None:

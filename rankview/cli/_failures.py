@@ -42,7 +42,7 @@ def quietly() -> Iterator[None]:
     os.close(descriptor)
     keep_log = False
     try:
-        with failures_to(log), _progress.noise_to(log):
+        with failures_to(log), _progress.output_to(log):
             yield
     except _Unexpected:
         keep_log = True

@@ -6,15 +6,14 @@ from rankview.cli._display import table
 from rankview.evaluation import (
     NO_RELEVANT_WORDS,
     Assessment,
-    Lead,
     Result,
     RunFigures,
     RunsResult,
     Standings,
     TrecFigures,
 )
+from rankview.report import format_lead, format_value, lower_case_titles, standings_rows
 
-_SHOWN_METRICS = ("ndcg@5", "mrr", "map")  # After the deciding one.
 _SHOWN_POSITIONS = 10
 
 
@@ -50,38 +49,19 @@ def _raw_figures(assessment: Assessment) -> str:
 
 
 def _standings_table(assessment: Assessment, by_split: Mapping[str, Standings]) -> str:
-    measured = next(iter(by_split.values())).model  # Not every metric can be corrected.
-    names = [
-        name for name in dict.fromkeys([assessment.metric, *_SHOWN_METRICS]) if name in measured
-    ]
-    titles = _lower_case_titles(assessment)
-
-    def cells(means: Mapping[str, float]) -> list[str]:
-        return [format_value(means[name]) for name in names]
-
-    rows = [["", "", *names, f"lead in {assessment.metric} (95% interval)"]]
-    for split, standings in by_split.items():
-        rows.append([split, "model", *cells(standings.model), ""])
-        for scorer, rival in standings.rivals.items():
-            rows.append(["", titles[scorer], *cells(rival.means), format_lead(rival.lead)])
-    return table(rows, right_aligned_from=2)
+    return table(standings_rows(assessment, by_split), right_aligned_from=2)
 
 
 def _trec_line(assessment: Assessment, split: str, trec: TrecFigures) -> str:
     metric = assessment.metric
     values = f"{trec.scorers['model'][metric]:.4f} for the model"
     if "baseline" in trec.scorers:
-        title = _lower_case_titles(assessment)["baseline"]
+        title = lower_case_titles(assessment)["baseline"]
         values += f" and {trec.scorers['baseline'][metric]:.4f} for {title}"
     return (
         f"In {split}, the candidates hold {trec.recall:.1%} of the relevant documents. "
         f"Under trec_eval's rules, {metric} is {values}."
     )
-
-
-def _lower_case_titles(assessment: Assessment) -> dict[str, str]:
-    titles = assessment.rival_titles()
-    return {scorer: title[0].lower() + title[1:] for scorer, title in titles.items()}
 
 
 def describe_runs(result: RunsResult) -> str:
@@ -127,11 +107,3 @@ def _rules_note(result: RunsResult) -> str:
     if len(result.runs) > 1:
         sentences.append("A lead over the first run has its 95% paired interval.")
     return " ".join(sentences)
-
-
-def format_value(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}"
-
-
-def format_lead(lead: Lead) -> str:
-    return f"{lead.value:+.4f} ({lead.interval_text()})"

@@ -5,8 +5,8 @@ import json
 import os
 from typing import Any
 
-from rankview import _progress
-from rankview.cli import _display, _options, _parsing, _settings
+from rankview import _parsing, _progress
+from rankview.cli import _display, _options, _settings
 from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions
@@ -124,21 +124,20 @@ def add_score(commands: Commands) -> None:
 
 def _score(arguments: Arguments) -> None:
     """Score lists with a trained model."""
-    from rankview.serving import reason_columns, scored_lists, write_scores
+    from rankview.serving import reason_columns, scored_lists, version_of, write_scores
 
     if arguments.explain and arguments.format == "trec":
         raise UsageError("A TREC run has no place for contributions. With --explain, write CSV.")
     with quietly():
         columns = _columns_without_label(arguments)
-        scored = scored_lists(
-            arguments.paths, arguments.model, explained=arguments.explain, **columns
-        )
+        version = version_of(arguments.model)
+        scored = scored_lists(arguments.paths, version, explained=arguments.explain, **columns)
         lists, documents = write_scores(
             scored,
             arguments.out,
             trec=arguments.format == "trec",
             overwrite=arguments.overwrite,
-            reasons=reason_columns(arguments.model) if arguments.explain else (),
+            reasons=reason_columns(version) if arguments.explain else (),
         )
     counts = f"{plural(documents, 'document')} in {plural(lists, 'list')}"
     _display.show(f"Wrote scores for {counts} to {arguments.out}")

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from rankview.cli import _parsing
+from rankview import _parsing
 from rankview.column_options import column_options, flag
 
 Arguments = argparse.Namespace
@@ -27,6 +27,9 @@ def add_command(
         allow_abbrev=False,
     )
     parser.set_defaults(command=function)
+    parser.add_argument(
+        "--settings", metavar="FILE", help="any of these options as YAML; flags win over it"
+    )
     return parser
 
 

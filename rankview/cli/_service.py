@@ -2,7 +2,8 @@
 
 import dataclasses
 
-from rankview.cli import _options, _parsing
+from rankview import _parsing
+from rankview.cli import _options
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.serving import ServiceSettings
 

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rankview.cli import _parsing
+from rankview import _parsing
 from rankview.cli._options import Arguments, values_of
 from rankview.column_options import flag
 from rankview.evaluation import Evaluation

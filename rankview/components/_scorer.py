@@ -14,7 +14,7 @@ from tfx.utils import path_utils
 from rankview.components._artifacts import Artifacts, split_files
 from rankview.components._beam import plain_errors, untyped
 from rankview.errors import UsageError, suggest
-from rankview.serving import open_ranker, scored_lists, write_scores
+from rankview.serving import Version, scored_lists, write_scores
 from rankview.steps import SETTINGS, decode_settings, encode_settings
 
 
@@ -34,12 +34,12 @@ class _ScoreShard(beam.DoFn):
         self._model = model
 
     def setup(self) -> None:
-        self._ranker = open_ranker(self._model)
+        self._version = Version(self._model).read_whole()
 
     @untyped
     def process(self, shard: tuple[str, str]) -> Iterator[str]:
         source, target = shard
-        scored = scored_lists(source, self._model, self._ranker)
+        scored = scored_lists(source, self._version)
         write_scores(scored, target, trec=False, overwrite=True)
         yield target
 

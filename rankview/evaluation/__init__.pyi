@@ -8,7 +8,7 @@ from ._settings import (
     measure as measure,
     suited_to as suited_to,
 )
-from .assessment._assessment import assess as assess, assess_pair as assess_pair
+from .assessment._assessment import assess as assess, assess_lists as assess_lists
 from .assessment._importance import permutation_importance as permutation_importance
 from .assessment._slices import check_slices as check_slices, slice_values as slice_values
 from .drift._comparing import find_faults as find_faults

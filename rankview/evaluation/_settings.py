@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rankview._keywords import ChecksKeywords
 from rankview._progress import log
 from rankview.errors import UsageError
 from rankview.evaluation.metrics._metrics import (
@@ -20,7 +21,7 @@ _DECIDING_KINDS = ("ndcg", "mrr", "map", "precision", "recall")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class Evaluation(ChecksKeywords):
     """How `run` and `cross_validate` measure a model, and when `run` releases it.
 
     Args:

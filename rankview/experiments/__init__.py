@@ -1,4 +1,4 @@
-"""Work that spans several models: cross-validation, and comparing runs."""
+"""Trying things out: the estimator, cross-validation, tuning, and comparing runs."""
 
 import lazy_loader
 

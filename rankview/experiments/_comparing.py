@@ -3,11 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from typing_extensions import Unpack
 
 from rankview import storage
+from rankview._keywords import checks_keywords
+from rankview.column_options import ColumnKeywords, Table
 from rankview.errors import UsageError
 from rankview.evaluation import (
     Evaluation,
@@ -17,7 +20,10 @@ from rankview.evaluation import (
     weighted_differences,
 )
 from rankview.experiments._comparison import ComparedRun, Comparison, Pairing
+from rankview.experiments._head_to_head import compare_models
+from rankview.experiments._results import Figures, of_models, of_runs
 from rankview.experiments._stored_run import StoredRun, read_run
+from rankview.serving import AnyModel
 
 _LEAST_SHARED = 0.9  # Of either run's lists. With fewer, a lead says little about the figures.
 
@@ -26,14 +32,15 @@ class _CannotPair(Exception):
     """Says why two runs cannot be paired on a split."""
 
 
+@checks_keywords(ColumnKeywords)
 def compare(
-    folders: Sequence[storage.Path],
+    folders: Sequence[AnyModel | Figures],
     *,
-    on: Any = None,
+    on: storage.Paths | Table = None,
     out: storage.Path | None = None,
     evaluation: Evaluation | None = None,
-    **columns: Any,
-) -> dict[str, Any]:
+    **columns: Unpack[ColumnKeywords],
+) -> Figures:
     """Returns what differs between the folders of `run` or `cv`, their metrics, and their leads.
 
     The result is `{"runs", "differences"}`. Each run after the first has `paired`, with its lead
@@ -41,25 +48,33 @@ def compare(
     has none. A run on a click log has `corrected` beside its raw `metrics`.
 
     Args:
+      folders: Or what `run` and `cross_validate` return. With `on`, any two models.
       on: Labelled data, which two models then score. The result is `{"models", "metric",
         "is_corrected", "lists", "metrics", "lead", "interval", "changes"}`.
       out: With `on`, a new file for a page that shows both orders of the queries that changed.
       evaluation: With `on`, the metric and the slices.
       columns: With `on`, the column options of `score`, and `label` and `judgments`.
     """
+    compared = [folders] if isinstance(folders, str | os.PathLike) else list(folders)
     if on is None:
         if out or evaluation or columns:
             raise UsageError("These options are about the data to compare on. Name it with --on.")
-        return compare_runs(folders).to_json()
-
-    from rankview.experiments._head_to_head import compare_models
+        return of_runs(compare_runs([_folder_of(run) for run in compared]))
 
     if out:
         storage.require_free(os.fspath(out))
-    compared = compare_models(storage.as_list(folders), on, evaluation or Evaluation(), columns)
+    models = cast(list[AnyModel], compared)
+    head_to_head = compare_models(models, on, evaluation or Evaluation(), columns)
     if out:
-        storage.write_text(os.fspath(out), compared.page(), overwrite=False)
-    return compared.to_json()
+        storage.write_text(os.fspath(out), head_to_head.page(), overwrite=False)
+    return of_models(head_to_head)
+
+
+def _folder_of(run: object) -> storage.Path:
+    folder = getattr(run, "folder", run)
+    if not isinstance(folder, str | os.PathLike):
+        raise UsageError(f"A {type(run).__name__} has no run's folder. Name the data with --on.")
+    return folder
 
 
 def compare_runs(folders: Sequence[storage.Path]) -> Comparison:

@@ -3,13 +3,15 @@
 import numbers
 import os
 from collections.abc import Callable, Iterable
-from typing import Any
+
+from typing_extensions import Unpack
 
 from rankview import storage
-from rankview._progress import log
-from rankview.column_options import ColumnOptions, flag
+from rankview._progress import log, notes_shown_if_watched
+from rankview.column_options import Table
 from rankview.errors import UsageError
 from rankview.evaluation import Evaluation, Result, ScoredList, suited_to
+from rankview.experiments._results import Figures, of_cross_validation
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline import (
@@ -21,18 +23,30 @@ from rankview.pipeline import (
     check_learnable,
     check_learner,
     finalize_config,
+    inputs_as_keywords,
     less_frequent_gc,
-    require,
+    require_learner,
     stage,
 )
+from rankview.settings import (
+    RunKeywords,
+    as_keywords,
+    choose,
+    note_gate_options,
+    settings_text,
+    takes_settings,
+)
 from rankview.storage import find_files
+from rankview.tables import as_paths, options_for
 
 SCORES_FILES = {"csv": "scores.csv", "trec": "scores.trec"}
 _MAX_FOLDS = 100
+_SETTINGS_COMMENT = "To repeat this: rankview cv --settings THIS_FILE --out DIR"
 
 
+@takes_settings
 def cross_validate(
-    data: storage.Paths,
+    data: storage.Paths | Table,
     out: storage.Path,
     *,
     folds: int = 5,
@@ -40,8 +54,8 @@ def cross_validate(
     features: FeatureConfig | storage.Path | None = None,
     training: Training | None = None,
     evaluation: Evaluation | None = None,
-    **columns: Any,
-) -> dict[str, Any]:
+    **options: Unpack[RunKeywords],
+) -> Figures:
     """Scores each list with a model that has not seen its query, and returns the metrics.
 
     The folder `out` gets `metrics.json`, `report.html` and `scores.csv`, and with the format `trec`
@@ -51,37 +65,34 @@ def cross_validate(
         raise UsageError(f"folds must be a whole number from 2 to {_MAX_FOLDS}, got {folds!r}.")
     if format not in SCORES_FILES:
         raise UsageError(f"format must be csv or trec, got {format!r}.")
-    training = training or Training()
-    if training.learner == "trees":
-        require("lightgbm", "Training trees")
-    else:
-        require("tensorflow", "Training a network")
-    evaluation = evaluation or Evaluation()
-    _note_gate_options(evaluation)
+    given_columns, training, evaluation = choose(options, training, evaluation)
+    require_learner(training)
+    note_gate_options(evaluation)
     folder = RunFolder(out)
     if storage.exists(folder.serving):
         raise UsageError(f"{folder.path} holds a run's models and report. Choose another --out.")
-    window: Window = {None: {"train": find_files(data)}}
-    options, config_file = apply_config(ColumnOptions(**columns), features, folder, window)
-    with folder.claimed(*SCORES_FILES.values()), less_frequent_gc():
+    paths = as_paths(data)
+    columns = options_for(paths, given_columns)
+    settings = inputs_as_keywords({"train": paths}, features, folder)
+    settings |= as_keywords(columns, training, evaluation) | {"folds": int(folds)}
+    if format != "csv":
+        settings["format"] = format
+    window: Window = {None: {"train": find_files(paths)}}
+    columns, config_file = apply_config(columns, features, folder, window)
+    with notes_shown_if_watched(), folder.claimed(*SCORES_FILES.values()), less_frequent_gc():
         cache = StepCache(folder.work)
-        staged = stage(window, options, None, cache)
+        staged = stage(window, columns, None, cache)
         config = finalize_config(staged, config_file, folder, training, evaluation)
-        check_learnable(staged, window, config, options.transposed)
+        check_learnable(staged, window, config, columns.transposed)
         evaluation = suited_to(config, evaluation)
-        job = Job(folder, staged, config, options.transposed, training, evaluation, served=None)
+        job = Job(folder, staged, config, columns.transposed, training, evaluation, served=None)
         with folder.noise_to_log():
             result = _run_folds(job, folds, format, cache)
         staged.config.save(folder.measured_config, overwrite=True)
+        folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))
     for warning in result.verdict.warnings:
         log.warning("%s", warning)
-    return result.to_json()
-
-
-def _note_gate_options(evaluation: Evaluation) -> None:
-    for name in ("tolerance", "floor", "must_beat", "accept_drift"):
-        if getattr(evaluation, name) != getattr(Evaluation, name):
-            log.warning("%s has no effect here, since no model is pushed.", flag(name))
+    return of_cross_validation(result, folder.path)
 
 
 def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Result:

@@ -17,6 +17,10 @@ _PARTS = ("train", "eval")  # Each fold has a file for each.
 _EVAL_EVERY = 5  # As in `run`, a fifth of the training queries stop the training.
 
 
+class TooFewQueries(DataError):
+    """The data cannot fill the folds."""
+
+
 class Folds:
     """Deals queries like cards, one to each fold in turn.
 
@@ -35,7 +39,7 @@ class Folds:
         for records in self._read_batches():
             hashes.update(self._query_hashes(records))
         if len(hashes) < len(_PARTS) * count:
-            raise DataError(
+            raise TooFewQueries(
                 f"{plural(len(hashes), 'query')} cannot fill {count} folds. "
                 f"Each needs {len(_PARTS)}. Use fewer folds, or more data."
             )

@@ -2,24 +2,22 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rankview import storage
+from rankview import report
 from rankview.errors import DataError, UsageError
 from rankview.evaluation import (
     Evaluation,
     Lead,
-    Ranker,
     SplitResult,
-    assess_pair,
+    assess_lists,
     check_slices,
     suited_to,
 )
-from rankview.report import render_comparison
-from rankview.serving import config_of, find_model, labelled_lists, lists_to_score, open_ranker
+from rankview.serving import AnyModel, Version, labelled_lists, lists_to_score, version_of
 
 _OF_MEASURING = ("label", "judgments", "unjudged", "position", "group", "time", "baseline")
 
@@ -61,7 +59,7 @@ class HeadToHead:
             "logged_order": "Logged order",
             "baseline": "Production scores",
         }
-        return render_comparison(self.result, self.metric, titles, self.summary)
+        return report.render_comparison(self.result, self.metric, titles, self.summary)
 
     def to_json(self) -> dict[str, Any]:
         changes = self.result.changes
@@ -78,38 +76,59 @@ class HeadToHead:
 
 
 def compare_models(
-    models: Sequence[storage.Path], data: Any, evaluation: Evaluation, columns: dict[str, Any]
+    models: Sequence[AnyModel], data: Any, evaluation: Evaluation, columns: Mapping[str, Any]
 ) -> HeadToHead:
     """Scores the lists with both models, each of which reads them as it did in training."""
     if len(models) != 2:
         raise UsageError(f"--on compares two models, got {len(models)}.")
-    first, second = (find_model(model) for model in models)
-    with labelled_lists(data, config_of(second), **columns) as lists:
+    first, second = (version_of(model) for model in models)
+    metric, result = measure_on(data, second, evaluation, columns, rival=first)
+    titles = [
+        os.fspath(model) if isinstance(model, str | os.PathLike) else f"the {ordinal} model"
+        for model, ordinal in zip(models, ("first", "second"))
+    ]
+    return HeadToHead(titles, metric, result)
+
+
+def measure_on(
+    data: Any,
+    version: Version,
+    evaluation: Evaluation,
+    columns: Mapping[str, Any],
+    rival: Version | None = None,
+) -> tuple[str, SplitResult]:
+    """Returns the deciding metric, and a model's figures on labelled data."""
+    with labelled_lists(data, version.config, **columns) as lists:
         config = lists.config
         if config.label is None:
             raise DataError(
-                "The data has no labels to compare the models by. Name their column with --label, "
+                "The data has no labels to measure by. Name their column with --label, "
                 "or join them with --judgments."
             )
         check_slices(config, evaluation.slices)
-        sizes = np.concatenate([batch.list_sizes for batch in lists.read_batches()])
-        rankers = [open_ranker(first), open_ranker(second)]
-        first_sizes, first_scores = _score_all(data, first, rankers[0], columns)
-        if not np.array_equal(sizes, first_sizes):
-            raise DataError(
-                "The two models group these rows into different lists. Name them with --query."
-            )
+        rival_scores = None
+        if rival:
+            sizes = np.concatenate([batch.list_sizes for batch in lists.read_batches()])
+            rival_sizes, rival_scores = _score_all(data, rival, columns)
+            if not np.array_equal(sizes, rival_sizes):
+                raise DataError(
+                    "The two models group these rows into different lists. Name them with --query."
+                )
         examination = None
         if config.with_role("position"):
-            examination = rankers[1].examination or rankers[0].examination
+            examination = version.ranker.examination or (
+                rival.ranker.examination if rival else None
+            )
         if examination:
             evaluation = suited_to(config, evaluation)
-        result = assess_pair(lists.read_batches, rankers[1], first_scores, examination, evaluation)
-    return HeadToHead([os.fspath(model) for model in models], evaluation.metric, result)
+        result = assess_lists(
+            lists.read_batches, version.ranker, rival_scores, examination, evaluation
+        )
+    return evaluation.metric, result
 
 
 def _score_all(
-    data: Any, version: str, ranker: Ranker, columns: dict[str, Any]
+    data: Any, version: Version, columns: Mapping[str, Any]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the size of each list, and the score of each document."""
     sizes = []
@@ -118,5 +137,5 @@ def _score_all(
     with lists_to_score(data, version, **for_scoring) as lists:
         for batch in lists.batches:
             sizes.append(batch.list_sizes)
-            scores.append(ranker.scores(batch))
+            scores.append(version.ranker.scores(batch))
     return np.concatenate(sizes), np.concatenate(scores)

@@ -40,6 +40,8 @@ class OutOfFold:
         self._all_lists = [os.path.join(dealt, ALL_LISTS)]
         self._rankers = [open_ranker(model) for model in models]
         self._config = self._rankers[0].config
+        # Near a limit of size, the default may leave the network out of some folds.
+        self._have_same_parts = len({ranker.learner["name"] for ranker in self._rankers}) == 1
         self._decoder = BatchDecoder(self._config)
 
     def scored_lists(self) -> Iterator[ScoredList]:
@@ -85,6 +87,8 @@ class OutOfFold:
             fold_records = [records[index] for index in np.flatnonzero(list_folds == fold)]
             batch = self._decoder.decode(fold_records)
             for name, scores in self._rankers[fold].scores_with_parts(batch).items():
+                if name != "model" and not self._have_same_parts:
+                    continue
                 if name not in merged:
                     merged[name] = np.zeros(len(document_folds), np.float32)
                 merged[name][document_folds == fold] = scores

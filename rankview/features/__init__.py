@@ -3,6 +3,7 @@
 from rankview.features._config import (
     FeatureConfig,
     as_config as as_config,
+    outline as outline,
     values_of_setting as values_of_setting,
     with_inputs_of as with_inputs_of,
     with_setting as with_setting,
@@ -37,6 +38,10 @@ from rankview.features._names import (
     looks_like_text as looks_like_text,
     natural_order as natural_order,
     unused_name as unused_name,
+)
+from rankview.features._yaml import (
+    StrictLoader as StrictLoader,
+    describe_yaml_error as describe_yaml_error,
 )
 
 __all__ = ["Feature", "FeatureConfig"]  # The public names. The others are for our own packages.

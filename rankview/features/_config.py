@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rankview import storage
-from rankview.errors import ConfigError
+from rankview.errors import ConfigError, first_few
 from rankview.features._feature import LOG_ROLES, MISSING_INTEGER, Feature
 
 MISSING_LABEL = -1
@@ -249,3 +249,17 @@ def _inputs_among(features: Sequence[Feature]) -> list[Feature]:
         for feature in features
         if feature.is_input
     ]
+
+
+def outline(config: FeatureConfig) -> list[list[str]]:
+    """Returns a small table, with its head, of the features by their place and their role."""
+    names: dict[tuple[str, str], list[str]] = {}
+    for place, features in (("query", config.context), ("document", config.examples)):
+        for feature in features:
+            names.setdefault((place, str(feature.role)), []).extend(
+                feature.columns or [feature.name]
+            )
+    if config.label:
+        names["document", "label"] = [config.label.name]
+    rows = [[place, role, first_few(found)] for (place, role), found in names.items()]
+    return [["of the", "role", "features"], *rows]

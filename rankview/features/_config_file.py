@@ -33,7 +33,7 @@ def load(path: str) -> FeatureConfig:
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Check the path.") from None
     except (yaml.YAMLError, RecursionError) as error:
-        raise ConfigError(_describe_yaml_error(path, error)) from None
+        raise ConfigError(_yaml.describe_yaml_error(path, error)) from None
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
@@ -63,7 +63,7 @@ def to_yaml(config: FeatureConfig) -> str:
 @functools.lru_cache(4)  # A command reads one config several times, and a wide one takes seconds.
 def from_yaml(text: str | bytes) -> FeatureConfig:
     """Returns the config that a YAML document declares."""
-    document = yaml.load(text, _yaml.Loader)
+    document = yaml.load(text, _yaml.StrictLoader)
     _check_keys(document, "the file", _FILE_KEYS)
     _check_version(document.get("version", 1))
     context = _features_under(document, "context")
@@ -130,15 +130,6 @@ def _check_keys(mapping: object, place: str, known: list[str]) -> None:
     for key in mapping:
         if key not in known:
             raise ConfigError(f"{place} has the unknown key {key!r}. {suggest(str(key), known)}")
-
-
-def _describe_yaml_error(path: str, error: yaml.YAMLError | RecursionError) -> str:
-    """Returns the message for a file that does not parse, with its line if that is known."""
-    mark = getattr(error, "problem_mark", None)
-    place = f"{path}, line {mark.line + 1}" if mark else path
-    # A syntax error has a problem, an encoding error a reason, and a RecursionError neither.
-    problem = getattr(error, "problem", None) or getattr(error, "reason", "nested too deep")
-    return f"{place}: {problem}. Correct the YAML."
 
 
 def _from_module(path: str) -> FeatureConfig:

@@ -19,7 +19,7 @@ class Dumper(yaml.CSafeDumper):
         return True
 
 
-class Loader(yaml.SafeLoader):
+class StrictLoader(yaml.SafeLoader):
     """Refuses a repeated key, of which YAML would keep the last, and aliases, which can explode."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -36,6 +36,15 @@ class Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def describe_yaml_error(path: str, error: yaml.YAMLError | RecursionError) -> str:
+    """Returns the message for a file that does not parse, with its line if that is known."""
+    mark = getattr(error, "problem_mark", None)
+    place = f"{path}, line {mark.line + 1}" if mark else path
+    # A syntax error has a problem, an encoding error a reason, and a RecursionError neither.
+    problem = getattr(error, "problem", None) or getattr(error, "reason", "nested too deep")
+    return f"{place}: {problem}. Correct the YAML."
+
+
 def _error(problem: str, mark: yaml.Mark) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
@@ -45,5 +54,5 @@ def _represent_line(dumper: Dumper, line: Line) -> yaml.MappingNode:
 
 
 Dumper.add_representer(Line, _represent_line)
-for _side in (Loader, Dumper):  # YAML 1.1 would take 1e-3 for text.
+for _side in (StrictLoader, Dumper):  # YAML 1.1 would take 1e-3 for text.
     _side.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT_FORM, list("-+0123456789"))

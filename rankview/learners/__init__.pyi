@@ -5,6 +5,7 @@ from ._lists import (
     Lists as Lists,
     ListStore as ListStore,
     Measure as Measure,
+    in_batches as in_batches,
 )
 from ._scorer_sources import scorer_digest as scorer_digest
 from ._settings import (

@@ -41,15 +41,19 @@ def fit(
     workers: Workers,
     on_epoch: Callable[[Epoch], None],
     plan: Plan | None = None,
+    network: Part | None = None,
 ) -> tuple[FittedModel, Plan]:
     """Fits a model. All workers train the network, and then the first grows the trees alone.
 
-    With the `plan` of an earlier fit, `held_out` only sets the scale of the scores.
+    With the `plan` of an earlier fit, `held_out` only sets the scale of the scores. `network`
+    is one that was trained on the same lists before.
     """
     plan = plan or Plan(learner_for(lists, training, workers))
     parts: dict[str, Part] = {}
     notes: list[str] = []
-    if plan.learner != "trees":
+    if plan.learner != "trees" and network is not None:
+        parts["network"] = network
+    elif plan.learner != "trees":
         from rankview.learners.network._fit import fit_network  # This loads TensorFlow.
 
         parts["network"], epochs = fit_network(

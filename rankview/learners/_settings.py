@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rankview import storage
+from rankview._keywords import ChecksKeywords
 from rankview.errors import UsageError
 from rankview.learners._memory import parse_bytes
 from rankview.learners._tree_options import TreeOptions, parse_tree_options
@@ -31,7 +32,7 @@ def _require_count(name: str, value: object, least: int) -> None:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Training:
+class Training(ChecksKeywords):
     """How `run` and `cross_validate` train a model.
 
     The options from `loss` to `batch_size`, and `scorer`, are the network's. Those from
@@ -187,7 +188,7 @@ def _parse_directions(monotone: Any) -> tuple[tuple[str, str], ...]:
     else:
         pairs = list(monotone or ())
 
-    signs = {"+": "+", "-": "-", 1: "+", -1: "-"}
+    signs = {"+": "+", "-": "-", 1: "+", -1: "-", "1": "+", "-1": "-"}
     directions = {}
     for name, sign in pairs:
         if not name or name in directions or sign not in signs:

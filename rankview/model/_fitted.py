@@ -52,7 +52,9 @@ class FittedModel:
 
     def scores_with_parts(self, batch: ListBatch) -> dict[str, np.ndarray]:
         """Returns the scores as `model` and, for a blend, those of each part by its name."""
-        inputs = self.signals.of_batch(batch)
+        return self.scores_of_inputs(self.signals.of_batch(batch))
+
+    def scores_of_inputs(self, inputs: ModelInputs) -> dict[str, np.ndarray]:
         by_part = {name: part.score(inputs) for name, part in self.parts.items()}
         total = np.zeros(len(inputs.numbers), np.float32)
         for name, scores in by_part.items():

@@ -1,12 +1,15 @@
 """The pages. Each is one file, with no script and nothing to fetch."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 
 import jinja2
 
 from rankview.evaluation import NO_RELEVANT_WORDS, Result, RunDetails, SplitResult
 from rankview.records.checks import describe_finding
 from rankview.report import _plots
+
+_DRAWING = threading.Lock()  # Matplotlib's style belongs to the whole process.
 
 
 def render(result: Result) -> str:
@@ -17,6 +20,8 @@ def render(result: Result) -> str:
         raise ValueError("A page needs the details of the run, and this result has none.")
     # Slices, the data's shape and the worst lists are shown for the first split alone.
     first_name, first = next(iter(assessment.splits.items()))
+    with _DRAWING:
+        plots = _draw_plots(result, details, first_name)
     return _template("run.html").render(
         title="Rankview report",
         result=result,
@@ -30,7 +35,7 @@ def render(result: Result) -> str:
         is_corrected=assessment.is_corrected,
         rule=NO_RELEVANT_WORDS[assessment.no_relevant],
         findings=[describe_finding(finding) for finding in details.findings],
-        plots=_draw_plots(result, details, first_name),
+        plots=plots,
     )
 
 
@@ -46,6 +51,13 @@ def render_comparison(
         summary=summary,
         is_corrected=result.corrected is not None,
         is_worse=result.deciding.baselines["previous_model"].lead.value < 0,
+    )
+
+
+def render_tuning(summary: str, settings: str, trials: Sequence[Sequence[str]], method: str) -> str:
+    """Returns the page of a search. The first row of `trials` is their head."""
+    return _template("tuning.html").render(
+        title="Rankview tuning", summary=summary, settings=settings, trials=trials, method=method
     )
 
 

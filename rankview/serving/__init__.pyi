@@ -1,19 +1,27 @@
 from ._inputs import lists_to_score as lists_to_score
 from ._labelled import LabelledLists as LabelledLists, labelled_lists as labelled_lists
-from ._model import Model as Model, load_model as load_model
+from ._model import (
+    AnyModel as AnyModel,
+    Model as Model,
+    load_model as load_model,
+    version_of as version_of,
+)
 from ._score_files import write_scores as write_scores
 from ._scoring import (
     reason_columns as reason_columns,
     score as score,
     scored_lists as scored_lists,
+    scores_of_rows as scores_of_rows,
 )
 from ._tf_serving import rest_body as rest_body
 from ._verifying import verify as verify
 from ._versions import (
     BLESSED_MARK as BLESSED_MARK,
     CANDIDATE_FOLDER as CANDIDATE_FOLDER,
+    Version as Version,
     config_of as config_of,
     find_model as find_model,
+    is_version as is_version,
     measured_model as measured_model,
     newest_version as newest_version,
     open_ranker as open_ranker,

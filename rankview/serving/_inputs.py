@@ -1,7 +1,6 @@
 """Opens a user's lists for scoring, in any input format."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +10,6 @@ from rankview import storage, tables
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, UsageError, first_few, plural
-from rankview.exports import SIGNALS_PATH
 from rankview.features import Feature, FeatureConfig, unused_name
 from rankview.records import (
     BatchDecoder,
@@ -23,7 +21,7 @@ from rankview.records import (
     sized_batches,
 )
 from rankview.records.checks import scan_records, with_key_names
-from rankview.serving._versions import config_of
+from rankview.serving._versions import Version
 
 StoredTypes = dict[tuple[str, bool], str]  # By a feature's name, and whether it is in the context.
 
@@ -38,25 +36,25 @@ class ListsToScore(NamedTuple):
 @contextlib.contextmanager
 def lists_to_score(
     data: Any,
-    version: str,
+    version: Version,
     *,
     on_rows: Callable[[np.ndarray], object] | None = None,
     **columns: Any,
 ) -> Iterator[ListsToScore]:
-    """Opens tables or record files for the model in a version's folder.
+    """Opens tables or record files for a model.
 
     For tables, `on_rows` is told the number of each row's list, batch by batch.
     """
-    trained = config_of(version)
-    files = [] if tables.is_in_memory(data) else storage.find_files(data)
-    if files and not tables.are_tables(files):
+    trained = version.config
+    files = storage.find_files(tables.as_paths(data))
+    if not tables.are_tables(files):
         yield _open_records(files, trained, columns)
         return
 
     query_id, document_id = ids_of_tables(trained)
     config = with_ids(trained, query_id, document_id)
     columns |= {"judgments": None, "unjudged": None}  # Scoring needs no labels.
-    sources, options = tables.sources_of(files or data, config=config, is_scoring=True, **columns)
+    sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
     reader = tables.TableReader(options)
     with tables.grouped_lists(sources, reader, on_rows) as lists:
         _note_blank_cells(reader.filled, config, version)
@@ -139,14 +137,14 @@ def with_ids(
     return FeatureConfig(context, examples, list_size=None)
 
 
-def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, version: str) -> None:
+def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, version: Version) -> None:
     """Warns of blanks in features that were complete in training."""
     whole_numbers = [
         repr(feature.name)
         for feature, _ in config.placed()
         if feature.name in counts and feature.dtype == "int64" and feature.role == "numeric"
     ]
-    if whole_numbers and _is_from_first_release(version):
+    if whole_numbers and version.is_from_first_release:
         raise DataError(
             f"There are blank cells in {first_few(whole_numbers)}, and a model from version 0.1 "
             "cannot score a missing whole number. Fill them in, or run the training again."
@@ -155,7 +153,3 @@ def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, version:
         cells = plural(sum(counts.values()), "blank cell")
         by_feature = first_few(f"{count:,} in {name!r}" for name, count in counts.items())
         log.warning("%s scored as missing, though training saw none: %s.", cells, by_feature)
-
-
-def _is_from_first_release(version: str) -> bool:
-    return not storage.exists(os.path.join(version, SIGNALS_PATH))

@@ -25,14 +25,14 @@ class LabelledLists(NamedTuple):
 @contextlib.contextmanager
 def labelled_lists(data: Any, trained: FeatureConfig, **columns: Any) -> Iterator[LabelledLists]:
     """Opens tables or record files for a model that was trained on a config."""
-    files = [] if tables.is_in_memory(data) else storage.find_files(data)
-    if files and not tables.are_tables(files):
+    files = storage.find_files(tables.as_paths(data))
+    if not tables.are_tables(files):
         yield _open_records(files, trained, columns)
         return
 
     config = _with_measuring_features(with_ids(trained, *ids_of_tables(trained)), trained)
     config = _with_label_type(config, "float32")
-    sources, options = tables.sources_of(files or data, config=config, is_scoring=True, **columns)
+    sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
     reader = tables.TableReader(options)
     with tables.grouped_lists(sources, reader) as lists:
         present = {name for name, typer in reader.typers.items() if typer.present}

@@ -1,16 +1,19 @@
 """A model in the user's own process, for one request at a time."""
 
+import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 from rankview import storage
-from rankview.errors import DataError
+from rankview._summary import summary_html
+from rankview.errors import DataError, UsageError
+from rankview.features import outline
 from rankview.model import FittedModel
 from rankview.records import made_up_list
 from rankview.serving._request import RequestReader, Row
-from rankview.serving._versions import find_model, open_ranker
+from rankview.serving._versions import Version, find_model, open_ranker
 
 if TYPE_CHECKING:
     from rankview.evaluation import Ranker
@@ -35,8 +38,18 @@ class Model:
         self._ranker = open_ranker(path)
         self._get_ready()
 
+    def __repr__(self) -> str:
+        return f"<Model: {self._title()}>"
+
+    def _repr_html_(self) -> str:
+        return summary_html(f"A model: {self._title()}", outline(self.config))
+
+    def _title(self) -> str:
+        return f"{self._ranker.learner.get('name', 'network')}, from {self.path}"
+
     def _get_ready(self) -> None:
         self.config = self._ranker.config
+        self._version = Version(self.path, self._ranker)
         self._reader = ready_for_requests(self._ranker)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,6 +74,30 @@ class Model:
             return np.zeros(0, np.float32)
         shared = {} if context is None else _as_row(context, "The context")
         return self._ranker.scores(self._reader.read(rows, shared))
+
+
+class Fitted(Protocol):
+    """A `rankview.Ranker`, as far as this package knows it."""
+
+    @property
+    def model_(self) -> Model: ...
+
+
+AnyModel: TypeAlias = storage.Path | Model | Fitted
+
+
+def version_of(model: AnyModel) -> Version:
+    """Returns the version that a folder, a loaded model or a fitted `Ranker` stands for."""
+    if isinstance(model, str | os.PathLike):
+        return Version(find_model(model))
+    if isinstance(model, Model):
+        return model._version
+    if not hasattr(type(model), "model_"):
+        raise UsageError(
+            "A model is a folder, or what run, load_model or Ranker.fit returns, not a "
+            f"{type(model).__name__}."
+        )
+    return model.model_._version
 
 
 def ready_for_requests(ranker: "Ranker") -> RequestReader:

@@ -1,12 +1,15 @@
 """Scores a user's files or tables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from rankview import _progress, storage, tables
+from rankview._keywords import checks_keywords
 from rankview._progress import log
+from rankview.column_options import ColumnKeywords, Table
 from rankview.errors import plural
 from rankview.evaluation import Ranker, ScoredList, name_scores
 from rankview.features import unused_name
@@ -14,11 +17,22 @@ from rankview.records import ListBatch
 from rankview.serving._drift import DriftWatch
 from rankview.serving._explaining import explain, explained_names
 from rankview.serving._inputs import lists_to_score
+from rankview.serving._model import AnyModel, version_of
 from rankview.serving._score_files import COLUMNS
-from rankview.serving._versions import config_of, find_model, open_ranker, profile_of_model
+from rankview.serving._versions import Version
+
+if TYPE_CHECKING:
+    import pandas
 
 
-def score(data: Any, model: storage.Path, *, explain: bool = False, **columns: Any) -> Any:
+@checks_keywords(ColumnKeywords)
+def score(
+    data: storage.Paths | Table,
+    model: AnyModel,
+    *,
+    explain: bool = False,
+    **columns: Unpack[ColumnKeywords],
+) -> "pandas.DataFrame":
     """Returns a DataFrame of `query_id`, `doc_id` and `score`, with a row for each document.
 
     For data in memory the rows, and a DataFrame's index, are those of the input. For files they
@@ -26,15 +40,17 @@ def score(data: Any, model: storage.Path, *, explain: bool = False, **columns: A
 
     Args:
       data: Whatever `convert` takes, or record files. It needs no labels.
-      model: A run's folder, or the folder of one version.
+      model: A run's folder, the folder of one version, or what `run`, `load_model` or
+        `Ranker.fit` returns.
       explain: Add the column `base` and one for each feature, which add up to the score.
       **columns: `query`, `doc_id`, `transposed`, `columns`, `delimiter`, `encoding` and `sheet`.
     """
     import pandas as pd
 
+    version = version_of(model)
     list_of_row: list[np.ndarray] = []
     lists = list(
-        scored_lists(data, model, explained=explain, on_rows=list_of_row.append, **columns)
+        scored_lists(data, version, explained=explain, on_rows=list_of_row.append, **columns)
     )
     rows = [
         (scored.query, document, value)
@@ -44,34 +60,45 @@ def score(data: Any, model: storage.Path, *, explain: bool = False, **columns: A
     frame = pd.DataFrame(rows, columns=COLUMNS)
     if explain and lists:
         reasons = np.concatenate([np.asarray(scored.reasons) for scored in lists])
-        frame = frame.join(pd.DataFrame(reasons, columns=reason_columns(model)))
+        frame = frame.join(pd.DataFrame(reasons, columns=reason_columns(version)))
     if tables.is_in_memory(data):
-        # Grouping kept the order of each list's rows, so this is the input row of each score.
-        frame.index = np.argsort(np.concatenate(list_of_row), kind="stable")
+        frame.index = _input_rows(list_of_row)
         frame = frame.sort_index()
         frame.index = getattr(data, "index", frame.index)
     return frame
 
 
-def reason_columns(model: storage.Path) -> list[str]:
+def scores_of_rows(paths: list[str], version: Version, **columns: Any) -> np.ndarray:
+    """Returns the scores alone: in the order of a table's rows, and for records list by list."""
+    list_of_row: list[np.ndarray] = []
+    lists = scored_lists(paths, version, on_rows=list_of_row.append, **columns)
+    scores = np.concatenate([np.asarray(scored.scores, np.float32) for scored in lists])
+    if list_of_row:
+        scores[_input_rows(list_of_row)] = scores.copy()
+    return scores
+
+
+def _input_rows(list_of_row: list[np.ndarray]) -> np.ndarray:
+    """Returns the input row of each score. Grouping has kept the order of each list's rows."""
+    return np.argsort(np.concatenate(list_of_row), kind="stable")
+
+
+def reason_columns(version: Version) -> list[str]:
     """Returns the titles of the columns that explaining adds, made distinct from the others."""
-    names = explained_names(config_of(find_model(model)))
+    names = explained_names(version.config)
     titles = [unused_name(name, [*COLUMNS, *names]) if name in COLUMNS else name for name in names]
     return [unused_name("base", titles), *titles]
 
 
 def scored_lists(
     data: Any,
-    model: storage.Path,
-    ranker: Ranker | None = None,
+    version: Version,
     *,
     explained: bool = False,
     **options: Any,
 ) -> Iterator[ScoredList]:
-    """Yields each list with its scores. `ranker` is the model, if it is loaded already."""
-    version = find_model(model)
-    profile = profile_of_model(version)
-    watch = DriftWatch(profile) if profile else None
+    """Yields each list with its scores."""
+    watch = DriftWatch(version.profile) if version.profile else None
     first_number = 1
     blank_ids = 0
     with (
@@ -79,8 +106,8 @@ def scored_lists(
         _progress.bar("Scoring", unit=" lists") as bar,
     ):
         for batch in lists.batches:
-            ranker = ranker or open_ranker(version)  # Only now, so that bad input fails at once.
-            for scored in _score_batch(ranker, batch, first_number, explained):
+            # The model loads only now, so that bad input fails at once.
+            for scored in _score_batch(version.ranker, batch, first_number, explained):
                 blank_ids += scored.documents.count("")
                 yield scored
             if watch:

@@ -6,12 +6,12 @@ from typing import Any
 
 from rankview import storage
 from rankview.serving._inputs import lists_to_score
-from rankview.serving._versions import find_model
+from rankview.serving._model import version_of
 
 
 def rest_body(data: Any, model: storage.Path, count: int, **options: Any) -> dict[str, Any]:
     """Returns a body for `:predict`, in its columnar form, for the first `count` lists."""
-    with lists_to_score(data, find_model(model), **options) as lists:
+    with lists_to_score(data, version_of(model), **options) as lists:
         records = itertools.islice(lists.records, count)
         examples = [{"b64": base64.b64encode(record).decode()} for record in records]
     return {"signature_name": "serving_default", "inputs": {"examples": examples}}

@@ -3,9 +3,12 @@
 import dataclasses
 from typing import Any
 
+from typing_extensions import Unpack
+
 from rankview import storage, tables
+from rankview._keywords import checks_keywords
 from rankview._progress import log
-from rankview.column_options import ColumnOptions
+from rankview.column_options import ColumnKeywords, ColumnOptions
 from rankview.errors import DataError, first_few
 from rankview.features import FeatureConfig, with_inputs_of
 from rankview.records.checks import Finding
@@ -13,6 +16,7 @@ from rankview.records.checks import Finding
 _REMEDY = "That is unlike the model's training data. Mend the data or, if it is right, train again."
 
 
+@checks_keywords(ColumnKeywords)
 def verify(
     paths: storage.Paths,
     config: FeatureConfig | storage.Path | None = None,
@@ -20,7 +24,7 @@ def verify(
     eval_paths: storage.Paths = (),
     salvage: storage.Path | None = None,
     model: storage.Path | None = None,
-    **columns: Any,
+    **columns: Unpack[ColumnKeywords],
 ) -> dict[str, Any]:
     """Checks records or tables, and returns `{"ok", "files", "records", "documents", "findings"}`.
 
@@ -42,7 +46,7 @@ def verify(
     from rankview.serving._versions import config_of, find_model
 
     version = find_model(model)
-    options = ColumnOptions(**columns)
+    options = ColumnOptions.of(columns)
     lenient = _with_optional_inputs(config_of(version))
     is_read_as_by_model = config is None and not options.given("role")
     if is_read_as_by_model:

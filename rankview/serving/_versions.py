@@ -1,5 +1,6 @@
 """Finds a trained model's folder, and opens the model in it."""
 
+import functools
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -7,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rankview import storage
 from rankview.errors import DataError
-from rankview.exports import BEFORE_REFIT_PATH, CONFIG_PATH, MODEL_PATH, PROFILE_PATH
+from rankview.exports import BEFORE_REFIT_PATH, CONFIG_PATH, MODEL_PATH, PROFILE_PATH, SIGNALS_PATH
 from rankview.features import FeatureConfig
-from rankview.model import read_model
+from rankview.model import FittedModel, read_model
 
 if TYPE_CHECKING:
     from rankview.evaluation import Profile, Ranker
@@ -36,14 +37,18 @@ def newest_version(serving_folder: str) -> str | None:
     return next(whole_versions(serving_folder), None)
 
 
+def is_version(folder: storage.Path) -> bool:
+    return storage.exists(os.path.join(folder, CONFIG_PATH))
+
+
 def find_served(path: storage.Path) -> str:
     """Returns a version's folder: the path itself, or the newest in a run or serving folder."""
     path = os.fspath(path)
     for folder in (path, newest_version(os.path.join(path, "serving")), newest_version(path)):
-        if folder and storage.exists(os.path.join(folder, CONFIG_PATH)):
+        if folder and is_version(folder):
             return folder
     candidate = os.path.join(path, CANDIDATE_FOLDER)
-    if storage.exists(os.path.join(candidate, CONFIG_PATH)):
+    if is_version(candidate):
         raise DataError(f"{path}: no model was pushed here. To use the last one, name {candidate}.")
     raise DataError(
         f"{path}: there is no Rankview model here. Name the --out folder of a run that pushed one, "
@@ -90,7 +95,7 @@ def measured_model(version: str) -> str:
     One that was refitted has learned those, so the model from before is measured in its place.
     """
     before_refit = os.path.join(version, BEFORE_REFIT_PATH)
-    return before_refit if storage.exists(os.path.join(before_refit, CONFIG_PATH)) else version
+    return before_refit if is_version(before_refit) else version
 
 
 def open_ranker(version: str) -> "Ranker":
@@ -101,3 +106,36 @@ def open_ranker(version: str) -> "Ranker":
     from rankview.serving._saved_model import SavedModelRanker
 
     return SavedModelRanker(version, config_of(version))
+
+
+class Version:
+    """The model in a version's folder. Each part of it is read when it is first needed."""
+
+    def __init__(self, path: str, ranker: "Ranker | None" = None) -> None:
+        self.path = path
+        self._ranker = ranker
+
+    @property
+    def ranker(self) -> "Ranker":
+        if self._ranker is None:
+            self._ranker = open_ranker(self.path)
+        return self._ranker
+
+    @functools.cached_property
+    def config(self) -> FeatureConfig:
+        return self._ranker.config if self._ranker else config_of(self.path)
+
+    @functools.cached_property
+    def profile(self) -> "Profile | None":
+        return profile_of_model(self.path)
+
+    @functools.cached_property
+    def is_from_first_release(self) -> bool:
+        if isinstance(self._ranker, FittedModel):
+            return False
+        return not storage.exists(os.path.join(self.path, SIGNALS_PATH))
+
+    def read_whole(self) -> "Version":
+        """Reads all parts now, so that the folder may go."""
+        _ = self.ranker, self.config, self.profile, self.is_from_first_release
+        return self

@@ -44,6 +44,8 @@ from ._settings import (
     encode_training_settings as encode_training_settings,
 )
 from ._splitting import (
+    assign_splits as assign_splits,
+    find_time_cuts as find_time_cuts,
     query_config as query_config,
     query_keys as query_keys,
     splitting_config as splitting_config,

@@ -41,6 +41,10 @@ class Reading:
     def lists_in(self, files: list[str]) -> ListStore:
         return ListStore(files, self._signals, self._shard, self.examination, self._keep_unclicked)
 
+    def all_lists_in(self, files: list[str]) -> ListStore:
+        """Keeps the lists without a click too, so that each record has its list."""
+        return ListStore(files, self._signals, self._shard, self.examination)
+
     def measure_by(self, evaluation: Evaluation) -> Measure:
         """Returns the deciding metric, corrected for position if the data is a click log."""
 

@@ -7,11 +7,10 @@ import pathlib
 from collections.abc import Mapping
 
 import rankview
-from rankview import storage
+from rankview import storage, tables
 from rankview._threads import ordered_map
 from rankview.column_options import ColumnOptions
 from rankview.storage import find_files
-from rankview.tables import side_files
 
 _CODE_SUFFIXES = (".py", ".so", ".html")
 
@@ -33,9 +32,15 @@ def code_digest() -> str:
 def fingerprint(groups: Mapping[str, list[str]]) -> str:
     """Returns a hash that changes whenever one of the files does, or one of their side files."""
     files = all_files(groups)
-    files += [side for path in files for side in side_files(path).values()]
-    contents = list(ordered_map(storage.content_key, files))
+    files += [side for path in files for side in tables.side_files(path).values()]
+    contents = list(ordered_map(_content_key, files))
     return digest(groups, [storage.absolute(path) for path in files], contents)
+
+
+def _content_key(path: str) -> str:
+    if isinstance(path, storage.HeldTable):
+        return tables.content_key(path)
+    return storage.content_key(path)
 
 
 def all_files(groups: Mapping[str, list[str]]) -> list[str]:

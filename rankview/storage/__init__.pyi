@@ -10,6 +10,8 @@ from ._inputs import (
     why_no_match as why_no_match,
 )
 from ._paths import (
+    STDIN as STDIN,
+    HeldTable as HeldTable,
     Path as Path,
     Paths as Paths,
     as_list as as_list,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
-from rankview.storage._paths import Paths, as_list
+from rankview.storage._paths import HeldTable, Paths, as_list
 from rankview.storage._reading import exists, globbed, is_folder, names_in
 from rankview.storage._streams import is_stream
 from rankview.storage._writing import UNFINISHED
@@ -60,6 +60,8 @@ def matching_files(pattern: str, skipped: list[str] | None = None) -> list[str]:
     """
     if skipped is None:
         skipped = []
+    if isinstance(pattern, HeldTable):
+        return [pattern]
     if is_stream(pattern):
         raise UsageError(f"{pattern} can be read only once. Save it to a file, and name that.")
     if not exists(pattern):

@@ -3,11 +3,31 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 
 STDIN = "<stdin>"  # What messages call the path "-".
+
+
+class HeldTable(str):
+    """Stands for a table in memory where a path is expected. Its text is its name in messages.
+
+    Attributes:
+      extra_columns: Arrays that were given beside the table, by the name of their column.
+    """
+
+    data: Any
+    extra_columns: dict[str, Any]
+
+    def __new__(
+        cls, name: str, data: Any = None, extra_columns: dict[str, Any] | None = None
+    ) -> "HeldTable":
+        held = super().__new__(cls, name)
+        held.data = data
+        held.extra_columns = extra_columns or {}
+        return held
 
 
 def is_remote(path: Path) -> bool:

@@ -6,7 +6,7 @@ import io
 import os
 
 from rankview.storage import _stores
-from rankview.storage._paths import Path, failing_as, is_remote
+from rankview.storage._paths import HeldTable, Path, failing_as, is_remote
 from rankview.storage._streams import on_disk
 
 _HASHED_BYTES = 2**20  # At once.
@@ -64,8 +64,8 @@ def content_key(path: str) -> str:
 def absolute(path: Path) -> str:
     """Returns a name for the path that holds from any working folder."""
     path = os.fspath(path)
-    if is_remote(path):
-        return path
+    if is_remote(path) or isinstance(path, HeldTable):
+        return str(path)
     return os.path.abspath(on_disk(path))
 
 

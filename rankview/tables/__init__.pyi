@@ -10,8 +10,20 @@ from ._readback import read_dataframe as read_dataframe
 from .columns._declared import declared_columns as declared_columns
 from .columns._reading import TableReader as TableReader
 from .formats._detection import are_elwc as are_elwc, are_tables as are_tables
-from .formats._in_memory import is_in_memory as is_in_memory
-from .formats._opening import open_sources as open_sources, sources_of as sources_of
+from .formats._in_memory import (
+    as_paths as as_paths,
+    column_names as column_names,
+    column_values as column_values,
+    content_key as content_key,
+    is_in_memory as is_in_memory,
+    row_count as row_count,
+    without_columns as without_columns,
+)
+from .formats._opening import (
+    open_sources as open_sources,
+    options_for as options_for,
+    sources_of as sources_of,
+)
 from .formats._paths import query_prefixes as query_prefixes, side_files as side_files
 from .formats._trec import as_trec_id as as_trec_id, as_trec_ids as as_trec_ids
 from .joins._judgments import read_judgments_alone as read_judgments_alone

@@ -7,8 +7,11 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from typing_extensions import Unpack
+
 from rankview import storage
-from rankview.column_options import ColumnOptions
+from rankview._keywords import checks_keywords
+from rankview.column_options import ColumnKeywords, ColumnOptions
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import file_compression
@@ -75,8 +78,12 @@ def verify(
     return result | {"findings": findings, "files": len(files)}
 
 
+@checks_keywords(ColumnKeywords)
 def inspect(
-    paths: storage.Paths, *, write_features: storage.Path | None = None, **columns: Any
+    paths: storage.Paths,
+    *,
+    write_features: storage.Path | None = None,
+    **columns: Unpack[ColumnKeywords],
 ) -> dict[str, Any]:
     """Describes records or tables as plain data: files, counts, list sizes, labels and features.
 
@@ -84,7 +91,7 @@ def inspect(
     `verify`.
     """
     files = find_files(paths)
-    options = ColumnOptions(**columns)
+    options = ColumnOptions.of(columns)
     with as_records({"lists": files}, options) as records:
         record_options = _options_for(records, options)
         if not records.config:

@@ -9,11 +9,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from rankview import _progress, storage
+from rankview._keywords import checks_keywords
 from rankview._progress import log
+from rankview._summary import summary_html
+from rankview.column_options import ColumnKeywords
 from rankview.errors import DataError, first_few, plural
-from rankview.features import FeatureConfig, as_config, with_setting
+from rankview.features import FeatureConfig, as_config, outline, with_setting
 from rankview.records import OnRead, check_shares
 from rankview.storage import CONFIG_FILE, SHARD_PREFIX
 from rankview.tables.columns._declared import context_columns
@@ -32,7 +36,7 @@ from rankview.tables.text_models._loading import require_text_extra
 OnRows = Callable[[np.ndarray], object]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class Conversion:
     """What `convert` wrote.
 
@@ -48,7 +52,18 @@ class Conversion:
     lists: dict[str, int]
     documents: dict[str, int]
 
+    def __repr__(self) -> str:
+        return f"<Conversion: {self._size()}>"
 
+    def _repr_html_(self) -> str:
+        return summary_html(f"Converted {self._size()}.", outline(self.config))
+
+    def _size(self) -> str:
+        documents = plural(sum(self.documents.values()), "document")
+        return f"{documents} in {plural(sum(self.lists.values()), 'list')}"
+
+
+@checks_keywords(ColumnKeywords)
 def convert(
     data: Any,
     out: storage.Path,
@@ -57,7 +72,7 @@ def convert(
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
-    **columns: Any,
+    **columns: Unpack[ColumnKeywords],
 ) -> Conversion:
     """Groups rows by query and writes ELWC shards and `features.yaml` into the folder `out`.
 

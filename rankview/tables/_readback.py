@@ -1,7 +1,7 @@
 """Reads record files back as a table."""
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +20,16 @@ _TEXT_TYPES = {
     pa.large_list(pa.large_binary()): pa.large_list(pa.large_string()),
 }
 
+if TYPE_CHECKING:
+    import pandas
+
 
 def read_dataframe(
     paths: storage.Paths,
     config: FeatureConfig | storage.Path | None = None,
     *,
     transposed: bool = False,
-) -> Any:
+) -> "pandas.DataFrame":
     """Reads records of any kind as a pandas DataFrame: a row a document, the context repeated.
 
     With a config, defaults are filled in and a packed vector becomes its columns again. Without

@@ -76,19 +76,21 @@ def assess(
     return assessment, list_metrics
 
 
-def assess_pair(
+def assess_lists(
     read_batches: Callable[[], Iterable[ListBatch]],
     ranker: Ranker,
-    previous_scores: np.ndarray,
+    previous_scores: np.ndarray | None,
     examination: Examination | None,
     evaluation: Evaluation,
 ) -> SplitResult:
-    """Measures a model beside the scores that another one gave to the same documents."""
+    """Measures a model beside any scores that another one gave to the same documents."""
     tally = Tally(evaluation)
     start = 0
     for batch in read_batches():
         end = start + len(batch.labels)
-        scores = {"model": ranker.scores(batch), "previous_model": previous_scores[start:end]}
+        scores = {"model": ranker.scores(batch)}
+        if previous_scores is not None:
+            scores["previous_model"] = previous_scores[start:end]
         boosts = examination.boosts(batch) if examination else None
         tally.add(batch, scores | baseline_scores(batch, best_feature=None), boosts)
         start = end

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from typing_extensions import Unpack
+
 from rankview import storage
-from rankview.column_options import ColumnOptions
+from rankview._keywords import checks_keywords
+from rankview.column_options import ColumnOptions, Table, TableKeywords
 from rankview.evaluation.metrics import _metrics
 from rankview.evaluation.metrics._judged_runs import Judgments, RunSettings
 from rankview.evaluation.metrics._run_results import RunFigures, RunsResult
@@ -13,9 +16,10 @@ from rankview.storage import find_files
 USUAL_METRICS = ("ndcg@10", "mrr", "map", "precision@10", "recall@100")
 
 
+@checks_keywords(TableKeywords)
 def evaluate_runs(
     runs: storage.Paths,
-    judgments: storage.Path,
+    judgments: storage.Path | Table,
     *,
     metrics: str | Sequence[str] = USUAL_METRICS,
     convention: str = "rankview",
@@ -25,7 +29,7 @@ def evaluate_runs(
     per_query: bool = False,
     all_queries: bool = False,
     drop_self_hits: bool = False,
-    **columns: Any,
+    **columns: Unpack[TableKeywords],
 ) -> dict[str, Any]:
     """Returns `{"convention", "runs"}`. Each run after the first has its `leads` over that one.
 
@@ -50,7 +54,7 @@ def evaluate_runs(
         all_queries=all_queries,
         drop_self_hits=drop_self_hits,
     )
-    options = ColumnOptions(judgments=judgments, **columns)  # type: ignore[arg-type]
+    options = ColumnOptions.of({"judgments": judgments, **columns})
     return measure_runs(runs, options, settings, per_query=per_query).to_json()
 
 

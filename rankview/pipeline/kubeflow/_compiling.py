@@ -14,6 +14,7 @@ from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config, to_yaml
 from rankview.pipeline.local._engines import require
 from rankview.steps import ConfigAtPath, encode_settings
+from rankview.tables import as_paths
 
 TARGETS = ("kfp", "vertex", "kfp-v1")
 # Linux allows an argument 128 KiB. Argo puts a whole step, with all its arguments, into one.
@@ -178,14 +179,16 @@ def _check_paths(train: storage.Paths, root: str, options: dict[str, Any]) -> No
     import_options = options.get("import_options") or {}
     side_tables = {name: path for name, path in import_options.items() if name in SIDE_TABLES}
     paths = [
-        *storage.as_list(train),
-        *storage.as_list(options.get("eval", ())),
-        *storage.as_list(options.get("test", ())),
+        *as_paths(train, "train"),
+        *as_paths(options.get("eval"), "eval"),
+        *as_paths(options.get("test"), "test"),
         root,
         *storage.as_list(options.get("serving_dir") or ()),
         *storage.as_list(ColumnOptions(**side_tables).side_tables.values()),
     ]
     for path in paths:
+        if isinstance(path, storage.HeldTable):
+            raise UsageError(f"A cluster cannot see {path} in memory. Save it, and give its URI.")
         if not storage.is_remote(path) and not os.path.isabs(path):
             raise UsageError(
                 f"{path} is relative, and a cluster has no such folder. "

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from rankview import _progress, releases, steps, storage
+from rankview._caller import as_command
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Result, Versions
@@ -41,7 +42,8 @@ def _in_a_pod() -> Iterator[None]:
     """Logs our notes, and ends the pod with the message of an error that the user can put right."""
     _progress.log.setLevel(logging.INFO)
     try:
-        yield
+        with as_command():
+            yield
     except (RankviewError, OSError) as error:
         raise SystemExit(f"error: {error}") from None
 

@@ -18,6 +18,7 @@ _REMEDIES = {
     "tensorflow": f"TensorFlow. {_INSTALL_IN_FULL}",
     "lightgbm": f"LightGBM. {_INSTALL_IN_FULL}",
     "tfx": 'TFX. Install Rankview with its extra "tfx"',
+    "optuna": 'Optuna. Install Rankview with its extra "tune"',
     "kfp": 'the Kubeflow SDK. Install Rankview with its extra "kfp"',
 }
 
@@ -87,3 +88,11 @@ def require(package: str, purpose: str) -> None:
     """Raises an error that says how to install a package, unless it is installed."""
     if importlib.util.find_spec(package) is None:
         raise UsageError(f"{purpose} needs {_REMEDIES[package]}.")
+
+
+def require_learner(training: Training) -> None:
+    """Asks for what a learner needs if it writes no SavedModel. Trees do without TensorFlow."""
+    if training.learner == "trees":
+        require("lightgbm", "Training trees")
+    else:
+        require("tensorflow", "Training a network")

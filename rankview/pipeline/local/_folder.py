@@ -6,11 +6,13 @@ import glob
 import os
 from collections.abc import Iterator
 
-from rankview import _progress, storage
+from rankview import storage
+from rankview._noise import noise_to
 from rankview._progress import log
 from rankview.errors import DataError
 from rankview.features import FeatureConfig, natural_order
 from rankview.serving import BLESSED_MARK, CANDIDATE_FOLDER, config_of
+from rankview.settings import SETTINGS_FILE
 from rankview.steps import (
     LISTS_FILE,
     METRICS_FILE,
@@ -23,6 +25,7 @@ from rankview.steps import (
 from rankview.storage import CONFIG_FILE
 
 LOG_FILE = "rankview.log"
+_OTHER_SETTINGS_FILE = "settings-latest.yaml"
 _CANDIDATE_MARK = "assets.extra/CANDIDATE"
 _RESULTS = (METRICS_FILE, REPORT_FILE, LISTS_FILE, "serving", "reports", "pipeline", "tensorboard")
 
@@ -77,7 +80,7 @@ class RunFolder:
     @contextlib.contextmanager
     def noise_to_log(self) -> Iterator[None]:
         """Sends what the frameworks print to the folder's log."""
-        with storage.appending(self.file(LOG_FILE)) as local_log, _progress.noise_to(local_log):
+        with storage.appending(self.file(LOG_FILE)) as local_log, noise_to(local_log):
             yield
 
     def link_logs(self, logs: str) -> None:
@@ -92,7 +95,7 @@ class RunFolder:
         os.symlink(os.path.relpath(logs, self.path), link)
 
     def keep_report(self, version: str, source: str) -> None:
-        """Copies the report, metrics and config of a pushed version to `reports/VERSION`, once."""
+        """Copies the report, config and settings of a version to `reports/VERSION`, once."""
         target = os.path.join(self.reports, os.path.basename(version))
         if storage.is_whole(target):
             return
@@ -100,6 +103,10 @@ class RunFolder:
             for name in (METRICS_FILE, REPORT_FILE):
                 content = storage.read_bytes(os.path.join(source, name))
                 storage.write_bytes(os.path.join(temporary, name), content)
+            settings = os.path.join(self.work if source == self.path else source, SETTINGS_FILE)
+            if storage.exists(settings):
+                content = storage.read_bytes(settings)
+                storage.write_bytes(os.path.join(temporary, SETTINGS_FILE), content)
             write_list_metrics(read_list_metrics(source), temporary)
             config_of(version).save(os.path.join(temporary, CONFIG_FILE))
 
@@ -134,11 +141,7 @@ class RunFolder:
         """Returns the path of the folder's config, unless it is absent or as a run wrote it."""
         if not storage.exists(self.config):
             return None
-        if not storage.exists(self.config_as_written):
-            return self.config
-        if storage.read_bytes(self.config_as_written) != storage.read_bytes(self.config):
-            return self.config
-        return None
+        return None if _have_same_content(self.config, self.config_as_written) else self.config
 
     def save_config(self, config: FeatureConfig, source: str | None) -> None:
         """Writes the config into the folder, unless that very file is its `source`.
@@ -152,6 +155,17 @@ class RunFolder:
             self._set_edited_config_aside()
         config.save(self.config_as_written, overwrite=True)
         config.save(self.config, overwrite=True)
+
+    def save_settings(self, text: str) -> str:
+        """Writes `settings.yaml`, and returns its path. Ours goes beside a user's own."""
+        as_written = os.path.join(self.work, SETTINGS_FILE)
+        path = self.file(SETTINGS_FILE)
+        if storage.exists(path) and not _have_same_content(path, as_written):
+            path = self.file(_OTHER_SETTINGS_FILE)
+            log.info("Your %s stays as it is. The new settings are in %s.", SETTINGS_FILE, path)
+        storage.write_text(path, text)
+        storage.write_text(as_written, text)
+        return path
 
     def _keep_config_of_earlier_release(self) -> None:
         """Keeps the config of the last figures, if they are from before `measured_config` was."""
@@ -172,3 +186,7 @@ class RunFolder:
             number += 1
         storage.write_bytes(kept, storage.read_bytes(self.config), overwrite=False)
         log.info("Your edited %s is now %s.", CONFIG_FILE, kept)
+
+
+def _have_same_content(path: str, other: str) -> bool:
+    return storage.exists(other) and storage.read_bytes(path) == storage.read_bytes(other)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rankview import storage
-from rankview._progress import log
+from rankview._progress import filtering_notes, log
 from rankview.records.checks import Finding
 
 _FILE = ".warnings.json"
@@ -35,11 +35,8 @@ class KeptWarnings:
             self._given[message] = None
             return is_new
 
-        log.addFilter(collect)
-        try:
+        with filtering_notes(collect):
             yield messages
-        finally:
-            log.removeFilter(collect)
 
     def repeat_from(self, folder: str) -> None:
         """Gives those of an output's warnings that this run has not given yet."""

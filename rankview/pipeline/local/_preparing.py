@@ -6,9 +6,11 @@ import gc
 import os
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from rankview import learners, storage
 from rankview._progress import log
+from rankview._threads import SharedContext
 from rankview.column_options import ColumnOptions
 from rankview.errors import first_few
 from rankview.evaluation import Evaluation
@@ -16,7 +18,7 @@ from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
-from rankview.pipeline.local._window import Window, merge_spans
+from rankview.pipeline.local._window import Groups, Window, merge_spans
 from rankview.records.checks import describe_finding
 from rankview.steps import require_something_to_learn, trainable_config
 from rankview.storage import config_beside
@@ -44,6 +46,20 @@ def apply_config(
     else:
         log.info("Using %s.", config_file)
     return options.under(as_config(config_file)), config_file
+
+
+def inputs_as_keywords(
+    paths: Groups, features: FeatureConfig | storage.Path | None, folder: RunFolder
+) -> dict[str, Any]:
+    """Returns the data and the config for a settings file, which cannot name a table in memory."""
+    keywords: dict[str, Any] = {}
+    for group, patterns in paths.items():
+        if patterns and not any(isinstance(path, storage.HeldTable) for path in patterns):
+            keywords[group] = ["-" if path == storage.STDIN else path for path in patterns]
+    if features:
+        config_file = folder.config if isinstance(features, FeatureConfig) else features
+        keywords["features"] = os.fspath(config_file)
+    return keywords
 
 
 def finalize_config(
@@ -88,6 +104,7 @@ def _summary(config: FeatureConfig) -> str:
     return f"{counts}; label {label!r}"
 
 
+@SharedContext
 @contextlib.contextmanager
 def less_frequent_gc() -> Iterator[None]:
     """Makes Python collect garbage less often.

@@ -1,12 +1,13 @@
 """The whole job on this machine."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from typing_extensions import Unpack
+
 from rankview import storage
-from rankview._progress import log
-from rankview.column_options import ColumnOptions
+from rankview._progress import log, notes_shown_if_watched
+from rankview.column_options import Table
 from rankview.evaluation import Evaluation, Result, Versions, suited_to
 from rankview.features import FeatureConfig
 from rankview.learners import Training
@@ -17,40 +18,30 @@ from rankview.pipeline.local._preparing import (
     check_learnable,
     check_learner,
     finalize_config,
+    inputs_as_keywords,
     less_frequent_gc,
 )
+from rankview.pipeline.local._run_result import Run
 from rankview.pipeline.local._staging import stage
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._tidying import remove_reports_without_version, remove_unused_outputs
 from rankview.pipeline.local._window import find_window
 from rankview.releases import Pushing
 from rankview.serving import config_of, newest_version
+from rankview.settings import RunKeywords, as_keywords, choose, settings_text, takes_settings
 from rankview.steps import all_files
+from rankview.tables import as_paths, options_for
+
+_SETTINGS_COMMENT = "To repeat this run: rankview run --settings THIS_FILE --out DIR"
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """The outcome of `run`.
-
-    Attributes:
-      model: The folder of the version that was pushed, or None if the model was not pushed.
-      metrics: The content of `metrics.json`.
-      config: The features that the model was trained on.
-      candidate: The folder of the model if it was not pushed: the gate refused it, or `no_push`.
-    """
-
-    model: str | None
-    metrics: dict[str, Any]
-    config: FeatureConfig
-    candidate: str | None = None
-
-
+@takes_settings
 def run(
-    train: storage.Paths,
+    train: storage.Paths | Table,
     out: storage.Path,
     *,
-    eval: storage.Paths = (),
-    test: storage.Paths = (),
+    eval: storage.Paths | Table = (),
+    test: storage.Paths | Table = (),
     features: FeatureConfig | storage.Path | None = None,
     training: Training | None = None,
     evaluation: Evaluation | None = None,
@@ -59,13 +50,13 @@ def run(
     beam_args: Sequence[str] = (),
     no_push: bool = False,
     keep: int | None = None,
-    **columns: Any,
+    **options: Unpack[RunKeywords],
 ) -> Run:
     """Checks the data, trains a model, evaluates it, and pushes it if it passes the gate.
 
     Args:
-      train, eval, test: Files, globs or folders of tables or records. Without `eval`, a fifth of
-        the queries in `train` are held out.
+      train, eval, test: DataFrames, or files, globs or folders of tables or records. Without
+        `eval`, a fifth of the queries in `train` are held out.
       out: The run's folder. Running again reuses its finished steps.
       features: By default the config that was edited in `out`, or the one beside converted
         shards. Failing both, one is inferred.
@@ -73,22 +64,32 @@ def run(
         `tfx` where TFX is installed, unless it cannot reach the paths.
       no_push: Train and report, but leave the serving folder alone.
       keep: How many versions and their reports to keep. The outputs of earlier runs' steps go too.
-      columns: `query`, `label` and the other column options of `convert`, and `transposed`.
+      options: The column options of `convert`, `transposed`, and any field of `Training` or
+        `Evaluation`. `settings` names a file of any arguments, over which those here win.
 
     The other arguments are those of `create_pipeline`.
     """
     paths = {
-        "train": storage.as_list(train),
-        "eval": storage.as_list(eval),
-        "test": storage.as_list(test),
+        "train": as_paths(train, "train"),
+        "eval": as_paths(eval, "eval"),
+        "test": as_paths(test, "test"),
     }
+    folder = RunFolder(out)
+    given_columns, training, evaluation = choose(options, training, evaluation)
+    columns = options_for(all_files(paths), given_columns)
+    of_run: dict[str, Any] = {
+        "spans": spans if spans > 1 else None,
+        "engine": engine,
+        "beam_args": list(beam_args),
+    }
+    of_run |= {"no_push": no_push, "keep": keep}
+    settings = inputs_as_keywords(paths, features, folder)
+    settings |= as_keywords(columns, training, evaluation)
+    settings |= {name: value for name, value in of_run.items() if value}
+
     if not engine and not beam_args and any(is_beyond_tfx(path) for path in all_files(paths)):
         engine = "direct"
     engine = choose_engine(engine, beam_args, out)
-    folder = RunFolder(out)
-    training = training or Training()
-    evaluation = evaluation or Evaluation()
-    options = ColumnOptions(**columns)
     window = find_window(paths, spans)
     pushing = Pushing(
         no_push=no_push,
@@ -96,28 +97,29 @@ def run(
         data=[storage.absolute(path) for path in paths["train"]],
         spans=[span for span in window if span is not None],
     )
-    options, config_file = apply_config(options, features, folder, window)
+    columns, config_file = apply_config(columns, features, folder, window)
 
-    with folder.claimed(), less_frequent_gc():
+    with notes_shown_if_watched(), folder.claimed(), less_frequent_gc():
         folder.check_candidate()
         served = newest_version(folder.serving)
         if served:
             folder.keep_earlier_report(served)
         cache = StepCache(folder.work)
-        staged = stage(window, options, config_of(served) if served else None, cache)
+        staged = stage(window, columns, config_of(served) if served else None, cache)
         config = finalize_config(staged, config_file, folder, training, evaluation)
-        check_learnable(staged, window, config, options.transposed)
+        check_learnable(staged, window, config, columns.transposed)
         evaluation = suited_to(config, evaluation)
-        job = Job(folder, staged, config, options.transposed, training, evaluation, served, pushing)
+        job = Job(folder, staged, config, columns.transposed, training, evaluation, served, pushing)
         with folder.noise_to_log():
             outcome = _run_on(engine, job, cache, beam_args)
+            folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))
             result = _publish(outcome, job)
-            _log_warnings(result)
+        _log_warnings(result)
         if keep:
             remove_reports_without_version(folder)
             remove_unused_outputs(folder, [*cache.used, *outcome.used])
     candidate = None if outcome.pushed else folder.candidate
-    return Run(outcome.pushed, result.to_json(), config, candidate)
+    return Run(outcome.pushed, result.to_json(), config, candidate, folder.path)
 
 
 def _run_on(engine: str, job: Job, cache: StepCache, beam_args: Sequence[str]) -> Outcome:

@@ -89,6 +89,9 @@ def step_line(title: str) -> Iterator[StepLine]:
 @contextlib.contextmanager
 def _running_clock(title: str) -> Iterator[None]:
     """Shows the title and the time so far, which a thread updates every second."""
+    if _progress.is_notebook():  # A cell has one line for bars, which the step's own need.
+        yield
+        return
     done = threading.Event()
     with _progress.bar(f"  {title}") as bar:
         bar.bar_format = "{desc:30}{elapsed}"

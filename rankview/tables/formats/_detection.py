@@ -29,6 +29,7 @@ class Format(enum.Enum):
     LISTS = enum.auto()  # Records that need no converting. Also whatever is no table.
     EXAMPLES = enum.auto()  # Flat Example records, one for each document.
     EMPTY = enum.auto()
+    IN_MEMORY = enum.auto()
     PARQUET = enum.auto()
     ARROW = enum.auto()
     WORKBOOK = enum.auto()
@@ -58,6 +59,8 @@ def detect_format(path: str, encoding: str | None = None) -> Format:
 
     Damaged records count as LISTS, so that the record reader can say what is wrong.
     """
+    if isinstance(path, storage.HeldTable):
+        return Format.IN_MEMORY
     if file_compression(path) == "zip" and _is_workbook(path):
         return Format.WORKBOOK
     if is_record_file(path):

@@ -1,6 +1,8 @@
 """Reads tables in memory: pandas, Polars, Arrow, NumPy, SciPy, or a dict of columns."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import pyarrow as pa
 
 from rankview.errors import DataError, UsageError
 from rankview.records import OnRead
+from rankview.storage import HeldTable, as_list
 from rankview.tables.formats._source import BATCH_BYTES, Cells, Rows, Source
 
 _BYTES_PER_SPARSE_CELL = 32  # An estimate, for the size of a batch.
@@ -18,11 +21,14 @@ class InMemory(Source):
 
     is_file = False
 
-    def __init__(self, data: Any, extra_columns: Mapping[str, Any]) -> None:
-        super().__init__(f"the {type(data).__name__}")
+    def __init__(self, held: HeldTable) -> None:
+        super().__init__(str(held))
+        data = held.data
+        if not is_in_memory(data):
+            raise UsageError(f"{held} must be a path or a DataFrame, got a {type(data).__name__}.")
         self.is_sparse = _is_sparse_matrix(data)
         self._matrix = data.tocsr() if self.is_sparse else None
-        columns = [*_named_columns(data), *extra_columns.items()]
+        columns = [*_named_columns(data), *held.extra_columns.items()]
         self._row_count = self._common_length(columns)
         arrays = [self._to_arrow(name, values) for name, values in columns]
         self._table = pa.table(arrays, [name for name, _ in columns])
@@ -36,6 +42,16 @@ class InMemory(Source):
             table = self._table.slice(first, rows_at_once)
             positions = np.arange(first, min(first + rows_at_once, self._row_count))
             yield Rows(table, positions, self._cells(first, rows_at_once))
+
+    def content_key(self) -> str:
+        """Returns a text that stands for the table's content."""
+        checksum = hashlib.sha1(usedforsecurity=False)
+        with pa.ipc.new_stream(_Hashing(checksum), self._table.schema) as stream:
+            stream.write_table(self._table)
+        if self._matrix is not None:
+            for array in (self._matrix.indptr, self._matrix.indices, self._matrix.data):
+                checksum.update(np.ascontiguousarray(array).data)
+        return checksum.hexdigest()
 
     def _common_length(self, columns: list[tuple[str, Any]]) -> int:
         """Returns the number of rows, which all columns and the matrix must agree on."""
@@ -69,6 +85,42 @@ class InMemory(Source):
             raise DataError(f"{self.name}, column {name!r}: {error}. Give it one type.") from None
 
 
+class _Hashing:
+    """A file that keeps only the checksum of what is written to it."""
+
+    closed = False
+
+    def __init__(self, checksum: Any) -> None:
+        self.write = checksum.update
+
+
+def content_key(held: HeldTable) -> str:
+    return InMemory(held).content_key()
+
+
+def as_paths(data: Any, role: str = "") -> list[str]:
+    """Returns paths as a list, in which a `HeldTable` stands for each table in memory."""
+    if data is None:
+        return []
+    is_single = is_in_memory(data) or isinstance(data, str | os.PathLike)
+    if not is_single and not isinstance(data, Iterable):
+        raise UsageError(f"Give {role or 'the data'} as paths or a DataFrame, not as {data!r:.80}.")
+    entries = [data] if is_single else list(data)
+    paths: list[str] = []
+    for number, entry in enumerate(entries, 1):
+        if is_in_memory(entry):
+            words = ["the", role, type(entry).__name__, str(number) if len(entries) > 1 else ""]
+            paths.append(HeldTable(" ".join(filter(None, words)), entry))
+        elif isinstance(entry, str | os.PathLike):
+            paths += as_list(entry)
+        else:
+            raise UsageError(
+                f"Give {role or 'the data'} as paths or a DataFrame, not as a "
+                f"{type(data).__name__} of {type(entry).__name__}."
+            )
+    return paths
+
+
 def is_in_memory(data: Any) -> bool:
     """Tells a table from paths, without importing pandas or SciPy."""
     return (
@@ -82,6 +134,20 @@ def is_in_memory(data: Any) -> bool:
 def column_names(data: Any) -> list[str]:
     """Returns the names of a table's columns. A sparse matrix has none."""
     return [name for name, _ in _named_columns(data)]
+
+
+def column_values(data: Any, name: str) -> np.ndarray:
+    return np.asarray(dict(_named_columns(data))[name])
+
+
+def row_count(data: Any) -> int:
+    if isinstance(data, Mapping):
+        return max(map(len, data.values()), default=0)
+    return data.shape[0] if hasattr(data, "shape") else len(data)
+
+
+def without_columns(data: Any, names: Collection[str]) -> dict[str, Any]:
+    return {name: values for name, values in _named_columns(data) if name not in names}
 
 
 def _is_data_frame(data: Any) -> bool:

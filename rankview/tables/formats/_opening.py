@@ -1,18 +1,18 @@
 """Chooses the `Source` for each file, or for a table in memory."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 from rankview._progress import log
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, UsageError, first_few
 from rankview.features import unused_name
 from rankview.records import FORMATS_REMEDY, is_record_file
-from rankview.storage import find_files
+from rankview.storage import HeldTable, find_files
 from rankview.tables.formats._columnar import Arrow, Parquet
 from rankview.tables.formats._detection import Format, detect_format
 from rankview.tables.formats._flat_examples import FlatExamples
-from rankview.tables.formats._in_memory import InMemory, column_names, is_in_memory
+from rankview.tables.formats._in_memory import InMemory, as_paths, column_names
 from rankview.tables.formats._paths import HEADERLESS_SUFFIXES, query_prefixes, side_files
 from rankview.tables.formats._source import Source, TextSource
 from rankview.tables.formats._trec import Expectation, Trec, first_lines, trec_fields
@@ -35,6 +35,8 @@ def open_source(path: str, options: ColumnOptions, expected: Expectation | None 
             raise _not_a_table(path)
         case Format.EMPTY:
             return Source(path)
+        case Format.IN_MEMORY:
+            return InMemory(cast(HeldTable, path))
         case Format.EXAMPLES:
             return FlatExamples(path, options.config)
         case Format.PARQUET:
@@ -111,33 +113,35 @@ def note_unused_options(sources: Sequence[Source], options: ColumnOptions) -> No
 
 
 def sources_of(data: Any, **columns: Any) -> tuple[list[Source], ColumnOptions]:
-    """Opens paths or a table in memory, and returns the sources with the column options.
+    """Opens paths or tables in memory, and returns the sources with the column options."""
+    paths = as_paths(data)
+    options = options_for(paths, columns)
+    return open_sources(find_files(paths), options), options
 
-    For data in memory, a key or the weight may be an array, which is added as a column.
+
+def options_for(paths: list[str], columns: Mapping[str, Any]) -> ColumnOptions:
+    """Returns the column options. A key or the weight may be an array for one table in memory.
+
+    That table then gets the array as a column.
     """
-    header = column_names(data) if is_in_memory(data) else None
+    columns = dict(columns)
+    held = paths[0] if len(paths) == 1 and isinstance(paths[0], HeldTable) else None
+    header = column_names(held.data) if held else None
     if _are_column_names(columns.get("query"), header):
         columns["query"] = ",".join(columns["query"])
 
-    array_options = [
-        option for option in _ARRAY_COLUMNS if not isinstance(columns.get(option), str | None)
-    ]
-    extra_columns = {}
-    for option in array_options:
-        name = _ARRAY_COLUMNS[option]
+    for option, name in _ARRAY_COLUMNS.items():
+        if isinstance(columns.get(option), str | None):
+            continue
+        if held is None:
+            raise UsageError(
+                f"For files, or several tables, {option} must be the name of a column."
+            )
         if option == "weight":
             name = unused_name(name, header or ())
-        extra_columns[name] = columns[option]
+        held.extra_columns[name] = columns[option]
         columns[option] = name
-
-    options = ColumnOptions(**columns)
-    if header is not None:
-        sources: list[Source] = [InMemory(data, extra_columns)]
-        note_unused_options(sources, options)
-        return sources, options
-    if array_options:
-        raise UsageError(f"For files, {first_few(array_options)} must be the name of a column.")
-    return open_sources(find_files(data), options), options
+    return ColumnOptions(**columns)
 
 
 def _are_column_names(query: object, header: list[str] | None) -> bool:

@@ -2,14 +2,13 @@
 
 import contextlib
 import copy
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview._progress import log
+from rankview._progress import filtering_notes, log
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, first_few, plural
 from rankview.features import QUERY_NAMES, document_id_among, first_present
@@ -73,7 +72,7 @@ class SideTables:
         """Reads copies of the sources to find `main_columns`, and returns the ids of all rows."""
         columns: dict[str, None] = {}
         batches = []
-        with _without_notes():  # The second reading gives them.
+        with filtering_notes(lambda note: False):  # The second reading gives them.
             for source, rows in rows_of([_copy_of(source) for source in sources], "Reading ids"):
                 columns |= dict.fromkeys(rows.table.column_names)
                 batches.append(self.ids_of(source, rows))
@@ -164,15 +163,3 @@ def _copy_of(source: Source) -> Source:
         if isinstance(value, dict | list | set):
             setattr(duplicate, name, value.copy())
     return duplicate
-
-
-@contextlib.contextmanager
-def _without_notes() -> Iterator[None]:
-    def drop(_: logging.LogRecord) -> bool:
-        return False
-
-    log.addFilter(drop)
-    try:
-        yield
-    finally:
-        log.removeFilter(drop)

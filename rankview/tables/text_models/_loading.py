@@ -5,7 +5,7 @@ import importlib.util
 import os
 from typing import Any
 
-from rankview import _progress
+from rankview._noise import noise_to
 from rankview.errors import DataError, UsageError
 
 
@@ -21,7 +21,7 @@ def load(name: str, is_cross_encoder: bool) -> Any:
     """Loads a model by its hub name or its folder. The library takes a GPU if there is one."""
     require_text_extra()
     try:
-        with _progress.noise_to(os.devnull):
+        with noise_to(os.devnull):
             from sentence_transformers import CrossEncoder, SentenceTransformer
 
             model = CrossEncoder(name) if is_cross_encoder else SentenceTransformer(name)

@@ -1,4 +1,4 @@
-"""Parsers for the values of options."""
+"""Parsers for the values of options, on a command line or in a settings file."""
 
 import argparse
 

@@ -1,0 +1,1 @@
+"""`Ranker`: training in memory, by the conventions of scikit-learn."""

@@ -1,0 +1,321 @@
+"""The estimator itself."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from typing_extensions import Self, Unpack
+
+from rankview import serving, storage, tables
+from rankview._keywords import require_known
+from rankview._noise import noise_to
+from rankview._progress import log
+from rankview._summary import summary_html
+from rankview.column_options import ColumnOptions, Table
+from rankview.errors import UsageError
+from rankview.evaluation import SplitResult
+from rankview.experiments._head_to_head import measure_on
+from rankview.experiments.estimator._arrays import Arrays, ColumnNames, as_table
+from rankview.experiments.estimator._training import (
+    Trained,
+    load_files,
+    train_in_memory,
+    write_files,
+)
+from rankview.exports import BEFORE_REFIT_PATH, write_version
+from rankview.features import QUERY_NAMES, FeatureConfig, first_present, unused_name
+from rankview.model import FittedModel
+from rankview.report import headline, result_html
+from rankview.settings import RunKeywords, choose, note_gate_options, option_defaults, with_settings
+
+_DEFAULTS = {"features": None, **option_defaults()}
+_SHOWN_VALUE_LENGTH = 40
+
+
+class _NotFitted(UsageError, AttributeError):
+    """As scikit-learn's own, it is a ValueError and an AttributeError."""
+
+
+class Ranker:
+    """Trains the model of `run` on tables in memory, by the conventions of scikit-learn.
+
+    It leaves no files, and with `learner="trees"` it needs no TensorFlow.
+
+    Args:
+      features: A feature config to follow. Without it, one is inferred.
+      options: The column options of `convert`, any field of `Training` or `Evaluation`, and
+        `settings`, a file of such options.
+    """
+
+    def __init__(
+        self,
+        *,
+        features: FeatureConfig | storage.Path | None = None,
+        **options: Unpack[RunKeywords],
+    ) -> None:
+        vars(self).update(_DEFAULTS)
+        self.set_params(features=features, **options)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Returns every option, as it was given or else its default."""
+        return {name: getattr(self, name) for name in _DEFAULTS}
+
+    def set_params(self, **options: Any) -> Self:
+        """Changes options for the next `fit`."""
+        require_known(options, _DEFAULTS, type(self).__name__)
+        vars(self).update(options)
+        return self
+
+    def fit(
+        self,
+        X: Table | storage.Paths,
+        y: ArrayLike | None = None,
+        *,
+        qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        eval: Table | storage.Paths = None,
+        eval_set: list[tuple[Table, ArrayLike]] | None = None,
+        eval_qid: list[ArrayLike] | None = None,
+        eval_group: list[ArrayLike] | None = None,
+    ) -> Self:
+        """Trains a model, and returns this ranker.
+
+        Args:
+          X: A pandas, Polars or Arrow table with a row for each document, a NumPy or SciPy
+            matrix, or paths.
+          y: The label of each row, unless `X` has them as a column.
+          qid: The query id of each row, unless `X` has them as a column.
+          group: In place of `qid`, the size of each list, whose rows then follow each other.
+          sample_weight: A weight for each row, or for each list in the order that they appear.
+          eval: A table like `X` with its labels, for early stopping. By default a fifth of the
+            queries are held out for that, and `refit=True` then learns from those too.
+          eval_set, eval_qid, eval_group: In place of `eval`, as LightGBM and XGBoost take it:
+            `[(X, y)]`, with `[qid]` or `[sizes]`.
+        """
+        options = self._options()
+        features = options.pop("features", None)
+        columns, training, evaluation = choose(options, None, None)
+        note_gate_options(evaluation)
+
+        train = Arrays(X, y, qid, group, sample_weight)
+        held_out = _held_out(eval, eval_set, eval_qid, eval_group)
+        names = _column_names(train, columns)
+        for option, array in (("label", y), ("query", group if qid is None else qid)):
+            if array is not None:
+                columns[option] = getattr(names, option)
+        if sample_weight is not None:
+            columns["weight"] = names.weight
+            if tables.is_in_memory(held_out.data):
+                held_out = held_out._replace(weights=np.ones(tables.row_count(held_out.data)))
+        paths = {
+            "train": as_table(train, names, "train"),
+            "eval": as_table(held_out, names, "eval"),
+        }
+        checked = tables.options_for(paths["train"] + paths["eval"], columns)
+
+        trained = train_in_memory(paths, features, checked, training, evaluation)
+        self._model = load_files(trained.files)
+        self._trained: Trained = trained
+        self._evaluation = dataclasses.replace(evaluation, metric=trained.assessment.metric)
+        self._file_options = checked.given("layout", "file")
+        return self
+
+    def predict(
+        self,
+        X: Table | storage.Paths,
+        *,
+        qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """Returns a score for each row, in the order of the rows. Higher is better.
+
+        A document is scored beside the others of its list, so `X` needs its query id, `qid` or
+        `group`. Without any, its rows are one list.
+        """
+        if tables.is_in_memory(X) and not tables.row_count(X):
+            return np.zeros(0, np.float32)
+        if qid is None and group is None and self._lacks_query_ids(X):
+            group = self._sizes_without_ids(tables.row_count(X))
+        data, columns = self._input(Arrays(X, None, qid, group))
+        return serving.scores_of_rows(data, serving.version_of(self), **columns)
+
+    def evaluate(
+        self,
+        X: Table | storage.Paths,
+        y: ArrayLike | None = None,
+        *,
+        qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+    ) -> dict[str, float]:
+        """Returns the mean of each metric on labelled data, by a name such as `ndcg@10`.
+
+        On a click log those are of raw clicks, and `corrected ndcg@10` and the like are added.
+        """
+        result = self._measure(Arrays(X, y, qid, group))
+        corrected = result.corrected.model if result.corrected else {}
+        return result.raw.model | {f"corrected {name}": mean for name, mean in corrected.items()}
+
+    def score(
+        self,
+        X: Table | storage.Paths,
+        y: ArrayLike | None = None,
+        *,
+        qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+    ) -> float:
+        """Returns the metric that decided in training, as scikit-learn's searches want it."""
+        return self._measure(Arrays(X, y, qid, group)).deciding.model[self._evaluation.metric]
+
+    def save(
+        self, path: storage.Path, *, saved_model: bool = False, overwrite: bool = False
+    ) -> None:
+        """Writes the model into a new folder, for `load_model`, `score`, `serve` and `export`.
+
+        Args:
+          saved_model: Also write what TF Serving loads, which takes TensorFlow.
+          overwrite: Replace a model that was saved there before.
+        """
+        model = serving.version_of(self).ranker
+        if overwrite and storage.exists(os.fspath(path)) and not serving.is_version(path):
+            raise UsageError(f"{path} is not a saved model, so it is not replaced. Name another.")
+        with storage.staged(path, overwrite=overwrite) as folder:
+            if saved_model and isinstance(model, FittedModel):
+                with noise_to(os.devnull):
+                    write_version(model, folder)
+            write_files(self._trained.files, folder)
+
+    @property
+    def model_(self) -> serving.Model:
+        """The fitted model, which scores single requests."""
+        if not self.__sklearn_is_fitted__():
+            raise _NotFitted("This Ranker has no model yet. Call fit first.")
+        return self._model
+
+    @property
+    def config_(self) -> FeatureConfig:
+        """The features that the model reads, with the role that each column was given."""
+        return self.model_.config
+
+    @property
+    def importance_(self) -> dict[str, float]:
+        """How far the eval metric falls when each feature is shuffled, the most first."""
+        profile = serving.version_of(self).profile
+        return dict(profile.importance.drops) if profile and profile.importance else {}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_trained" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags  # Only scikit-learn calls this.
+
+        inputs = InputTags(sparse=True, categorical=True, string=True, allow_nan=True)
+        return Tags(None, TargetTags(required=False), input_tags=inputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_DEFAULTS | state)
+        if self.__sklearn_is_fitted__():
+            self._model = load_files(self._trained.files)
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={_shown(value)}" for name, value in self._chosen().items()]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return summary_html(repr(self), [], ["It is not fitted yet."])
+        assessment = self._trained.assessment
+        note = "Early stopping used the eval lists, so their figures run a little high."
+        if any(name.startswith(BEFORE_REFIT_PATH) for name in self._trained.files):
+            note += " They describe the model before its refit."
+        return result_html(f"{self!r}: {headline(assessment)}", assessment, [note])
+
+    def _chosen(self) -> dict[str, Any]:
+        """Returns the options that are not at their defaults."""
+        return {
+            name: value
+            for name, value in self.get_params().items()
+            if type(value) is not type(_DEFAULTS[name]) or value != _DEFAULTS[name]
+        }
+
+    def _options(self) -> dict[str, Any]:
+        return with_settings(self._chosen(), list(_DEFAULTS), type(self).__name__)
+
+    def _lacks_query_ids(self, data: Any) -> bool:
+        if not tables.is_in_memory(data):
+            return False
+        names = ColumnOptions(config=self.config_).query_names
+        return not first_present(names, tables.column_names(data))
+
+    def _sizes_without_ids(self, rows: int) -> list[int]:
+        model = serving.version_of(self).ranker
+        if isinstance(model, FittedModel) and not model.signals.list_signals:
+            return [1] * rows
+        longest = max(map(int, self._trained.assessment.splits["eval"].counts.list_sizes))
+        if rows > 2 * longest:
+            log.warning(
+                "These %s rows have no query id, so they are scored as one list. A document is "
+                "compared with the others of its list: pass qid= or group=, or fit with "
+                "list_signals=False.",
+                f"{rows:,}",
+            )
+        return [rows]
+
+    def _input(self, arrays: Arrays) -> tuple[list[str], dict[str, Any]]:
+        """Returns new data as the model reads it, and the column options for it."""
+        config = self.config_
+        query = config.query_id.name if config.query_id else "qid"
+        label = config.label.name if config.label else "label"
+        columns = dict(self._file_options)
+        if tables.is_in_memory(arrays.data):
+            for name in ("columns", "delimiter", "sheet"):
+                columns.pop(name, None)
+        return as_table(arrays, ColumnNames(label, query, "", []), ""), columns
+
+    def _measure(self, arrays: Arrays) -> SplitResult:
+        data, columns = self._input(arrays)
+        _, result = measure_on(data, serving.version_of(self), self._evaluation, columns)
+        return result
+
+
+def _held_out(data: Any, pairs: Any, query_ids: Any, list_sizes: Any) -> Arrays:
+    if pairs is None:
+        if query_ids is not None or list_sizes is not None:
+            raise UsageError("eval_qid and eval_group describe eval_set. Pass that too.")
+        return Arrays(data)
+    are_single = all(given is None or len(given) == 1 for given in (pairs, query_ids, list_sizes))
+    if data is not None or not are_single:
+        raise UsageError(
+            "One set stops the training. Pass eval=table, or eval_set=[(X, y)] with "
+            "eval_qid=[ids] or eval_group=[sizes]."
+        )
+    ((matrix, labels),) = pairs
+    return Arrays(matrix, labels, query_ids and query_ids[0], list_sizes and list_sizes[0])
+
+
+def _column_names(train: Arrays, columns: dict[str, Any]) -> ColumnNames:
+    """Names each array as the options do, or else as it calls itself, if the table has it too."""
+    header = tables.column_names(train.data) if tables.is_in_memory(train.data) else []
+
+    def name_of(option: str, array: Any, usual: str) -> str:
+        if isinstance(columns.get(option), str):
+            return columns[option]
+        own = getattr(array, "name", None)  # That of a Series.
+        return own if isinstance(own, str) else usual
+
+    query = name_of("query", train.query_ids, first_present(QUERY_NAMES, header) or "qid")
+    weight = name_of("weight", None, unused_name("weight", header))
+    usual_queries = ColumnOptions(query=columns.get("query")).query_names
+    return ColumnNames(name_of("label", train.labels, "label"), query, weight, usual_queries)
+
+
+def _shown(value: object) -> str:
+    if tables.is_in_memory(value) and not isinstance(value, dict):
+        return f"<{type(value).__name__}>"
+    text = repr(value)
+    return text if len(text) <= _SHOWN_VALUE_LENGTH else f"{text[:_SHOWN_VALUE_LENGTH]}..."
