@@ -19,20 +19,23 @@ _VALUES = {
     "engine": "direct|tfx",
     "for": "solr|xgboost|lightgbm|onnx",
     "format": "solr|xgboost|lightgbm|onnx|csv|trec",
-    "grades": r"(\S+=[\d.]*\d)+",
+    "grades": r"\S+=(N|[\d.]*\d)|'[^']+'",
     "learner": "network|trees|blend",
     "missing": "native|zero|right",
     "must-beat": "baseline",
     "name": "rankview",
+    "position": r"'[^']+'|\S+(?=\.$)",
+    "query": r"\S+,\S*\w",
     "no-relevant": "zero|one|skip",
     "tolerance": r"\d",
     "tree-option": r"\w+=[\d.e-]*\d",
     "unjudged": "zero|skip",
 }
-_FLAG_WITH_VALUE = "|".join(rf"{flag} ({values})\b" for flag, values in _VALUES.items())
+_FLAG_WITH_VALUE = "|".join(rf"{flag} ({values})" for flag, values in _VALUES.items())
 _QUOTED_OR_FLAG = re.compile(
     r"""(?<!\w)('[^']*'|"[^"]*"|`[^`]*`)"""  # A user's own text, or a whole command.
     rf"|(?<![^\s(])--(?P<option>{_FLAG_WITH_VALUE}|[a-z]+(-[a-z]+)*)(?![\w=/-]|\.\w)"
+    r"( \(\w+=True\))?"  # A message that is stored may give both forms.
 )
 _KEYWORDS = {"beam-arg": "beam_args", "for": "for_"}
 
@@ -75,6 +78,7 @@ def _as_keyword(match: re.Match[str]) -> str:
 
 
 def _as_literal(value: str) -> str:
+    value = value.strip("'")
     if "=" in value:
         pairs = (part.rpartition("=") for part in value.split(","))
         return "{" + ", ".join(f'"{key}": {number}' for key, _, number in pairs) + "}"

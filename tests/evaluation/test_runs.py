@@ -105,8 +105,8 @@ def test_metrics_refuse_what_they_are_not_defined_for(measured):
 def test_options_that_would_matter_are_named(measured, caplog):
     run = "1 Q0 1 1 9 x\n1 Q0 a 2 8 x\n"
     assert measured(run, metrics="mrr")["metrics"] == {"mrr": 0.5}
-    assert "--drop-self-hits" in caplog.text
-    assert "--all-queries" in caplog.text
+    assert "drop_self_hits=True" in caplog.text
+    assert "all_queries=True" in caplog.text
     assert measured(run, metrics="mrr", drop_self_hits=True)["metrics"] == {"mrr": 1}
     both = measured(run, metrics="mrr", drop_self_hits=True, all_queries=True, no_relevant="one")
     assert both["metrics"] == {"mrr": 0.5}

@@ -151,10 +151,10 @@ def test_pushed_version_gets_its_graph_last_and_by_a_copy_within_the_store(s3, s
     store.before = lambda r: writes.append(r.copy()) if r["REQUEST_METHOD"] == "PUT" else None
     version = push(model, f"{s3}/serving")
     visible = [r for r in writes if r["PATH_INFO"].startswith(version[4:])]
-    assert visible == writes[-5:]
+    assert visible == writes[-6:]  # A mark, the four files, and the release.
     assert all("HTTP_X_AMZ_COPY_SOURCE" in request for request in visible[1:])
     assert visible[-1]["PATH_INFO"].endswith("/saved_model.pb")
-    assert len(keys(s3)) == 4
+    assert len(keys(s3)) == 5
 
 
 @pytest.mark.parametrize("is_copy", [False, True])
@@ -228,7 +228,7 @@ def test_run_and_score_with_everything_in_the_store(s3, cli, tmp_path):
     )
     scores = pd.read_csv(io.BytesIO(read(f"{s3}/scores.csv"))).score
     assert scores.tolist() == pytest.approx(rankview.score(TABLE, tmp_path / "run").score.tolist())
-    with pytest.raises(UsageError, match="--engine direct"):
+    with pytest.raises(UsageError, match='engine="direct"'):
         run(f"{s3}/a.csv", f"{s3}/run", engine="tfx")
 
 

@@ -160,7 +160,7 @@ def test_judgments_alone_and_a_shops_own_tables_join_too(convert, tmp_path):
         ),
         ("judgments", "9 0 a 1\n", "judges none of the candidates"),
         ("judgments", RUN, "this is a run, not judgments"),
-        ("judgments", "qid,doc_id,label\n1,a,good\n", "line 2.*--grades"),
+        ("judgments", "qid,doc_id,label\n1,a,good\n", "line 2.*grades="),
     ],
 )
 def test_bad_side_table_is_named(convert, tmp_path, option, text, words):

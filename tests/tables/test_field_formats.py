@@ -137,17 +137,17 @@ def test_catboost_description_names_the_columns(convert, tmp_path, header):
 @pytest.mark.parametrize("options", [{}, {"query": "7"}])
 def test_first_row_of_data_is_never_taken_for_a_header(convert, options):
     text = "7,0.5,1\n7,0.25,0\n"
-    with pytest.raises(DataError, match="line 1: the first row looks like data.*--columns"):
+    with pytest.raises(DataError, match="line 1: the first row looks like data.*columns="):
         convert(text, **options)
     for content in (text, "QID,x,label\n" + text):
         assert column(convert(content, columns=["qid", "x", "label"]), "x") == [[0.5], [0.25]]
-    with pytest.raises(DataError, match="3 cells, and --columns names 2"):
+    with pytest.raises(DataError, match="3 cells, and `columns=` names 2"):
         convert(text, columns=["qid", "x"])
 
 
 def test_grades_map_words_and_are_kept_in_the_config(convert, tmp_path):
     text = "qid,x,label\n1,1,Exact\n1,2, no\n1,3,\n"
-    with pytest.raises(DataError, match="line 2, column 'label'.*--grades 'Exact=N, no=N'"):
+    with pytest.raises(DataError, match='line 2, column .label.*grades={"Exact": N, " no": N}'):
         convert(text)
     assert column(convert(text, grades={"exact": 2, "No": 0}), "label") == [[2], [0], None]
     assert (tmp_path / "out/features.yaml").read_text().startswith("version: 2")
@@ -167,7 +167,7 @@ def test_grades_map_words_and_are_kept_in_the_config(convert, tmp_path):
 def test_a_list_for_each_combination_of_columns(convert, caplog):
     text = "query,session_id,x,clicked\na|b,c,1,1\na,b|c,2,0\na,d,3,1\na,d,4,0\n"
     assert sizes(convert(text)) == [1, 3]
-    assert "--query query,session_id" in caplog.text
+    assert 'query=["query", "session_id"]' in caplog.text
     for query in ("query,session_id", ["query", "session_id"]):
         lists = convert(text, query=query)
         assert shared(lists, "qid") == [["a\\|b|c"], ["a|b\\|c"], ["a|d"]]

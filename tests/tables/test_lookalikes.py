@@ -110,9 +110,9 @@ def test_the_ranks_of_a_short_run_are_not_labels(convert, tmp_path, run):
 
 def test_an_option_for_another_format_says_so(convert, caplog):
     convert('{"qid": 1, "a": 2}', "a.jsonl", columns=["x"], delimiter=";", sheet="One")
-    for option in ("--columns", "--delimiter", "--sheet"):
+    for option in ("`columns=`", "`delimiter=`", "`sheet=`"):
         assert f"{option} has no effect" in caplog.text
-    with pytest.raises(UsageError, match="--document-columns is about --documents"):
+    with pytest.raises(UsageError, match="`document_columns=` is about `documents=`"):
         convert(RUN, document_columns=["doc_id"])
 
 
@@ -123,7 +123,7 @@ def test_topics_and_a_side_table_without_a_header_are_joined(convert, tmp_path):
     )
     (tmp_path / "docs.tsv").write_text("a\tRed tent\tFor two\nb\tBig mug\tFor one\n")
     sides = {"queries": tmp_path / "topics", "documents": tmp_path / "docs.tsv"}
-    with pytest.raises(DataError, match="--document-columns"):
+    with pytest.raises(DataError, match="document_columns="):
         convert(RUN, **sides)
     (only,) = convert(RUN, document_columns=["id", "title", "body"], **sides)
     assert only["context"]["query"] == ["red tent"]

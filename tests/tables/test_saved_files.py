@@ -155,7 +155,7 @@ def test_header_is_not_taken_for_a_signature(convert, name):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_error_names_the_option_for_the_encoding(convert, encoding):
-    with pytest.raises(DataError, match="not UTF-8.*--encoding"):
+    with pytest.raises(DataError, match="not UTF-8.*encoding="):
         convert(TEXT.encode(encoding))
     assert column(convert(TEXT.encode(encoding), encoding=encoding), "city") == CITIES
     with pytest.raises(DataError, match="the text is not ascii"):
@@ -165,7 +165,7 @@ def test_error_names_the_option_for_the_encoding(convert, encoding):
 
 
 def test_error_names_the_option_for_the_delimiter(convert):
-    with pytest.raises(DataError, match="--delimiter"):
+    with pytest.raises(DataError, match="delimiter="):
         convert(TEXT.replace(",", " "))
     assert column(convert(TEXT.replace(",", " "), delimiter=" "), "city") == CITIES
 
@@ -181,7 +181,7 @@ def test_workbook_with_a_title_and_several_sheets(convert, caplog):
     content = workbook(notes=[["Read me"]], Data=rows[:4], wrong=rows)
     with pytest.raises(DataError, match="no rows"):
         convert(content, "a.xlsx")
-    assert "read the sheet 'notes', and not 'Data', 'wrong'. --sheet" in caplog.text
+    assert "read the sheet 'notes', and not 'Data', 'wrong'. `sheet=`" in caplog.text
     (record,) = convert(content, "a.xlsx", sheet="data")
     assert record["context"] == {"qid": ["1"]}
     assert column([record], "took") == [[60]]
@@ -221,7 +221,7 @@ def test_times_become_seconds_and_codes_stay_text(convert, cells, values):
 
 @pytest.mark.parametrize("text", ['qid,x\n1,"38,40"\n1,"42,44"\n', "qid\tx\ty\n1\t38,40\t0.5\n"])
 def test_comma_in_a_cell_is_a_question_unless_the_type_is_known(convert, text):
-    with pytest.raises(DataError, match="'38,40' is not a number.*--categorical"):
+    with pytest.raises(DataError, match="'38,40' is not a number.*categorical="):
         convert(text)
     assert column(convert(text, categorical=["x"]), "x")[0] == ["38,40"]
 

@@ -152,7 +152,7 @@ def test_typed_dates_booleans_and_lists(tmp_path):
         (CLEAN.replace("0.25", "1e39"), {}, "line 4, column 'price': .*too large"),
         (CLEAN, {"context": ["price"]}, "line 4, column 'price': a context column must not vary"),
         (CLEAN, {"label": "lable"}, "line 1: there is no column 'lable'. Did you mean 'label'"),
-        (CLEAN.replace("qid", "search"), {}, "Name it with --query"),
+        (CLEAN.replace("qid", "search"), {}, "Name it with `query=`"),
         (CLEAN.replace("city", "price"), {}, "'price' appears twice"),
         (CLEAN + "3,011\n", {}, "line 6: the row has 2 cells"),
         (CLEAN.replace("1,007,K", '1,007,"K'), {}, "line 2: a quoted cell is not closed"),

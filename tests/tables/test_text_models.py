@@ -102,11 +102,11 @@ def test_model_in_a_folder_and_wrong_models(convert, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(DataError, match=r"^The text model .* does not load .*\.$"):
         convert(text, encoder=tmp_path / "empty")
-    with pytest.raises(UsageError, match="pass it to --encoder"):
+    with pytest.raises(UsageError, match="pass it to `encoder=`"):
         convert(text, cross_encoder=MODELS["encoder"])
-    with pytest.raises(UsageError, match="pass it to --encoder"):  # It was saved as a masked model.
+    with pytest.raises(UsageError, match="pass it to `encoder=`"):  # It was saved as a masked model.
         convert(text, cross_encoder="sentence-transformers/all-mpnet-base-v2")
-    with pytest.raises(UsageError, match="Pass it to --cross-encoder"):
+    with pytest.raises(UsageError, match="Pass it to `cross_encoder=`"):
         convert(text, encoder=MODELS["cross_encoder"])
     with pytest.raises(DataError, match="needs a text of the query"):
         convert(text, ignore=["query"], **MODELS)

@@ -153,7 +153,7 @@ def test_projects_get_their_own_names_unless_they_choose_the_old_one(tmp_path, t
     caplog.set_level("INFO", "rankview")
     assert name(pipeline_root="gs://a/root") == name(pipeline_root="gs://a/root/")
     assert name(pipeline_root="gs://a/root") != name(pipeline_root="gs://b/root")
-    assert "pass --name rankview" in caplog.text
+    assert 'pass name="rankview"' in caplog.text
     assert name(name="rankview") == "rankview"
 
 

@@ -82,7 +82,7 @@ def test_role_options_hold_for_records_and_over_a_config(tmp_path, cli):
         ColumnOptions(config=converted.config, position="Rank").config,
     ):
         assert config.with_role("position").name == "rank"
-    with pytest.raises(UsageError, match="Add --position"):
+    with pytest.raises(UsageError, match="Add `position=`"):
         run(tmp_path / "lists", tmp_path / "run", training=Training(propensities=[1, 0.5]))
     assert (
         "'rnk' is in no record"
