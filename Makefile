@@ -21,7 +21,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
-	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate
+	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports
 
 setup: .venv/.built
 
@@ -89,7 +89,13 @@ test-upgrade: setup $(CURRENT)/.built
 	$(CURRENT)/bin/pytest -q -m slow tests/project/test_upgrade.py -k native_package
 
 test-exports: setup
-	$(BIN)/pytest -q -m 'slow or not slow' -n 2 tests/exports
+	$(BIN)/pytest -q -m 'slow or not slow' -n 2 tests/exports --ignore tests/exports/test_solr.py
+
+build/solr-%/bin/solr:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/solr-$* --channel conda-forge apache-solr=$*
+
+test-solr: setup build/solr-9.10.1/bin/solr build/solr-10.0.0/bin/solr
+	$(BIN)/pytest -q -m slow tests/exports/test_solr.py
 
 # KServe's client conflicts with both stacks, so it has an environment of its own.
 .venv-kserve/.pinned: constraints/kserve.txt
@@ -157,6 +163,9 @@ bench-pipeline: peers
 	$(BIN)/python -m benchmarks.experiments $(DATA)
 	$(BIN)/python -m benchmarks.pipeline $(DATA)
 	$(BIN)/python -m benchmarks.large_data
+
+bench-exports: peers
+	$(BIN)/python -m benchmarks.exports $(DATA)
 
 bench-clicks: peers
 	$(BIN)/python -m benchmarks.clicks $(DATA)

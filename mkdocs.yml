@@ -33,7 +33,7 @@ plugins:
             filters:
               - "!^_"
               # These members serve our own packages.
-              - "!^(directions|given_propensities|inputs|is_input|log_role|numeric_parts)$"
+              - "!^(directions|tree_options|given_propensities|inputs|is_input|log_role|numeric_parts)$"
               - "!^(per_document|placed|stored_dtype|text_model|texts_of|with_role)$"
             heading_level: 3
             inherited_members: true
@@ -62,9 +62,11 @@ nav:
       - Object stores: docs/storage.md
   - Models:
       - docs/training.md
+      - Python and notebooks: docs/python.md
       - docs/operating.md
       - docs/experiments.md
       - docs/serving.md
+      - Inside a search engine: docs/engines.md
       - The HTTP service: docs/service.md
   - Pipelines:
       - docs/tfx.md

@@ -36,7 +36,13 @@ from .records import (
     serialize_sequence_example as serialize_sequence_example,
     write_records as write_records,
 )
-from .serving import Model as Model, load_model as load_model, score as score, verify as verify
+from .serving import (
+    Model as Model,
+    export as export,
+    load_model as load_model,
+    score as score,
+    verify as verify,
+)
 from .tables import (
     Conversion as Conversion,
     convert as convert,

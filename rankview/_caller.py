@@ -20,6 +20,7 @@ _VALUES = {
     "for": "solr|xgboost|lightgbm|onnx",
     "format": "solr|xgboost|lightgbm|onnx|csv|trec",
     "grades": r"\S+=(N|[\d.]*\d)|'[^']+'",
+    "ignore": r"('[^']+'|\S+)(?=$| no --)",
     "learner": "network|trees|blend",
     "missing": "native|zero|right",
     "must-beat": "baseline",

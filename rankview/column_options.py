@@ -280,4 +280,4 @@ def column_options(*kinds: str) -> list[dataclasses.Field[Any]]:
 
 def flag(name: str) -> str:
     """Returns an option's name on the command line, such as `--doc-id` for `doc_id`."""
-    return f"--{name.replace('_', '-')}"
+    return f"--{name.rstrip('_').replace('_', '-')}"

@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     _releases.add_rollback(commands)
     _models.add_score(commands)
     _experiments.add_evaluate(commands)
+    _models.add_export(commands)
     _service.add_serve(commands)
     _models.add_request(commands)
     _models.add_compile(commands)

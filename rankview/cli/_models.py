@@ -1,4 +1,4 @@
-"""The commands for models: demo, run, score, request and compile."""
+"""The commands for models: demo, run, score, export, request and compile."""
 
 import argparse
 import json
@@ -79,6 +79,7 @@ def _run_and_show(out: str, **options: Any) -> int:
     """Runs the pipeline, shows its result, and returns the exit status."""
     from rankview.cli._metrics_text import describe_result
     from rankview.evaluation import Result
+    from rankview.exports import EXPORT_PATH
     from rankview.pipeline import LOG_FILE, run
     from rankview.steps import REPORT_FILE
 
@@ -87,6 +88,8 @@ def _run_and_show(out: str, **options: Any) -> int:
     result = Result.from_json(finished.metrics)
     _display.show(f"\n{describe_result(result)}")
     _display.show(f"Model:  {finished.model or f'not pushed, and kept in {finished.candidate}'}")
+    if options["training"].for_:
+        _display.show(f"Export: {os.path.join(finished, EXPORT_PATH)}")
     _display.show(f"Report: {os.path.join(out, REPORT_FILE)}")
     if finished.model:
         return 0
@@ -141,6 +144,36 @@ def _score(arguments: Arguments) -> None:
         )
     counts = f"{plural(documents, 'document')} in {plural(lists, 'list')}"
     _display.show(f"Wrote scores for {counts} to {arguments.out}")
+
+
+def add_export(commands: Commands) -> None:
+    parser = _options.add_command(commands, _export)
+    parser.add_argument("model", metavar="MODEL", help="a run's folder or one version")
+    parser.add_argument(
+        "--format",
+        required=True,
+        choices=["solr", "xgboost", "lightgbm", "onnx"],
+        help="xgboost is for OpenSearch and Elasticsearch, and lightgbm also for Vespa",
+    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+    parser.add_argument(
+        "--name", default="ranker", help="the model's name in the engine (default: ranker)"
+    )
+    parser.add_argument(
+        "--store", metavar="NAME", help="Solr's feature store, if not the default one"
+    )
+    _settings.add_setting(parser, "missing", "native")
+    _options.add_overwrite(parser)
+
+
+def _export(arguments: Arguments) -> None:
+    """Write a model for Solr, OpenSearch, Elasticsearch, LightGBM, Vespa or ONNX."""
+    from rankview.serving import export
+
+    options = values_of(arguments, "format", "name", "store", "missing", "overwrite")
+    with quietly():
+        files = export(arguments.model, arguments.out, **options)
+    _display.show("\n".join(f"Wrote {path}" for path in files))
 
 
 def add_request(commands: Commands) -> None:

@@ -43,6 +43,12 @@ _SETTINGS = {
     "tree_memory": _Setting(
         "what the trees' data may take, as in 8Gi (default: half of the memory)", "SIZE", str
     ),
+    "for_": _Setting(
+        "train what this format can hold, and export each version",
+        "{solr,xgboost,lightgbm,onnx}",
+        str,
+    ),
+    "missing": _Setting("what the engine does with a missing value", "{native,zero,right}", str),
     "metric": _Setting(
         "decides stopping and blessing: ndcg, mrr, map, precision or recall, with any @cut-off",
         "NAME",
@@ -86,6 +92,7 @@ def add_setting(group: argparse._ActionsContainer, name: str, default: object) -
     setting = _SETTINGS[name]
     group.add_argument(
         flag(name),
+        dest=name,
         default=default,
         help=setting.meaning + _default_note(default),
         metavar=setting.metavar,

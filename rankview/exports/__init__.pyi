@@ -1,7 +1,14 @@
+from ._export import (
+    INPUTS_FILE as INPUTS_FILE,
+    export_of as export_of,
+    write_export as write_export,
+)
+from ._formats import fitting_format as fitting_format, require_writer as require_writer
 from ._version import (
     BEFORE_REFIT_PATH as BEFORE_REFIT_PATH,
     CONFIG_PATH as CONFIG_PATH,
     EXAMINATION_PATH as EXAMINATION_PATH,
+    EXPORT_PATH as EXPORT_PATH,
     LEARNER_PATH as LEARNER_PATH,
     MODEL_PATH as MODEL_PATH,
     ORIGIN_PATH as ORIGIN_PATH,
@@ -9,3 +16,4 @@ from ._version import (
     SIGNALS_PATH as SIGNALS_PATH,
     write_version as write_version,
 )
+from ._written import Target as Target

@@ -9,9 +9,12 @@ from ._lists import (
 )
 from ._scorer_sources import scorer_digest as scorer_digest
 from ._settings import (
+    FORMATS as FORMATS,
     LEARNERS as LEARNERS,
+    TREE_FORMATS as TREE_FORMATS,
     Training as Training,
     asks_for_network as asks_for_network,
+    check_format as check_format,
     chosen_options as chosen_options,
     unused_options as unused_options,
 )

@@ -8,12 +8,16 @@ from typing import Any
 
 from rankview import storage
 from rankview._keywords import ChecksKeywords
-from rankview.errors import UsageError
+from rankview.errors import UsageError, suggest
 from rankview.learners._memory import parse_bytes
 from rankview.learners._tree_options import TreeOptions, parse_tree_options
 from rankview.learners.clicks._propensities import read_propensities
 
 LEARNERS = ("network", "trees", "blend")
+TREE_FORMATS = ("solr", "xgboost", "lightgbm")
+FORMATS = (*TREE_FORMATS, "onnx")
+# What an engine may do with a missing value, besides sending it the way that a split says.
+_MISSING_RULES = {"solr": ("zero",), "xgboost": ("zero", "right")}
 _OF_NETWORK = ("loss", "hidden", "epochs", "patience", "learning_rate", "batch_size")
 _OF_TREES = ("max_trees", "tree_option", "tree_memory")
 
@@ -62,6 +66,9 @@ class Training(ChecksKeywords):
       tree_memory: What the trees' data may take, such as `8Gi`. By default it is half of the
         memory of the machine or container.
       refit: Whether the model that is released is trained once more, on the eval lists too.
+      for_: A format of `export`. The model does without what that cannot hold, and each version
+        comes with the export.
+      missing: With `for_`, what the engine does with a missing value, as for `export`.
     """
 
     learner: str | None = None
@@ -81,6 +88,8 @@ class Training(ChecksKeywords):
     tree_option: Mapping[str, Any] | Sequence[Any] | str = ()
     tree_memory: str | None = None
     refit: bool = False
+    for_: str | None = None
+    missing: str = "native"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", tuple(self.hidden))
@@ -91,6 +100,7 @@ class Training(ChecksKeywords):
         object.__setattr__(self, "learner", self._chosen_learner())
         self._check_learner()
         self._check_values()
+        self._check_format()
 
     @property
     def directions(self) -> dict[str, str]:
@@ -128,6 +138,20 @@ class Training(ChecksKeywords):
                 "Only trees can keep a direction. With --monotone, pass --learner trees."
             )
 
+    def _check_format(self) -> None:
+        if self.for_ is None:
+            if self.missing != Training.missing:
+                raise UsageError("--missing is about an export. Name its format with --for.")
+            return
+        check_format(self.for_, self.missing)
+        if self.scorer:
+            raise UsageError("No format can hold a --scorer. Leave that out, or --for.")
+        if self.for_ in TREE_FORMATS and asks_for_network(self):
+            raise UsageError(
+                f"The format {self.for_} cannot hold a network. Leave out --learner and the "
+                "network's options, or pass --for onnx."
+            )
+
     def _check_values(self) -> None:
         _require_count("epochs", self.epochs, least=1)
         _require_count("patience", self.patience, least=1)
@@ -146,6 +170,14 @@ class Training(ChecksKeywords):
             raise UsageError(
                 f"scorer must be module:function or file.py:function, got {self.scorer!r}."
             )
+
+
+def check_format(format: str, missing: str) -> None:
+    if format not in FORMATS:
+        raise UsageError(f"There is no format {format!r}. {suggest(str(format), FORMATS)}")
+    rules = ("native", *_MISSING_RULES.get(format, ()))
+    if missing not in rules:
+        raise UsageError(f"For {format}, --missing can be {' or '.join(rules)}, not {missing!r}.")
 
 
 def chosen_options(training: Training) -> dict[str, Any]:

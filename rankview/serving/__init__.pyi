@@ -1,3 +1,4 @@
+from ._exporting import export as export
 from ._inputs import lists_to_score as lists_to_score
 from ._labelled import LabelledLists as LabelledLists, labelled_lists as labelled_lists
 from ._model import (

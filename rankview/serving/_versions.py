@@ -135,6 +135,12 @@ class Version:
             return False
         return not storage.exists(os.path.join(self.path, SIGNALS_PATH))
 
+    @property
+    def is_plain_data(self) -> bool:
+        if self._ranker:
+            return isinstance(self._ranker, FittedModel)
+        return storage.exists(os.path.join(self.path, MODEL_PATH))
+
     def read_whole(self) -> "Version":
         """Reads all parts now, so that the folder may go."""
         _ = self.ranker, self.config, self.profile, self.is_from_first_release

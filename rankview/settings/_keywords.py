@@ -23,7 +23,7 @@ _OF_GATE = ("tolerance", "floor", "must_beat", "accept_drift")
 # A file can serve several functions, and each passes over those of these that it does not take.
 _OF_SOME_FUNCTION = (
     *("train", "eval", "test", "out", "features", "spans", "engine", "beam_args"),
-    *("no_push", "keep", "for_", "folds", "format", "minutes", "overwrite"),
+    *("no_push", "keep", "folds", "format", "minutes", "overwrite"),
     *("image", "pipeline_root", "target", "serving_dir", "name", "volume", "cpu", "memory"),
 )
 
@@ -48,6 +48,8 @@ class RunKeywords(ColumnKeywords, total=False):
     tree_option: Mapping[str, Any] | Sequence[str] | str
     tree_memory: str | None
     refit: bool
+    for_: str | None
+    missing: str
 
     metric: str
     no_relevant: str

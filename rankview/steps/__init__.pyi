@@ -48,6 +48,7 @@ from ._splitting import (
     find_time_cuts as find_time_cuts,
     query_config as query_config,
     query_keys as query_keys,
+    query_numbers as query_numbers,
     splitting_config as splitting_config,
 )
 from ._train import train as train

@@ -12,6 +12,7 @@ from rankview.records import (
     Buffer,
     ListBatch,
     Record,
+    read_as_elwc,
     row_keys,
     sized_batches,
     split_of,
@@ -99,3 +100,14 @@ def _required_times(records: list[Record], batch: ListBatch) -> np.ndarray:
             f"{describe_place(place)}: the list has no time. Fill it in, or leave --time out."
         )
     return times
+
+
+def query_numbers(files: list[str], config: FeatureConfig) -> np.ndarray:
+    """Returns a number for each list, which the lists of one search share."""
+    decoder = BatchDecoder(query_config(config))
+    numbers: dict[bytes, int] = {}
+    of_lists = []
+    for batch in sized_batches(read_as_elwc(files, config)):
+        for query in query_keys(decoder.decode(batch), [record.data for record in batch]):
+            of_lists.append(numbers.setdefault(query, len(numbers)))
+    return np.array(of_lists)

@@ -8,12 +8,21 @@ from typing import Any
 
 from rankview import _progress, storage
 from rankview.evaluation import Evaluation
-from rankview.exports import BEFORE_REFIT_PATH, write_version
+from rankview.exports import (
+    BEFORE_REFIT_PATH,
+    EXPORT_PATH,
+    Target,
+    export_of,
+    fitting_format,
+    write_export,
+    write_version,
+)
 from rankview.features import FeatureConfig
 from rankview.learners import Epoch, Training, Workers
 from rankview.signals import Signals, learn_statistics, load_statistics
 from rankview.steps._describe import describe_training
 from rankview.steps._fitting import fit_splits, refit
+from rankview.steps._for_format import cost_of_format
 from rankview.steps._learnable import require_something_to_learn
 from rankview.steps._outputs import HISTORY_FILE
 
@@ -36,24 +45,35 @@ def train(
       analyzed: The output of the Analyze step.
       model, logs: The folders to write.
       saved_model: Whether the model must also be a SavedModel. Trees need TensorFlow only for that.
-      described: Whether it keeps a profile of its data. A fold's model needs none.
+      described: Whether it keeps a profile of its data, and any export. A fold's model does not.
     """
     workers = Workers()
     require_something_to_learn(splits["train"], config, "The training split")
     statistics = load_statistics(analyzed, config) or learn_statistics(splits["train"], config)
-    signals = Signals(config, statistics, training.list_signals)
+    unbound_signals = Signals(config, statistics, training.list_signals)
+    own_config, own_training = fitting_format(config, training)
+    if own_config != config:
+        statistics = learn_statistics(splits["train"], own_config)
+    signals = Signals(own_config, statistics, own_training.list_signals)
     is_chief = workers.index == 0
     with tempfile.TemporaryDirectory() as scratch:
         # TensorBoard can follow a local folder while the training runs.
         is_followed = is_chief and not storage.is_remote(logs)
         history = _History(logs if is_followed else scratch, training, evaluation)
         try:
-            fitted, plan = fit_splits(splits, signals, training, evaluation, workers, history.add)
+            fitted, plan = fit_splits(
+                splits, signals, own_training, evaluation, workers, history.add
+            )
         finally:
             history.close()
         released = fitted
         if training.refit:
-            released = refit(fitted, plan, splits, training, evaluation, workers)
+            released = refit(fitted, plan, splits, own_training, evaluation, workers)
+        notes = []
+        if described and (own_config, own_training) != (config, training):
+            notes.append(
+                cost_of_format(fitted, unbound_signals, splits, training, evaluation, workers)
+            )
         if not is_chief:
             return
         with storage.filling(logs) as folder:
@@ -61,6 +81,11 @@ def train(
             epochs = [epoch._asdict() for epoch in history.epochs]
             storage.write_text(os.path.join(folder, HISTORY_FILE), json.dumps(epochs))
     with storage.filling(model) as folder:
+        if described and training.for_:
+            written = export_of(released, training.for_, Target(missing=training.missing))
+            write_export(written, os.path.join(folder, EXPORT_PATH))
+            notes += written.notes
+        fitted.learner["notes"] += notes
         write_version(released, folder, saved_model=saved_model)
         if training.refit:
             write_version(fitted, os.path.join(folder, BEFORE_REFIT_PATH), saved_model=False)

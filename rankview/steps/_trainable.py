@@ -6,6 +6,7 @@ from rankview._progress import log
 from rankview.column_options import flag
 from rankview.errors import ConfigError, UsageError, suggest
 from rankview.evaluation import Evaluation, check_slices
+from rankview.exports import fitting_format
 from rankview.features import FeatureConfig, unused_name
 from rankview.learners import Training, unused_options
 
@@ -27,6 +28,7 @@ def trainable_config(
             "--baseline, or its order with --position."
         )
     _check_monotone(config, training)
+    fitting_format(config, training)  # It refuses a config that leaves nothing to learn from.
     _note_unused_options(training)
     check_slices(config, evaluation.slices)
     names = [feature.name for feature, _ in config.placed()]

@@ -155,6 +155,8 @@ def run_rankview(arguments, service):
         service.start(arguments)
     elif command == "cv":
         assert main([*arguments, "--folds", "2", "--learner", "trees"]) == 0
+    elif command == "tune":
+        assert main([*arguments, "--minutes", "0.001", "--learner", "trees"]) == 0
     else:
         assert main(arguments) == 0
 
@@ -170,6 +172,8 @@ def run_script(script, service):
 def check_yaml(code, folder):
     if "apiVersion" in code:  # For Kubernetes, which is not here.
         assert yaml.safe_load(code)["spec"]
+    elif named := re.match(r"# (\w+\.yaml)\n", code):  # The page's commands read it.
+        (folder / named[1]).write_text(code)
     else:
         (folder / "shown.yaml").write_text(code)
         assert rankview.FeatureConfig.load(folder / "shown.yaml").label

@@ -10,7 +10,8 @@ PUBLIC = {
         Model RankviewError SequenceExampleDecoder Training UsageError __version__ convert evaluate
         evaluate_runs inspect load_model make_decoder read_batches read_dataframe read_dataset
         read_lists score serialize_elwc serialize_example serialize_sequence_example verify
-        write_records""",
+        write_records Ranker Run Tuning compare cross_validate export rollback run tune
+        versions""",
     "rankview.errors": "ConfigError DataError RankviewError UsageError",
     "rankview.features": "Feature FeatureConfig",
     "rankview.pipeline": "Run compare compile_pipeline cross_validate rollback run versions",

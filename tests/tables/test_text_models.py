@@ -104,7 +104,9 @@ def test_model_in_a_folder_and_wrong_models(convert, tmp_path):
         convert(text, encoder=tmp_path / "empty")
     with pytest.raises(UsageError, match="pass it to `encoder=`"):
         convert(text, cross_encoder=MODELS["encoder"])
-    with pytest.raises(UsageError, match="pass it to `encoder=`"):  # It was saved as a masked model.
+    with pytest.raises(
+        UsageError, match="pass it to `encoder=`"
+    ):  # It was saved as a masked model.
         convert(text, cross_encoder="sentence-transformers/all-mpnet-base-v2")
     with pytest.raises(UsageError, match="Pass it to `cross_encoder=`"):
         convert(text, encoder=MODELS["cross_encoder"])

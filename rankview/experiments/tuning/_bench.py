@@ -19,9 +19,9 @@ from rankview.learners import (
     learner_for,
 )
 from rankview.model import FittedModel, Part
-from rankview.records import BatchDecoder, read_as_elwc, sized_batches
+from rankview.records import read_as_elwc
 from rankview.signals import Signals, learn_statistics
-from rankview.steps import Reading, query_config, query_keys
+from rankview.steps import Reading, query_numbers
 
 
 class OutOfTime(Exception):
@@ -50,7 +50,7 @@ class Bench:
         self._measure = reading.measure_by(evaluation)
         self._piles = [reading.lists_in([pile]) for pile in searched]
         self._unseen = reading.all_lists_in(unseen)
-        self.unseen_queries = _query_numbers(unseen, config)
+        self.unseen_queries = query_numbers(unseen, config)
         # About as many lists as `run` trains on.
         self.learner = learner_for(JoinedLists(self._piles), training, self._workers)
         self._networks: dict[int, Part] = {}  # A blend's, by fold. Its options are not searched.
@@ -96,13 +96,3 @@ class Bench:
             scores = model.scores_of_inputs(documents.inputs)["model"]
             values.append(self._measure(documents.labels, scores, sizes, documents.boosts))
         return np.concatenate(values, axis=1)
-
-
-def _query_numbers(files: list[str], config: FeatureConfig) -> np.ndarray:
-    decoder = BatchDecoder(query_config(config))
-    numbers: dict[bytes, int] = {}
-    of_lists = []
-    for batch in sized_batches(read_as_elwc(files, config)):
-        for query in query_keys(decoder.decode(batch), [record.data for record in batch]):
-            of_lists.append(numbers.setdefault(query, len(numbers)))
-    return np.array(of_lists)

@@ -20,6 +20,7 @@ from rankview.evaluation import (
 )
 from rankview.experiments.tuning._piles import pile_files, write_piles
 from rankview.experiments.tuning._tuning import Tuning, trial_rows, trials_csv
+from rankview.exports import fitting_format
 from rankview.features import FeatureConfig
 from rankview.learners import Training, scorer_digest
 from rankview.pipeline import (
@@ -108,10 +109,11 @@ def _search_and_report(
         "Deal", "piles", data_key, lambda out: write_piles(files, job.config, job.transposed, out)
     )
     cache.keep_only_used("piles")
+    config, start = fitting_format(job.config, job.training)
     with step_line("Signals"):
-        bench = Bench(pile_files(dealt, job.config), job.config, job.training, job.evaluation)
+        bench = Bench(pile_files(dealt, job.config), config, start, job.evaluation)
     key = (data_key, job.training, scorer_digest(job.training), for_stopping(job.evaluation))
-    trials = search(bench, job.training, cache.path("trials", key), deadline)
+    trials = search(bench, start, cache.path("trials", key), deadline)
 
     best = max(trials, key=lambda trial: trial.value)
     gain = paired_lead(weighted_differences(best.unseen, trials[0].unseen), bench.unseen_queries)

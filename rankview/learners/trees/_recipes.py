@@ -39,6 +39,10 @@ _RANDOMIZED = {
 }
 _RANDOMIZED_TREES = 350
 _PLAIN = {"learning_rate": 0.08, "max_depth": 12, "num_leaves": 31}
+# To save time on large data.
+_SHARE_OF_THREE_FORMS = 0.3  # A tree still sees two features in three, in one form or another.
+_BY_ROWS = {"force_col_wise": False, "force_row_wise": True}  # Quicker if all columns are read.
+
 _MOST_FORESTS = 4
 
 # Under --max-trees.
@@ -85,10 +89,15 @@ def choose_recipes(train: Sample, impressions_per_search: float, training: Train
         return _COMMON | by_size | kind | {"seed": seed} | own
 
     best = "lambdarank" if "lambdarank" in objectives else objectives[0]
-    greedy = Recipe(best, settings(0, _GREEDY), _MAX_TREES, patience)
+    of_greedy = _GREEDY
+    if is_large and training.list_signals:
+        of_greedy = _GREEDY | {"feature_fraction": _SHARE_OF_THREE_FORMS}
+    greedy = Recipe(best, settings(0, of_greedy), _MAX_TREES, patience)
     if is_large:
         # In-list signals only distract where a label follows from a document's own values.
         plain = settings(1, _PLAIN)
+        if not own.keys() & {"force_col_wise", "force_row_wise"}:
+            plain |= _BY_ROWS
         companions = [Recipe(best, plain, _MAX_TREES, patience, reads_list_signals=False)]
     else:
         companions = [

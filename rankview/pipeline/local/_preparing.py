@@ -14,6 +14,7 @@ from rankview._threads import SharedContext
 from rankview.column_options import ColumnOptions
 from rankview.errors import first_few
 from rankview.evaluation import Evaluation
+from rankview.exports import require_writer
 from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
@@ -125,6 +126,8 @@ def check_learner(training: Training) -> None:
         learners.get_loss(training.loss)
     if training.scorer:
         learners.load_scorer(training.scorer)
+    if training.for_:
+        require_writer(training.for_)
     if training.learner != "network":
         learners.require_lightgbm()
         learners.lightgbm_settings(training.tree_options)

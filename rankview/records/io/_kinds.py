@@ -15,7 +15,8 @@ EXAMPLE = "example"
 KINDS = (ELWC, SEQUENCE_EXAMPLE, EXAMPLE)  # In the order of the native parser's RecordKind.
 KIND_TITLES = {ELWC: "ELWC", SEQUENCE_EXAMPLE: "SequenceExample", EXAMPLE: "Example"}
 TRANSPOSED_HINT = (
-    "If each feature list is one Feature with the values of all documents, pass --transposed (transposed=True)."
+    "If each feature list is one Feature with the values of all documents, "
+    "pass --transposed (transposed=True)."
 )
 UNEVEN_REMEDY = (
     "Write an empty Feature for a step without a value, or declare only the lists that align."

@@ -18,16 +18,36 @@ from rankview.signals._plan import SignalPlan
 
 def numeric_signals(plan: NumericPlan, moments: np.ndarray) -> _native.NumericSignals:
     """Returns what computes the plan's signals from `logarithms`. It is in `native/numeric.h`."""
-    means, variances, ever_missing = moments.astype(float)
+    return _native_signals(moments, plan.compared, plan.marked)
+
+
+def z_scores(moments: np.ndarray, number: int, values: np.ndarray) -> np.ndarray:
+    """Returns the z-score that each value of one of the plan's numbers gets."""
+    column = np.array(values, float).reshape(-1, 1)
+    _native.take_logarithms(column)
+    signals = _native_signals(moments[:, [number]], compared=0, marked=[])
+    return signals.compute(column, np.array([0, len(column)], np.int64))[:, 0]
+
+
+def scales_of(moments: np.ndarray) -> np.ndarray:
+    """Returns what each number's centred logarithm is multiplied by."""
+    means, variances, _ = moments.astype(float)
     varies = variances > CONSTANT_VARIANCE * np.square(means)
     scales = np.zeros(len(variances))
     scales[varies] = 1 / np.sqrt(variances[varies])
+    return scales
+
+
+def _native_signals(
+    moments: np.ndarray, compared: int, marked: list[int]
+) -> _native.NumericSignals:
+    means, _, ever_missing = moments.astype(float)
     return _native.NumericSignals(
         means=means.tolist(),
-        scales=scales.tolist(),
-        compared=plan.compared,
-        marked=plan.marked,
-        marks=[float(ever_missing[column] > 0) for column in plan.marked],
+        scales=scales_of(moments).tolist(),
+        compared=compared,
+        marked=marked,
+        marks=[float(ever_missing[column] > 0) for column in marked],
         max_z_score=MAX_Z_SCORE,
         variance_floor=LIST_VARIANCE_FLOOR,
         rank_steps=RANK_STEPS,

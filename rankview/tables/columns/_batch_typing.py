@@ -144,7 +144,9 @@ class BatchTyper:
         is_id = name in (roles.query, roles.doc_id, self._options.group)
         if is_id or name == ENTRIES or role in ("text", "categorical"):
             return "string"
-        if role in WEIGHT_ROLES or role == "unretrieved" or (source.is_sparse and name.isdigit()):
+        if role in (*WEIGHT_ROLES, "unretrieved", "numeric") or (
+            source.is_sparse and name.isdigit()
+        ):
             return "float32"
         if role in USUAL_TYPES:
             return USUAL_TYPES[role]

@@ -17,6 +17,7 @@ from rankview.tables.columns._notes import note_lacking, note_negative_grades, n
 from rankview.tables.columns._numbered import NumberedFeatures
 from rankview.tables.columns._roles import ColumnRoles
 from rankview.tables.columns._typing import ColumnTyper
+from rankview.tables.formats._feature_logs import FeatureLogs
 from rankview.tables.formats._paths import partition_values
 from rankview.tables.formats._side_columns import with_side_columns
 from rankview.tables.formats._source import MAX_COLUMNS, Rows, Source, too_wide
@@ -75,10 +76,12 @@ class TableReader:
             self._finish_source(source, list(seen), batch)
 
     def _rows_of(self, source: Source, on_read: OnRead, seen: dict[str, None]) -> Iterator[Rows]:
-        """Yields the batches that have rows, with side files and numbered features as columns."""
+        """Yields the batches that have rows. Side files, logs and numbered features are columns."""
+        logs = FeatureLogs(source, [*self.roles.declared, *self.options.named])
         for rows in prefetched(with_side_columns(source, self.options.query_names, on_read)):
             if len(rows.positions):
-                yield from self.numbered.as_columns(rows, source, seen)
+                for expanded in logs.expand(rows):
+                    yield from self.numbered.as_columns(expanded, source, seen)
 
     def _name_columns(
         self,

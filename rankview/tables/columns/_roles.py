@@ -108,6 +108,7 @@ class ColumnRoles:
         if self._options.config or (self.label and self.doc_id):
             return
         taken = {*self._options.named, *self.query_parts, self.query}
+        taken |= {name for name, role in self.by_column.items() if role == "numeric"}
         free = [name for name in names if name not in taken and name not in features]
         if not self.doc_id:
             self.doc_id = document_id_among(source.document_names, free)

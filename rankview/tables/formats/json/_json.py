@@ -42,7 +42,7 @@ class Json(TextSource):
         return f"object {position:,}" if self._is_read_whole else super().locate(position)
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        nested_keys: set[str] = set()  # Those that a side table leaves out.
+        nested_keys: set[str] = set()  # Those that are left out.
         reader = ObjectReader(self, self._query_names, nested_keys)
         if self._is_read_whole:
             for objects in batched(self._objects_of_whole_file(on_read), _OBJECTS_A_BATCH):

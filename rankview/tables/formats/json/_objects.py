@@ -5,6 +5,7 @@
                                                         qid 7, price 2
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,6 +23,7 @@ from rankview.tables.formats._source import (
     StringParsing,
     too_wide,
 )
+from rankview.tables.formats.json import _responses
 from rankview.tables.formats.json._cells import from_cat, is_nested, to_array
 
 _USUAL_DOCUMENTS_KEYS = ("examples", "documents", "docs", "candidates", "results", "items")
@@ -33,7 +35,7 @@ Row = dict[str, Any]
 class ObjectReader:
     """Makes the rows of one file, and tells its `source` what their shape reveals.
 
-    The keys that a side table leaves out are added to `nested_keys`.
+    The keys that a side table or a search response leaves out are added to `nested_keys`.
     """
 
     def __init__(self, source: Source, query_names: Sequence[str], nested_keys: set[str]) -> None:
@@ -41,6 +43,7 @@ class ObjectReader:
         self._query_names = query_names
         self._nested_keys = nested_keys
         self._seen_keys: set[str] = set()
+        self._responses = 0
         self.documents_key: str | None = None  # Set if each object holds a list of documents.
         self.bare_queries: list[object] = []  # Those whose list is empty.
 
@@ -78,13 +81,38 @@ class ObjectReader:
         if self._source.is_side_table:
             self._nested_keys |= {key for key, cell in value.items() if is_nested(cell)}
             return [{key: cell for key, cell in value.items() if key not in self._nested_keys}]
+        if failure := _responses.failure_in(value):
+            problem = f"the search failed ({failure:.200}). Run it again, or remove its response."
+            raise self._source.error(position, None, problem)
+        answers = _responses.responses_in(value)
+        if answers[0] is not value:
+            return self._rows_of_answers(position, answers)
+        if _responses.is_response(value):
+            value = self._as_list(value)
         if not self._seen_keys and not self.documents_key:
             self.documents_key = _find_documents_key(value)
             if self.documents_key:
                 self._describe_source(value, value[self.documents_key])
         if self.documents_key is None:
-            return [value]
+            return [_responses.flat_hit(value, self._nested_keys)]
         return self._rows_of_list(position, value, self.documents_key)
+
+    def _rows_of_answers(self, position: int, answers: list[Row]) -> list[Row]:
+        rows = [row for answer in answers for row in self._rows(position, answer)]
+        self._source.has_own_lists = False  # They share one position.
+        return rows
+
+    def _as_list(self, response: Row) -> Row:
+        """A response without an id is named after its file, and any later one gets a number too."""
+        self._responses += 1
+        name = os.path.basename(self._source.name).removesuffix(".gz").rpartition(".json")[0]
+        if self._responses > 1 or not name:
+            name = f"{self._source.query_prefix}:{self._responses}"
+        listed = _responses.as_list(response, self._query_names, name)
+        if not self._seen_keys and not self.documents_key:
+            self.documents_key = _responses.DOCUMENTS_KEY
+            self._describe_source(listed, [])
+        return listed
 
     def _describe_source(self, first_object: Row, documents: list[Row]) -> None:
         """Tells the source what follows from the first object that has a list of documents."""
@@ -128,7 +156,7 @@ class ObjectReader:
         is_from_cat = self._source.string_parsing is StringParsing.NONE
         if is_from_cat:
             return from_cat(context), [from_cat(document) for document in documents]
-        return context, documents
+        return context, [_responses.flat_hit(hit, self._nested_keys) for hit in documents]
 
     def _ensure_query_id(self, context: Row, position: int) -> None:
         """Gives a list that has no usual query id its "id", or else its place in the file."""

@@ -23,11 +23,14 @@ _NUMBER = rb'(?:[-+.\w]+|"[-+.\deE]+")'  # Or an attempt at one, which the reade
 _START = re.compile(
     rb"\s*\{\s*%s\{\s*(?:%s%s[\s,]*)*\}\s*(?:,\s*%s\{|\}\s*$)" % (_KEY, _KEY, _NUMBER, _KEY)
 )
+_SEARCH_RESPONSE = re.compile(rb'[^"]*"(responseHeader|_shards)"')
 _PAIRS_A_BATCH = 100_000
 
 
 def are_json_pairs(source: TextSource) -> bool:
     head = next(source.pieces(), b"")
+    if _SEARCH_RESPONSE.match(head):
+        return False
     return bool(_START.match(head.removeprefix(b"\xef\xbb\xbf")))
 
 

@@ -1,0 +1,251 @@
+"""What each split of a forest asks about the columns that an engine can give."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from rankview.exports._formats import trees_that_fit
+from rankview.exports._sources import (
+    Number,
+    categories_of,
+    default_category,
+    raw_numbers,
+)
+from rankview.exports.trees._cuts import keeping_round_times, raw_cuts
+from rankview.features import Feature, unused_name
+from rankview.model import FittedModel
+
+_EXACT_IN_FLOAT32 = 2**23  # Halves too.
+_LARGEST_IN_SET = 2**16  # LightGBM stores a set as a bit for each number up to its largest.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Column:
+    """One number that the engine gives for each document.
+
+    Attributes:
+      source: The name of the number or the category that it comes from.
+      is_one_for: The category that it is 1 for. For any other it is 0 or missing.
+      codes: The code that it is for each category. For any other it is 0 or missing.
+      is_ever_missing: Whether training has seen it missing, or may have.
+    """
+
+    name: str
+    source: str
+    feature: Feature
+    is_one_for: str | None = None
+    codes: Mapping[str, int] | None = None
+    is_ever_missing: bool = True
+
+    def value_in(self, row: Mapping[str, Any]) -> float | None:
+        value = row[self.source]
+        if self.is_one_for is not None:
+            return float((value or default_category(self.feature)) == self.is_one_for)
+        if self.codes is not None:
+            return float(self.codes.get(value, 0))
+        return None if value is None else float(value)
+
+    def description(self) -> dict[str, Any]:
+        if self.is_one_for is not None:
+            described = {"name": self.name, "feature": self.source, "is_one_for": self.is_one_for}
+            if self.is_one_for == default_category(self.feature):
+                return described | {"is_one_if_missing": True}
+            return described
+        if self.codes is not None:
+            return {"name": self.name, "codes": self.codes}
+        return {"name": self.name}
+
+
+class InRanges(NamedTuple):
+    """The cuts divide the values into ranges, which go left and right in turns."""
+
+    column: Column
+    cuts: tuple[float, ...]
+    lowest_goes_left: bool
+    missing_goes_left: bool
+
+
+class AnyIsOne(NamedTuple):
+    """At most one of a feature's columns is 1. Is it one of these?"""
+
+    columns: tuple[Column, ...]
+    yes_goes_left: bool
+
+
+class InSet(NamedTuple):
+    """Only for a format that has such splits."""
+
+    column: Column
+    members: tuple[int, ...]
+    members_go_left: bool
+
+
+Question = InRanges | AnyIsOne | InSet
+
+
+class Questions:
+    """The questions of a model's trees. Making them refuses a model that the format cannot hold.
+
+    Attributes:
+      columns: What the engine must give, in the order of the config.
+      by_split: A question for each split of the forest.
+    """
+
+    def __init__(self, model: FittedModel, format: str, missing: str) -> None:
+        self._signals = model.signals
+        self._has_sets = format == "lightgbm"
+        self._is_float32 = format != "lightgbm"
+        self._reads_missing_as_zero = missing == "zero"
+        self._taken_names = {feature.name for feature, _ in model.config.placed()}
+        self._numbers = raw_numbers(model.signals)
+        self.trees = trees_that_fit(model, format)
+        self._columns: dict[str, list[Column]] = {}  # By feature.
+        self._number_columns = self._add_number_columns()
+
+        forest = self.trees.forest
+        questions: dict[int, Question] = {}
+        for column in np.unique(forest.columns).tolist():
+            splits = np.flatnonzero(forest.columns == column).tolist()
+            questions |= zip(splits, self._questions_about(column, splits))
+        self.by_split = [questions[split] for split in range(len(questions))]
+        features = [feature.name for feature, _ in model.config.placed()]
+        self.columns = [column for name in features for column in self._columns.get(name, ())]
+
+    def _add_number_columns(self) -> dict[int, Column]:
+        was_missing = self._signals.statistics.moments[2] > 0
+        columns = {}
+        for index, number in enumerate(self._numbers):
+            if number and not number.feature.text_model:
+                is_ever_missing = bool(was_missing[index]) or number.default is not None
+                columns[index] = self._add(
+                    number.name, number.feature, is_ever_missing=is_ever_missing
+                )
+        return columns
+
+    def _add(self, source: str, feature: Feature, **details: Any) -> Column:
+        name = source
+        if details.get("is_one_for") is not None:
+            # Solr's log and several formats give other characters a meaning.
+            name += "_is_" + re.sub(r"\W", "_", details["is_one_for"])
+        if name != feature.name:
+            name = unused_name(name, self._taken_names)
+            self._taken_names.add(name)
+        column = Column(name, source, feature, **details)
+        self._columns.setdefault(feature.name, []).append(column)
+        return column
+
+    def _questions_about(self, column: int, splits: list[int]) -> list[Question]:
+        """Returns the questions of the splits on one column of the trees' own matrix."""
+        inputs = self.trees.inputs
+        if column < len(inputs.signals):
+            return self._about_signal(int(inputs.signals[column]), splits)
+        column -= len(inputs.signals)
+        if column < len(inputs.category_slots):
+            return self._about_category(self._feature_at(inputs.category_slots[column]), splits)
+        tags = [(bag.start, tag) for bag in inputs.bags for tag in bag.tags]
+        slot, token_id = tags[column - len(inputs.category_slots)]
+        feature = self._feature_at(slot)
+        tag = categories_of(self._signals, feature).get(token_id)
+        if tag is None:
+            return [AnyIsOne((), yes_goes_left=False)] * len(splits)
+        has_tag = self._add(feature.name, feature, is_one_for=tag)
+        return [InRanges(has_tag, (0.5,), True, True)] * len(splits)
+
+    def _feature_at(self, slot: int) -> Feature:
+        features = list(self._signals.plan.token_slots)
+        return features[np.searchsorted(np.cumsum(self._signals.slots), slot, "right")]
+
+    def _about_signal(self, signal: int, splits: list[int]) -> list[Question]:
+        signals = self._signals
+        plan = signals.plan.numeric
+        place = signal if signals.kept is None else int(signals.kept[signal])
+        thresholds = self.trees.forest.thresholds[splits]
+        is_mark = place >= plan.width
+        index = plan.marked[place - plan.width - 2 * plan.compared] if is_mark else place
+        number = cast(Number, self._numbers[index])
+        column = self._number_columns[index]
+        if is_mark:
+            missing_mark = 1 if number.default is None else 0
+            return [
+                InRanges(column, (), threshold >= 0, threshold >= missing_mark)
+                for threshold in thresholds.tolist()
+            ]
+
+        distinct, places = np.unique(thresholds, return_inverse=True)
+        cuts = raw_cuts(signals.statistics.moments, index, number.feature.dtype, distinct)[places]
+        if self._is_float32 and number.feature.dtype == "int64":
+            cuts = keeping_round_times(cuts)
+        # A missing number has the z-score 0.
+        missing_goes_left = thresholds >= 0 if number.default is None else cuts >= number.default
+        return [
+            InRanges(column, (cut,) if math.isfinite(cut) else (), cut > -math.inf, goes_left)
+            for cut, goes_left in zip(cuts.tolist(), missing_goes_left.tolist())
+        ]
+
+    def _about_category(self, feature: Feature, splits: list[int]) -> list[Question]:
+        """Each question names the categories that go the other way than an unknown one."""
+        own_codes = self.trees.inputs.category_codes
+        by_code = {
+            int(own_codes[token_id]): category
+            for token_id, category in categories_of(self._signals, feature).items()
+            if own_codes[token_id]
+        }
+        sets = []
+        for split in splits:
+            going_left = set(self.trees.forest.categories_of(split))
+            members_go_left = 0 not in going_left
+            members = [
+                name for code, name in by_code.items() if (code in going_left) == members_go_left
+            ]
+            sets.append((sorted(members), members_go_left))
+
+        named = sorted({category for members, _ in sets for category in members})
+        numbers = _as_whole_numbers(list(by_code.values()))
+        default = default_category(feature)
+        fits_set = self._has_sets and default not in named  # There, missing counts as unknown.
+        is_ever_missing = feature.default_value is not None or feature.length is None
+        is_blurred = self._reads_missing_as_zero and is_ever_missing and default != "0"
+        if numbers is not None and not is_blurred:
+            column = self._add(feature.name, feature, is_ever_missing=is_ever_missing)
+            if fits_set and all(0 <= numbers[name] < _LARGEST_IN_SET for name in named):
+                return [
+                    InSet(column, tuple(numbers[name] for name in members), left)
+                    for members, left in sets
+                ]
+            return [
+                InRanges(
+                    column,
+                    _cuts_around([numbers[name] for name in members]),
+                    not left,
+                    (default in members) == left,
+                )
+                for members, left in sets
+            ]
+        if fits_set:
+            codes = {name: code for code, name in enumerate(named, 1)}
+            column = self._add(feature.name, feature, codes=codes)
+            return [
+                InSet(column, tuple(codes[name] for name in members), left)
+                for members, left in sets
+            ]
+        ones = {name: self._add(feature.name, feature, is_one_for=name) for name in named}
+        return [AnyIsOne(tuple(ones[name] for name in members), left) for members, left in sets]
+
+
+def _as_whole_numbers(categories: list[str]) -> dict[str, int] | None:
+    """Returns the categories as the numbers that an engine can give as they are, if all are."""
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,7}", category) for category in categories):
+        return None
+    numbers = {category: int(category) for category in categories}
+    return numbers if all(abs(number) < _EXACT_IN_FLOAT32 for number in numbers.values()) else None
+
+
+def _cuts_around(members: list[int]) -> tuple[float, ...]:
+    """Returns the bounds of each run of members. Neighbours share a bound, which cancels."""
+    below = {member - 0.5 for member in members}
+    above = {member + 0.5 for member in members}
+    return tuple(sorted(below ^ above))

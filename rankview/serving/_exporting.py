@@ -1,0 +1,76 @@
+"""`export`: a trained model in the format of a search engine or another runtime."""
+
+import os
+import re
+from typing import cast
+
+from rankview import storage
+from rankview._progress import log
+from rankview.errors import DataError, UsageError
+from rankview.exports import INPUTS_FILE, Target, export_of, write_export
+from rankview.learners import check_format
+from rankview.model import FittedModel
+from rankview.serving._model import AnyModel, version_of
+
+_OWN_FILE = re.compile(
+    r"model\.(json|txt|onnx)|(inputs|check|features|wrapper|upload|vespa)\.json"
+    r"|check/(features\.json|featureset\.json|documents\.(nd)?json)"
+)
+
+
+def export(
+    model: AnyModel,
+    out: storage.Path,
+    *,
+    format: str,
+    name: str = "ranker",
+    store: str | None = None,
+    missing: str = "native",
+    overwrite: bool = False,
+) -> list[str]:
+    """Writes a model that takes raw feature values, and returns the paths of the files.
+
+    The folder gets the model, `inputs.json` with its columns in order, and `check.json` with
+    made-up documents and their scores. A model that the format cannot hold is refused.
+
+    Args:
+      model: A run's folder, a version, or what `run`, `load_model` or `Ranker.fit` returns.
+      out: A new folder.
+      format: `solr`, `xgboost` for OpenSearch and Elasticsearch, `lightgbm` or `onnx`.
+      name: What the engine calls the model.
+      store: For `solr`, the feature store, if it is not the default one.
+      missing: What the engine does with a missing value: `native` sends it the way that each
+        split says, `zero` reads it as 0, and `right` sends it right at every split.
+      overwrite: Replace an earlier export.
+    """
+    check_format(format, missing)
+    if store and format != "solr":
+        log.warning("--store has no effect on the format %s.", format)
+    if name != Target().name and format == "lightgbm":
+        log.warning("--name has no effect on the format lightgbm.")
+    folder = os.fspath(out)
+    if not overwrite:
+        storage.require_free(folder)
+    elif storage.exists(folder):
+        _require_only_export(folder)
+
+    version = version_of(model)
+    if not version.is_plain_data:
+        raise UsageError(
+            f"{version.path}: this model exists only in TensorFlow, since it has a --scorer or is "
+            f"from before version 0.3. Train again with --for {format}."
+        )
+    written = export_of(cast(FittedModel, version.ranker), format, Target(name, store, missing))
+    with storage.staged(folder, overwrite=overwrite) as temporary:
+        write_export(written, temporary)
+    for note in written.notes:
+        log.warning("%s", note)
+    return [os.path.join(folder, path) for path in written.files]
+
+
+def _require_only_export(folder: str) -> None:
+    names = storage.files_under(folder) if storage.is_folder(folder) else [folder]
+    if foreign := [name for name in names if not _OWN_FILE.fullmatch(name)]:
+        raise DataError(f"{folder}: {foreign[0]} is not from an export. Choose another folder.")
+    if names and INPUTS_FILE not in names:
+        raise DataError(f"{folder} is not from an export. Choose another folder.")
