@@ -6,6 +6,7 @@ import importlib.util
 import logging
 import os
 import re
+import warnings
 from collections.abc import Iterator
 
 from rankview import _progress
@@ -51,6 +52,8 @@ def _framework_logs_to(path: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _frameworks_held_back() -> Iterator[None]:
     """Keeps Beam from the program's handlers, and quiets TensorFlow's C++ if it loads now."""
+    # Importing TFX makes Google's client libraries warn about Python 3.10, which TFX requires.
+    warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.api_core")
     beam = logging.getLogger("apache_beam")
     propagates = beam.propagate
     beam.propagate = False

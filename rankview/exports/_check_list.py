@@ -62,7 +62,7 @@ def _made_up_numbers(
     if number.feature.dtype == "int64":
         values = values.round().clip(-_LARGEST, _LARGEST)
     made_up: list[float | None] = values.astype(np.float32).tolist()  # As every engine holds them.
-    can_be_missing = was_missing or number.default is not None
+    can_be_missing = bool(was_missing) != (number.default is not None)  # With both, it is unclear.
     if can_be_missing and number.feature.length == 1:
         for row in np.flatnonzero(generator.random(_DOCUMENTS) < _SHARE_MISSING):
             made_up[row] = None
@@ -107,4 +107,5 @@ def _stored_categories(feature: Feature, category: str | None) -> list[Any]:
         return [MISSING_INTEGER if is_integer else ""] * feature.length
     if category is None:
         return []
-    return [int(category) if is_integer else category] * (feature.length or 1)
+    value = int(category) if is_integer else category
+    return [value for _ in range(feature.length or 1)]

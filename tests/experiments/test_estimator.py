@@ -163,6 +163,16 @@ def test_max_trees_and_tree_options_bound_the_forest():
         Ranker(learner="trees", tree_option={"num_leavs": 3}).fit(TRAIN)
 
 
+@pytest.mark.parametrize("width", [2, 3, 4])
+def test_each_of_a_few_features_gets_its_turn(width):
+    noise = np.random.default_rng(0).normal(size=(len(TRAIN), width - 1))
+    ranker = Ranker(learner="trees", list_signals=False, max_trees=10)
+    features = np.column_stack([noise, TRAIN.a + TRAIN.b])
+    ranker.fit(features, TRAIN.label, qid=TRAIN.qid)
+    forest = ranker.model_._ranker.parts["trees"].forest
+    assert set(forest.columns[forest.tree_starts[:-1]]) == {width - 1}
+
+
 def test_option_without_an_effect_says_so(caplog):
     Ranker(**QUICK, learning_rate=0.1, floor=0.5).fit(TRAIN)
     assert 'pass tree_option={"learning_rate": 0.1}' in caplog.text

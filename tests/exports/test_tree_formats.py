@@ -6,6 +6,7 @@ import json
 import lightgbm
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import rankview
@@ -121,6 +122,13 @@ def test_engine_that_reads_missing_as_zero_refuses_a_model_that_tells_them_apart
     with pytest.raises(UsageError, match='gappy.*for_="xgboost" missing="zero"'):
         rankview.export(case(0)[0], tmp_path / "out", format="xgboost", missing="zero")
     assert not (tmp_path / "out").exists()
+
+
+def test_nan_that_arrow_keeps_is_not_taken_for_a_default(tmp_path):
+    table = awkward_lists(0)[["qid", "gappy [x]", "plain", "label"]]
+    with_nans = pa.table({name: cells.to_numpy() for name, cells in table.items()})
+    with pytest.raises(UsageError, match="holds NaN"):
+        rankview.Ranker(learner="trees", max_trees=20, for_="solr", missing="zero").fit(with_nans)
 
 
 def test_trees_that_would_explode_are_refused(tmp_path, monkeypatch):

@@ -61,6 +61,11 @@ def test_column_that_the_user_names_stays_a_category(convert):
     assert roles(convert.config)["[features]"] == "categorical"
 
 
+def test_column_that_only_begins_like_a_log_stays_a_category(convert):
+    convert('qid,size\n1,"w=3,h=4"\n1,large\n')
+    assert roles(convert.config) == {"size": "categorical"}
+
+
 def test_sparse_log_is_read_as_zeros_with_a_warning(convert, caplog):
     lists = convert("qid,[features]\n1,a:1.0 b:2.0\n1,b:3.0\n1,\n")
     assert column(lists, "a") == [[1.0], [0.0], [0.0]]

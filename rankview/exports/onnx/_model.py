@@ -77,9 +77,8 @@ def _as_inputs(row: Row, features: list[Feature]) -> dict[str, Any]:
     for feature in features:
         if feature.role != "numeric":
             category = row[feature.name] or ""
-            values[feature.name] = (
-                category if feature.length == 1 else [category] * (feature.length or 1)
-            )
+            repeated = [category for _ in range(feature.length or 1)]
+            values[feature.name] = category if feature.length == 1 else repeated
         elif is_one_input_a_number(feature):
             values |= {number.name: row[number.name] for number in numbers_of(feature)}
         else:

@@ -79,17 +79,21 @@ def plain_trees(model: FittedModel, format: str, missing: str) -> PlainTrees:
 
 def _require_missing_as_zero(questions: Questions, format: str) -> None:
     told_apart = {
-        question.column.name: None
+        question.column.name: question.column.feature
         for question in questions.by_split
         if isinstance(question, InRanges)
         and question.column.is_ever_missing
         and question.missing_goes_left != _goes_left(question, 0)
     }
-    if told_apart:
-        raise UsageError(
-            f"The model tells a missing value from 0 in {first_few(told_apart)}, and such an "
-            f"engine cannot. Train again with --for {format} --missing zero."
-        )
+    if not told_apart:
+        return
+    remedy = f"Train again with --for {format} --missing zero."
+    if any(feature.default_value == 0 for feature in told_apart.values()):
+        remedy = "Its data holds NaN or infinity there. Write those as 0 or as empty cells."
+    raise UsageError(
+        f"The model tells a missing value from 0 in {first_few(told_apart)}, and such an engine "
+        f"cannot. {remedy}"
+    )
 
 
 def _goes_left(question: InRanges, value: float) -> bool:

@@ -168,8 +168,10 @@ class Questions:
         index = plan.marked[place - plan.width - 2 * plan.compared] if is_mark else place
         number = cast(Number, self._numbers[index])
         column = self._number_columns[index]
+        # If training has seen NaN beside the default, an engine's missing value is that NaN.
+        default = None if signals.statistics.moments[2, index] else number.default
         if is_mark:
-            missing_mark = 1 if number.default is None else 0
+            missing_mark = 1 if default is None else 0
             return [
                 InRanges(column, (), threshold >= 0, threshold >= missing_mark)
                 for threshold in thresholds.tolist()
@@ -180,7 +182,7 @@ class Questions:
         if self._is_float32 and number.feature.dtype == "int64":
             cuts = keeping_round_times(cuts)
         # A missing number has the z-score 0.
-        missing_goes_left = thresholds >= 0 if number.default is None else cuts >= number.default
+        missing_goes_left = thresholds >= 0 if default is None else cuts >= default
         return [
             InRanges(column, (cut,) if math.isfinite(cut) else (), cut > -math.inf, goes_left)
             for cut, goes_left in zip(cuts.tolist(), missing_goes_left.tolist())

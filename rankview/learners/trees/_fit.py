@@ -15,6 +15,7 @@ from rankview.learners._shares import choose_share
 from rankview.learners.trees._boosting import Booster, require_lightgbm, suits_lambdarank
 from rankview.learners.trees._inputs import choose_inputs
 from rankview.learners.trees._lightgbm_text import parse_forest
+from rankview.learners.trees._options import lightgbm_settings
 from rankview.learners.trees._recipes import Recipe, Recipes, choose_recipes
 from rankview.learners.trees._samples import Rows, TrainingMatrix, with_columns
 from rankview.model import Forest, Trees
@@ -24,6 +25,8 @@ _MAX_VALIDATION_NUMBERS = 2**26
 _WHOLE_LISTS = 2**31
 _CHECK_EVERY = 10  # Trees.
 _LEAST_SPREAD = 1e-3
+# Asked for fewer, LightGBM can draw the same columns for every tree, and never the last.
+_LEAST_SAMPLED_COLUMNS = 5
 _QUICK_OBJECTIVES = ("softmax", "centred_l2")
 
 # What the eval split has decided: each forest with its number of trees, and its share.
@@ -63,7 +66,8 @@ def fit_trees(
     with _progress.bar("Trees", unit=" trees") as bar:
         grower = _Grower(rows, validation, lists, training, measure, bar)
         if not grower.inputs.width or not len(rows):
-            forest, plan = Forest.weighted_sum(grower.inputs.width, []), []
+            forest = Forest.weighted_sum(grower.inputs.width, [])
+            plan = []
         elif plan is None:
             recipes = choose_recipes(rows.sample, lists.count / lists.searches, training)
             forest, plan = grower.grow_and_weigh(recipes)
@@ -96,7 +100,7 @@ class _Grower:
         self._matrix = TrainingMatrix(train, self.inputs)
         self._validation = validation.sample
         self._validation_matrix = validation.matrix(self.inputs)
-        self._has_own_options = bool(training.tree_options)
+        self._own_options = lightgbm_settings(training.tree_options)
         self._measure = measure
         self._bar = bar
         self._is_abandoned = False
@@ -137,7 +141,7 @@ class _Grower:
             futures = {number: pool.submit(self._grow, recipes[number]) for number in numbers}
             return [futures[number].result() for number in range(len(recipes))]
         except require_lightgbm().basic.LightGBMError as error:
-            if not self._has_own_options:
+            if not self._own_options:
                 raise
             cause = str(error).partition(" at /")[0].strip().removesuffix(".")
             raise UsageError(f"LightGBM refuses --tree-option: {cause}.") from None
@@ -172,6 +176,9 @@ class _Grower:
     def _start(self, recipe: Recipe, read: list[int]) -> Booster:
         columns = [self._columns[number] for number in read]
         settings = dict(recipe.settings)
+        if "feature_fraction" in settings.keys() - self._own_options.keys():
+            least = min(_LEAST_SAMPLED_COLUMNS / len(read), 1)
+            settings["feature_fraction"] = max(settings["feature_fraction"], least)
         if any(column.direction for column in self._columns):
             settings["monotone_constraints"] = [column.direction for column in columns]
         categorical = [number for number, column in enumerate(columns) if column.is_category]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankview._progress import log
 from rankview.errors import first_few
@@ -22,7 +23,7 @@ from rankview.tables.formats._source import MAX_CELLS, MAX_COLUMNS, Rows, Source
 PLUGIN_LOG = "_ltrlog"
 _SOLR_COLUMN = re.compile(r"\[(features|fv)\b.*\]", re.I)
 _NUMBER = r"-?(?:\d[\d.]*(?:[eE][-+]?\d+)?|Infinity)|NaN"
-_SOLR_CELL = re.compile(rf"[^=,]+=(?:{_NUMBER})(?:,[^=,]+=(?:{_NUMBER}))+")
+_PAIR = rf"[^=,]+=(?:{_NUMBER})"
 _ENGINE_SCORES = ("score", "_score")
 _ENGINE_IDS = ("id", "_id")
 
@@ -78,9 +79,7 @@ class FeatureLogs:
             self._is_log[name] = True
         elif cells.null_count < len(cells):  # A request can give Solr's log any name.
             is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-            self._is_log[name] = is_text and bool(
-                _SOLR_CELL.fullmatch(cells.drop_null()[0].as_py())
-            )
+            self._is_log[name] = is_text and _look_like_solr_logs(cells.drop_null())
         return self._is_log.get(name, False)
 
     def _parse(self, column: str, rows: Rows) -> list[Logged | None]:
@@ -156,6 +155,12 @@ class FeatureLogs:
 
 def _is_of_plugin(name: str, cell_type: pa.DataType) -> bool:
     return name.endswith(PLUGIN_LOG) or (name == "fields" and PLUGIN_LOG in str(cell_type))
+
+
+def _look_like_solr_logs(cells: pa.ChunkedArray) -> bool:
+    if not re.fullmatch(rf"{_PAIR}(,{_PAIR})+", cells[0].as_py()):
+        return False
+    return pc.all(pc.match_substring_regex(cells, rf"^({_PAIR}(,{_PAIR})*)?$")).as_py()
 
 
 def _solr_features(cell: Any) -> Logged:
