@@ -8,7 +8,7 @@ from rankview.errors import ConfigError, UsageError, suggest
 from rankview.evaluation import Evaluation, check_slices
 from rankview.exports import fitting_format
 from rankview.features import FeatureConfig, unused_name
-from rankview.learners import Training, unused_options
+from rankview.learners import Training, lightgbm_settings, unused_options
 
 _MAX_INPUTS = 50_000
 
@@ -28,6 +28,8 @@ def trainable_config(
             "--baseline, or its order with --position."
         )
     _check_monotone(config, training)
+    if training.learner != "network":
+        lightgbm_settings(training.tree_options)
     fitting_format(config, training)  # It refuses a config that leaves nothing to learn from.
     _note_unused_options(training)
     check_slices(config, evaluation.slices)

@@ -6,8 +6,9 @@ import numpy as np
 
 from rankview import tables
 from rankview._progress import log
+from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, UsageError
-from rankview.features import first_present
+from rankview.features import QUERY_NAMES, first_present, unused_name
 from rankview.storage import HeldTable
 
 
@@ -111,3 +112,39 @@ def _without_replaced(data: Any, columns: dict[str, np.ndarray], title: str) -> 
         if not np.array_equal(tables.column_values(data, own), columns[name]):
             log.warning("%s: an array that was given takes the place of its column %r.", title, own)
     return tables.without_columns(data, replaced) if replaced else data
+
+
+def held_out_arrays(data: Any, pairs: Any, query_ids: Any, list_sizes: Any) -> Arrays:
+    """Returns the eval set, from `eval` or from `eval_set`, `eval_qid` and `eval_group`."""
+    if pairs is None:
+        if query_ids is not None or list_sizes is not None:
+            raise UsageError("eval_qid and eval_group describe eval_set. Pass that too.")
+        return Arrays(data)
+    are_single = all(given is None or len(given) == 1 for given in (pairs, query_ids, list_sizes))
+    if data is not None or not are_single:
+        raise UsageError(
+            "One set stops the training. Pass eval=table, or eval_set=[(X, y)] with "
+            "eval_qid=[ids] or eval_group=[sizes]."
+        )
+    ((matrix, labels),) = pairs
+    return Arrays(matrix, labels, _only(query_ids), _only(list_sizes))
+
+
+def names_for(train: Arrays, columns: dict[str, Any]) -> ColumnNames:
+    """Names each array as the options do, or else as it calls itself, if the table has it too."""
+    header = tables.column_names(train.data) if tables.is_in_memory(train.data) else []
+
+    def name_of(option: str, array: Any, usual: str) -> str:
+        if isinstance(columns.get(option), str):
+            return columns[option]
+        own = getattr(array, "name", None)  # That of a Series.
+        return own if isinstance(own, str) else usual
+
+    query = name_of("query", train.query_ids, first_present(QUERY_NAMES, header) or "qid")
+    weight = name_of("weight", None, unused_name("weight", header))
+    usual_queries = ColumnOptions(query=columns.get("query")).query_names
+    return ColumnNames(name_of("label", train.labels, "label"), query, weight, usual_queries)
+
+
+def _only(entries: Any) -> Any:
+    return None if entries is None else entries[0]

@@ -17,7 +17,13 @@ from rankview.column_options import ColumnOptions, Table
 from rankview.errors import UsageError
 from rankview.evaluation import SplitResult
 from rankview.experiments._head_to_head import measure_on
-from rankview.experiments.estimator._arrays import Arrays, ColumnNames, as_table
+from rankview.experiments.estimator._arrays import (
+    Arrays,
+    ColumnNames,
+    as_table,
+    held_out_arrays,
+    names_for,
+)
 from rankview.experiments.estimator._training import (
     Trained,
     load_files,
@@ -25,7 +31,7 @@ from rankview.experiments.estimator._training import (
     write_files,
 )
 from rankview.exports import BEFORE_REFIT_PATH, write_version
-from rankview.features import QUERY_NAMES, FeatureConfig, first_present, unused_name
+from rankview.features import FeatureConfig, first_present
 from rankview.model import FittedModel
 from rankview.report import headline, result_html
 from rankview.settings import RunKeywords, choose, note_gate_options, option_defaults, with_settings
@@ -101,11 +107,12 @@ class Ranker:
         note_gate_options(evaluation)
 
         train = Arrays(X, y, qid, group, sample_weight)
-        held_out = _held_out(eval, eval_set, eval_qid, eval_group)
-        names = _column_names(train, columns)
-        for option, array in (("label", y), ("query", group if qid is None else qid)):
-            if array is not None:
-                columns[option] = getattr(names, option)
+        held_out = held_out_arrays(eval, eval_set, eval_qid, eval_group)
+        names = names_for(train, columns)
+        if y is not None:
+            columns["label"] = names.label
+        if qid is not None or group is not None:
+            columns["query"] = names.query
         if sample_weight is not None:
             columns["weight"] = names.weight
             if tables.is_in_memory(held_out.data):
@@ -281,37 +288,6 @@ class Ranker:
         data, columns = self._input(arrays)
         _, result = measure_on(data, serving.version_of(self), self._evaluation, columns)
         return result
-
-
-def _held_out(data: Any, pairs: Any, query_ids: Any, list_sizes: Any) -> Arrays:
-    if pairs is None:
-        if query_ids is not None or list_sizes is not None:
-            raise UsageError("eval_qid and eval_group describe eval_set. Pass that too.")
-        return Arrays(data)
-    are_single = all(given is None or len(given) == 1 for given in (pairs, query_ids, list_sizes))
-    if data is not None or not are_single:
-        raise UsageError(
-            "One set stops the training. Pass eval=table, or eval_set=[(X, y)] with "
-            "eval_qid=[ids] or eval_group=[sizes]."
-        )
-    ((matrix, labels),) = pairs
-    return Arrays(matrix, labels, query_ids and query_ids[0], list_sizes and list_sizes[0])
-
-
-def _column_names(train: Arrays, columns: dict[str, Any]) -> ColumnNames:
-    """Names each array as the options do, or else as it calls itself, if the table has it too."""
-    header = tables.column_names(train.data) if tables.is_in_memory(train.data) else []
-
-    def name_of(option: str, array: Any, usual: str) -> str:
-        if isinstance(columns.get(option), str):
-            return columns[option]
-        own = getattr(array, "name", None)  # That of a Series.
-        return own if isinstance(own, str) else usual
-
-    query = name_of("query", train.query_ids, first_present(QUERY_NAMES, header) or "qid")
-    weight = name_of("weight", None, unused_name("weight", header))
-    usual_queries = ColumnOptions(query=columns.get("query")).query_names
-    return ColumnNames(name_of("label", train.labels, "label"), query, weight, usual_queries)
 
 
 def _shown(value: object) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from rankview.errors import first_few
 from rankview.exports._check_list import made_up_rows, scores_of
 from rankview.exports._written import Written
+from rankview.exports.trees._column import Column
 from rankview.exports.trees._plain import PlainTrees
-from rankview.exports.trees._questions import Column
 from rankview.features import unused_name
 from rankview.model import FittedModel
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from rankview.exports._written import Target, Written, as_json
+from rankview.exports.trees._column import Column
 from rankview.exports.trees._common import described, renaming_notes, safe_names
 from rankview.exports.trees._plain import Node, PlainTrees, Split, nodes_under, plain_trees
-from rankview.exports.trees._questions import Column
 from rankview.learners import require_lightgbm
 from rankview.model import FittedModel
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from rankview.errors import UsageError, first_few
-from rankview.exports.trees._questions import AnyIsOne, Column, InRanges, InSet, Questions
+from rankview.exports.trees._column import Column
+from rankview.exports.trees._questions import AnyIsOne, InRanges, InSet, Questions
 from rankview.model import FittedModel
 
 _MAX_SPLITS = 1_000_000

@@ -1,6 +1,5 @@
 """What each split of a forest asks about the columns that an engine can give."""
 
-import dataclasses
 import math
 import re
 from collections.abc import Mapping
@@ -15,49 +14,13 @@ from rankview.exports._sources import (
     default_category,
     raw_numbers,
 )
+from rankview.exports.trees._column import Column
 from rankview.exports.trees._cuts import keeping_round_times, raw_cuts
 from rankview.features import Feature, unused_name
 from rankview.model import FittedModel
 
 _EXACT_IN_FLOAT32 = 2**23  # Halves too.
 _LARGEST_IN_SET = 2**16  # LightGBM stores a set as a bit for each number up to its largest.
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Column:
-    """One number that the engine gives for each document.
-
-    Attributes:
-      source: The name of the number or the category that it comes from.
-      is_one_for: The category that it is 1 for. For any other it is 0 or missing.
-      codes: The code that it is for each category. For any other it is 0 or missing.
-      is_ever_missing: Whether training has seen it missing, or may have.
-    """
-
-    name: str
-    source: str
-    feature: Feature
-    is_one_for: str | None = None
-    codes: Mapping[str, int] | None = None
-    is_ever_missing: bool = True
-
-    def value_in(self, row: Mapping[str, Any]) -> float | None:
-        value = row[self.source]
-        if self.is_one_for is not None:
-            return float((value or default_category(self.feature)) == self.is_one_for)
-        if self.codes is not None:
-            return float(self.codes.get(value, 0))
-        return None if value is None else float(value)
-
-    def description(self) -> dict[str, Any]:
-        if self.is_one_for is not None:
-            described = {"name": self.name, "feature": self.source, "is_one_for": self.is_one_for}
-            if self.is_one_for == default_category(self.feature):
-                return described | {"is_one_if_missing": True}
-            return described
-        if self.codes is not None:
-            return {"name": self.name, "codes": self.codes}
-        return {"name": self.name}
 
 
 class InRanges(NamedTuple):
@@ -189,53 +152,59 @@ class Questions:
         ]
 
     def _about_category(self, feature: Feature, splits: list[int]) -> list[Question]:
-        """Each question names the categories that go the other way than an unknown one."""
-        own_codes = self.trees.inputs.category_codes
-        by_code = {
-            int(own_codes[token_id]): category
-            for token_id, category in categories_of(self._signals, feature).items()
-            if own_codes[token_id]
-        }
-        sets = []
-        for split in splits:
-            going_left = set(self.trees.forest.categories_of(split))
-            members_go_left = 0 not in going_left
-            members = [
-                name for code, name in by_code.items() if (code in going_left) == members_go_left
-            ]
-            sets.append((sorted(members), members_go_left))
-
-        named = sorted({category for members, _ in sets for category in members})
-        numbers = _as_whole_numbers(list(by_code.values()))
+        """Takes categories as they are if they are numbers, and else as codes or as 0 and 1."""
+        by_code = self._categories_by_code(feature)
+        choices = [_choice(self.trees.forest.categories_of(split), by_code) for split in splits]
+        named = sorted({category for choice in choices for category in choice.members})
         default = default_category(feature)
-        fits_set = self._has_sets and default not in named  # There, missing counts as unknown.
+        can_use_sets = self._has_sets and default not in named  # There, missing counts as unknown.
         is_ever_missing = feature.default_value is not None or feature.length is None
-        is_blurred = self._reads_missing_as_zero and is_ever_missing and default != "0"
-        if numbers is not None and not is_blurred:
+        is_missing_taken_for_0 = self._reads_missing_as_zero and is_ever_missing and default != "0"
+
+        numbers = _as_whole_numbers(list(by_code.values()))
+        if numbers is not None and not is_missing_taken_for_0:
             column = self._add(feature.name, feature, is_ever_missing=is_ever_missing)
-            if fits_set and all(0 <= numbers[name] < _LARGEST_IN_SET for name in named):
-                return [
-                    InSet(column, tuple(numbers[name] for name in members), left)
-                    for members, left in sets
-                ]
-            return [
-                InRanges(
-                    column,
-                    _cuts_around([numbers[name] for name in members]),
-                    not left,
-                    (default in members) == left,
-                )
-                for members, left in sets
-            ]
-        if fits_set:
+            if can_use_sets and all(0 <= numbers[name] < _LARGEST_IN_SET for name in named):
+                return [choice.as_set(column, numbers) for choice in choices]
+            return [choice.as_ranges(column, numbers, default) for choice in choices]
+        if can_use_sets:
             codes = {name: code for code, name in enumerate(named, 1)}
             column = self._add(feature.name, feature, codes=codes)
-            return [
-                InSet(column, tuple(codes[name] for name in members), left)
-                for members, left in sets
-            ]
+            return [choice.as_set(column, codes) for choice in choices]
         ones = {name: self._add(feature.name, feature, is_one_for=name) for name in named}
-        return [AnyIsOne(tuple(ones[name] for name in members), left) for members, left in sets]
+        return [choice.as_ones(ones) for choice in choices]
+
+    def _categories_by_code(self, feature: Feature) -> dict[int, str]:
+        codes = self.trees.inputs.category_codes
+        categories = categories_of(self._signals, feature).items()
+        return {int(codes[token_id]): name for token_id, name in categories if codes[token_id]}
+
+
+class _Choice(NamedTuple):
+    """A split on categories: those that go the other way than an unknown one, and which way."""
+
+    members: list[str]
+    go_left: bool
+
+    def as_set(self, column: Column, numbers: Mapping[str, int]) -> InSet:
+        return InSet(column, tuple(numbers[name] for name in self.members), self.go_left)
+
+    def as_ranges(
+        self, column: Column, numbers: Mapping[str, int], default: str | None
+    ) -> InRanges:
+        cuts = _cuts_around([numbers[name] for name in self.members])
+        missing_goes_left = (default in self.members) == self.go_left
+        return InRanges(column, cuts, not self.go_left, missing_goes_left)
+
+    def as_ones(self, columns: Mapping[str, Column]) -> AnyIsOne:
+        return AnyIsOne(tuple(columns[name] for name in self.members), self.go_left)
+
+
+def _choice(codes_going_left: tuple[int, ...], by_code: Mapping[int, str]) -> _Choice:
+    left = set(codes_going_left)
+    go_left = 0 not in left
+    members = [name for code, name in by_code.items() if (code in left) == go_left]
+    return _Choice(sorted(members), go_left)
 
 
 def _as_whole_numbers(categories: list[str]) -> dict[str, int] | None:

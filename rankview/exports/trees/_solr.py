@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rankview.exports._written import Target, Written, as_json
+from rankview.exports.trees._column import Column
 from rankview.exports.trees._common import described, engine_notes
 from rankview.exports.trees._plain import Node, PlainTrees, Split, plain_trees
-from rankview.exports.trees._questions import Column
 from rankview.model import FittedModel
 
 _PACKAGE = "org.apache.solr.ltr"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rankview.exports._written import Target, Written, as_json
+from rankview.exports.trees._column import Column
 from rankview.exports.trees._common import (
     described,
     engine_notes,
@@ -15,7 +16,6 @@ from rankview.exports.trees._common import (
     short,
 )
 from rankview.exports.trees._plain import Node, PlainTrees, Split, nodes_under, plain_trees
-from rankview.exports.trees._questions import Column
 from rankview.model import FittedModel
 
 _FLOAT32_MAX = np.finfo(np.float32).max

@@ -130,4 +130,3 @@ def check_learner(training: Training) -> None:
         require_writer(training.for_)
     if training.learner != "network":
         learners.require_lightgbm()
-        learners.lightgbm_settings(training.tree_options)
