@@ -19,7 +19,7 @@ _VALUES = {
     "engine": "direct|tfx",
     "for": "solr|xgboost|lightgbm|onnx",
     "format": "solr|xgboost|lightgbm|onnx|csv|trec",
-    "grades": r"\S+=(N|[\d.]*\d)|'[^']+'",
+    "grades": r"'[^']+'|\S+=(N|[\d.]*\d)",
     "ignore": r"('[^']+'|\S+)(?=$| no --)",
     "learner": "network|trees|blend",
     "missing": "native|zero|right",

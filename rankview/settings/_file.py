@@ -88,6 +88,17 @@ def _read_mapping(path: str) -> dict[str, Any]:
 
 def settings_text(keywords: Mapping[str, Any], comment: str) -> str:
     """Returns the content of a file that holds these options."""
-    options = {name.removesuffix("_"): value for name, value in keywords.items()}
+    options = {name.removesuffix("_"): plain(value) for name, value in keywords.items()}
     text = yaml.safe_dump(options, sort_keys=False, allow_unicode=True, width=100)
     return f"# {comment}\n{text}"
+
+
+def plain(value: Any) -> Any:
+    """Returns a value in the types that YAML has."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {plain(key): plain(entry) for key, entry in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(entry) for entry in value]
+    return value.item() if hasattr(value, "item") else value  # NumPy's numbers.

@@ -14,7 +14,7 @@ from rankview.column_options import ColumnKeywords, ColumnOptions, Names, flag
 from rankview.errors import UsageError
 from rankview.evaluation import Evaluation
 from rankview.learners import Training, chosen_options
-from rankview.settings._file import SettingsFile
+from rankview.settings._file import SettingsFile, plain
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -106,7 +106,7 @@ def as_keywords(
             keywords[name] = dict(keywords[name])
     keywords |= _chosen_for(evaluation)
     return {
-        name: _plain(value)
+        name: plain(value)
         for name, value in keywords.items()
         if not isinstance(value, storage.HeldTable)
     }
@@ -115,14 +115,6 @@ def as_keywords(
 def _chosen_for(evaluation: Evaluation) -> dict[str, Any]:
     defaults = _defaults(Evaluation)
     return {name: value for name, value in vars(evaluation).items() if value != defaults[name]}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(entry) for key, entry in value.items()}
-    if isinstance(value, tuple | list):
-        return [_plain(entry) for entry in value]
-    return value.item() if hasattr(value, "item") else value  # NumPy's numbers.
 
 
 def note_gate_options(evaluation: Evaluation) -> None:

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from rankview.errors import UsageError
+
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
 
@@ -39,6 +41,8 @@ def as_list(paths: Paths) -> list[str]:
     """Returns one path or several as a list of strings, with `STDIN` for "-"."""
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
+    if hasattr(paths, "columns"):  # Its column names would be taken for paths.
+        raise UsageError(f"This takes files, and not a {type(paths).__name__}. Save it first.")
     return [STDIN if path == "-" else os.fspath(path) for path in paths]
 
 

@@ -78,6 +78,15 @@ def test_matrix_with_list_sizes_and_an_eval_set(to_matrix, caplog):
     assert "scored as one list" in caplog.text
 
 
+def test_rows_without_ids_are_told_apart_by_the_querys_features():
+    def with_budget(table):
+        return table.assign(budget=table.groupby("qid").a.transform("sum"))
+
+    ranker = Ranker(**QUICK).fit(with_budget(TRAIN))
+    new = with_budget(NEW)
+    assert np.array_equal(ranker.predict(new.drop(columns="qid")), ranker.predict(new))
+
+
 def test_weight_for_each_list_is_that_weight_for_its_rows():
     is_reversed = np.arange(60) % 3 > 0
     of_rows = is_reversed.repeat(sizes(TRAIN))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from rankview import Training, evaluate_runs
-from rankview.learners.trees import _fit
+from rankview.learners.trees import _recipes
 from rankview.pipeline import compare, cross_validate
 from rankview.steps import _keys
 from tests.support.click_logs import click_log
@@ -23,7 +23,7 @@ QUICK = ["--learner", "trees", "--folds", 2]
 
 @pytest.fixture(autouse=True)
 def few_trees(monkeypatch, tmp_path):
-    monkeypatch.setattr(_fit, "_MAX_TREES", 10)
+    monkeypatch.setattr(_recipes, "_MAX_TREES", 10)
     monkeypatch.chdir(tmp_path)
 
 

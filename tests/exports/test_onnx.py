@@ -17,7 +17,7 @@ from tests.support.engine_data import as_numbers, awkward_lists, fitted
 
 pytestmark = pytest.mark.trains
 
-SEEDS = [1, 2, 3, 4, 8, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(9, 60))]
+SEEDS = [1, 2, 3, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 60))]
 TYPES = {"float": np.float32, "double": float, "string": object}
 
 

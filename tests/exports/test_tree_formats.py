@@ -18,7 +18,7 @@ from tests.support.synthetic import awkward_table
 
 pytestmark = pytest.mark.trains
 
-SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 20))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))]
 
 
 @functools.cache

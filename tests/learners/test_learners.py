@@ -148,7 +148,7 @@ def test_training_stops_after_its_patience_and_returns_the_best_epoch(store):
         seen.append(scores)
         return np.array([[next(metrics)], [1]])
 
-    network = fit_network(store, store, Training(patience=2), measure, Workers(), history.append)
+    network, _ = fit_network(store, store, Training(patience=2), measure, Workers(), history.append)
     assert [epoch.metric for epoch in history] == [0.1, 0.5, 0.4, 0.3]
     ((documents, _),) = in_batches(store.lists())
     np.testing.assert_allclose(network.score(documents.inputs), seen[1], atol=1e-6)

@@ -18,6 +18,7 @@ import yaml
 
 import rankview
 from rankview.cli import _parser, main
+from rankview.cli._settings_file import parse_with_settings
 from tests.support.environment import HAS_TFX, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -144,7 +145,7 @@ def workspace(tmp_path_factory):
 def run_rankview(arguments, service):
     """Runs a command, or only parses it if it would be slow or needs what is not here."""
     command = arguments[0]
-    parsed = _parser().parse_args(arguments)
+    parsed = parse_with_settings(_parser(), arguments)
     has_made_up_bucket = "://" in " ".join(arguments)
     if command == "compile":  # It reads no data, so a made-up bucket will do.
         if parsed.target in TARGETS:

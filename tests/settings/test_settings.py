@@ -153,3 +153,12 @@ def test_messages_name_keywords_in_python_and_flags_in_a_command(message, for_py
 def test_error_about_a_frame_names_a_keyword(tmp_path):
     with pytest.raises(rankview.RankviewError, match="Name it with `label=`"):
         rankview.cross_validate(plain_table().drop(columns="label"), tmp_path, learner="trees")
+
+
+def test_frames_are_measured_as_files_are_and_refused_where_only_files_do():
+    table = plain_table().assign(doc_id=lambda rows: rows.index)
+    run = table[["qid", "doc_id"]].assign(score=table.label)
+    figures = rankview.evaluate_runs(run, table, metrics="mrr", no_relevant="skip")
+    assert figures["runs"][0]["metrics"] == {"mrr": 1}
+    with pytest.raises(UsageError, match="takes files, and not a DataFrame"):
+        rankview.verify(table)

@@ -93,7 +93,7 @@ class Judgments:
     def __init__(self, options: ColumnOptions, settings: RunSettings) -> None:
         self._options = options
         self._settings = settings
-        pairs = read_judgments_alone(str(options.judgments), options)
+        pairs = read_judgments_alone(options.side_tables["judgments"], options)
         self.queries = pc.unique(pairs.queries)
         self._judged = Labelled(pairs.values, _indices_in(pairs.queries, self.queries))
         self._keys = as_trec_ids(pairs.keys())

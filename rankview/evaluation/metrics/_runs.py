@@ -5,7 +5,7 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from rankview import storage
+from rankview import storage, tables
 from rankview._keywords import checks_keywords
 from rankview.column_options import ColumnOptions, Table, TableKeywords
 from rankview.evaluation.metrics import _metrics
@@ -18,7 +18,7 @@ USUAL_METRICS = ("ndcg@10", "mrr", "map", "precision@10", "recall@100")
 
 @checks_keywords(TableKeywords)
 def evaluate_runs(
-    runs: storage.Paths,
+    runs: storage.Paths | Table,
     judgments: storage.Path | Table,
     *,
     metrics: str | Sequence[str] = USUAL_METRICS,
@@ -65,7 +65,7 @@ def measure_runs(
     judgments = Judgments(options, settings)
     figures = []
     reference = None
-    for path in find_files(runs):
+    for path in find_files(tables.as_paths(runs)):
         measured = judgments.measure(path)
         figures.append(
             RunFigures(

@@ -148,3 +148,14 @@ def names_for(train: Arrays, columns: dict[str, Any]) -> ColumnNames:
 
 def _only(entries: Any) -> Any:
     return None if entries is None else entries[0]
+
+
+def numbers_of_equal_rows(data: Any, names: list[str]) -> np.ndarray:
+    """Returns a number for each row, which rows share if they are equal in those columns."""
+    import pandas as pd
+
+    present = [name for name in tables.column_names(data) if name in names]
+    if not present:
+        return np.zeros(tables.row_count(data), int)
+    cells = {name: list(map(str, tables.column_values(data, name))) for name in present}
+    return pd.DataFrame(cells).groupby(present, sort=False).ngroup().to_numpy()

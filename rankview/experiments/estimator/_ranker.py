@@ -23,6 +23,7 @@ from rankview.experiments.estimator._arrays import (
     as_table,
     held_out_arrays,
     names_for,
+    numbers_of_equal_rows,
 )
 from rankview.experiments.estimator._training import (
     Trained,
@@ -140,12 +141,12 @@ class Ranker:
         """Returns a score for each row, in the order of the rows. Higher is better.
 
         A document is scored beside the others of its list, so `X` needs its query id, `qid` or
-        `group`. Without any, its rows are one list.
+        `group`. Without any, rows are one list if they agree in the query's features.
         """
         if tables.is_in_memory(X) and not tables.row_count(X):
             return np.zeros(0, np.float32)
         if qid is None and group is None and self._lacks_query_ids(X):
-            group = self._sizes_without_ids(tables.row_count(X))
+            qid = self._guessed_ids(X)
         data, columns = self._input(Arrays(X, None, qid, group))
         return serving.scores_of_rows(data, serving.version_of(self), **columns)
 
@@ -259,19 +260,23 @@ class Ranker:
         names = ColumnOptions(config=self.config_).query_names
         return not first_present(names, tables.column_names(data))
 
-    def _sizes_without_ids(self, rows: int) -> list[int]:
+    def _guessed_ids(self, data: Any) -> np.ndarray:
+        """Takes rows for one list, unless the query's own features tell them apart."""
         model = serving.version_of(self).ranker
         if isinstance(model, FittedModel) and not model.signals.list_signals:
-            return [1] * rows
-        longest = max(map(int, self._trained.assessment.splits["eval"].counts.list_sizes))
-        if rows > 2 * longest:
+            return np.arange(tables.row_count(data))
+        of_query = [feature.name for feature in self.config_.inputs().context]
+        ids = numbers_of_equal_rows(data, of_query)
+        largest = np.bincount(ids).max()
+        longest_seen = max(map(int, self._trained.assessment.splits["eval"].counts.list_sizes))
+        if largest > 2 * longest_seen:
             log.warning(
-                "These %s rows have no query id, so they are scored as one list. A document is "
+                "The rows have no query id, so %s of them are scored as one list. A document is "
                 "compared with the others of its list: pass qid= or group=, or fit with "
                 "list_signals=False.",
-                f"{rows:,}",
+                f"{largest:,}",
             )
-        return [rows]
+        return ids
 
     def _input(self, arrays: Arrays) -> tuple[list[str], dict[str, Any]]:
         """Returns new data as the model reads it, and the column options for it."""
