@@ -54,6 +54,7 @@ def _frameworks_held_back() -> Iterator[None]:
     """Keeps Beam from the program's handlers, and quiets TensorFlow's C++ if it loads now."""
     # Importing TFX makes Google's client libraries warn about Python 3.10, which TFX requires.
     warnings.filterwarnings("ignore", category=FutureWarning, module=r"google\.api_core")
+    warnings.filterwarnings("ignore", "IProgress not found")  # Optuna's bars, which we do not use.
     beam = logging.getLogger("apache_beam")
     propagates = beam.propagate
     beam.propagate = False

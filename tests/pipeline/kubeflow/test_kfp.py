@@ -92,7 +92,7 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
         ({"memory": {"trian": "8Gi"}}, "Did you mean 'train'"),
         ({"memory": "8 gigs"}, "as in 8Gi"),
         ({"pipeline_root": "hdfs://shop/root"}, "only a gs://, s3:// or minio://"),
-        ({"pipeline_root": "minio://shop/root"}, "Name a --serving-dir"),
+        ({"pipeline_root": "minio://shop/root"}, "Name a `serving_dir=`"),
         ({"beam_args": ["--runner=FlinkRunner"]}, "does not use Beam"),
         ({"spans": 3}, "needs {SPAN}"),
     ],

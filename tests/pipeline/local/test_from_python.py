@@ -49,7 +49,7 @@ def work(name):
     table = plain_table()
     if name == "gaps":
         table["a"] = table.a.where(table.index != 3, float("inf"))
-    print("before", name)
+    print(f"before {name}\\n", end="")
     options = {"learner": "trees", "max_trees": 5, "learning_rate": 0.1, "engine": "direct"}
     return rankview.run(table, f"{sys.argv[1]}/{name}", **options).metrics["findings"]
 

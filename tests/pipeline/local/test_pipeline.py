@@ -329,7 +329,7 @@ def test_direct_engine_reuses_its_steps_and_imports_no_tfx_or_beam(continued):
     assert reused_steps(notes) >= set(BEFORE_TRAINING["direct"])
     notes += (out / "rankview.log").read_text()
     imported = {line.split()[-1].split(".")[0] for line in notes.splitlines() if "|" in line}
-    assert "tensorflow" in imported
+    assert ("lightgbm" if "Train" in reused_steps(notes) else "tensorflow") in imported
     assert not imported & {"tfx", "tfx_bsl", "apache_beam", "tensorflow_transform"}
 
 
