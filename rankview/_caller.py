@@ -38,7 +38,7 @@ _QUOTED_OR_FLAG = re.compile(
     rf"|(?<![^\s(])--(?P<option>{_FLAG_WITH_VALUE}|[a-z]+(-[a-z]+)*)(?![\w=/-]|\.\w)"
     r"( \(\w+=True\))?"  # A message that is stored may give both forms.
 )
-_KEYWORDS = {"beam-arg": "beam_args", "for": "for_"}
+_UNLIKE_THEIR_FLAGS = {"beam_arg": "beam_args", "for": "for_"}
 
 
 def is_command() -> bool:
@@ -57,6 +57,12 @@ def as_command() -> Iterator[None]:
         _is_command = before
 
 
+def keyword_of(flag: str) -> str:
+    """Returns what Python calls an option. The flag may have its dashes or not."""
+    name = flag.lstrip("-").replace("-", "_")
+    return _UNLIKE_THEIR_FLAGS.get(name, name)
+
+
 def in_callers_terms(message: str) -> str:
     """Returns a message for whoever is calling: `--learner trees`, or `learner="trees"`."""
     if _is_command or "--" not in message:
@@ -68,7 +74,7 @@ def _as_keyword(match: re.Match[str]) -> str:
     if not match["option"]:
         return match[0]
     flag, _, value = match["option"].partition(" ")
-    keyword = _KEYWORDS.get(flag, flag.replace("-", "_"))
+    keyword = keyword_of(flag)
     if flag == "no-list-signals":
         return "list_signals=False"
     if re.fullmatch(_SWITCHES, flag):

@@ -12,6 +12,7 @@ from rankview.cli._options import Arguments, Commands, values_of
 from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, plural
 from rankview.features import as_config
+from rankview.learners import FORMATS
 
 # `score` and `request` accept these, so that one set of table options serves every command. They
 # have no effect, since the model's config decides.
@@ -152,7 +153,7 @@ def add_export(commands: Commands) -> None:
     parser.add_argument(
         "--format",
         required=True,
-        choices=["solr", "xgboost", "lightgbm", "onnx"],
+        choices=FORMATS,
         help="xgboost is for OpenSearch and Elasticsearch, and lightgbm also for Vespa",
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")

@@ -10,7 +10,7 @@ from rankview import storage
 from rankview._progress import log, notes_shown_if_watched
 from rankview.column_options import Table
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation, Result, ScoredList, suited_to
+from rankview.evaluation import Evaluation, Result, ScoredList
 from rankview.experiments._results import Figures, of_cross_validation
 from rankview.features import FeatureConfig
 from rankview.learners import Training
@@ -20,13 +20,11 @@ from rankview.pipeline import (
     StepCache,
     Window,
     apply_config,
-    check_learnable,
     check_learner,
-    finalize_config,
     inputs_as_keywords,
     less_frequent_gc,
+    prepare_job,
     require_learner,
-    stage,
 )
 from rankview.settings import (
     RunKeywords,
@@ -81,14 +79,10 @@ def cross_validate(
     columns, config_file = apply_config(columns, features, folder, window)
     with notes_shown_if_watched(), folder.claimed(*SCORES_FILES.values()), less_frequent_gc():
         cache = StepCache(folder.work)
-        staged = stage(window, columns, None, cache)
-        config = finalize_config(staged, config_file, folder, training, evaluation)
-        check_learnable(staged, window, config, columns.transposed)
-        evaluation = suited_to(config, evaluation)
-        job = Job(folder, staged, config, columns.transposed, training, evaluation, served=None)
+        job = prepare_job(window, columns, config_file, training, evaluation, folder, cache)
         with folder.noise_to_log():
             result = _run_folds(job, folds, format, cache)
-        staged.config.save(folder.measured_config, overwrite=True)
+        job.staged.config.save(folder.measured_config, overwrite=True)
         folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))
     for warning in result.verdict.warnings:
         log.warning("%s", warning)

@@ -1,7 +1,6 @@
 from ._export import (
     INPUTS_FILE as INPUTS_FILE,
     export_of as export_of,
-    write_export as write_export,
 )
 from ._formats import fitting_format as fitting_format, require_writer as require_writer
 from ._version import (

@@ -1,9 +1,7 @@
 """Writes a model in one of the formats, with the files that all of them have."""
 
-import os
 import re
 
-from rankview import storage
 from rankview.errors import UsageError
 from rankview.exports._formats import require_writer
 from rankview.exports._written import Target, Written, as_json
@@ -33,8 +31,3 @@ def export_of(model: FittedModel, format: str, target: Target) -> Written:
         _CHECK_FILE: as_json({"documents": written.documents, "scores": written.scores}),
     }
     return written._replace(files=written.files | common)
-
-
-def write_export(written: Written, folder: str) -> None:
-    for name, content in written.files.items():
-        storage.write_bytes(os.path.join(folder, name), content)

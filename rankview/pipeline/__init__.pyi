@@ -18,9 +18,9 @@ from .local._preparing import (
     apply_config as apply_config,
     check_learnable as check_learnable,
     check_learner as check_learner,
-    finalize_config as finalize_config,
     inputs_as_keywords as inputs_as_keywords,
     less_frequent_gc as less_frequent_gc,
+    prepare_job as prepare_job,
 )
 from .local._run import run as run
 from .local._run_result import Run as Run

@@ -7,7 +7,7 @@ from typing import cast
 from rankview import storage
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
-from rankview.exports import INPUTS_FILE, Target, export_of, write_export
+from rankview.exports import INPUTS_FILE, Target, export_of
 from rankview.learners import check_format
 from rankview.model import FittedModel
 from rankview.serving._model import AnyModel, version_of
@@ -62,7 +62,7 @@ def export(
         )
     written = export_of(cast(FittedModel, version.ranker), format, Target(name, store, missing))
     with storage.staged(folder, overwrite=overwrite) as temporary:
-        write_export(written, temporary)
+        storage.write_files(written.files, temporary)
     for note in written.notes:
         log.warning("%s", note)
     return [os.path.join(folder, path) for path in written.files]

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from rankview import storage
+from rankview._caller import keyword_of
 from rankview._keywords import hint_for
 from rankview._progress import log
 from rankview.errors import UsageError, first_few
@@ -16,7 +17,6 @@ from rankview.settings._values import PARSERS, Parse, Written, as_switch, as_tex
 
 SETTINGS_FILE = "settings.yaml"
 _MAX_FILE_SIZE = 2**24
-_KEYWORD_OF_FLAG = {"beam_arg": "beam_args", "for": "for_"}
 
 
 class _TextLoader(StrictLoader):
@@ -36,8 +36,7 @@ class SettingsFile:
         self._path = os.fspath(path)
         self._written: dict[str, Written] = {}
         for key, value in _read_mapping(self._path).items():
-            name = str(key).lstrip("-").replace("-", "_")
-            name = _KEYWORD_OF_FLAG.get(name, name)
+            name = keyword_of(str(key))
             if name in self._written:
                 raise UsageError(f"{self._path}: {key!r} is there in two spellings. Keep one.")
             if value is not None:

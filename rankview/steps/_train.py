@@ -14,7 +14,6 @@ from rankview.exports import (
     Target,
     export_of,
     fitting_format,
-    write_export,
     write_version,
 )
 from rankview.features import FeatureConfig
@@ -83,7 +82,7 @@ def train(
     with storage.filling(model) as folder:
         if described and training.for_:
             written = export_of(released, training.for_, Target(missing=training.missing))
-            write_export(written, os.path.join(folder, EXPORT_PATH))
+            storage.write_files(written.files, os.path.join(folder, EXPORT_PATH))
             notes += written.notes
         fitted.learner["notes"] += notes
         write_version(released, folder, saved_model=saved_model)

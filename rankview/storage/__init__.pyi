@@ -46,5 +46,6 @@ from ._writing import (
     require_free as require_free,
     staged as staged,
     write_bytes as write_bytes,
+    write_files as write_files,
     write_text as write_text,
 )

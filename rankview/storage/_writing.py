@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO
 
 from rankview.errors import DataError
@@ -44,6 +44,12 @@ def write_bytes(path: str, content: bytes, *, overwrite: bool = True) -> None:
 
 def write_text(path: str, text: str, *, overwrite: bool = True) -> None:
     write_bytes(path, text.encode(), overwrite=overwrite)
+
+
+def write_files(files: Mapping[str, bytes], folder: str) -> None:
+    """Writes each content under its path within the folder."""
+    for name, content in files.items():
+        write_bytes(os.path.join(folder, name), content)
 
 
 def remove(path: str) -> None:

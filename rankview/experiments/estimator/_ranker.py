@@ -29,7 +29,6 @@ from rankview.experiments.estimator._training import (
     Trained,
     load_files,
     train_in_memory,
-    write_files,
 )
 from rankview.exports import BEFORE_REFIT_PATH, write_version
 from rankview.features import FeatureConfig, first_present
@@ -193,7 +192,7 @@ class Ranker:
             if saved_model and isinstance(model, FittedModel):
                 with noise_to(os.devnull):
                     write_version(model, folder)
-            write_files(self._trained.files, folder)
+            storage.write_files(self._trained.files, folder)
 
     @property
     def model_(self) -> serving.Model:

@@ -82,14 +82,9 @@ def train_in_memory(
     return Trained(files, assessment)
 
 
-def write_files(files: Mapping[str, bytes], folder: str) -> None:
-    for name, content in files.items():
-        storage.write_bytes(os.path.join(folder, name), content)
-
-
 def load_files(files: Mapping[str, bytes]) -> Model:
     with tempfile.TemporaryDirectory() as folder:
-        write_files(files, folder)
+        storage.write_files(files, folder)
         model = Model(folder)
         version_of(model).read_whole()
     model.path = "memory"

@@ -15,7 +15,6 @@ from rankview.evaluation import (
     Evaluation,
     for_stopping,
     paired_lead,
-    suited_to,
     weighted_differences,
 )
 from rankview.experiments.tuning._piles import pile_files, write_piles
@@ -29,14 +28,12 @@ from rankview.pipeline import (
     StepCache,
     Window,
     apply_config,
-    check_learnable,
     check_learner,
-    finalize_config,
     inputs_as_keywords,
     less_frequent_gc,
+    prepare_job,
     require,
     require_learner,
-    stage,
     step_line,
 )
 from rankview.settings import RunKeywords, as_keywords, choose, settings_text, takes_settings
@@ -85,11 +82,7 @@ def tune(
 
     with notes_shown_if_watched(), folder.claimed(TRIALS_FILE), less_frequent_gc():
         cache = StepCache(folder.work)
-        staged = stage(window, columns, None, cache)
-        config = finalize_config(staged, config_file, folder, training, evaluation)
-        check_learnable(staged, window, config, columns.transposed)
-        evaluation = suited_to(config, evaluation)
-        job = Job(folder, staged, config, columns.transposed, training, evaluation, served=None)
+        job = prepare_job(window, columns, config_file, training, evaluation, folder, cache)
         with folder.noise_to_log():
             return _search_and_report(job, cache, deadline, chosen_columns, inputs)
 

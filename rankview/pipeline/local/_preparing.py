@@ -1,4 +1,4 @@
-"""What `run` and `cross_validate` both do before the first step."""
+"""What `run`, `cross_validate`, `tune` and `Ranker` do before the first step."""
 
 import contextlib
 import dataclasses
@@ -13,14 +13,17 @@ from rankview._progress import log
 from rankview._threads import SharedContext
 from rankview.column_options import ColumnOptions
 from rankview.errors import first_few
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, suited_to
 from rankview.exports import require_writer
 from rankview.features import FeatureConfig, as_config
 from rankview.learners import Training
+from rankview.pipeline.local._engines import Job
 from rankview.pipeline.local._folder import RunFolder
-from rankview.pipeline.local._staging import Staged
+from rankview.pipeline.local._staging import Staged, stage
+from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, merge_spans
 from rankview.records.checks import describe_finding
+from rankview.serving import config_of
 from rankview.steps import require_something_to_learn, trainable_config
 from rankview.storage import config_beside
 
@@ -63,7 +66,30 @@ def inputs_as_keywords(
     return keywords
 
 
-def finalize_config(
+def prepare_job(
+    window: Window,
+    columns: ColumnOptions,
+    config_file: str | None,
+    training: Training,
+    evaluation: Evaluation,
+    folder: RunFolder,
+    cache: StepCache,
+    served: str | None = None,
+) -> Job:
+    """Converts and checks the data, and returns what an engine needs to train on it.
+
+    Args:
+      columns, config_file: As `apply_config` returns them.
+      served: The last blessed model, if there is one.
+    """
+    staged = stage(window, columns, config_of(served) if served else None, cache)
+    config = _finalize_config(staged, config_file, folder, training, evaluation)
+    check_learnable(staged, window, config, columns.transposed)
+    evaluation = suited_to(config, evaluation)
+    return Job(folder, staged, config, columns.transposed, training, evaluation, served)
+
+
+def _finalize_config(
     staged: Staged,
     config_file: str | None,
     folder: RunFolder,

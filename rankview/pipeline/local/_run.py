@@ -8,26 +8,24 @@ from typing_extensions import Unpack
 from rankview import storage
 from rankview._progress import log, notes_shown_if_watched
 from rankview.column_options import Table
-from rankview.evaluation import Evaluation, Result, Versions, suited_to
+from rankview.evaluation import Evaluation, Result, Versions
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline.local._engines import Job, Outcome, choose_engine, is_beyond_tfx
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._preparing import (
     apply_config,
-    check_learnable,
     check_learner,
-    finalize_config,
     inputs_as_keywords,
     less_frequent_gc,
+    prepare_job,
 )
 from rankview.pipeline.local._run_result import Run
-from rankview.pipeline.local._staging import stage
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._tidying import remove_reports_without_version, remove_unused_outputs
 from rankview.pipeline.local._window import find_window
 from rankview.releases import Pushing
-from rankview.serving import config_of, newest_version
+from rankview.serving import newest_version
 from rankview.settings import RunKeywords, as_keywords, choose, settings_text, takes_settings
 from rankview.steps import all_files
 from rankview.tables import as_paths, options_for
@@ -81,8 +79,9 @@ def run(
         "spans": spans if spans > 1 else None,
         "engine": engine,
         "beam_args": list(beam_args),
+        "no_push": no_push,
+        "keep": keep,
     }
-    of_run |= {"no_push": no_push, "keep": keep}
     settings = inputs_as_keywords(paths, features, folder)
     settings |= as_keywords(columns, training, evaluation)
     settings |= {name: value for name, value in of_run.items() if value}
@@ -105,11 +104,8 @@ def run(
         if served:
             folder.keep_earlier_report(served)
         cache = StepCache(folder.work)
-        staged = stage(window, columns, config_of(served) if served else None, cache)
-        config = finalize_config(staged, config_file, folder, training, evaluation)
-        check_learnable(staged, window, config, columns.transposed)
-        evaluation = suited_to(config, evaluation)
-        job = Job(folder, staged, config, columns.transposed, training, evaluation, served, pushing)
+        job = prepare_job(window, columns, config_file, training, evaluation, folder, cache, served)
+        job = job._replace(pushing=pushing)
         with folder.noise_to_log():
             outcome = _run_on(engine, job, cache, beam_args)
             folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))
@@ -119,7 +115,7 @@ def run(
             remove_reports_without_version(folder)
             remove_unused_outputs(folder, [*cache.used, *outcome.used])
     candidate = None if outcome.pushed else folder.candidate
-    return Run(outcome.pushed, result.to_json(), config, candidate, folder.path)
+    return Run(outcome.pushed, result.to_json(), job.config, candidate, folder.path)
 
 
 def _run_on(engine: str, job: Job, cache: StepCache, beam_args: Sequence[str]) -> Outcome:
