@@ -72,11 +72,12 @@ peers: setup
 
 # The checks below are too slow for every change.
 
-replay: setup
+replay: setup $(CURRENT)/.built
 	scripts/make-venv.sh build/installed "$(PYTHON)" constraints/full-stack.txt
 	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
 	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
-	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow tests/pipeline/kubeflow/test_kubeflow.py
+	$(CURRENT)/bin/pytest -q -m slow tests/pipeline/kubeflow/test_overnight.py
+	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow -n 2 tests/pipeline/kubeflow
 
 test-scale: setup
 	$(BIN)/pytest -q -m slow tests/pipeline/tfx/test_scale.py

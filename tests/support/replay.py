@@ -11,6 +11,13 @@ from pathlib import Path
 
 import yaml
 
+_RUN_LOCALLY = """
+import json, sys
+from kfp import components, local
+local.init(local.SubprocessRunner(use_venv=False), pipeline_root=sys.argv[2])
+components.load_component_from_file(sys.argv[1])(**json.loads(sys.argv[3]))
+"""
+
 
 @contextlib.contextmanager
 def _metadata_server(path):
@@ -59,6 +66,12 @@ def _execute(python, command, work, **environment):
         text=True,
     )
     assert result.returncode == 0, result.stderr[-5000:]
+
+
+def replay_native(package: Path, work: Path, python: str, **parameters):
+    """Runs a `kfp` package with the SDK's own local runner, which writes to `work/root`."""
+    command = ["python", "-c", _RUN_LOCALLY, package, work / "root", json.dumps(parameters)]
+    _execute(python, command, work, PATH=os.path.dirname(python) + os.pathsep + os.environ["PATH"])
 
 
 def replay_v2(package: Path, work: Path, python: str, only=None):

@@ -33,6 +33,12 @@ def with_served_baseline(inputs: Artifacts, serving: str, output: types.Artifact
     return {**inputs, "baseline_model": [baseline]}
 
 
+def forget_baseline_id(blessing: types.Artifact) -> None:
+    """The served model's copy has no id in the metadata, so Vertex AI would fail to look it up."""
+    properties = blessing.mlmd_artifact.custom_properties
+    properties.pop(constants.ARTIFACT_PROPERTY_BASELINE_MODEL_ID_KEY, None)
+
+
 def evaluate_artifacts(
     inputs: Artifacts, blessing: types.Artifact, evaluation: Evaluation, out: str
 ) -> None:

@@ -62,14 +62,17 @@ class EvaluatorExecutor(evaluator.Executor):
 
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         (evaluated,) = outputs["evaluation"]
+        (blessing,) = outputs["blessing"]
         # A package of version 0.2 has no settings, and its Reporter does the measuring.
         settings = decode_settings(properties[SETTINGS]) if SETTINGS in properties else {}
         if settings.get("serving"):
             inputs = _gate.with_served_baseline(inputs, settings["serving"], evaluated)
         decoder = make_decoder(FeatureConfig())  # Our extractor works from the serialized records.
         super().Do(_bind_view(inputs, decoder, evaluated), outputs, properties)
+        if settings.get("serving"):
+            _gate.forget_baseline_id(blessing)
         if settings:
-            _gate.complete_blessing(inputs, outputs["blessing"][0], settings["evaluation"])
+            _gate.complete_blessing(inputs, blessing, settings["evaluation"])
 
 
 class Transform(stock.Transform):

@@ -1,7 +1,6 @@
 """The native package for Kubeflow Pipelines 2, run by the SDK's own local runner."""
 
 import json
-import os
 import sys
 
 import pytest
@@ -14,19 +13,14 @@ import rankview
 from rankview import ConfigError, Feature, FeatureConfig, Training, UsageError
 from rankview.pipeline import compile_pipeline, run
 from rankview.steps import decode_settings
-from tests.support.environment import ROOT, python
+from tests.support.environment import ROOT
+from tests.support.replay import replay_native
 from tests.support.stores import keys, put, s3_server
 from tests.support.synthetic import plain_table, wide_config
 
 pytestmark = pytest.mark.trains
 
 CONFIG = FeatureConfig([], [Feature("a", "float32")], Feature("y", "int64"))
-RUN = """
-import json, sys
-from kfp import components, local
-local.init(local.SubprocessRunner(use_venv=False), pipeline_root=sys.argv[2])
-components.load_component_from_file(sys.argv[1])(**json.loads(sys.argv[3]))
-"""
 
 
 def compiled(folder, features=CONFIG, train="s3://shop/clicks", **options):
@@ -152,17 +146,10 @@ def test_package_runs_on_s3_like_the_direct_engine_and_then_refuses_a_worse_mode
         engine="direct",
     )
 
-    def run_package(root, **parameters):
-        path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-        python(
-            "-c",
-            RUN,
-            tmp_path / "package.yaml",
-            root,
-            json.dumps(parameters),
-            cwd=tmp_path,
-            env=os.environ | {"PATH": path},
-        )
+    def run_package(work, **parameters):
+        work.mkdir()
+        replay_native(tmp_path / "package.yaml", work, sys.executable, **parameters)
+        root = work / "root"
         (page,) = root.glob("**/report/page")
         (results,) = root.glob("**/report/results/metrics.json")
         assert "<html" in page.read_text()

@@ -239,7 +239,7 @@ def test_whole_package_replays_to_the_model_of_a_local_run(
     data, local_metrics, tmp_path, target, replay
 ):
     replay(compiled(data, tmp_path, target), tmp_path, os.environ["RANKVIEW_INSTALLED_PYTHON"])
-    (metrics,) = tmp_path.glob("root/**/metrics.json")
+    (metrics,) = tmp_path.glob("root/Reporter/**/metrics.json")
     assert json.loads(metrics.read_text())["eval"] == pytest.approx(local_metrics["eval"], abs=1e-6)
     assert json.loads(metrics.read_text())["history"] == local_metrics["history"]
     assert len(list(tmp_path.glob("root/serving/*/saved_model.pb"))) == 1
