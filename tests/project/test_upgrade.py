@@ -15,17 +15,11 @@ import rankview
 from rankview.pipeline import compare, run
 from tests.support import wire
 from tests.support.environment import ENGINES, HAS_TFX, ROOT, python
-from tests.support.replay import replay_v1, replay_v2
+from tests.support.replay import replay_native, replay_v1, replay_v2
 from tests.support.synthetic import plain_table
 
 pytestmark = pytest.mark.slow
 COMMITS = {"0.1.0": "1af5985", "0.2.0": "91169b9"}
-RUN_PACKAGE = """
-import sys
-from kfp import components, local
-local.init(local.SubprocessRunner(use_venv=False), pipeline_root=sys.argv[2])
-components.load_component_from_file(sys.argv[1])()
-"""
 
 
 class Release:
@@ -141,9 +135,7 @@ def test_native_package_of_the_second_release_runs_to_a_pushed_model(tmp_path_fa
     options = ["--train", tmp_path / "a.csv", "--features", "lists/features.yaml", "--epochs", 5]
     options += ["--pipeline-root", tmp_path / "root", "--image", "i", "--target", "kfp"]
     assert released(tmp_path, "compile", *options, "--out", "package.yaml").returncode == 0
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path}
-    python("-c", RUN_PACKAGE, tmp_path / "package.yaml", tmp_path / "root", env=environment)
+    replay_native(tmp_path / "package.yaml", tmp_path, sys.executable)
     assert rankview.score(table, tmp_path / "root").score.corr(table.a + table.b) > 0.8
 
 
