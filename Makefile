@@ -21,7 +21,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
-	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports
+	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports \
+	bench-events
 
 setup: .venv/.built
 
@@ -170,6 +171,9 @@ bench-exports: peers
 
 bench-clicks: peers
 	$(BIN)/python -m benchmarks.clicks $(DATA)
+
+bench-events: peers
+	$(BIN)/python -m benchmarks.events
 
 bench-gate: setup
 	$(BIN)/python -m benchmarks.gate $(DATA)

@@ -4,15 +4,17 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike
 
 from rankview.errors import UsageError
-from rankview.features import QUERY_NAMES, FeatureConfig, with_log_roles
+from rankview.features import QUERY_NAMES, FeatureConfig, histories_of, with_log_roles
 from rankview.storage import HeldTable, Path
 
 SIDE_TABLES = ("queries", "documents", "judgments")
+OTHER_TABLES = (*SIDE_TABLES, "events", "join")  # All options that name a table.
+REPEATABLE = ("history", "events", "join")  # One value of each may hold commas.
 # Each of these options has no effect without another.
 _NEEDED_OPTIONS = {
     "query_columns": "queries",
@@ -23,6 +25,24 @@ _NEEDED_OPTIONS = {
 
 # Any one ASCII character but NUL, DEL, a line break or the double quote.
 _DELIMITER = r"[\x01-\x09\x0b\x0c\x0e-!#-~]"
+
+
+class Join(NamedTuple):
+    """One table of `--join`."""
+
+    path: str
+    keys: str  # As they were written: `A,B`, where each may be `MAIN=SIDE`.
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.keys}"
+
+    def key_pairs(self) -> list[tuple[str, str]]:
+        """Returns what the main table and the side table call each key."""
+        pairs = []
+        for key in self.keys.split(","):
+            main, _, side = key.partition("=")
+            pairs.append((main.strip(), side.strip() or main.strip()))
+        return pairs
 
 
 def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = None) -> Any:
@@ -61,7 +81,7 @@ class ColumnOptions:
     weight: str | None = _option("role", "a weight for each document or each query")
     pack: bool = _option("role", "store the numeric columns as one vector", False)
     grades: Mapping[str, float] | None = _option(
-        "role", "numbers for labels that are words", metavar="WORD=N,..."
+        "role", "numbers for labels that are words, or for actions", metavar="WORD=N,..."
     )
     encoder: str | None = _option(
         "role", "add a bi-encoder's similarity of query and document", metavar="MODEL"
@@ -71,6 +91,9 @@ class ColumnOptions:
         "role", "what the encoder reads before a query (default: the model's own)", metavar="TEXT"
     )
     document_prompt: str | None = _option("role", "the same for a document", metavar="TEXT")
+    history: Sequence[str] = _option(
+        "role", "add the past clicks by this key as features; repeatable", (), "KEY[,KEY]"
+    )
     position: str | None = _option("log", "where each document was shown, to correct for its bias")
     group: str | None = _option("log", "what the impressions of one search share")
     time: str | None = _option("log", "when each list was shown, to hold out the latest")
@@ -94,16 +117,28 @@ class ColumnOptions:
     unjudged: str | None = _option(
         "file", "the label of a document without a judgment (default: zero)", metavar="{zero,skip}"
     )
+    events: Sequence[str] = _option(
+        "file", "what users did, to join by both ids as labels; repeatable", (), "FILE"
+    )
+    action: str | None = _option("file", "what each event was, in --events or else in the table")
+    join: Sequence[Join] = _option(
+        "file", "any other table, to join by its keys; repeatable", (), "FILE:KEY[,KEY]"
+    )
     config: FeatureConfig | None = None
     query_texts: tuple[str, ...] | None = None  # In records, what tells apart queries of one id.
     is_scoring: bool = False
     columns_flag: str = "--columns"  # For messages: the option that `columns` came from.
 
     def __post_init__(self) -> None:
+        self._set("history", _as_history(self.history))
+        self._set("events", _as_event_paths(self.events))
+        self._set("join", _as_joins(self.join))
         self._make_name_lists_tuples()
         self._make_paths_strings()
         self._check_unjudged()
         self._check_dependent_options()
+        if self.events and self.judgments:
+            raise UsageError("--events and --judgments both give the labels. Leave one out.")
         if self.config and self.given("log"):
             self._set("config", with_log_roles(self.config, self.given("log")))
         if isinstance(self.query, list | tuple):
@@ -153,9 +188,17 @@ class ColumnOptions:
 
     @property
     def side_tables(self) -> dict[str, str]:
-        """The path of each table to join, by the name of its option."""
+        """The path of each table to join, under a title that tells its option."""
         paths = {name: getattr(self, name) for name in SIDE_TABLES}
+        paths |= {f"events {number}": path for number, path in enumerate(self.events, 1)}
+        paths |= {f"join {number}": join.path for number, join in enumerate(self.join, 1)}
         return {name: path for name, path in paths.items() if path}
+
+    @property
+    def counts_history(self) -> bool:
+        """Whether reading a log under these options counts its past clicks."""
+        is_declared = bool(self.config and histories_of(self.config))
+        return (bool(self.history) or is_declared) and not self.is_scoring
 
     @property
     def not_inputs(self) -> list[str | None]:
@@ -228,6 +271,63 @@ class ColumnOptions:
             ) from None
 
 
+def _as_history(given: Any) -> tuple[str, ...]:
+    """Returns each history as `A,B`. It may be given so, or as a list of its keys."""
+    histories = []
+    for entry in [given] if isinstance(given, str) else given or ():
+        keys = [key.strip() for key in (entry.split(",") if isinstance(entry, str) else entry)]
+        if not keys or not all(keys) or len(set(keys)) < len(keys):
+            raise UsageError(f"--history takes different columns, as in A or A,B, got {entry!r}.")
+        histories.append(",".join(keys))
+    return tuple(dict.fromkeys(histories))
+
+
+def _as_event_paths(given: Any) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    entries = given if isinstance(given, list | tuple) else [given]
+    return tuple(_as_path(entry, "the table of events") for entry in entries)
+
+
+def _as_path(table: Any, title: str) -> str:
+    if isinstance(table, str | os.PathLike):
+        return os.fspath(table)
+    return HeldTable(title, table)
+
+
+def _as_joins(given: Any) -> tuple[Join, ...]:
+    """Takes `FILE:KEY` or a pair of a table and its keys, or a list of those."""
+    if given is None:
+        return ()
+    is_single = not isinstance(given, list | tuple) or _is_table_with_keys(given)
+    return tuple(_as_join(entry) for entry in ([given] if is_single else given))
+
+
+def _is_table_with_keys(entry: Any) -> bool:
+    if not isinstance(entry, list | tuple) or len(entry) != 2:
+        return False
+    table, keys = entry
+    if isinstance(table, list | tuple) or not isinstance(keys, str | list | tuple):
+        return False
+    names = [keys] if isinstance(keys, str) else keys
+    return all(isinstance(name, str) and ":" not in name for name in names)
+
+
+def _as_join(entry: Any) -> Join:
+    table = keys = ""
+    if _is_table_with_keys(entry):
+        table, keys = entry
+    elif isinstance(entry, str):
+        table, _, keys = entry.rpartition(":")
+    keys = keys if isinstance(keys, str) else ",".join(keys)
+    join = Join(_as_path(table, f"the table by {keys}"), keys)
+    has_keys = all(main for main, _ in join.key_pairs()) and not keys.startswith("//")
+    if not join.path or not has_keys:
+        got = repr(entry) if isinstance(entry, str) else f"a {type(entry).__name__}"
+        raise UsageError(f"--join takes a table with its keys, as in users.csv:user_id, got {got}.")
+    return join
+
+
 Names: TypeAlias = str | Sequence[str]
 Table: TypeAlias = Any  # Of pandas, Polars or Arrow. None of them is imported for its type.
 
@@ -249,6 +349,7 @@ class TableKeywords(TypedDict, total=False):
     cross_encoder: Path | None
     query_prompt: str | None
     document_prompt: str | None
+    history: str | Sequence[Names]
     position: str | None
     group: str | None
     time: str | None
@@ -263,6 +364,9 @@ class TableKeywords(TypedDict, total=False):
     query_columns: Names
     document_columns: Names
     unjudged: str | None
+    events: Path | Table | None
+    action: str | None
+    join: str | Sequence[str | tuple[Path | Table, Names]]
 
 
 class ColumnKeywords(TableKeywords, total=False):

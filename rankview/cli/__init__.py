@@ -88,7 +88,7 @@ def _run_command(argv: Sequence[str]) -> int:
 def _input_paths(arguments: argparse.Namespace) -> list[str]:
     """Returns the paths of the data, under whichever options the command has for them."""
     paths: list[str] = []
-    for name in ("paths", "train", "eval", "test", "on"):
+    for name in ("paths", "train", "eval", "test", "on", "events"):
         paths += getattr(arguments, name, ())
     for name in SIDE_TABLES:
         if path := getattr(arguments, name, None):

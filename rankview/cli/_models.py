@@ -25,6 +25,8 @@ _IGNORED_ROLE_FLAGS = (
     "--group",
     "--time",
     "--baseline",
+    "--history",
+    "--grades",
 )
 
 
@@ -153,8 +155,9 @@ def add_export(commands: Commands) -> None:
     parser.add_argument(
         "--format",
         required=True,
-        choices=FORMATS,
-        help="xgboost is for OpenSearch and Elasticsearch, and lightgbm also for Vespa",
+        choices=[*FORMATS, "history"],
+        help="xgboost is for OpenSearch and Elasticsearch, and lightgbm also for Vespa; "
+        "history is only the counts",
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
     parser.add_argument(

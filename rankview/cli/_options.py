@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from rankview import _parsing
-from rankview.column_options import column_options, flag
+from rankview.column_options import REPEATABLE, column_options, flag
 
 Arguments = argparse.Namespace
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -102,6 +102,8 @@ def _column_form(field: dataclasses.Field[Any]) -> dict[str, Any]:
     metavar = field.metadata["metavar"]
     if field.name == "grades":
         return {"type": _parsing.grades, "metavar": metavar}
+    if field.name in REPEATABLE:
+        return {"action": "append", "default": [], "metavar": metavar}
     if field.default is False:
         return {"action": "store_true"}
     if field.default == ():

@@ -33,7 +33,7 @@ from rankview.steps import (
     table_pieces,
     write_shard,
 )
-from rankview.tables import are_elwc, are_tables
+from rankview.tables import NEEDS_CONVERTING, are_elwc, are_tables, copy_counts
 
 _INPUT_BYTES_A_SHARD = 2**25
 _KEYED_PIECE = beam.typehints.KV[beam.typehints.Tuple[str, int], beam.typehints.Any]
@@ -69,6 +69,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         else:
             self._ingest(groups, job)
         job.finish()
+        copy_counts(paths, examples.uri)
 
     def _ingest_in_two_passes(
         self, groups: dict[str, list[str]], job: Ingestion, examples: types.Artifact
@@ -158,11 +159,14 @@ class RankingExampleGen(FileBasedExampleGen):
         config = as_config(features)
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
             config = splitting_config(config)
+        options = ColumnOptions(**columns)
+        if options.events or options.action or options.history:
+            raise UsageError(NEEDS_CONVERTING)
         base, input_config = _input_config(patterns)
         settings = encode_settings(
             config=config,
             shares=shares,
-            columns=ColumnOptions(**columns).given("key", "file", "filter"),
+            columns=options.given("key", "file", "filter"),
             transposed=transposed,
             elwc_only=elwc_only,
             revision=revision,

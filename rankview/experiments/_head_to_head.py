@@ -98,7 +98,7 @@ def measure_on(
     rival: Version | None = None,
 ) -> tuple[str, SplitResult]:
     """Returns the deciding metric, and a model's figures on labelled data."""
-    with labelled_lists(data, version.config, **columns) as lists:
+    with labelled_lists(data, version.config, version.counts, **columns) as lists:
         config = lists.config
         if config.label is None:
             raise DataError(

@@ -6,6 +6,7 @@ from ._formats import fitting_format as fitting_format, require_writer as requir
 from ._version import (
     BEFORE_REFIT_PATH as BEFORE_REFIT_PATH,
     CONFIG_PATH as CONFIG_PATH,
+    COUNTS_FOLDER as COUNTS_FOLDER,
     EXAMINATION_PATH as EXAMINATION_PATH,
     EXPORT_PATH as EXPORT_PATH,
     LEARNER_PATH as LEARNER_PATH,
@@ -15,4 +16,4 @@ from ._version import (
     SIGNALS_PATH as SIGNALS_PATH,
     write_version as write_version,
 )
-from ._written import Target as Target
+from ._written import Target as Target, Written as Written

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from rankview.errors import UsageError, first_few
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig, as_key, source_names
 from rankview.learners import TREE_FORMATS, Training, require_lightgbm
 from rankview.model import FittedModel, Trees
 from rankview.signals import Signal, SignalPlan
@@ -78,14 +78,15 @@ def fitting_format(config: FeatureConfig, training: Training) -> tuple[FeatureCo
     if training.for_ is None:
         return config, training
     beyond = features_beyond(training.for_, config)
+    keys = source_names(config)
 
     def fitted(features: Sequence[Feature]) -> list[Feature]:
         kept = []
         for feature in features:
             if feature not in beyond:
                 kept.append(_read_as_zero(feature) if training.missing == "zero" else feature)
-            elif feature.is_group:
-                kept.append(dataclasses.replace(feature, role="group", is_group=False))
+            elif feature.is_group or feature.name in keys:
+                kept.append(as_key(feature))
         return kept
 
     config = dataclasses.replace(

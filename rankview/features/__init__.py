@@ -1,5 +1,20 @@
 """The feature config: what a ranking record holds, and what its names suggest."""
 
+from rankview.features._computed import (
+    MOST_SECONDS as MOST_SECONDS,
+    SECONDS_A_DAY as SECONDS_A_DAY,
+    History as History,
+    age_feature as age_feature,
+    as_key as as_key,
+    check_sources as check_sources,
+    equality_feature as equality_feature,
+    histories_of as histories_of,
+    history_features as history_features,
+    source_names as source_names,
+    with_computed_optional as with_computed_optional,
+    with_sources as with_sources,
+    without_computed as without_computed,
+)
 from rankview.features._config import (
     FeatureConfig,
     as_config as as_config,
@@ -11,6 +26,7 @@ from rankview.features._config import (
 from rankview.features._config_file import from_yaml as from_yaml, to_yaml as to_yaml
 from rankview.features._feature import (
     DAY_FIRST as DAY_FIRST,
+    HISTORY_MEASURES as HISTORY_MEASURES,
     LOG_ROLES as LOG_ROLES,
     MAX_LENGTH as MAX_LENGTH,
     MISSING_INTEGER as MISSING_INTEGER,
@@ -29,6 +45,8 @@ from rankview.features._names import (
     RUN_ORDER as RUN_ORDER,
     RUN_RANK as RUN_RANK,
     RUN_SCORE as RUN_SCORE,
+    SIDE_DOCUMENT_NAMES as SIDE_DOCUMENT_NAMES,
+    document_id_aliases as document_id_aliases,
     document_id_among as document_id_among,
     first_present as first_present,
     folded as folded,
@@ -36,7 +54,10 @@ from rankview.features._names import (
     is_sparse as is_sparse,
     looks_like_id as looks_like_id,
     looks_like_text as looks_like_text,
+    looks_like_time as looks_like_time,
+    name_words as name_words,
     natural_order as natural_order,
+    one_id_of as one_id_of,
     unused_name as unused_name,
 )
 from rankview.features._yaml import (

@@ -37,6 +37,7 @@ class FeatureConfig:
         self._check_label()
         self._check_log_roles()
         self._check_text_models()
+        self._check_computed()
         self._check_names_differ()
 
     @classmethod
@@ -150,6 +151,11 @@ class FeatureConfig:
                     "and made from a text of the context and a text of the examples. "
                     "Declare those with the role text."
                 )
+
+    def _check_computed(self) -> None:
+        for feature in self.context:
+            if feature.computed:
+                raise ConfigError(f"feature {feature.name!r} is computed. Move it under examples.")
 
     def _check_names_differ(self) -> None:
         names = [feature.name for feature, _ in self.placed()]

@@ -82,7 +82,7 @@ def _lowest_version(config: FeatureConfig) -> int:
 
 def _version_of(feature: Feature) -> int:
     has_prompt = feature.query_prompt is not None or feature.document_prompt is not None
-    if feature.date_order or has_prompt or feature.libsvm_id is not None:
+    if feature.date_order or has_prompt or feature.libsvm_id is not None or feature.computed:
         return 3
     if feature.grades or feature.made_from or feature.log_role or feature.role == "unretrieved":
         return 2

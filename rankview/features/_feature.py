@@ -13,6 +13,9 @@ MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
 LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside its features.
 DAY_FIRST = "day_first"
 MONTH_FIRST = "month_first"
+HISTORY_MEASURES = ("views", "clicks", "rate")
+# For each other thing that can be computed, how many features it is made from.
+_SOURCE_COUNTS = {"age": 1, "equal": 2}
 
 _DTYPES = ("string", "int64", "float32")
 # The roles that go with each dtype. The first is the default.
@@ -46,12 +49,15 @@ class Feature:
       columns: The table columns that are packed into this vector, in order.
       grades: For a label, the number that each word in a table stands for.
       made_from: For a query id, the table columns that it is a combination of. For a text model's
-        feature, the text features that it reads.
+        feature, or one that is `computed`, the features that it reads.
       encoder, cross_encoder: The pretrained model that computes this feature.
       is_group: For the query's words or id, that it also serves in the role `group`.
       query_prompt, document_prompt: What an encoder reads before each text, such as `query: `.
       date_order: `day_first` or `month_first`, which says what a date such as 01/02/2024 means.
       libsvm_id: The feature's number in a LibSVM file, where `--columns` gave it this name.
+      computed: What Rankview works out for each document: the `age` of a date, whether two
+        categories are `equal`, or the past `views`, `clicks` or `rate` of a key.
+      half_life: For those last three, the days after which an event counts half.
     """
 
     name: str
@@ -72,6 +78,8 @@ class Feature:
     document_prompt: str | None = None
     date_order: str | None = None
     libsvm_id: int | None = None
+    computed: str | None = None
+    half_life: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -93,6 +101,7 @@ class Feature:
         self._check_prompts()
         self._check_date_order()
         self._check_libsvm_id()
+        self._check_computed()
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
@@ -115,6 +124,16 @@ class Feature:
     def text_model(self) -> str | None:
         """The pretrained model that computes this feature, if one does."""
         return self.encoder or self.cross_encoder
+
+    @property
+    def is_history(self) -> bool:
+        """Whether the feature is one of a key's past views, clicks and rate."""
+        return self.computed in HISTORY_MEASURES
+
+    @property
+    def is_column(self) -> bool:
+        """Whether tables and requests bring the feature. Rankview works out the others."""
+        return not self.text_model and not self.computed
 
     @property
     def log_role(self) -> str | None:
@@ -235,7 +254,7 @@ class Feature:
         if not _is_list_of_names(self.made_from):
             raise self._error("made_from must be a list of names. Put numbers in quotes.")
         is_string_id = self.role == "id" and self.dtype == "string"
-        if not is_string_id and not self.text_model:
+        if not is_string_id and self.is_column:
             raise self._error("made_from is for a query id, with the role id and the dtype string.")
         return tuple(self.made_from)
 
@@ -270,6 +289,24 @@ class Feature:
             return
         if not _is_number(self.libsvm_id, int) or self.libsvm_id < 0:
             raise self._error(f"libsvm_id must be a whole number from 0, got {self.libsvm_id!r}.")
+
+    def _check_computed(self) -> None:
+        if self.half_life is not None and not self.is_history:
+            raise self._error("half_life is for a feature that is computed: views, clicks or rate.")
+        if self.computed is None:
+            return
+        kinds = [*HISTORY_MEASURES, *_SOURCE_COUNTS]
+        if self.computed not in kinds:
+            remedy = suggest(str(self.computed), kinds)
+            raise self._error(f"{self.computed!r} cannot be computed. {remedy}")
+        is_one_number = (self.dtype, self.length, self.role) == ("float32", 1, "numeric")
+        if not is_one_number or not self.made_from or self.bytes_of or self.text_model:
+            raise self._error("a computed feature needs dtype float32, length 1 and made_from.")
+        if self.is_history:
+            if not _is_number(self.half_life, numbers.Real) or not (self.half_life or 0) > 0:
+                raise self._error(f"half_life must be days above 0, got {self.half_life!r}.")
+        elif len(self.made_from) != _SOURCE_COUNTS[self.computed]:
+            raise self._error("age is made from one feature, and equal from two.")
 
 
 def default_role(dtype: str) -> str:

@@ -9,6 +9,8 @@ from rankview.features._feature import Feature
 QUERY_NAMES = ("qid", "query_id", "query_key", "search_id", "srch_id")
 LABEL_NAMES = ("label", "relevance", "relevance_label", "utility", "grade", "clicked", "rating")
 DOCUMENT_NAMES = ("doc_id", "document_id", "docno")
+# Where a document id must be there to join by, these names will do too.
+SIDE_DOCUMENT_NAMES = (*DOCUMENT_NAMES, "corpus_id", "pid", "product_id", "item_id")
 
 # What a TREC run gives.
 RUN_SCORE = "run_score"
@@ -17,6 +19,8 @@ RUN_ORDER = "run_order"
 
 _ID_ENDING = r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$"  # As in user_id and userId.
 _TEXT_ENDINGS = ("query", "title", "text", "tokens", "terms", "keywords")
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at"}
+_TIME_WORDS |= {"created", "updated", "published", "released", "listed", "added"}
 _SORTED_DIGITS = 20  # Numbers in names are padded to this width, so that they sort as text.
 
 
@@ -46,6 +50,27 @@ def document_id_among(wanted: Sequence[str], names: Sequence[str]) -> str | None
     if found and found.lower() == "docid" and "docid" not in map(str.lower, wanted):
         return first_present(["docno"], names) or found
     return found
+
+
+def one_id_of(name: str) -> str:
+    """Returns `item_id` for an array called `item_ids`, `item_ids_shown` or `shown_item_ids`."""
+    plural = re.search(r"[a-zA-Z]+[_ ]?(ids|Ids|IDs)(?![a-z])", name)
+    return plural[0].removesuffix("s") if plural else name
+
+
+def document_id_aliases(name: str) -> list[str]:
+    """Returns what else people call the document id that has this name, the likeliest first."""
+    aliases = [name, one_id_of(name), name.removesuffix("s"), *SIDE_DOCUMENT_NAMES, "object_id"]
+    return list(dict.fromkeys(aliases))
+
+
+def name_words(name: str) -> list[str]:
+    """Returns `user` and `brand` for `user_brand`, `user.brand` and `userBrand`."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+
+
+def looks_like_time(name: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(name_words(name))
 
 
 def looks_like_id(name: str) -> bool:

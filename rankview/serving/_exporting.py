@@ -4,16 +4,19 @@ import os
 import re
 from typing import cast
 
-from rankview import storage
+from rankview import storage, tables
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
-from rankview.exports import INPUTS_FILE, Target, export_of
+from rankview.exports import INPUTS_FILE, Target, Written, export_of
 from rankview.learners import check_format
 from rankview.model import FittedModel
 from rankview.serving._model import AnyModel, version_of
+from rankview.serving._versions import Version
 
+HISTORY_FORMAT = "history"
 _OWN_FILE = re.compile(
     r"model\.(json|txt|onnx)|(inputs|check|features|wrapper|upload|vespa)\.json"
+    r"|history\.json|history-\d+-\w*\.jsonl"
     r"|check/(features\.json|featureset\.json|documents\.(nd)?json)"
 )
 
@@ -36,14 +39,18 @@ def export(
     Args:
       model: A run's folder, a version, or what `run`, `load_model` or `Ranker.fit` returns.
       out: A new folder.
-      format: `solr`, `xgboost` for OpenSearch and Elasticsearch, `lightgbm` or `onnx`.
+      format: `solr`, `xgboost` for OpenSearch and Elasticsearch, `lightgbm` or `onnx`. Each also
+        gets the counts of any history as tables, and `history` writes those alone.
       name: What the engine calls the model.
       store: For `solr`, the feature store, if it is not the default one.
       missing: What the engine does with a missing value: `native` sends it the way that each
         split says, `zero` reads it as 0, and `right` sends it right at every split.
       overwrite: Replace an earlier export.
     """
-    check_format(format, missing)
+    if format != HISTORY_FORMAT:
+        check_format(format, missing)
+    elif (name, missing) != (Target().name, Target().missing):
+        log.warning("--name and --missing have no effect on the format history.")
     if store and format != "solr":
         log.warning("--store has no effect on the format %s.", format)
     if name != Target().name and format == "lightgbm":
@@ -55,22 +62,35 @@ def export(
         _require_only_export(folder)
 
     version = version_of(model)
+    files: dict[str, bytes] = {}
+    notes = []
+    if format != HISTORY_FORMAT:
+        written = _model_export(version, format, Target(name, store, missing))
+        files |= written.files
+        notes += written.notes
+    if version.counts:
+        files |= tables.count_tables(version.counts, version.config)
+    elif format == HISTORY_FORMAT:
+        raise UsageError(f"{version.path}: this model has no history. Train it with --history.")
+    with storage.staged(folder, overwrite=overwrite) as temporary:
+        storage.write_files(files, temporary)
+    for note in notes:
+        log.warning("%s", note)
+    return [os.path.join(folder, path) for path in files]
+
+
+def _model_export(version: Version, format: str, target: Target) -> Written:
     if not version.is_plain_data:
         raise UsageError(
             f"{version.path}: this model exists only in TensorFlow, since it has a --scorer or is "
             f"from before version 0.3. Train again with --for {format}."
         )
-    written = export_of(cast(FittedModel, version.ranker), format, Target(name, store, missing))
-    with storage.staged(folder, overwrite=overwrite) as temporary:
-        storage.write_files(written.files, temporary)
-    for note in written.notes:
-        log.warning("%s", note)
-    return [os.path.join(folder, path) for path in written.files]
+    return export_of(cast(FittedModel, version.ranker), format, target)
 
 
 def _require_only_export(folder: str) -> None:
     names = storage.files_under(folder) if storage.is_folder(folder) else [folder]
     if foreign := [name for name in names if not _OWN_FILE.fullmatch(name)]:
         raise DataError(f"{folder}: {foreign[0]} is not from an export. Choose another folder.")
-    if names and INPUTS_FILE not in names:
+    if names and INPUTS_FILE not in names and "history.json" not in names:
         raise DataError(f"{folder} is not from an export. Choose another folder.")

@@ -10,7 +10,14 @@ from rankview import storage, tables
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, UsageError, first_few, plural
-from rankview.features import Feature, FeatureConfig, unused_name
+from rankview.features import (
+    Feature,
+    FeatureConfig,
+    histories_of,
+    unused_name,
+    with_computed_optional,
+    with_sources,
+)
 from rankview.records import (
     BatchDecoder,
     Buffer,
@@ -48,38 +55,56 @@ def lists_to_score(
     trained = version.config
     files = storage.find_files(tables.as_paths(data))
     if not tables.are_tables(files):
-        yield _open_records(files, trained, columns)
+        yield _open_records(files, version, columns)
         return
 
     query_id, document_id = ids_of_tables(trained)
     config = with_ids(trained, query_id, document_id)
-    columns |= {"judgments": None, "unjudged": None}  # Scoring needs no labels.
+    if columns.get("events"):  # The action is then a column of theirs.
+        columns["action"] = None
+    columns |= {"judgments": None, "unjudged": None, "events": None}  # Scoring needs no labels.
     sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
     reader = tables.TableReader(options)
-    with tables.grouped_lists(sources, reader, on_rows) as lists:
+    with tables.grouped_lists(sources, reader, version.counts, on_rows) as lists:
         _note_blank_cells(reader.filled, config, version)
         if not reader.typers[document_id.name].present:
             config = with_ids(trained, query_id, None)
         yield ListsToScore(lists.batches(config), lists.records(config))
 
 
-def _open_records(
-    files: list[str], trained: FeatureConfig, columns: dict[str, Any]
-) -> ListsToScore:
+def _open_records(files: list[str], version: Version, columns: dict[str, Any]) -> ListsToScore:
+    trained = version.config
     options = with_key_names(ColumnOptions(config=trained, **columns), files)
     config = with_ids(trained, *stored_ids(stored_types(files[0], options), options))
     decoder = BatchDecoder(config)
 
     def batches() -> Iterator[ListBatch]:
-        for records in sized_batches(read_as_elwc(files, config, options.transposed)):
-            yield decoder.decode(records)
+        return record_batches(files, config, options.transposed, version.counts)
 
     def checked_records() -> Iterator[Buffer]:
+        if histories_of(
+            config
+        ):  # A server cannot look the history up, so it goes into the records.
+            for batch in batches():
+                yield from tables.encode_batch(config, batch)
+            return
         for record in read_as_elwc(files, config, options.transposed):
             decoder.decode([record])
             yield record.data
 
     return ListsToScore(batches(), checked_records())
+
+
+def record_batches(
+    files: list[str], config: FeatureConfig, transposed: bool, counts: "tables.Counts | None"
+) -> Iterator[ListBatch]:
+    """Decodes records. What they hold of a computed feature is kept, and the rest is worked out."""
+    stored = with_computed_optional(config)
+    decoder = BatchDecoder(stored)
+    compute = tables.ComputedFeatures(config, counts)
+    for records in sized_batches(read_as_elwc(files, stored, transposed)):
+        yield compute.filled(decoder.decode(records))
+    compute.note_counted_lists()
 
 
 def ids_of_tables(trained: FeatureConfig) -> tuple[Feature, Feature]:
@@ -120,7 +145,7 @@ def stored_ids(types: StoredTypes, options: ColumnOptions) -> tuple[Feature | No
 def with_ids(
     trained: FeatureConfig, query_id: Feature | None, document_id: Feature | None
 ) -> FeatureConfig:
-    """Returns the model's features, led by the ids."""
+    """Returns the model's features, led by the ids, and what its computed ones are made from."""
 
     def led_by(key: Feature | None, features: list[Feature]) -> list[Feature]:
         if key is None:
@@ -134,7 +159,7 @@ def with_ids(
     inputs = trained.inputs()
     context = led_by(query_id, list(inputs.context))
     examples = led_by(document_id, list(inputs.examples))
-    return FeatureConfig(context, examples, list_size=None)
+    return with_sources(FeatureConfig(context, examples, list_size=None), trained)
 
 
 def _note_blank_cells(counts: Mapping[str, int], config: FeatureConfig, version: Version) -> None:

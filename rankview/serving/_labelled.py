@@ -2,15 +2,21 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rankview import storage, tables
 from rankview.column_options import ColumnOptions
 from rankview.features import Feature, FeatureConfig
-from rankview.records import BatchDecoder, ListBatch, read_as_elwc, sized_batches
+from rankview.records import ListBatch
 from rankview.records.checks import with_key_names
-from rankview.serving._inputs import ids_of_tables, stored_ids, stored_types, with_ids
+from rankview.serving._inputs import (
+    ids_of_tables,
+    record_batches,
+    stored_ids,
+    stored_types,
+    with_ids,
+)
 
 _MEASURING_ROLES = ("position", "group", "baseline")
 
@@ -23,25 +29,30 @@ class LabelledLists(NamedTuple):
 
 
 @contextlib.contextmanager
-def labelled_lists(data: Any, trained: FeatureConfig, **columns: Any) -> Iterator[LabelledLists]:
+def labelled_lists(
+    data: Any, trained: FeatureConfig, counts: "tables.Counts | None", **columns: Any
+) -> Iterator[LabelledLists]:
     """Opens tables or record files for a model that was trained on a config."""
     files = storage.find_files(tables.as_paths(data))
     if not tables.are_tables(files):
-        yield _open_records(files, trained, columns)
+        yield _open_records(files, trained, counts, columns)
         return
 
     config = _with_measuring_features(with_ids(trained, *ids_of_tables(trained)), trained)
     config = _with_label_type(config, "float32")
     sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
     reader = tables.TableReader(options)
-    with tables.grouped_lists(sources, reader) as lists:
+    with tables.grouped_lists(sources, reader, counts) as lists:
         present = {name for name, typer in reader.typers.items() if typer.present}
         config = _without_absent(options.config or config, present)
         yield LabelledLists(config, lambda: lists.batches(config))
 
 
 def _open_records(
-    files: list[str], trained: FeatureConfig, columns: dict[str, Any]
+    files: list[str],
+    trained: FeatureConfig,
+    counts: "tables.Counts | None",
+    columns: dict[str, Any],
 ) -> LabelledLists:
     options = with_key_names(ColumnOptions(config=trained, **columns), files)
     trained = options.config or trained
@@ -51,13 +62,7 @@ def _open_records(
         config = dataclasses.replace(config, label=Feature(options.label, "float32"))
         config = _with_label_type(config, types[options.label, False])
     config = _without_absent(config, {name for name, _ in types})
-    decoder = BatchDecoder(config)
-
-    def read_batches() -> Iterator[ListBatch]:
-        for records in sized_batches(read_as_elwc(files, config, options.transposed)):
-            yield decoder.decode(records)
-
-    return LabelledLists(config, read_batches)
+    return LabelledLists(config, lambda: record_batches(files, config, options.transposed, counts))
 
 
 def _with_measuring_features(config: FeatureConfig, trained: FeatureConfig) -> FeatureConfig:
@@ -65,13 +70,19 @@ def _with_measuring_features(config: FeatureConfig, trained: FeatureConfig) -> F
     group = trained.with_role("group")
     context = [
         dataclasses.replace(feature, is_group=True)
-        if group and feature.name == group.name
+        if group and group.is_group and feature.name == group.name
         else feature
         for feature in config.context
     ]
-    context += [feature for feature in trained.context if feature.role in _MEASURING_ROLES]
-    of_log = [feature for feature in trained.examples if feature.role in _MEASURING_ROLES]
-    return FeatureConfig(context, [*config.examples, *of_log], trained.label, "list size")
+    present = {feature.name for feature, _ in config.placed()}  # A history's key may be the group.
+
+    def of_log(features: Sequence[Feature]) -> list[Feature]:
+        measuring = [feature for feature in features if feature.role in _MEASURING_ROLES]
+        return [feature for feature in measuring if feature.name not in present]
+
+    context += of_log(trained.context)
+    examples = [*config.examples, *of_log(trained.examples)]
+    return FeatureConfig(context, examples, trained.label, "list size")
 
 
 def _with_label_type(config: FeatureConfig, dtype: str) -> FeatureConfig:

@@ -13,10 +13,11 @@ from rankview.features import outline
 from rankview.model import FittedModel
 from rankview.records import made_up_list
 from rankview.serving._request import RequestReader, Row
-from rankview.serving._versions import Version, find_model, open_ranker
+from rankview.serving._versions import Version, counts_of, find_model, open_ranker
 
 if TYPE_CHECKING:
     from rankview.evaluation import Ranker
+    from rankview.tables import Counts
 
 _GRAPH_WARM_UPS = 3  # The first calls optimize a TensorFlow graph and start its threads.
 
@@ -36,6 +37,7 @@ class Model:
     def __init__(self, path: str) -> None:
         self.path = path
         self._ranker = open_ranker(path)
+        self._counts = counts_of(path, self._ranker.config)
         self._get_ready()
 
     def __repr__(self) -> str:
@@ -49,11 +51,11 @@ class Model:
 
     def _get_ready(self) -> None:
         self.config = self._ranker.config
-        self._version = Version(self.path, self._ranker)
-        self._reader = ready_for_requests(self._ranker)
+        self._version = Version(self.path, self._ranker, self._counts)
+        self._reader = ready_for_requests(self._ranker, self._counts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"path": self.path, "_ranker": self._ranker}
+        return {"path": self.path, "_ranker": self._ranker, "_counts": self._counts}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -100,12 +102,12 @@ def version_of(model: AnyModel) -> Version:
     return model.model_._version
 
 
-def ready_for_requests(ranker: "Ranker") -> RequestReader:
+def ready_for_requests(ranker: "Ranker", counts: "Counts | None") -> RequestReader:
     """Does all that would slow a model's first request, and returns the reader of its requests."""
     if not isinstance(ranker, FittedModel):
         for _ in range(_GRAPH_WARM_UPS):
             ranker.scores(made_up_list(ranker.config.inputs()))
-    return RequestReader(ranker.config)
+    return RequestReader(ranker.config, counts)
 
 
 def _as_rows(documents: Any) -> list[Row]:

@@ -1,6 +1,7 @@
 """One list from plain Python values, read as the same cells of a table would be."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,14 @@ import numpy as np
 from rankview import tables
 from rankview._progress import log
 from rankview.errors import DataError, suggest
-from rankview.features import Feature, FeatureConfig, folded
+from rankview.features import (
+    Feature,
+    FeatureConfig,
+    document_id_aliases,
+    folded,
+    histories_of,
+    with_sources,
+)
 from rankview.records import Column, ListBatch, length_problem, made_up_list
 from rankview.serving._cells import FloatColumns, read_cells, refuse_nested
 
@@ -23,22 +31,28 @@ _MAX_HINTS = 100  # Each takes a search through all the model's names.
 class RequestReader:
     """Turns requests into batches of one list, for a model that was trained on a config."""
 
-    def __init__(self, trained: FeatureConfig) -> None:
+    def __init__(self, trained: FeatureConfig, counts: "tables.Counts | None" = None) -> None:
         self._config = trained.inputs()
-        self._declared = tables.declared_columns(self._config)
+        read = with_sources(self._config, trained)
+        self._declared = tables.declared_columns(read)
+        self._history_keys = {key for history in histories_of(trained) for key in history.keys}
         self._key_names = _KeyNames(tables.declared_columns(trained), self._declared)
+        if trained.document_id and trained.document_id.name in self._history_keys:
+            name = trained.document_id.name
+            self._key_names.add_aliases(name, document_id_aliases(name))
+        self._objects = {
+            name[: dot.start()] for name in self._declared for dot in re.finditer(r"\.", name)
+        }
         self._features = [
-            (feature, in_context)
-            for feature, in_context in self._config.placed()
-            if not feature.text_model
+            (feature, in_context) for feature, in_context in read.placed() if feature.is_column
         ]
         self._floats = FloatColumns(self._single_floats())
 
-        self._text_models = None
-        if any(feature.text_model for feature in self._config.examples):
-            self._text_models = tables.TextModels(self._config, is_cached=False)
-            sample = made_up_list(self._config)
-            self._text_models(sample.columns, sample.document_splits)  # This loads them.
+        self._compute = None
+        if not all(feature.is_column for feature in read.examples):
+            self._compute = tables.ComputedFeatures(read, counts, is_cached=False)
+            sample = made_up_list(read)
+            self._compute(sample.columns, sample.document_splits)  # This loads what it needs.
 
     def _single_floats(self) -> list[Feature]:
         """Returns the documents' columns that hold one float32."""
@@ -55,6 +69,9 @@ class RequestReader:
         ]
 
     def read(self, documents: list[Row], context: Row) -> ListBatch:
+        if self._objects:
+            documents = [self._with_dotted_names(document) for document in documents]
+            context = self._with_dotted_names(context)
         floats, keys = self._floats.read(documents)
         document_keys = self._key_names.keys_by_name(keys)
         request = _Request(documents, document_keys, context, self._key_names.keys_by_name(context))
@@ -64,7 +81,8 @@ class RequestReader:
         def column_of(feature: Feature, in_context: bool) -> Column:
             if feature.name in floats:
                 return floats[feature.name]
-            return read_cells(feature, request.cells(feature, in_context), in_context)
+            cells = request.cells(feature, in_context, feature.name in self._history_keys)
+            return read_cells(feature, cells, in_context)
 
         columns = dict(floats)
         for feature, in_context in self._features:
@@ -74,9 +92,20 @@ class RequestReader:
             elif feature.name not in floats:
                 columns[feature.name] = column_of(feature, in_context)
         splits = np.array([0, len(documents)], np.int64)
-        if self._text_models:
-            columns |= self._text_models(columns, splits)
+        if self._compute:
+            columns |= self._compute(columns, splits)
         return ListBatch(self._config, splits, columns)
+
+    def _with_dotted_names(self, row: Row, prefix: str = "") -> Row:
+        """Opens the inner objects that the model reads from, as `{"a": {"b": 1}}` for `a.b`."""
+        flat: Row = {}
+        for key, cell in row.items():
+            name = f"{prefix}{key}"
+            if type(cell) is dict and name in self._objects:
+                flat |= self._with_dotted_names(cell, f"{name}.")
+            else:
+                flat[name] = cell
+        return flat
 
 
 def _packed(feature: Feature, parts: list[Column], in_context: bool) -> Column:
@@ -93,6 +122,10 @@ class _KeyNames:
         self._read = list(read)
         self._unknown: set[str] = set()
         self._max_key_length = max(map(len, self._known), default=0) + _KEY_SLACK
+
+    def add_aliases(self, name: str, aliases: Iterable[str]) -> None:
+        for alias in aliases:
+            self._by_folded.setdefault(folded(alias), name)
 
     def keys_by_name(self, keys: Iterable[Any]) -> dict[str, Any]:
         by_name: dict[str, Any] = {}
@@ -152,7 +185,7 @@ class _Request:
             for document in self._documents
         ]
 
-    def cells(self, feature: Feature, in_context: bool) -> list[Any]:
+    def cells(self, feature: Feature, in_context: bool, is_required: bool) -> list[Any]:
         """Returns one cell for a feature of the context, and else one for each document."""
         name = feature.name
         rows = 1 if in_context else len(self._documents)
@@ -167,7 +200,7 @@ class _Request:
             return cells[:rows]
 
         is_query_text = in_context and feature.role == "text"
-        if is_query_text or length_problem(feature, 0):
+        if is_required or is_query_text or length_problem(feature, 0):
             keys = [str(key) for key in (*self._context, *self._documents[0])]
             raise DataError(
                 f"The request has no {name!r}. Add it, as None if it is not known. "

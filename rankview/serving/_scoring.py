@@ -64,7 +64,8 @@ def score(
     if tables.is_in_memory(data):
         frame.index = _input_rows(list_of_row)
         frame = frame.sort_index()
-        frame.index = getattr(data, "index", frame.index)
+        if tables.row_count(data) == len(frame):  # Otherwise its rows were lists, or events.
+            frame.index = getattr(data, "index", frame.index)
     return frame
 
 

@@ -10,7 +10,7 @@ from rankview._keywords import checks_keywords
 from rankview._progress import log
 from rankview.column_options import ColumnKeywords, ColumnOptions
 from rankview.errors import DataError, first_few
-from rankview.features import FeatureConfig, with_inputs_of
+from rankview.features import FeatureConfig, with_inputs_of, without_computed
 from rankview.records.checks import Finding
 
 _REMEDY = "That is unlike the model's training data. Mend the data or, if it is right, train again."
@@ -50,7 +50,7 @@ def verify(
     lenient = _with_optional_inputs(config_of(version))
     is_read_as_by_model = config is None and not options.given("role")
     if is_read_as_by_model:
-        config = lenient
+        config = without_computed(lenient)
     result = tables.verify(paths, config, eval_paths=eval_paths, salvage=salvage, **columns)
 
     findings = result["findings"]
@@ -81,7 +81,7 @@ def _drift_findings(
 ) -> list[Finding]:
     from rankview.serving._drift import DriftWatch
     from rankview.serving._labelled import labelled_lists
-    from rankview.serving._versions import open_ranker, profile_of_model
+    from rankview.serving._versions import counts_of, open_ranker, profile_of_model
 
     profile = profile_of_model(version)
     if profile is None:
@@ -91,7 +91,7 @@ def _drift_findings(
     watch = DriftWatch(profile)
     try:
         columns = options.given("key", "layout", "file", "filter")
-        with labelled_lists(paths, config, **columns) as lists:
+        with labelled_lists(paths, config, counts_of(version, config), **columns) as lists:
             for batch in lists.read_batches():
                 watch.add(batch)
         faults = watch.faults(open_ranker(version) if lists.config.label else None)

@@ -8,12 +8,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from rankview import storage
 from rankview.errors import DataError
-from rankview.exports import BEFORE_REFIT_PATH, CONFIG_PATH, MODEL_PATH, PROFILE_PATH, SIGNALS_PATH
-from rankview.features import FeatureConfig
+from rankview.exports import (
+    BEFORE_REFIT_PATH,
+    CONFIG_PATH,
+    COUNTS_FOLDER,
+    MODEL_PATH,
+    PROFILE_PATH,
+    SIGNALS_PATH,
+)
+from rankview.features import FeatureConfig, histories_of
 from rankview.model import FittedModel, read_model
 
 if TYPE_CHECKING:
     from rankview.evaluation import Profile, Ranker
+    from rankview.tables import Counts
 
 Parsed = TypeVar("Parsed")
 
@@ -89,6 +97,20 @@ def config_of(version: str) -> FeatureConfig:
     return FeatureConfig.load(os.path.join(version, CONFIG_PATH))
 
 
+def counts_of(version: str, config: FeatureConfig) -> "Counts | None":
+    """Loads the counts that a version's history features are looked up in, if it has such."""
+    histories = histories_of(config)
+    if not histories:
+        return None
+    from rankview.tables import Counts
+
+    path = os.path.join(version, COUNTS_FOLDER, storage.COUNTS_FILE)
+    counts = Counts.load(path) if storage.exists(path) else None
+    if counts is None or not histories.keys() <= counts.tallies.keys():
+        raise DataError(f"{path}: the model's history is not there. Copy the whole version again.")
+    return counts
+
+
 def measured_model(version: str) -> str:
     """Returns the folder of the model that stands for a version on eval lists.
 
@@ -111,15 +133,24 @@ def open_ranker(version: str) -> "Ranker":
 class Version:
     """The model in a version's folder. Each part of it is read when it is first needed."""
 
-    def __init__(self, path: str, ranker: "Ranker | None" = None) -> None:
+    def __init__(
+        self, path: str, ranker: "Ranker | None" = None, counts: "Counts | None" = None
+    ) -> None:
         self.path = path
         self._ranker = ranker
+        self._counts = counts
 
     @property
     def ranker(self) -> "Ranker":
         if self._ranker is None:
             self._ranker = open_ranker(self.path)
         return self._ranker
+
+    @property
+    def counts(self) -> "Counts | None":
+        if self._counts is None:
+            self._counts = counts_of(self.path, self.config)
+        return self._counts
 
     @functools.cached_property
     def config(self) -> FeatureConfig:
@@ -143,5 +174,5 @@ class Version:
 
     def read_whole(self) -> "Version":
         """Reads all parts now, so that the folder may go."""
-        _ = self.ranker, self.config, self.profile, self.is_from_first_release
+        _ = self.ranker, self.config, self.counts, self.profile, self.is_from_first_release
         return self

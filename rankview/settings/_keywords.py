@@ -100,16 +100,19 @@ def as_keywords(
 ) -> dict[str, Any]:
     """Returns the options that were set, as plain values. Tables in memory are left out."""
     keywords = columns.given("key", "layout", "role", "log", "filter", "file")
+    keywords["events"] = [path for path in columns.events if not _is_held(path)]
+    keywords["join"] = [str(join) for join in columns.join if not _is_held(join.path)]
+    keywords = {name: value for name, value in keywords.items() if value}
     keywords |= chosen_options(training)
     for name in ("monotone", "tree_option"):
         if name in keywords:
             keywords[name] = dict(keywords[name])
     keywords |= _chosen_for(evaluation)
-    return {
-        name: plain(value)
-        for name, value in keywords.items()
-        if not isinstance(value, storage.HeldTable)
-    }
+    return {name: plain(value) for name, value in keywords.items() if not _is_held(value)}
+
+
+def _is_held(value: object) -> bool:
+    return isinstance(value, storage.HeldTable)
 
 
 def _chosen_for(evaluation: Evaluation) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _count(written: Written) -> int:
 
 
 _NAMES_BY_PARSER: dict[Parse, str] = {
-    as_texts: "train eval test data beam_args",
+    as_texts: "train eval test data beam_args history events join",
     as_flag_value: "query",
     as_switch: "transposed pack list_signals refit accept_drift no_push overwrite",
     _names: "context text categorical ignore columns query_columns document_columns slices",

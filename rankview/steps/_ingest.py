@@ -29,9 +29,10 @@ from rankview.records import (
     read_as_elwc,
     split_of,
 )
+from rankview.steps._keys import all_files
 from rankview.steps._splitting import assign_splits, find_time_cuts
 from rankview.storage import files_in
-from rankview.tables import Piece, joined_lists, list_pieces, query_prefixes
+from rankview.tables import Piece, copy_counts, joined_lists, list_pieces, query_prefixes
 
 # Beam groups pieces by shard, so both travel as plain tuples.
 ShardKey = tuple[str, int]  # A group, and the number of a shard in it.
@@ -104,6 +105,7 @@ def ingest(
     for _ in ordered_map(lambda file: copy_lists(file, job), numbered_files(groups)):
         pass
     job.finish()
+    copy_counts(all_files(groups), out)
 
 
 def numbered_files(groups: Mapping[str, list[str]]) -> list[InputFile]:

@@ -10,20 +10,23 @@ from rankview import _progress, storage
 from rankview.evaluation import Evaluation
 from rankview.exports import (
     BEFORE_REFIT_PATH,
+    COUNTS_FOLDER,
     EXPORT_PATH,
     Target,
     export_of,
     fitting_format,
     write_version,
 )
-from rankview.features import FeatureConfig
+from rankview.features import FeatureConfig, histories_of
 from rankview.learners import Epoch, Training, Workers
 from rankview.signals import Signals, learn_statistics, load_statistics
 from rankview.steps._describe import describe_training
 from rankview.steps._fitting import fit_splits, refit
 from rankview.steps._for_format import cost_of_format
+from rankview.steps._keys import all_files
 from rankview.steps._learnable import require_something_to_learn
 from rankview.steps._outputs import HISTORY_FILE
+from rankview.tables import copy_counts, require_counts
 
 
 def train(
@@ -44,9 +47,12 @@ def train(
       analyzed: The output of the Analyze step.
       model, logs: The folders to write.
       saved_model: Whether the model must also be a SavedModel. Trees need TensorFlow only for that.
-      described: Whether it keeps a profile of its data, and any export. A fold's model does not.
+      described: Whether it keeps a profile of its data, and any export and counts of a history.
+        A fold's model does not.
     """
     workers = Workers()
+    if described:
+        require_counts(all_files(splits), config)
     require_something_to_learn(splits["train"], config, "The training split")
     statistics = load_statistics(analyzed, config) or learn_statistics(splits["train"], config)
     unbound_signals = Signals(config, statistics, training.list_signals)
@@ -90,6 +96,8 @@ def train(
             write_version(fitted, os.path.join(folder, BEFORE_REFIT_PATH), saved_model=False)
         if described:
             describe_training(fitted, splits, training, evaluation, folder)
+        if described and histories_of(config):
+            copy_counts(all_files(splits), os.path.join(folder, COUNTS_FOLDER))
 
 
 class _History:

@@ -7,7 +7,7 @@ from rankview.column_options import flag
 from rankview.errors import ConfigError, UsageError, suggest
 from rankview.evaluation import Evaluation, check_slices
 from rankview.exports import fitting_format
-from rankview.features import FeatureConfig, unused_name
+from rankview.features import FeatureConfig, check_sources, unused_name
 from rankview.learners import Training, lightgbm_settings, unused_options
 
 _MAX_INPUTS = 50_000
@@ -18,6 +18,7 @@ def trainable_config(
 ) -> FeatureConfig:
     """Returns the config with a list size, or raises an error that says what it lacks."""
     _check_features(config)
+    check_sources(config)
     if training.propensities and not config.with_role("position"):
         raise UsageError(
             "--propensities needs to know where each document was shown. Add --position."

@@ -1,5 +1,7 @@
 from ._inputs import (
     CONFIG_FILE as CONFIG_FILE,
+    COUNTS_FILE as COUNTS_FILE,
+    EARLIER_COUNTS_FILE as EARLIER_COUNTS_FILE,
     ORIGINS_FILE as ORIGINS_FILE,
     SHARD_PREFIX as SHARD_PREFIX,
     config_beside as config_beside,

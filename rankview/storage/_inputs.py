@@ -13,12 +13,14 @@ from rankview.storage._streams import is_stream
 from rankview.storage._writing import UNFINISHED
 
 CONFIG_FILE = "features.yaml"
+COUNTS_FILE = "history.npz"
+EARLIER_COUNTS_FILE = "history-before.npz"  # Those that the first span began with.
 ORIGINS_FILE = ".origins.json"
 SHARD_PREFIX = "lists-"
 
 # Never data, even if named, since a shell turns data/* into names.
 _NOT_DATA = re.compile(
-    r"\.(query|group|weight|position|cd)$|^(_SUCCESS|features\.yaml)$"
+    r"\.(query|group|weight|position|cd)$|^(_SUCCESS|features\.yaml|history(-before)?\.npz)$"
     r"|^(readme|licen[cs]e|notice|copying)(\.(txt|md|rst))?$",
     re.I,
 )

@@ -9,6 +9,7 @@ from ._for_scoring import grouped_lists as grouped_lists
 from ._readback import read_dataframe as read_dataframe
 from .columns._declared import declared_columns as declared_columns
 from .columns._reading import TableReader as TableReader
+from .computed._columns import ComputedFeatures as ComputedFeatures
 from .formats._detection import are_elwc as are_elwc, are_tables as are_tables
 from .formats._in_memory import (
     as_paths as as_paths,
@@ -26,10 +27,21 @@ from .formats._opening import (
 )
 from .formats._paths import query_prefixes as query_prefixes, side_files as side_files
 from .formats._trec import as_trec_id as as_trec_id, as_trec_ids as as_trec_ids
+from .history._counting import Start as Start
+from .history._counts import Counts as Counts, read_header as read_header
+from .history._files import (
+    copy_counts as copy_counts,
+    count_tables as count_tables,
+    require_counts as require_counts,
+)
 from .joins._judgments import read_judgments_alone as read_judgments_alone
 from .joins._pairs import Pairs as Pairs
 from .joins._scores import read_scores as read_scores
 from .lists._encoding import encode_batch as encode_batch
 from .lists._origins import at_origin as at_origin
-from .lists._pieces import Piece as Piece, joined_lists as joined_lists, list_pieces as list_pieces
-from .text_models._models import TextModels as TextModels
+from .lists._pieces import (
+    NEEDS_CONVERTING as NEEDS_CONVERTING,
+    Piece as Piece,
+    joined_lists as joined_lists,
+    list_pieces as list_pieces,
+)

@@ -9,6 +9,7 @@ from rankview.errors import DataError
 from rankview.features import Feature
 from rankview.records import Column, length_problem
 from rankview.tables import _values
+from rankview.tables.columns._keys import whole_times
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import TextSource
 from rankview.tables.lists._decoded import as_decoded
@@ -20,7 +21,8 @@ _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError, R
 def column_of_cells(feature: Feature, cells: list[Any], missing: Any, in_context: bool) -> Column:
     """Returns the decoded column of a request's cells, with `missing` in its gaps."""
     try:
-        typed = ColumnTyper.of_feature(feature).convert(_as_array(cells), TextSource(""))
+        array = whole_times(_as_array(cells)) if feature.role == "time" else _as_array(cells)
+        typed = ColumnTyper.of_feature(feature).convert(array, TextSource(""))
         _check_lengths(feature, typed)
     except _values.BadCell as bad:
         raise cell_error(feature.name, bad.row, in_context, bad.problem) from None

@@ -17,15 +17,19 @@ from rankview._progress import log
 from rankview._summary import summary_html
 from rankview.column_options import ColumnKeywords
 from rankview.errors import DataError, first_few, plural
-from rankview.features import FeatureConfig, as_config, outline, with_setting
+from rankview.features import FeatureConfig, as_config, histories_of, outline, with_setting
 from rankview.records import OnRead, check_shares
-from rankview.storage import CONFIG_FILE, SHARD_PREFIX
+from rankview.storage import CONFIG_FILE, COUNTS_FILE, SHARD_PREFIX
 from rankview.tables.columns._declared import context_columns
 from rankview.tables.columns._notes import note_values
 from rankview.tables.columns._reading import TableReader
+from rankview.tables.events._labelling import with_event_labels
 from rankview.tables.formats._opening import sources_of
 from rankview.tables.formats._source import Source
+from rankview.tables.history._counting import Start
+from rankview.tables.history._counts import Counts
 from rankview.tables.joins._joining import with_side_tables
+from rankview.tables.lists._computing import count_history, with_computed_features
 from rankview.tables.lists._grouping import Grouper
 from rankview.tables.lists._inference import context_columns_of, infer_table_config
 from rankview.tables.lists._origins import Origin, write_origins
@@ -80,11 +84,16 @@ def convert(
       data: Paths of CSV, JSON, Parquet, Arrow, xlsx, LibSVM or flat Example files; or a DataFrame,
         an Arrow table, a dict of arrays, or a `[documents, features]` array or SciPy matrix.
       out: A new folder. It appears only once it is complete.
-      features: A config to follow exactly. Without it one is inferred.
+      features: A config to follow exactly. Without it one is inferred. If it is the file of an
+        earlier conversion, the history goes on from that one's.
       query, label, doc_id, weight: Column names. For data in memory, also arrays with a value a
         row. `query` can name several columns, for a list for each combination.
       context, text, categorical, ignore: Columns whose role is not to be guessed.
       queries, documents, judgments: Files to join by id. `unjudged` is `zero` or `skip`.
+      events, action: Tables of what users did, which give the labels, and the column that says
+        what each event was. `action` alone is for a table whose own rows are events.
+      join: Any other tables, each as `"users.csv:user_id"` or as `(table, keys)`.
+      history: Keys whose past clicks become features, as in `["item_id", "query,item_id"]`.
       encoder, cross_encoder: A pretrained text model, by hub name or folder, to add a feature.
       position, group, time, baseline: Columns of a click log that are no model inputs.
       grades: Numbers for labels that are words, such as `{"Exact": 2, "Irrelevant": 0}`.
@@ -99,7 +108,20 @@ def convert(
     if split is not None:
         check_shares(split)
     reader = TableReader(options)
-    return convert_groups({"": sources}, os.fspath(out), reader, split, gzip, overwrite)
+    start = _start_beside(features, config)
+    groups = {"": sources}
+    return convert_groups(groups, os.fspath(out), reader, split, gzip, overwrite, start=start)
+
+
+def _start_beside(
+    features: FeatureConfig | storage.Path | None, config: FeatureConfig | None
+) -> Start:
+    """Returns the counts of the conversion that wrote a config's file."""
+    if isinstance(features, str | os.PathLike) and config and histories_of(config):
+        path = os.path.join(os.path.dirname(features), COUNTS_FILE)
+        if storage.exists(path):
+            return Start(Counts.load(path), path)
+    return Start()
 
 
 def convert_groups(
@@ -110,25 +132,29 @@ def convert_groups(
     gzip: bool = False,
     overwrite: bool = False,
     keep_origins: bool = False,
+    start: Start = Start(),  # noqa: B008  It is a tuple.
 ) -> Conversion:
     """Converts each group of sources into its own subfolder, under one config.
 
     With `split`, the subfolders are the splits instead. `keep_origins` lets `at_origin` name the
-    user's file for a list.
+    user's file for a list. Any history runs through all groups, and goes on from `start`.
     """
     if overwrite:
         _require_only_output(out)
     if reader.options.encoder or reader.options.cross_encoder:
         require_text_extra()
 
-    with storage.staged(out, overwrite=overwrite) as staging, tempfile.TemporaryFile() as spill:
-        grouper = Grouper(spill)
+    with storage.staged(out, overwrite=overwrite) as staging, contextlib.ExitStack() as stack:
+        grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
         config, origins = group_rows(groups, reader, grouper)
         if split:
             subfolders = assign_splits(grouper, config, split)
         else:
             subfolders = [group for group, _, _ in grouper.lists]
-        written = write_lists(grouper, config, staging, subfolders, gzip)
+        counted = count_history(config, grouper, start, stack)
+        written = write_lists(grouper, config, counted, staging, subfolders, gzip)
+        if counted:
+            counted.counts.save(os.path.join(staging, COUNTS_FILE))
         config.save(os.path.join(staging, CONFIG_FILE))
         if keep_origins:
             write_origins(staging, origins, written.first_lists)
@@ -169,7 +195,8 @@ def _read_groups(
     """Adds all rows to the grouper, joined with any side tables, and returns where lists began."""
     origins = {}
     with contextlib.ExitStack() as stack:
-        joined_groups = with_side_tables(groups, reader.options, stack)
+        labelled_groups = with_event_labels(groups, reader.options, stack)
+        joined_groups = with_side_tables(labelled_groups, reader.options, stack)
         with _progress.bar("Reading", total_bytes) as bar:
             for group, sources in joined_groups.items():
                 origins[group] = _read_group(group, sources, reader, grouper, bar.update, on_rows)
@@ -224,6 +251,7 @@ def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureC
         constants = grouper.constant_within_queries
         # The id may have a name of its own.
         constants[query_id] = constants[str(reader.roles.query)]
+        config = with_computed_features(config, reader, grouper)
     orders = {name: typer.strings.dates.found_order for name, typer in reader.typers.items()}
     config = with_setting(config, "date_order", orders)
     return with_setting(config, "libsvm_id", reader.libsvm_ids)
@@ -240,7 +268,7 @@ def _require_only_output(folder: str) -> None:
         is_shard = name.startswith(SHARD_PREFIX) and ".tfrecord" in name
         if name and storage.is_folder(path):
             _require_only_output(path)
-        elif not is_shard and name not in (CONFIG_FILE, storage.UNFINISHED):
+        elif not is_shard and name not in (CONFIG_FILE, COUNTS_FILE, storage.UNFINISHED):
             raise _not_output(path)
 
 

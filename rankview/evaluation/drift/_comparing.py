@@ -59,7 +59,8 @@ def _feature_faults(
     faults = []
     swapped: set[str] = set()
     for name in old_numbers:
-        if name in swapped or reliance.get(name, 0) < _LEAST_RELIANCE:
+        is_little_used = reliance.get(name, 0) < _LEAST_RELIANCE
+        if name in swapped or is_little_used or old_numbers[name].is_history:
             continue
         if other := swapped_with(name, old_numbers, new_numbers, lists):
             swapped |= {name, other}

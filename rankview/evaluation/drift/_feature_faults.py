@@ -99,6 +99,8 @@ def _number_fault(
 ) -> tuple[str, str] | None:
     if words := _stuck_number(name, old, new, lists):
         return "dead", words
+    if old.is_history:
+        return None
     if words := _new_scale(name, old, new, lists):
         return "scale", words
     if words := _new_range(name, old, new, lists):
@@ -119,6 +121,8 @@ def _stuck_number(name: str, old: NumberProfile, new: NumberProfile, lists: floa
     is_filler = before < _RARE_SHARE and now >= _FILLER_SHARE and not is_of_time
     is_filler = is_filler and now - before > chance_distance(lists)
     if old.measure == "length":  # A few frequent queries can fill the log.
+        is_filler = False
+    if old.is_history:  # So can new items.
         is_filler = False
     if not is_filler and not _has_filled_all(old, before, now, lists):
         return None

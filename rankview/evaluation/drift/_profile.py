@@ -27,6 +27,7 @@ class NumberProfile:
       quantiles: Evenly spaced ones, of the values that are present.
       magnitudes: The same, of their absolute values other than 0.
       is_count: Whether all values are whole numbers from 0 on.
+      is_history: Whether it is of a history, whose values grow and fade with the log.
     """
 
     measure: str
@@ -38,6 +39,7 @@ class NumberProfile:
     magnitudes: list[float]
     is_count: bool
     association: Association | None
+    is_history: bool = False
 
     def share_of(self, value: float) -> float:
         """Returns the share of rows that have a value, or the most that it can be."""

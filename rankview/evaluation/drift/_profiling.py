@@ -1,5 +1,6 @@
 """Makes the profile of a sample of lists."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import cast
 
@@ -40,6 +41,10 @@ def profile_of(batches: Sequence[ListBatch], scores: np.ndarray | None = None) -
             features[by_batch[0].name] = _of_numbers(cast(Sequence[Numbers], by_batch), lists)
         else:
             features[by_batch[0].name] = _of_categories(cast(Sequence[Categories], by_batch), lists)
+    for feature in batches[0].config.examples:
+        if feature.is_history:
+            counts = cast(NumberProfile, features[feature.name])
+            features[feature.name] = dataclasses.replace(counts, is_history=True)
 
     relevant = np.count_nonzero(lists.labels > 0)
     has_labels = (lists.labels >= 0).any()

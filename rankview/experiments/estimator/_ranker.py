@@ -283,6 +283,8 @@ class Ranker:
         query = config.query_id.name if config.query_id else "qid"
         label = config.label.name if config.label else "label"
         columns = dict(self._file_options)
+        if "events" in columns:  # Those of new searches can be given to `set_params`.
+            columns["events"] = self._options().get("events")
         if tables.is_in_memory(arrays.data):
             for name in ("columns", "delimiter", "sheet"):
                 columns.pop(name, None)

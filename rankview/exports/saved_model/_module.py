@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from rankview.decoders import decode_elwc
+from rankview.exports.saved_model._computed import ComputedInGraph
 from rankview.exports.saved_model._parts import PartsGraph
 from rankview.exports.saved_model._raw_inputs import decode_raw, raw_specs
 from rankview.exports.saved_model._warm_up import write_warm_up
@@ -18,13 +19,14 @@ Outputs = dict[str, tf.Tensor]
 
 
 def write_saved_model(model: FittedModel, folder: str) -> None:
-    config = model.config.inputs()
+    computed = ComputedInGraph(model.config)
+    config = computed.of_records
     signals = SignalsGraph(model.signals)
     parts = PartsGraph(model)
     score_signals = _traced(parts, *parts.input_specs)
 
     def parse_and_score(examples: tf.Tensor) -> Outputs:
-        features = decode_elwc(config, examples)
+        features = computed(decode_elwc(config, examples))
         list_sizes = features[str(config.list_size)].flat_values
         return score_signals(*signals(features)) | {"list_size": list_sizes}
 
@@ -38,7 +40,8 @@ def write_saved_model(model: FittedModel, folder: str) -> None:
         return {"scores": rows.to_tensor(_PADDING), "list_size": sizes}
 
     def serve_list(tensors: dict[str, tf.Tensor]) -> Outputs:
-        scores = score_signals(*signals(decode_raw(config, tensors)))["model"]
+        features = computed(decode_raw(computed.of_tensors, tensors))
+        scores = score_signals(*signals(features))["model"]
         # TF Serving's batcher would join two requests into one list. It refuses a scalar output.
         return {"scores": scores, "list_size": tf.size(scores, tf.int64)}
 
@@ -49,7 +52,7 @@ def write_saved_model(model: FittedModel, folder: str) -> None:
     module.by_part = score_records
     signatures = {
         "serving_default": _traced(serve, records),
-        "score_list": _traced(serve_list, raw_specs(config)),
+        "score_list": _traced(serve_list, raw_specs(computed.of_tensors)),
     }
     tf.saved_model.save(module, folder, signatures)
     write_warm_up(config, folder)

@@ -9,7 +9,7 @@ from typing import Any
 
 from rankview import storage
 from rankview._progress import log
-from rankview.column_options import SIDE_TABLES, ColumnOptions
+from rankview.column_options import OTHER_TABLES, ColumnOptions
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config, to_yaml
 from rankview.pipeline.local._engines import require
@@ -177,7 +177,7 @@ def _check_options(target: str, volume: str | None, options: dict[str, Any]) -> 
 def _check_paths(train: storage.Paths, root: str, options: dict[str, Any]) -> None:
     """Refuses relative paths."""
     import_options = options.get("import_options") or {}
-    side_tables = {name: path for name, path in import_options.items() if name in SIDE_TABLES}
+    side_tables = {name: path for name, path in import_options.items() if name in OTHER_TABLES}
     paths = [
         *as_paths(train, "train"),
         *as_paths(options.get("eval"), "eval"),

@@ -5,6 +5,7 @@ its docstring is.
 """
 
 import dataclasses
+import json
 import os
 import re
 import tempfile
@@ -15,7 +16,7 @@ from kfp import compiler, dsl
 from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
 
 from rankview import storage
-from rankview.column_options import ColumnOptions
+from rankview.column_options import OTHER_TABLES, ColumnOptions
 from rankview.errors import UsageError, suggest
 from rankview.evaluation import Evaluation, suited_to
 from rankview.features import FeatureConfig
@@ -41,7 +42,7 @@ def find_data(
     test: list[str],
     spans: int,
     serving_dir: str,
-    side_tables: dict[str, str],
+    side_tables: dict,
 ) -> NamedTuple("Found", [("data", str), ("served", str)]):  # type: ignore[valid-type]
     from rankview.pipeline.kubeflow import _kfp_steps
 
@@ -156,6 +157,8 @@ def kfp_package(
     serving = os.fspath(serving_dir or os.path.join(pipeline_root, "serving"))
     pods = _Pods(image, volume, _limits_by_step("cpu", cpu), _limits_by_step("memory", memory))
     columns = ColumnOptions(**(import_options or {}))
+    other_tables = {name: getattr(columns, name) for name in OTHER_TABLES}
+    other_tables = {name: paths for name, paths in other_tables.items() if paths}
     settings = _step_settings(config, training, evaluation, columns)
     settings["push"] = encode_settings(pushing=Pushing(no_push=no_push, keep=keep))
 
@@ -176,7 +179,7 @@ def kfp_package(
             test=test,
             spans=spans,
             serving_dir=serving_dir,
-            side_tables=columns.side_tables,
+            side_tables=json.loads(json.dumps(other_tables)),
         )
         data = finding.outputs["data"]
         served = finding.outputs["served"]

@@ -16,15 +16,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rankview import _progress, releases, steps, storage
 from rankview._caller import as_command
-from rankview.column_options import ColumnOptions
+from rankview.column_options import OTHER_TABLES, ColumnOptions
 from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Result, Versions
+from rankview.pipeline.local._converting import span_keys
 from rankview.pipeline.local._direct_engine import ingest_span, splits_in
-from rankview.pipeline.local._staging import convert_tables, span_keys
+from rankview.pipeline.local._staging import convert_tables
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records.checks import describe_finding
-from rankview.serving import config_of, newest_version
+from rankview.serving import newest_version
 from rankview.steps import REPORT_FILE, decode_settings, read_findings, read_result
 
 Artifact: TypeAlias = Any
@@ -56,14 +57,14 @@ def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, An
         "paths": paths,
         "spans": spans,
         "span_numbers": [span for span in window if span is not None],
-        "revision": _revision(window, side_tables),
+        "revision": _revision(window, ColumnOptions(**side_tables)),
     }
     return Found(json.dumps(data), newest_version(serving) or "")
 
 
-def _revision(window: Window, side_tables: dict[str, Any]) -> str:
+def _revision(window: Window, columns: ColumnOptions) -> str:
     """Returns a hash that changes whenever one of the files does, or a side table."""
-    return steps.digest(span_keys(window, ColumnOptions(**side_tables)))
+    return steps.digest(span_keys(window, columns))
 
 
 @_in_a_pod()
@@ -74,12 +75,12 @@ def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
     config = decoded["config"]
     window = find_window(source["paths"], source["spans"])
     columns = ColumnOptions(config=config, **decoded["columns"])
-    if _revision(window, columns.side_tables) != source["revision"]:
+    other_tables = ColumnOptions(**{name: getattr(columns, name) for name in OTHER_TABLES})
+    if _revision(window, other_tables) != source["revision"]:
         raise DataError("The data has changed since this run began. Start it again.")
-    served_config = config_of(served) if served else None
     with tempfile.TemporaryDirectory() as scratch:
         cache = StepCache(scratch)
-        records = convert_tables(window, columns, served_config, cache)
+        records = convert_tables(window, columns, served or None, cache, source["paths"])
         for number, (span, groups) in enumerate(records.spans.items()):
             key = records.keys[span]
             folder = ingest_span(span, groups, key, config, columns.transposed, cache)

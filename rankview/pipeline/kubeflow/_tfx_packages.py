@@ -9,8 +9,9 @@ from typing import Any
 from tfx.orchestration.pipeline import Pipeline
 
 from rankview import storage
-from rankview.column_options import SIDE_TABLES
-from rankview.features import FeatureConfig
+from rankview._progress import log
+from rankview.column_options import OTHER_TABLES
+from rankview.features import FeatureConfig, histories_of
 from rankview.pipeline.tfx._definition import create_pipeline, needs_package_option
 
 _UNCACHED = ("Evaluator", "Pusher")  # The serving folder can change behind the cache's back.
@@ -34,12 +35,14 @@ def tfx_package(
     import_options = dict(import_options or {})
     revision = import_options.get("revision", "")
     import_options["revision"] = f"{revision} {image}".strip()
+    if histories_of(config):
+        log.warning("The config has a history, so the data must be what `rankview convert` wrote.")
     pipeline = create_pipeline(
         train, config, beam_args=beam_args, import_options=import_options, **options
     )
     with tempfile.TemporaryDirectory() as folder:
         if target == "vertex":
-            has_side_tables = any(import_options.get(name) for name in SIDE_TABLES)
+            has_side_tables = any(import_options.get(name) for name in OTHER_TABLES)
             return _for_vertex(pipeline, image, folder, has_side_tables)
         return _for_argo(pipeline, image, volume, folder)
 

@@ -29,6 +29,7 @@ from rankview.tables import are_elwc
 
 _MODEL = "model"
 _LOGS = "logs"
+_SPLITS = ("train", "eval", "test")
 
 
 class Trained(NamedTuple):
@@ -126,9 +127,9 @@ def ingest_span(
 def splits_in(span_folders: list[str]) -> Groups:
     """Returns the shards of train, eval and test, in that order, over all ingested spans."""
     splits = merge_spans(_shards_by_split(folder) for folder in span_folders)
-    return {split: splits[split] for split in ("train", "eval", "test") if split in splits}
+    return {split: splits[split] for split in _SPLITS if split in splits}
 
 
 def _shards_by_split(folder: str) -> Groups:
-    splits = storage.names_in(folder)
+    splits = [name for name in storage.names_in(folder) if name in _SPLITS]
     return {split: files_in(os.path.join(folder, split)) for split in splits}

@@ -23,7 +23,6 @@ from rankview.pipeline.local._staging import Staged, stage
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, merge_spans
 from rankview.records.checks import describe_finding
-from rankview.serving import config_of
 from rankview.steps import require_something_to_learn, trainable_config
 from rankview.storage import config_beside
 
@@ -75,14 +74,16 @@ def prepare_job(
     folder: RunFolder,
     cache: StepCache,
     served: str | None = None,
+    paths: Groups | None = None,
 ) -> Job:
     """Converts and checks the data, and returns what an engine needs to train on it.
 
     Args:
       columns, config_file: As `apply_config` returns them.
       served: The last blessed model, if there is one.
+      paths: Those that the window was found by, if they may have spans.
     """
-    staged = stage(window, columns, config_of(served) if served else None, cache)
+    staged = stage(window, columns, served, cache, paths)
     config = _finalize_config(staged, config_file, folder, training, evaluation)
     check_learnable(staged, window, config, columns.transposed)
     evaluation = suited_to(config, evaluation)

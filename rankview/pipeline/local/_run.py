@@ -23,12 +23,12 @@ from rankview.pipeline.local._preparing import (
 from rankview.pipeline.local._run_result import Run
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._tidying import remove_reports_without_version, remove_unused_outputs
-from rankview.pipeline.local._window import find_window
+from rankview.pipeline.local._window import find_window, merge_spans
 from rankview.releases import Pushing
 from rankview.serving import newest_version
 from rankview.settings import RunKeywords, as_keywords, choose, settings_text, takes_settings
 from rankview.steps import all_files
-from rankview.tables import as_paths, options_for
+from rankview.tables import as_paths, options_for, require_counts
 
 _SETTINGS_COMMENT = "To repeat this run: rankview run --settings THIS_FILE --out DIR"
 
@@ -104,7 +104,10 @@ def run(
         if served:
             folder.keep_earlier_report(served)
         cache = StepCache(folder.work)
-        job = prepare_job(window, columns, config_file, training, evaluation, folder, cache, served)
+        job = prepare_job(
+            window, columns, config_file, training, evaluation, folder, cache, served, paths
+        )
+        require_counts(all_files(merge_spans(job.staged.spans.values())), job.config)
         job = job._replace(pushing=pushing)
         with folder.noise_to_log():
             outcome = _run_on(engine, job, cache, beam_args)

@@ -1,9 +1,11 @@
 """The input files of a local run, by span."""
 
+import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rankview import storage
+from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, UsageError
 from rankview.storage import find_files, matching_files, note_skipped
 
@@ -41,6 +43,44 @@ def find_window(paths: Groups, spans: int) -> Window:
     return {None: {group: find_files(patterns) for group, patterns in paths.items()}}
 
 
+def spans_between(paths: Groups, after: int, before: int) -> Window:
+    """Returns what there is of each span between two others, oldest first."""
+    earlier: dict[int, Groups] = {}
+    for group, patterns in paths.items():
+        for pattern in patterns:
+            for span, files in _files_by_span(pattern).items():
+                if after < span < before:
+                    earlier.setdefault(span, {}).setdefault(group, []).extend(files)
+    return {span: earlier[span] for span in sorted(earlier)}
+
+
+def has_events_by_span(columns: ColumnOptions) -> bool:
+    return any(_SPAN.search(path) for path in columns.events)
+
+
+def with_events_of(spans: Collection[Span], columns: ColumnOptions) -> ColumnOptions:
+    """Returns the options with these spans' files in place of each path of events with {SPAN}."""
+    if not has_events_by_span(columns):
+        return columns
+    events = []
+    for path in columns.events:
+        if not _SPAN.search(path):
+            events.append(path)
+            continue
+        by_span = _files_by_span(path)
+        for span in spans:
+            if span is None:
+                raise UsageError(f"{path} has {{SPAN}}, so the paths of the searches need it too.")
+            if span not in by_span:
+                raise _no_file_for(path, span)
+            events += by_span[span]
+    return dataclasses.replace(columns, events=events)
+
+
+def _no_file_for(pattern: str, span: int) -> DataError:
+    return DataError(f"{pattern}: no file matches for span {span}. Add it, or check the path.")
+
+
 def merge_spans(spans: Iterable[Groups]) -> Groups:
     """Returns the files of each group over all spans."""
     merged: Groups = {}
@@ -69,9 +109,7 @@ def _latest_spans(paths: Groups, count: int) -> Window:
     for pattern, by_span in by_pattern.items():
         for span in latest:
             if span not in by_span:
-                raise DataError(
-                    f"{pattern}: no file matches for span {span}. Add it, or check the path."
-                )
+                raise _no_file_for(pattern, span)
     window: Window = {}
     for span in latest:
         window[span] = {

@@ -12,7 +12,7 @@ from rankview._progress import log
 from rankview.evaluation import Ranker
 from rankview.serving._model import ready_for_requests
 from rankview.serving._request import RequestReader
-from rankview.serving._versions import find_served, open_ranker
+from rankview.serving._versions import counts_of, find_served, open_ranker
 from rankview.serving.service._gaps import GapCounter
 from rankview.serving.service._metrics import Metrics
 
@@ -42,7 +42,8 @@ class Served(NamedTuple):
 
 def _load(folder: str) -> Served:
     ranker = open_ranker(folder)
-    reader = ready_for_requests(ranker)
+    counts = counts_of(folder, ranker.config)
+    reader = ready_for_requests(ranker, counts.for_lookup() if counts else None)
     name = os.path.basename(storage.absolute(folder).rstrip("/"))
     width = sum(feature.length or 1 for feature, _ in ranker.config.inputs().placed())
     version = urllib.parse.quote(os.fsencode(name))

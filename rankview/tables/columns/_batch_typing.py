@@ -20,7 +20,7 @@ from rankview.tables.columns._numbered import ENTRIES, NumberedFeatures
 from rankview.tables.columns._roles import WEIGHT_ROLES, ColumnRoles
 from rankview.tables.columns._strings import parse_together
 from rankview.tables.columns._typing import ColumnTyper
-from rankview.tables.formats._source import Source, TextSource
+from rankview.tables.formats._source import RISE_TIMES, RISES, Source, TextSource
 from rankview.tables.formats.delimited._delimited import Delimited
 
 _FOLDER_NAMES = TextSource("")  # Stands for the source of partition values, which are all text.
@@ -127,6 +127,8 @@ class BatchTyper:
             for name in self._numbered.declared:  # The entries hold these.
                 origins.pop(name, None)
             origins[ENTRIES] = ENTRIES
+        if RISES in columns:
+            origins |= {RISE_TIMES: RISE_TIMES, RISES: RISES}
         return origins
 
     def _new_typer(self, name: str, origin: str, source: Source) -> ColumnTyper:
@@ -140,9 +142,11 @@ class BatchTyper:
         if name == roles.label:
             grades = roles.grades or {}
             return "float32" if any(grade % 1 for grade in grades.values()) else None
+        if name in (RISE_TIMES, RISES):
+            return "float32" if name == RISES else "int64"
         role = roles.by_column.get(name, "")
         is_id = name in (roles.query, roles.doc_id, self._options.group)
-        if is_id or name == ENTRIES or role in ("text", "categorical"):
+        if is_id or name == ENTRIES or role in ("text", "categorical", "id"):
             return "string"
         if role in (*WEIGHT_ROLES, "unretrieved", "numeric") or (
             source.is_sparse and name.isdigit()

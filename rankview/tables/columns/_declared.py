@@ -4,7 +4,7 @@ from collections import Counter
 
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError, first_few
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig, check_sources
 
 
 def check_roles(options: ColumnOptions) -> None:
@@ -14,6 +14,14 @@ def check_roles(options: ColumnOptions) -> None:
         flags = first_few(flag(name) for name in role_options)
         raise UsageError(
             f"A feature config already says what {flags} would. Leave that out, or edit the config."
+        )
+    if options.config:
+        check_sources(options.config)
+    has_time = options.time or (options.config and options.config.with_role("time"))
+    if options.counts_history and not has_time:
+        raise UsageError(
+            "--history must know when each list was shown, so that none sees its own future. "
+            "Name that column with --time."
         )
     if options.grades is not None:
         Feature(options.label or "label", "float32", grades=options.grades)  # Checks the grades.
@@ -47,7 +55,7 @@ def declared_columns(config: FeatureConfig) -> dict[str, Feature]:
         if feature.columns:
             for name in feature.columns:
                 columns.setdefault(name, Feature(name, "float32", feature.default_value, length=1))
-        elif not feature.text_model:
+        elif feature.is_column:
             columns[feature.name] = feature
     return columns
 

@@ -10,7 +10,7 @@ from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, first_few, suggest
 from rankview.features import DOCUMENT_NAMES, LABEL_NAMES, Feature, first_present, folded
 from rankview.tables._values import Arrays
-from rankview.tables.formats._source import Source
+from rankview.tables.formats._source import Source, repeated_column
 
 
 class Spellings:
@@ -101,7 +101,3 @@ def require_columns(source: Source, wanted: Iterable[str], names: list[str]) -> 
             raise DataError(
                 f"{source.locate_header()}: there is no column {name!r}. {suggest(name, names)}"
             )
-
-
-def repeated_column(source: Source, name: str) -> DataError:
-    return DataError(f"{source.locate_header()}: column {name!r} appears twice. Rename one.")

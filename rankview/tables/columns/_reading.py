@@ -20,8 +20,9 @@ from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._feature_logs import FeatureLogs
 from rankview.tables.formats._paths import partition_values
 from rankview.tables.formats._side_columns import with_side_columns
-from rankview.tables.formats._source import MAX_COLUMNS, Rows, Source, too_wide
+from rankview.tables.formats._source import MAX_COLUMNS, RISE_TIMES, RISES, Rows, Source, too_wide
 from rankview.tables.formats.delimited._delimited import Delimited
+from rankview.tables.shapes._reshaping import reshaped
 
 _TOTALS = (b"total", b"totals", b"grand total", b"sum")
 
@@ -68,7 +69,9 @@ class TableReader:
             self.roles.adopt_places(source, self._spellings)
             batch = self._batch_typer.convert(raw)
             if isinstance(source, Delimited):
-                source.float_columns = self._float_columns(rows.table.column_names)
+                header = rows.table.column_names
+                unparsed = [name for name in header if source.origin_of(name) is source]
+                source.float_columns = self._float_columns(unparsed)
             yield batch
         if batch is None:
             log.info("%s: it has no rows.", source.name)
@@ -78,10 +81,10 @@ class TableReader:
     def _rows_of(self, source: Source, on_read: OnRead, seen: dict[str, None]) -> Iterator[Rows]:
         """Yields the batches that have rows. Side files, logs and numbered features are columns."""
         logs = FeatureLogs(source, [*self.roles.declared, *self.options.named])
-        for rows in prefetched(with_side_columns(source, self.options.query_names, on_read)):
-            if len(rows.positions):
-                for expanded in logs.expand(rows):
-                    yield from self.numbered.as_columns(expanded, source, seen)
+        batches = prefetched(with_side_columns(source, self.options.query_names, on_read))
+        for rows in reshaped(batches, source, self.options):
+            for expanded in logs.expand(rows):
+                yield from self.numbered.as_columns(expanded, source, seen)
 
     def _name_columns(
         self,
@@ -116,6 +119,7 @@ class TableReader:
         if source.has_header:
             require_columns(source, self.options.named, names)
         roles.find_query(source, names)
+        roles.find_declared_doc_id(names)
         roles.adopt_roles(source, self._spellings)
         if source.has_header and not roles.declared:
             compared = frozenset(
@@ -153,9 +157,10 @@ class TableReader:
         features = {
             column: roles.declared[name] for name, column in roles.feeding_columns().items()
         }
-        expected = {*features, roles.query, *roles.query_parts, RUN_ORDER}
+        expected = {*features, roles.query, *roles.query_parts, RUN_ORDER, RISE_TIMES, RISES}
         undeclared = [name for name in seen if name not in expected and not roles.is_ignored(name)]
         note_undeclared(source, undeclared, self.options.is_scoring)
         if self.options.is_scoring:
             features = {name: feature for name, feature in features.items() if feature.is_input}
+        require_columns(source, roles.history_keys(), seen)
         note_lacking(source, features, set(seen))

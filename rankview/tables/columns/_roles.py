@@ -6,12 +6,14 @@ from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, first_few
 from rankview.features import (
-    LABEL_NAMES,
     Feature,
     FeatureConfig,
+    document_id_aliases,
     document_id_among,
     first_present,
     folded,
+    histories_of,
+    one_id_of,
     unused_name,
 )
 from rankview.tables.columns._headers import Spellings, require_columns
@@ -34,6 +36,7 @@ class ColumnRoles:
         self.label = options.label or _name_of(config.label)
         self.doc_id = options.doc_id or _name_of(config.document_id)
         self.grades = options.grades or (config.label.grades if config.label else None)
+        self._history_keys = [key for history in histories_of(config) for key in history.keys]
         self.by_column = _roles_in(options)  # The roles other than those three keys.
         # For the columns whose place is known: True if the query's, False if the document's.
         self.in_context = {name: True for name in (*options.context, options.group) if name}
@@ -113,12 +116,31 @@ class ColumnRoles:
         if not self.doc_id:
             self.doc_id = document_id_among(source.document_names, free)
         if not self.label:
-            self.label = first_present(LABEL_NAMES, free)
+            self.label = first_present(source.label_names, free)
             if self.label and folded(self.label) == "rating":  # It is as often a feature.
                 log.info(
                     "%r is taken for the label. If it is not, name the label with --label.",
                     self.label,
                 )
+
+    def find_declared_doc_id(self, names: list[str]) -> None:
+        """Takes `item_id` for the config's `item_ids`, and for a history's key any usual name."""
+        declared = self._config.document_id
+        if not declared or self._options.doc_id:
+            return
+        aliases = [declared.name, one_id_of(declared.name)]
+        if declared.name in self._history_keys:
+            aliases = document_id_aliases(declared.name)
+        free = [name for name in names if name == declared.name or name not in self.declared]
+        self.doc_id = first_present(aliases, free) or declared.name
+
+    def history_keys(self) -> list[str]:
+        """Returns the columns without which every document would seem to be new."""
+        if not self._history_keys:
+            return []
+        feeding = self.feeding_columns()
+        columns = [feeding[key] for key in self._history_keys if key in feeding]
+        return [column for column in columns if column != self.query]
 
     def feeding_columns(self) -> dict[str, str]:
         """Returns the column that feeds each declared one: its namesake, unless it is a key."""
@@ -139,7 +161,9 @@ def _name_of(feature: Feature | None) -> str | None:
 def _roles_in(options: ColumnOptions) -> dict[str, str]:
     roles = dict.fromkeys(options.text, "text")
     roles |= dict.fromkeys(options.categorical, "categorical")
-    roles |= dict.fromkeys(options.ignore, "ignore")
+    keys = {folded(key) for history in options.history for key in history.split(",")}
+    for name in options.ignore:  # A history's key is stored, though the model does not read it.
+        roles[name] = "id" if folded(name) in keys else "ignore"
     if options.weight:
         roles[options.weight] = "weight"
     for role, name in options.given("log").items():

@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import json
 import re
 from collections.abc import Sequence
 
@@ -11,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview.tables import _values
-from rankview.tables._values import BadCell, mask, refuse, shown
+from rankview.tables._values import BadCell, mask, refuse
 from rankview.tables.columns._dates import DATE, DateReader, are_dates
 from rankview.tables.columns._narrowing import IF_NOT_NUMERIC, TOO_LARGE_FOR_INT64
 from rankview.tables.formats._source import Source, StringParsing
@@ -157,15 +156,6 @@ def look_like_lists(sample: list[str]) -> bool:
     return bool(filled) and all(map(_LIST_LIKE.search, filled))
 
 
-def parse_lists(strings: pa.Array) -> pa.Array:
-    """Returns cells such as `[1, 2]`, or pandas' `[1. 2.]` and `['a', 'b']`, as lists of text."""
-    cells = []
-    for row, text in enumerate(strings.to_pylist()):
-        items = _list_items(text, row) if text else []
-        cells.append(items or None)
-    return pa.array(cells, pa.list_(pa.string()))
-
-
 def parse_together(columns: Sequence[pa.Array]) -> list[pa.Array]:
     """Returns short columns of strings as numbers where all their cells are plain numbers.
 
@@ -212,23 +202,3 @@ def _parse_booleans(strings: pa.Array, lowered: pa.Array) -> pa.Array:
 def _byte_lengths(strings: pa.Array) -> np.ndarray:
     _, offsets, _ = strings.buffers()
     return np.diff(np.frombuffer(offsets, np.int32)[strings.offset :][: len(strings) + 1])
-
-
-def _with_json_quotes(text: str) -> str:
-    """Rewrites Python's `['a', 'b']` and NumPy's `['a' 'b']`, which has no commas."""
-    return re.sub(r"'([^']*)'\s*,?", r'"\1",', text).replace('",]', '"]')
-
-
-def _list_items(text: str, row: int) -> list[str]:
-    if not (text.startswith("[") and text.endswith("]")):
-        raise BadCell(row, f"{shown(text)} is not a list like the others. Write it as [1, 2].")
-    if '"' not in text and "'" not in text:
-        return text[1:-1].replace(",", " ").split()
-    try:
-        items = json.loads(text if '"' in text else _with_json_quotes(text))
-        json.dumps(items, ensure_ascii=False).encode()  # An escape may be half a surrogate pair.
-    except (ValueError, RecursionError):
-        items = None
-    if items is None or not all(isinstance(item, str) for item in items):
-        raise BadCell(row, f'{shown(text)} is not a list of strings. Write it as ["a", "b"].')
-    return items

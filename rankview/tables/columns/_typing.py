@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from rankview.features import Feature
 from rankview.tables import _values
 from rankview.tables._values import BadCell, mask, refuse
+from rankview.tables._written_lists import parse_lists
 from rankview.tables.columns import _strings
 from rankview.tables.columns._dates import to_seconds
 from rankview.tables.columns._narrowing import NumberNarrower
@@ -83,6 +84,10 @@ class ColumnTyper:
         )
 
     @property
+    def holds_dates(self) -> bool:
+        return self.time_unit == _DATE_UNIT
+
+    @property
     def is_rounded(self) -> bool:
         """Whether different values are stored as the same float32."""
         return self.numbers.merged is not None and self.dtype == "float32"
@@ -101,7 +106,7 @@ class ColumnTyper:
             if self._strings_are_lists is None:
                 self._look_at_first_strings(array)
             if self._strings_are_lists:
-                array = _strings.parse_lists(array)
+                array = parse_lists(array)
         if _values.is_list(array.type):
             return self._convert_lists(array, source)
         return self._convert_scalars(array, source)

@@ -19,7 +19,7 @@ from rankview.tables.formats._expansion import (
     ExpansionLimit,
     limited_blocks,
 )
-from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, reporting_damage
+from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, flattened, reporting_damage
 
 _REPETITIVE_ROW_BYTES = 8
 
@@ -34,7 +34,7 @@ class _ColumnarFile(Source):
         try:
             with self._open() as file:
                 for batch, share in self._decoded_batches(file):
-                    table = pa.Table.from_batches([batch])
+                    table = flattened(pa.Table.from_batches([batch]))
                     pandas_index = [
                         name for name in table.column_names if name.startswith("__index_level_")
                     ]

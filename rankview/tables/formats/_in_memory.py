@@ -11,7 +11,7 @@ import pyarrow as pa
 from rankview.errors import DataError, UsageError
 from rankview.records import OnRead
 from rankview.storage import HeldTable, as_list
-from rankview.tables.formats._source import BATCH_BYTES, Cells, Rows, Source
+from rankview.tables.formats._source import BATCH_BYTES, Cells, Rows, Source, flattened
 
 _BYTES_PER_SPARSE_CELL = 32  # An estimate, for the size of a batch.
 
@@ -31,7 +31,10 @@ class InMemory(Source):
         columns = [*_named_columns(data), *held.extra_columns.items()]
         self._row_count = self._common_length(columns)
         arrays = [self._to_arrow(name, values) for name, values in columns]
-        self._table = pa.table(arrays, [name for name, _ in columns])
+        self._table = flattened(pa.table(arrays, [name for name, _ in columns]))
+
+    def mentions(self, key: str) -> bool:
+        return key in self._table.column_names
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         total_bytes = self._table.nbytes

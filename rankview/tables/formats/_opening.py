@@ -85,7 +85,7 @@ def _open_trec_or_delimited(
 def open_sources(files: Sequence[str], options: ColumnOptions) -> list[Source]:
     """Returns the readers of files that together are the main table."""
     expected: Expectation | None = None
-    if options.side_tables:
+    if options.queries or options.documents or options.judgments:
         expected = "run" if options.judgments else "either"
     sources = []
     for path, prefix in zip(files, query_prefixes(files)):

@@ -6,6 +6,7 @@ label, or group the rows: `columns` and `lists` do that, in the same way for eve
 
 import codecs
 import contextlib
+import copy
 import enum
 import os
 import re
@@ -17,7 +18,7 @@ import pyarrow as pa
 
 from rankview._progress import log
 from rankview.errors import DataError, first_few, plural
-from rankview.features import DOCUMENT_NAMES
+from rankview.features import DOCUMENT_NAMES, LABEL_NAMES, folded
 from rankview.records import STREAM_FAULTS, OnRead
 from rankview.tables.formats._expansion import limited_blocks
 
@@ -25,6 +26,11 @@ MAX_COLUMNS = 10_000
 MAX_LINE = 2**24  # In bytes.
 MAX_CELLS = 2**23  # In one batch.
 BATCH_BYTES = 2**25  # What a batch should take in memory, roughly.
+
+# Two columns that go with labels from events: when each rise of the grade came, and how large it
+# was. They are for the history alone, and are never stored.
+RISE_TIMES = "\0rise times"
+RISES = "\0rises"
 
 
 class Cells(NamedTuple):
@@ -94,14 +100,15 @@ class Source:
     the attributes below suit a file with named and typed columns, such as Parquet. A format that
     learns one of them from its content sets it before it yields the batch that it applies to.
 
-    With side tables, a source is read twice: first a `copy.copy` of it, whose dicts, lists and
-    sets are copied too, and then the source itself. So keep the state of a reading in `batches`.
+    With side tables, a source is read twice: first its `copy`, and then the source itself. So
+    keep the state of a reading in `batches`.
     """
 
     # What a format may say about itself.
     name: str  # The path, or what messages call the table.
     is_file: bool = True
     has_header: bool = True  # The first batch has every column. Otherwise one can appear late.
+    is_reshaped: bool = False  # Its rows have been through `shapes`, so none is a whole list.
     has_own_lists: bool = False  # Each position is a list, even if its query id recurs.
     is_sparse: bool = False  # Numbered features are 0 where absent, and are never context.
     string_parsing: StringParsing = StringParsing.NONE
@@ -113,6 +120,8 @@ class Source:
     roles: dict[str, str]  # By column, such as "text", "categorical", "weight" or "ignore".
     in_context: dict[str, bool]  # By column: True if it is the query's, False if the document's.
     document_names: tuple[str, ...] = DOCUMENT_NAMES  # What the document id may be called.
+    label_names: tuple[str, ...] = LABEL_NAMES
+    written_arrays: set[str]  # The folded names of the columns whose cells were arrays in text.
     graded_label: str | None = None  # A column of labels that are numbers already.
     side_files: dict[str, str]  # Those from `side_files()` that the format accepts.
 
@@ -127,6 +136,7 @@ class Source:
         self.roles = {}
         self.in_context = {}
         self.side_files = {}
+        self.written_arrays = set()
         self.query_prefix = os.path.basename(name)
         self.float_columns = frozenset()
         self.libsvm_ids = {}
@@ -154,12 +164,48 @@ class Source:
 
     def origin_of(self, column: str) -> "Source":
         """Returns the table whose format says how a column's cells are read. Joins override it."""
-        return self
+        return _WRITTEN_ITEMS if folded(column) in self.written_arrays else self
+
+    def mentions(self, key: str) -> bool:
+        """Tells whether the table begins with this column or key, if that is quick to see."""
+        return False
+
+    def copy(self) -> "Source":
+        """Returns a source that can be read without changing this one."""
+        duplicate = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, dict | list | set):
+                setattr(duplicate, name, value.copy())
+        return duplicate
 
     def error(self, position: int, column: str | None, problem: str) -> DataError:
         """Returns an error that names the file, the row and any column before the problem."""
         in_column = "" if column is None else f", column {column!r}"
         return DataError(f"{self.name}, {self.locate(int(position))}{in_column}: {problem}")
+
+
+class Wrapped(Source):
+    """Another source's documents, with something added. A subclass overrides `batches`."""
+
+    def __init__(self, main: Source) -> None:
+        # It says of itself all that the main table says. The dicts are shared, not copied, so
+        # what the main table learns while it is read shows here too.
+        for attribute in Source.__annotations__:
+            setattr(self, attribute, getattr(main, attribute))
+        self.is_reshaped = True
+        self._main = main
+
+    def count_rows(self) -> int | None:
+        return self._main.count_rows()
+
+    def origin_of(self, column: str) -> Source:
+        return self._main.origin_of(column)
+
+    def locate(self, position: int) -> str:
+        return self._main.locate(position)
+
+    def locate_header(self) -> str:
+        return self._main.locate_header()
 
 
 class TextSource(Source):
@@ -238,6 +284,16 @@ class TextSource(Source):
         )
 
 
+_WRITTEN_ITEMS = TextSource("")  # Stands for the source of the items of such arrays.
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """Gives each field of a struct a column of its own, with a dotted name."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
 def _makes_line_too_long(unfinished_line: bytes, piece: bytes) -> bool:
     room = MAX_LINE - len(unfinished_line)
     return len(piece) > room and not re.search(rb"[\r\n]", piece[: room + 1])
@@ -265,6 +321,10 @@ def reporting_damage(name: str) -> Iterator[None]:
         raise DataError(
             f"{name}: the compressed file is cut off or damaged. Copy it again."
         ) from None
+
+
+def repeated_column(source: Source, name: str) -> DataError:
+    return DataError(f"{source.locate_header()}: column {name!r} appears twice. Rename one.")
 
 
 def too_wide(name: str) -> DataError:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from rankview.column_options import ColumnOptions
-from rankview.features import LABEL_NAMES
+from rankview.features import LABEL_NAMES, SIDE_DOCUMENT_NAMES
 from rankview.tables.columns._notes import note_negative_grades
 from rankview.tables.joins._pairs import (
-    SIDE_DOCUMENT_NAMES,
     Expected,
     Pairs,
     open_pairs,

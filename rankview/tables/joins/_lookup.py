@@ -1,4 +1,4 @@
-"""A table of queries or documents, to look up by id. Only the ids are held in memory."""
+"""A side table, to look up by id. Only the ids are held in memory."""
 
 import contextlib
 import tempfile
@@ -15,8 +15,8 @@ from rankview.errors import DataError, first_few
 from rankview.features import document_id_among
 from rankview.records import splits_of
 from rankview.tables import _values
-from rankview.tables.columns._headers import repeated_column
-from rankview.tables.formats._source import Rows, Source
+from rankview.tables.columns._keys import combined_ids
+from rankview.tables.formats._source import Rows, Source, repeated_column
 from rankview.tables.joins._reading import ids_in, rows_of
 
 _WANTED_IDS_PER_GATHERED_ROW = 16
@@ -24,19 +24,19 @@ _MAX_GATHERED_BYTES = 2**26
 _REPEATS_AT_ONCE = 10_000
 
 
-class IdColumn(NamedTuple):
-    """What a side table's id may be called, and the option that names its columns."""
+class IdColumns(NamedTuple):
+    """What each part of a side table's id may be called, and any option that names its columns."""
 
-    names: Sequence[str]
-    columns_flag: str
+    names: Sequence[Sequence[str]]
+    columns_flag: str | None
 
 
 class _Batch(NamedTuple):
-    """Rows of a side table, with the name of their id column."""
+    """Rows of a side table, with the names of their id columns."""
 
     source: Source
     rows: Rows
-    id_column: str
+    id_columns: list[str]
     ids: pa.Array
 
 
@@ -50,7 +50,7 @@ class _StoredBatch(NamedTuple):
 
 
 class Lookup:
-    """The rows whose ids are `wanted`. They wait in a temporary Arrow file, which is mapped.
+    """The rows whose ids are `wanted`, or else all. They wait in a mapped, temporary Arrow file.
 
     The file lasts as long as `stack`.
     """
@@ -58,8 +58,8 @@ class Lookup:
     def __init__(
         self,
         sources: list[Source],
-        key: IdColumn,
-        wanted: pa.Array,
+        key: IdColumns,
+        wanted: pa.Array | None,
         stack: contextlib.ExitStack,
     ) -> None:
         self.source = sources[0]
@@ -83,35 +83,36 @@ class Lookup:
         """Returns the row of each id, or -1."""
         return pc.index_in(ids, self.ids).fill_null(-1).to_numpy()
 
-    def take(self, rows: np.ndarray) -> _values.Arrays:
-        """Returns each column's cells for these rows, with null for -1."""
+    def take(self, rows: np.ndarray, names: Sequence[str] = ()) -> _values.Arrays:
+        """Returns the cells of these columns, or else of all, with null for the row -1."""
+        names = names or self.names
         order = np.argsort(rows, kind="stable")
         sorted_rows = rows[order]
         cuts = sorted_rows.searchsorted(self._first_rows)
         # In sorted order the rows of -1 come first, and then those of each stored batch.
-        pieces = {name: [pa.nulls(cuts[0])] for name in self.names}
+        pieces = {name: [pa.nulls(cuts[0])] for name in names}
         for table, first_row, start, end in zip(self._tables, self._first_rows, cuts, cuts[1:]):
             if start == end:
                 continue
-            part = table.take(sorted_rows[start:end] - first_row)
-            part_names = set(part.column_names)
-            for name in self.names:
+            part_names = set(table.column_names).intersection(names)
+            part = table.select(list(part_names)).take(sorted_rows[start:end] - first_row)
+            for name in names:
                 cells = part[name].combine_chunks() if name in part_names else pa.nulls(end - start)
                 pieces[name].append(cells)
         original_order = np.argsort(order)
         return {name: _concatenate(arrays).take(original_order) for name, arrays in pieces.items()}
 
     def _store_wanted_rows(
-        self, sources: list[Source], key: IdColumn, wanted: pa.Array, file: IO[bytes]
+        self, sources: list[Source], key: IdColumns, wanted: pa.Array | None, file: IO[bytes]
     ) -> pa.Array:
         """Reads the side table into the file, and returns the ids of the rows that it kept."""
         kept_ids = []
         # Arrow hashes the wanted ids in each call, so small batches are gathered first.
-        least_rows = len(wanted) // _WANTED_IDS_PER_GATHERED_ROW
+        least_rows = len(wanted or ()) // _WANTED_IDS_PER_GATHERED_ROW
         for group in _gathered(rows_of(sources, "Joining"), least_rows):
             batches = [_with_ids(source, rows, key) for source, rows in group]
             group_ids = pa.concat_arrays([batch.ids for batch in batches])
-            is_wanted = _values.mask(pc.is_in(group_ids, wanted))
+            is_wanted = _values.mask(pc.is_in(group_ids, group_ids if wanted is None else wanted))
             self.total_rows += len(group_ids)
             splits = splits_of([len(batch.ids) for batch in batches])
             for batch, start, end in zip(batches, splits, splits[1:]):
@@ -173,21 +174,28 @@ def _gathered(
         yield group
 
 
-def _with_ids(source: Source, rows: Rows, key: IdColumn) -> _Batch:
+def _with_ids(source: Source, rows: Rows, key: IdColumns) -> _Batch:
     header = rows.table.column_names
-    id_column = document_id_among(key.names, header)
-    if id_column is None:
-        raise DataError(
-            f"{source.locate_header()}: no column holds the id to join by. "
-            f"Name it {key.names[0]!r}, as in the main table, in a header row or with "
-            f"{key.columns_flag}. The columns are: {first_few(header)}."
-        )
-    return _Batch(source, rows, id_column, ids_in(source, rows, id_column))
+    id_columns = []
+    for names in key.names:
+        id_column = document_id_among(names, header)
+        if id_column is None:
+            other_way = f", or write the key as {names[0]}=COLUMN"
+            if key.columns_flag:
+                other_way = f" or with {key.columns_flag}"
+            raise DataError(
+                f"{source.locate_header()}: no column holds the id to join by. "
+                f"Name it {names[0]!r}, as in the main table, in a header row{other_way}. "
+                f"The columns are: {first_few(header)}."
+            )
+        id_columns.append(id_column)
+    ids = combined_ids([ids_in(source, rows, column) for column in id_columns])
+    return _Batch(source, rows, id_columns, ids)
 
 
 def _store(batch: _Batch, is_kept: np.ndarray, file: IO[bytes]) -> _StoredBatch:
     """Appends the kept rows to the file, without their ids."""
-    table = batch.rows.table.drop([batch.id_column])
+    table = batch.rows.table.drop(batch.id_columns)
     for name, uses in Counter(table.column_names).items():
         if uses > 1:
             raise repeated_column(batch.source, name)

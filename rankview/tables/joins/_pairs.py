@@ -12,18 +12,17 @@ import pyarrow.compute as pc
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, first_few, plural
-from rankview.features import DOCUMENT_NAMES, document_id_among, first_present
+from rankview.features import document_id_among, first_present
 from rankview.storage import find_files
 from rankview.tables import _values
+from rankview.tables._ids import without_decimal_points
 from rankview.tables.columns._keys import combined_ids, graded, with_advice_on_grades
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._opening import note_unused_options, open_source
 from rankview.tables.formats._source import Rows, Source
 from rankview.tables.formats._trec import Expectation, Trec
 from rankview.tables.formats.json._pairs import JsonPairs
-from rankview.tables.joins._reading import ids_in, rows_of, without_decimal_points
-
-SIDE_DOCUMENT_NAMES = (*DOCUMENT_NAMES, "corpus_id", "pid", "product_id", "item_id")
+from rankview.tables.joins._reading import ids_in, rows_of
 
 
 class Pairs(NamedTuple):

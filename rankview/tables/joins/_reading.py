@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankview import _progress, storage
 from rankview.column_options import ColumnOptions
 from rankview.features import first_present
 from rankview.storage import find_files
+from rankview.tables._ids import optional_ids, without_decimal_points
 from rankview.tables._values import BadCell
 from rankview.tables.columns._keys import query_ids
 from rankview.tables.formats._detection import Format, detect_format
@@ -17,6 +17,7 @@ from rankview.tables.formats._opening import note_unused_options, open_source
 from rankview.tables.formats._source import Rows, Source, TextSource
 from rankview.tables.formats._topics import Topics, are_topics
 from rankview.tables.formats._trec import IdAndText
+from rankview.tables.shapes._reshaping import document_rows
 
 
 def open_side_table(path: str, options: ColumnOptions, text_column: str) -> list[Source]:
@@ -51,33 +52,46 @@ def _is_id_and_text(text: TextSource, id_names: Sequence[str]) -> bool:
     return len(cells) == 2 and cells[1] != "" and not first_present(id_names, cells)
 
 
-def rows_of(sources: Sequence[Source], title: str) -> Iterator[tuple[Source, Rows]]:
-    """Yields each batch that has rows, after its source, under a progress bar with this title."""
+def rows_of(
+    sources: Sequence[Source], title: str, main_options: ColumnOptions | None = None
+) -> Iterator[tuple[Source, Rows]]:
+    """Yields each batch that has rows, after its source, under a progress bar with this title.
+
+    With `main_options` the sources are the main table, whose rows may be whole lists.
+    """
     total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
     with _progress.bar(title, total_bytes) as bar:
         for source in sources:
-            for rows in source.batches(bar.update):
+            if main_options:
+                batches = document_rows(source, main_options, bar.update)
+            else:
+                batches = source.batches(bar.update)
+            for rows in batches:
                 if len(rows.positions):
                     yield source, rows
 
 
 def ids_in(source: Source, rows: Rows, column: str) -> pa.Array:
     """Returns a column's ids as text, so that 7 in one file meets "7" or "7.0" in another."""
-    if column in rows.table.column_names:
-        cells = rows.table[column].combine_chunks()
-    else:
-        cells = pa.nulls(len(rows.positions))
     try:
-        return without_decimal_points(query_ids(cells))
+        return without_decimal_points(query_ids(cells_in(rows, column)))
     except BadCell as bad:
         problem = "there is no id to join by. Fill it in, or remove the row."
         raise source.error(rows.positions[bad.row], column, problem) from None
 
 
-def without_decimal_points(ids: pa.Array) -> pa.Array:
-    """Returns `7.0` as `7`, also as a part of a combined id."""
-    if not pc.any(pc.match_substring(ids, ".0")).as_py():
-        return ids
-    for _ in range(2):  # Two parts in a row share the bar between them.
-        ids = pc.replace_substring_regex(ids, r"(^|\|)(-?\d+)\.0($|\|)", r"\1\2\3")
-    return ids
+def optional_ids_in(source: Source, rows: Rows, column: str) -> pa.Array:
+    """Works like `ids_in`, but returns an empty id for a row that has none."""
+    try:
+        return optional_ids(cells_in(rows, column))
+    except BadCell as bad:
+        raise source.error(rows.positions[bad.row], column, bad.problem) from None
+
+
+def cells_in(rows: Rows, column: str) -> pa.Array:
+    """Returns a column in any spelling, or nulls if this batch lacks it."""
+    header = rows.table.column_names
+    name = first_present([column], header)
+    if name is None:
+        return pa.nulls(len(rows.positions))
+    return rows.table.column(header.index(name)).combine_chunks()

@@ -9,13 +9,12 @@ import pyarrow.compute as pc
 from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, plural
-from rankview.features import RUN_ORDER
+from rankview.features import RUN_ORDER, SIDE_DOCUMENT_NAMES
 from rankview.tables._values import mask
 from rankview.tables.formats._detection import Format, detect_format
 from rankview.tables.formats._source import TextSource
 from rankview.tables.formats._trec import Trec
 from rankview.tables.joins._pairs import (
-    SIDE_DOCUMENT_NAMES,
     Expected,
     Pairs,
     joined,

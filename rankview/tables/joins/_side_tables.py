@@ -1,40 +1,46 @@
-"""Loads the rows of `--queries`, `--documents` and `--judgments` that the main table needs."""
+"""Loads the rows of the side tables and of `--judgments` that the main table needs."""
 
 import contextlib
-import copy
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import filtering_notes, log
-from rankview.column_options import ColumnOptions, flag
-from rankview.errors import DataError, first_few, plural
-from rankview.features import QUERY_NAMES, document_id_among, first_present
-from rankview.tables._values import shown
+from rankview.column_options import ColumnOptions, Join, flag
+from rankview.errors import DataError, first_few, plural, suggest
+from rankview.features import document_id_aliases, first_present, folded, one_id_of, unused_name
+from rankview.tables._ids import are_given, optional_ids
+from rankview.tables._values import BadCell, shown
+from rankview.tables.columns._keys import combined_ids
 from rankview.tables.formats._source import Rows, Source
+from rankview.tables.joins._id_columns import (
+    ANY_ID,
+    DOCUMENTS,
+    QUERIES,
+    Side,
+    find_id_column,
+    id_column,
+)
 from rankview.tables.joins._judgments import read_judgments
 from rankview.tables.joins._labels import JudgedLabels
-from rankview.tables.joins._lookup import IdColumn, Lookup
-from rankview.tables.joins._pairs import SIDE_DOCUMENT_NAMES
-from rankview.tables.joins._reading import ids_in, open_side_table, rows_of
+from rankview.tables.joins._lookup import IdColumns, Lookup
+from rankview.tables.joins._reading import ids_in, open_side_table, optional_ids_in, rows_of
 
-ANY_ID = ("_id", "id")
-
-
-class Side(NamedTuple):
-    """One of the two things that a row of the main table has an id of."""
-
-    noun: str
-    plural: str
-    id_flag: str
-    usual_id_names: Sequence[str]
-    text_column: str  # The name for the text of a side table without a header.
+Key = Side | Join  # What a table is joined by.
 
 
-QUERIES = Side("query", "queries", "--query", QUERY_NAMES, text_column="query")
-DOCUMENTS = Side("document", "documents", "--doc-id", SIDE_DOCUMENT_NAMES, text_column="text")
+class Link(NamedTuple):
+    """A side table, and how it is joined."""
+
+    key: Key
+    lookup: Lookup
+    new_names: dict[str, str]  # What each of its columns is called in the joined table.
+    in_context: bool | None  # None leaves that to the values.
 
 
 class SideTables:
@@ -47,11 +53,13 @@ class SideTables:
         self, sources: Sequence[Source], options: ColumnOptions, stack: contextlib.ExitStack
     ) -> None:
         self._options = options
+        self._stack = stack
         self._main_name = first_few((source.name for source in sources), 2)
         paths = {QUERIES: options.queries, DOCUMENTS: options.documents}
         self._sides = [side for side, path in paths.items() if path or options.judgments]
+        self._scanned = sources[0]  # It has learned what its rows tell of the document id.
         self.main_columns: list[str] = []
-        self.lookups: dict[Side, Lookup] = {}
+        self.links: list[Link] = []
         self.judged: JudgedLabels | None = None
 
         ids = self._scan_main_table(sources)
@@ -59,74 +67,154 @@ class SideTables:
             return
         for side, path in paths.items():
             if path:
-                self.lookups[side] = self._load_lookup(side, path, pc.unique(ids[side]), stack)
+                self._link_by_id(side, path, pc.unique(ids[side]))
+        for join in options.join:
+            self._link_by_keys(join, ids.get(join))
         if options.judgments:
             self.judged = self._load_judgments(options.judgments, ids)
 
     def ids_of(self, source: Source, rows: Rows) -> dict[Side, pa.Array]:
-        """Returns the ids to join by, for a batch of the main table."""
+        """Returns the query ids and the document ids of a batch, if a table is joined by them."""
         header = rows.table.column_names
-        return {side: ids_in(source, rows, self._id_column(side, header)) for side in self._sides}
+        return {
+            side: ids_in(source, rows, id_column(side, header, source, self._options))
+            for side in self._sides
+        }
 
-    def _scan_main_table(self, sources: Sequence[Source]) -> dict[Side, pa.Array]:
-        """Reads copies of the sources to find `main_columns`, and returns the ids of all rows."""
+    def side_rows(self, source: Source, rows: Rows, ids: dict[Side, pa.Array]) -> list[np.ndarray]:
+        """Returns, for each link, the side table's row for each row of a batch, or -1."""
+        found: list[np.ndarray] = []
+        for link in self.links:
+            if isinstance(link.key, Side):
+                keys = ids[link.key]
+            else:
+                names = [self._key_column(main, link.key) for main, _ in link.key.key_pairs()]
+                keys = combined_ids([self._key_part(name, source, rows, found) for name in names])
+            found.append(link.lookup.find(keys))
+        return found
+
+    def _key_part(self, name: str, source: Source, rows: Rows, found: list[np.ndarray]) -> pa.Array:
+        """Returns one key of a batch, which a table that was joined before may have brought."""
+        for link, side_rows in zip(self.links, found):
+            for own_name, new_name in link.new_names.items():
+                if new_name == name:
+                    try:
+                        return optional_ids(link.lookup.take(side_rows, [own_name])[own_name])
+                    except BadCell as bad:
+                        place = f"{link.lookup.source.name}, column {own_name!r}"
+                        raise DataError(f"{place}: {bad.problem}") from None
+        return optional_ids_in(source, rows, name)
+
+    def _scan_main_table(self, sources: Sequence[Source]) -> dict[Key, pa.Array]:
+        """Reads copies of the sources to find `main_columns`, and returns the ids that they have.
+
+        Judgments need those of every row. For other tables, most repeats are left out.
+        """
         columns: dict[str, None] = {}
-        batches = []
+        found: dict[Key, list[pa.Array]] = defaultdict(list)
+        copies = [source.copy() for source in sources]
         with filtering_notes(lambda note: False):  # The second reading gives them.
-            for source, rows in rows_of([_copy_of(source) for source in sources], "Reading ids"):
+            for source, rows in rows_of(copies, "Reading ids", self._options):
+                self._scanned = source
                 columns |= dict.fromkeys(rows.table.column_names)
-                batches.append(self.ids_of(source, rows))
-        self.main_columns = list(columns)
-        if not batches:
-            return {}
-        return {side: pa.concat_arrays([ids[side] for ids in batches]) for side in self._sides}
+                self.main_columns = list(columns)
+                for side, ids in self.ids_of(source, rows).items():
+                    found[side].append(ids if self._options.judgments else pc.unique(ids))
+                for join in self._options.join:
+                    found[join].append(self._distinct_keys(join, source, rows))
+        return {key: pa.concat_arrays(arrays) for key, arrays in found.items()}
 
-    def _id_column(self, side: Side, header: list[str]) -> str:
-        """Returns the main table's column for the id of a query or a document."""
-        wanted = self._query_id_names() if side is QUERIES else self._document_id_names()
-        if name := document_id_among(wanted, header):
+    def _distinct_keys(self, join: Join, source: Source, rows: Rows) -> pa.Array:
+        """Returns the whole keys that a batch has in its own columns."""
+        names = [self._find_key_column(main) or main for main, _ in join.key_pairs()]
+        parts = [optional_ids_in(source, rows, name) for name in names]
+        is_whole = np.logical_and.reduce([are_given(part) for part in parts])
+        return pc.unique(combined_ids(parts).filter(pa.array(is_whole)))
+
+    def _all_columns(self) -> list[str]:
+        joined = [name for link in self.links for name in link.new_names.values()]
+        return [*self.main_columns, *joined]
+
+    def _id_column(self, side: Side) -> str | None:
+        return find_id_column(side, self.main_columns, self._scanned, self._options)
+
+    def _find_key_column(self, key: str) -> str | None:
+        if name := first_present([key], self._all_columns()):
+            return name
+        doc_id = self._id_column(DOCUMENTS)
+        if doc_id and first_present([key], document_id_aliases(doc_id)):
+            return doc_id
+        return None
+
+    def _key_column(self, key: str, join: Join) -> str:
+        if name := self._find_key_column(key):
             return name
         raise DataError(
-            f"{self._main_name}: no column has a usual name for the {side.noun} id to join by. "
-            f"Name it with {side.id_flag}. The columns are: {first_few(header)}."
+            f"{self._main_name}: there is no column {key!r} to join {join.path} by. "
+            f"{suggest(key, self._all_columns())} "
+            f"Where the tables' names differ, write the key as MAIN={key}."
         )
 
-    def _query_id_names(self) -> list[str]:
-        """Returns the names to try. Of a combination, a part with a usual name comes first."""
-        names = self._options.query_names
-        if not self._options.query_parts:
-            return names
-        usual_names = [name for name in names if first_present(QUERY_NAMES, [name])]
-        return usual_names + names
-
-    def _document_id_names(self) -> list[str]:
-        options = self._options
-        names = [options.doc_id] if options.doc_id else []
-        if options.config and options.config.document_id:
-            names.append(options.config.document_id.name)
-        return [*names, *SIDE_DOCUMENT_NAMES, *ANY_ID]
-
-    def _load_lookup(
-        self, side: Side, path: str, wanted: pa.Array, stack: contextlib.ExitStack
-    ) -> Lookup:
-        id_names = [self._id_column(side, self.main_columns), *side.usual_id_names, *ANY_ID]
+    def _link_by_id(self, side: Side, path: str, wanted: pa.Array) -> None:
+        own_name = str(self._id_column(side))
+        id_names = [own_name, one_id_of(own_name), *side.usual_id_names, *ANY_ID]
         columns_option = f"{side.noun}_columns"
         options = ColumnOptions(
-            query=",".join(id_names),
+            query=",".join(dict.fromkeys(id_names)),
             encoding=self._options.encoding,
             columns=getattr(self._options, columns_option),
             columns_flag=flag(columns_option),
         )
         sources = open_side_table(path, options, side.text_column)
-        lookup = Lookup(sources, IdColumn(id_names, options.columns_flag), wanted, stack)
-        self._check_coverage(side, path, wanted, lookup)
-        return lookup
+        lookup = Lookup(sources, IdColumns([id_names], options.columns_flag), wanted, self._stack)
+        self._check_coverage(side.plural, path, wanted, lookup)
+        self._add_link(side, lookup, side.noun, in_context=side is QUERIES)
 
-    def _check_coverage(self, side: Side, path: str, wanted: pa.Array, lookup: Lookup) -> None:
+    def _link_by_keys(self, join: Join, scanned: pa.Array) -> None:
+        pairs = join.key_pairs()
+        main_names = [self._key_column(main, join) for main, _ in pairs]
+        side_names = [[side, one_id_of(side)] for _, side in pairs]
+        if len(pairs) == 1:
+            side_names[0] += ANY_ID
+        header_names = dict.fromkeys(name for names in side_names for name in names)
+        options = ColumnOptions(query=",".join(header_names), encoding=self._options.encoding)
+        sources = open_side_table(join.path, options, text_column="text")
+
+        # Keys that another side table brings were not there to be scanned.
+        wanted = pc.unique(scanned) if set(main_names) <= set(self.main_columns) else None
+        lookup = Lookup(sources, IdColumns(side_names, None), wanted, self._stack)
+        if wanted is not None and len(wanted):
+            self._check_coverage("keys", join.path, wanted, lookup)
+
+        of_query = [self._id_column(QUERIES), *self._options.context]
+        of_query += [name for name, is_so in self._scanned.in_context.items() if is_so]
+        in_context = None
+        if self._id_column(DOCUMENTS) in main_names:
+            in_context = False
+        elif set(main_names) <= set(of_query):
+            in_context = True
+        self._add_link(join, lookup, _prefix_of(main_names), in_context)
+
+    def _add_link(self, key: Key, lookup: Lookup, prefix: str, in_context: bool | None) -> None:
+        """Gives each column of a side table a name that is free."""
+        earlier = self._all_columns()
+        taken = {folded(name) for name in earlier}
+        new_names = {}
+        for name in lookup.names:
+            new_name = "query" if key is QUERIES and name == "text" else name
+            if folded(new_name) in taken:
+                new_name = unused_name(f"{prefix}_{name}", earlier)
+            taken.add(folded(new_name))
+            new_names[name] = new_name
+        self.links.append(Link(key, lookup, new_names, in_context))
+
+    def _check_coverage(self, things: str, path: str, wanted: pa.Array, lookup: Lookup) -> None:
         """Notes the ids that only one of the two tables has. Raises if they share none."""
         lacking = wanted.filter(pa.array(lookup.find(wanted) < 0))
         examples = first_few((shown(example) for example in lacking[:3].to_pylist()), 3)
-        if len(lacking) == len(wanted):
+        # A few requests may well all be from new users.
+        may_share_none = things == "keys" and self._options.is_scoring
+        if len(lacking) == len(wanted) and not may_share_none:
             raise DataError(
                 f"{path}: it has none of the ids in {self._main_name}, such as {examples}. "
                 "Check that both files spell them alike."
@@ -137,7 +225,7 @@ class SideTables:
                 path,
                 f"{len(lacking):,}",
                 f"{len(wanted):,}",
-                side.plural,
+                things,
                 self._main_name,
                 examples,
             )
@@ -146,20 +234,16 @@ class SideTables:
             verb = "is" if unused == 1 else "are"
             log.info("%s: %s %s not in %s.", path, plural(unused, "row"), verb, self._main_name)
 
-    def _load_judgments(self, path: str, ids: dict[Side, pa.Array]) -> JudgedLabels:
+    def _load_judgments(self, path: str, ids: dict[Key, pa.Array]) -> JudgedLabels:
         judgments = read_judgments(
             path,
             self._options,
-            query=self._id_column(QUERIES, self.main_columns),
-            document=self._id_column(DOCUMENTS, self.main_columns),
+            query=str(self._id_column(QUERIES)),
+            document=str(self._id_column(DOCUMENTS)),
         )
         return JudgedLabels(judgments, ids[QUERIES], ids[DOCUMENTS], self._options, self._main_name)
 
 
-def _copy_of(source: Source) -> Source:
-    """Returns a copy that can be read without changing the source."""
-    duplicate = copy.copy(source)
-    for name, value in vars(source).items():
-        if isinstance(value, dict | list | set):
-            setattr(duplicate, name, value.copy())
-    return duplicate
+def _prefix_of(main_names: list[str]) -> str:
+    """Returns `user` for the key `user_id`. A file's name would change from day to day."""
+    return re.sub(r"(?<=.)[_ ]?(id|Id|ID)$", "", one_id_of(main_names[0]))

@@ -6,20 +6,20 @@ from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig
 from rankview.records import BatchDecoder, Column, ListBatch, encode_columns, length_problem
 from rankview.tables.columns._numbered import ENTRIES
+from rankview.tables.computed._columns import ComputedFeatures
 from rankview.tables.lists._encoding import as_stored, plain_columns, shard_columns
 from rankview.tables.lists._grouping import Shard
-from rankview.tables.text_models._models import TextModels
 
 
-def shard_as_batch(config: FeatureConfig, shard: Shard, models: TextModels) -> ListBatch:
+def shard_as_batch(config: FeatureConfig, shard: Shard, compute: ComputedFeatures) -> ListBatch:
     splits = shard.document_splits
     if ENTRIES in shard.documents:  # Sparse rows are held as encoded entries from the start.
-        records = encode_columns(*shard_columns(config, shard, models), splits)
+        records = encode_columns(*shard_columns(config, shard, compute), splits)
         return BatchDecoder(config).decode_bytes(list(records))
 
     columns = plain_columns(config.context, shard.context)
     columns |= plain_columns(config.per_document(), shard.documents)
-    columns |= models(columns, splits)
+    columns |= compute(columns, splits)
     decoded = {}
     for feature, in_context in config.placed():
         rows = len(splits) - 1 if in_context else splits[-1]

@@ -10,17 +10,17 @@ from rankview.features import Feature, FeatureConfig
 from rankview.records import Column, ListBatch, encode_columns
 from rankview.tables._values import Arrays, to_column
 from rankview.tables.columns._numbered import ENTRIES
+from rankview.tables.computed._columns import ComputedFeatures
 from rankview.tables.lists._grouping import Shard
-from rankview.tables.text_models._models import TextModels
 
 
 def shard_columns(
-    config: FeatureConfig, shard: Shard, models: TextModels
+    config: FeatureConfig, shard: Shard, compute: ComputedFeatures
 ) -> tuple[dict[str, Column], dict[str, Column]]:
-    """Returns the context's columns and the documents', with those that text models compute."""
+    """Returns the context's columns and the documents', with those that are computed."""
     context = _stored_columns(config.context, shard.context)
     documents = _stored_columns(config.per_document(), shard.documents)
-    return context, documents | models(context | documents, shard.document_splits)
+    return context, documents | compute(context | documents, shard.document_splits)
 
 
 def encode_batch(config: FeatureConfig, batch: ListBatch) -> list[bytes]:

@@ -6,7 +6,7 @@ shards   each shard is read back whole and sorted once more
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from rankview.records import splits_of
 from rankview.tables import _values
+from rankview.tables._spill import Spill, Spilled
 from rankview.tables._values import Arrays
 from rankview.tables.columns._batch_typing import TypedBatch
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import Source
 from rankview.tables.lists._constants import ConstantFinder
-from rankview.tables.lists._spill import Spill, Spilled
 
 _SHARD_BYTES = 2**26
 _CHUNK_BYTES = 2**27
@@ -112,12 +112,14 @@ class Grouper:
             self._distribute(_sort_by_list(chunk))
         self.constant_within_queries = constants.values
 
-    def shards(self) -> Iterator[Shard]:
-        """Yields the shards in order. It may be called more than once."""
+    def shards(self, only: Collection[str] | None = None) -> Iterator[Shard]:
+        """Yields the shards in order, with all columns or `only` some. It may be called again."""
         for number, (first, end) in enumerate(itertools.pairwise(self._shard_starts)):
             parts = []
             for spilled in self._shard_parts[number]:
                 columns, (list_numbers,) = self._spill.get(spilled)
+                if only is not None:
+                    columns = {name: columns[name] for name in only if name in columns}
                 parts.append(_NumberedRows(columns, list_numbers))
             documents = _sort_by_list(parts).columns
             context = {

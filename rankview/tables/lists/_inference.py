@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import log
-from rankview.errors import first_few
+from rankview.errors import UsageError, first_few
 from rankview.features import (
     LOG_ROLES,
     Feature,
@@ -28,10 +28,12 @@ from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.columns._reading import TableReader
 from rankview.tables.columns._roles import WEIGHT_ROLES, ColumnRoles
 from rankview.tables.columns._typing import ColumnTyper
+from rankview.tables.formats._source import RISE_TIMES, RISES
 from rankview.tables.lists._grouping import Grouper
 from rankview.tables.text_models._models import text_model_features
 
 _PACKED_NAME = "features"
+_NEVER_STORED = (ENTRIES, RISE_TIMES, RISES)
 
 
 def context_columns_of(reader: TableReader) -> tuple[list[str], list[str]]:
@@ -95,6 +97,7 @@ def infer_table_config(
 
     if options.pack:
         examples = _packed(examples, reader.typers, unused_name(_PACKED_NAME, names))
+    _check_unread_keys(examples, roles)
     if not roles.query_parts:
         note_sessions(query, [feature.name for feature in examples if feature.name != roles.doc_id])
     examples += text_model_features(options, context, examples)
@@ -106,9 +109,19 @@ def infer_table_config(
     return config, query_id
 
 
+def _check_unread_keys(examples: list[Feature], roles: ColumnRoles) -> None:
+    """Refuses an ignored key of a history where the config would take it for the document id."""
+    unread = [feature.name for feature in examples if roles.by_column.get(feature.name) == "id"]
+    if unread and not roles.doc_id:
+        raise UsageError(
+            f"{unread[0]!r} is a key of --history, so it can be ignored only where the documents "
+            "have an id. Name that with --doc-id."
+        )
+
+
 def _stored_names(reader: TableReader, is_sparse: bool) -> list[str]:
     """Returns the columns and numbered features that have values, and warns of the others."""
-    typers = {name: typer for name, typer in reader.typers.items() if name != ENTRIES}
+    typers = {name: typer for name, typer in reader.typers.items() if name not in _NEVER_STORED}
     if empty := [name for name, typer in typers.items() if not typer.present]:
         log.warning("Left out, since every cell is empty: %s.", first_few(empty))
     names = [name for name, typer in typers.items() if typer.present]

@@ -12,17 +12,23 @@ import numpy as np
 
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
-from rankview.features import FeatureConfig
+from rankview.features import FeatureConfig, histories_of
 from rankview.records import BatchDecoder, encode_columns
 from rankview.tables.columns._declared import context_columns
 from rankview.tables.columns._reading import TableReader
+from rankview.tables.computed._columns import ComputedFeatures
+from rankview.tables.events._labelling import has_events
 from rankview.tables.formats._opening import open_sources
 from rankview.tables.formats._source import Source
 from rankview.tables.joins._joining import with_side_tables
 from rankview.tables.lists._constants import varying_context
 from rankview.tables.lists._encoding import shard_columns
 from rankview.tables.lists._grouping import Grouper, Place
-from rankview.tables.text_models._models import TextModels
+
+NEEDS_CONVERTING = (
+    "TFX reads each file by itself, and events and history need the whole log. "
+    "Run `rankview convert` first and give its folder, or compile for the target kfp."
+)
 
 
 class Piece(NamedTuple):
@@ -43,6 +49,8 @@ def list_pieces(
     reader = TableReader(options)
     (source,) = open_sources([path], options)
     source.query_prefix = prefix
+    if has_events([source], options) or histories_of(config):
+        raise DataError(f"{path}: {NEEDS_CONVERTING}")
     with contextlib.ExitStack() as stack:
         grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
         (source,) = with_side_tables({"": [source]}, options, stack)[""]
@@ -67,9 +75,9 @@ def _read_lists(source: Source, reader: TableReader, grouper: Grouper) -> list[i
 
 def _encode_halves(grouper: Grouper, config: FeatureConfig) -> Iterator[tuple[bytes, bytes]]:
     """Yields two records for each list: one with only its context, one with only its documents."""
-    models = TextModels(config)
+    compute = ComputedFeatures(config)
     for shard in grouper.shards():
-        context_part, document_part = shard_columns(config, shard, models)
+        context_part, document_part = shard_columns(config, shard, compute)
         contexts = encode_columns(context_part, {}, np.zeros_like(shard.document_splits))
         document_lists = encode_columns({}, document_part, shard.document_splits)
         for context, documents in zip(contexts, document_lists):

@@ -13,9 +13,10 @@ from rankview._threads import ordered_map
 from rankview.features import FeatureConfig
 from rankview.records import RecordWriter, encode_columns
 from rankview.storage import SHARD_PREFIX
+from rankview.tables.computed._columns import ComputedFeatures
+from rankview.tables.history._counting import CountedLog
 from rankview.tables.lists._encoding import shard_columns
 from rankview.tables.lists._grouping import Grouper, Shard
-from rankview.tables.text_models._models import TextModels
 
 _SHARDS_AT_ONCE = 2  # Each one more holds another shard in memory.
 
@@ -31,7 +32,12 @@ class _EncodedShard(NamedTuple):
 
 
 def write_lists(
-    grouper: Grouper, config: FeatureConfig, folder: str, subfolders: list[str], gzip: bool
+    grouper: Grouper,
+    config: FeatureConfig,
+    counted: CountedLog | None,
+    folder: str,
+    subfolders: list[str],
+    gzip: bool,
 ) -> Written:
     """Writes each list into the subfolder of `folder` that `subfolders` has at its number."""
 
@@ -40,7 +46,7 @@ def write_lists(
 
     first_lists: dict[str, int] = {}
     documents: Counter[str] = Counter()
-    shards = _encoded_shards(grouper, config)
+    shards = _encoded_shards(grouper, config, counted)
     with _progress.bar("Writing", len(subfolders), " lists") as bar:
         for shard, files in ordered_map(write, shards, threads=_SHARDS_AT_ONCE):
             first_lists |= files
@@ -51,11 +57,15 @@ def write_lists(
     return Written(first_lists, documents)
 
 
-def _encoded_shards(grouper: Grouper, config: FeatureConfig) -> Iterator[_EncodedShard]:
+def _encoded_shards(
+    grouper: Grouper, config: FeatureConfig, counted: CountedLog | None
+) -> Iterator[_EncodedShard]:
     """Yields the shards for the writing threads. Text models run here, one shard at a time."""
-    models = TextModels(config)
+    compute = ComputedFeatures(config)
     for shard in grouper.shards():
-        context, documents = shard_columns(config, shard, models)
+        if counted:
+            shard.documents.update(counted.columns_of(shard.number))
+        context, documents = shard_columns(config, shard, compute)
         yield _EncodedShard(shard, encode_columns(context, documents, shard.document_splits))
 
 

@@ -101,6 +101,9 @@ class Delimited(TextSource):
             log.info("%s: skipped %s.", self.name, plural(empty_count, "empty row"))
         note_bare_queries(self.name, bare_queries)
 
+    def mentions(self, key: str) -> bool:
+        return key in self._layout.names
+
     def locate(self, position: int) -> str:
         line, _ = next(itertools.islice(self._numbered_rows(), position, None))
         return f"line {line:,}"

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,36 @@ def is_nested(value: Any) -> bool:
     if isinstance(value, list):
         return any(isinstance(item, dict | list) for item in value)
     return isinstance(value, dict)
+
+
+def is_array_of_arrays(value: Any) -> bool:
+    """Tells whether a value can be a list's documents, with a flat list for each."""
+    if not isinstance(value, list):
+        return False
+    return all(item is None or (type(item) is list and not is_nested(item)) for item in value)
+
+
+def with_dotted_names(row: dict[str, Any]) -> dict[str, Any]:
+    """Returns `{"a.b": 1}` for `{"a": {"b": 1}}`. Raises KeyError for a name that two keys get."""
+    flat = {}
+    unfinished = [("", iter(row.items()))]
+    while unfinished:
+        prefix, members = unfinished[-1]
+        for key, value in members:
+            if type(value) is dict:
+                unfinished.append((f"{prefix}{key}.", iter(value.items())))
+                break
+            if prefix + key in flat:
+                raise KeyError(prefix + key)
+            flat[prefix + key] = value
+        else:
+            unfinished.pop()
+    return flat
+
+
+def unread_keys(keys: Collection[str]) -> set[str]:
+    """Returns the objects that a side table leaves out. BEIR's `metadata` can hold the answers."""
+    return {"metadata"} if "_id" in keys and "metadata" in keys else set()
 
 
 def to_array(values: list[Any]) -> pa.Array:

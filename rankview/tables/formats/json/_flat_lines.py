@@ -1,4 +1,4 @@
-"""The quick way to read JSON Lines: Arrow parses a whole block, if each line is a flat object."""
+"""The quick way to read JSON Lines: Arrow parses a whole block, if each line is one row."""
 
 import re
 from collections.abc import Collection
@@ -6,18 +6,20 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.json
 
-from rankview.tables.formats._source import MAX_CELLS
+from rankview.tables.formats._source import MAX_CELLS, MAX_COLUMNS, flattened
+from rankview.tables.formats.json._cells import unread_keys
+from rankview.tables.formats.json._responses import WRAPPER_KEYS
 
 _LONG_INTEGER = re.compile(rb": ?-?\d{19}")  # Past int64, Arrow would round it.
 _STRING_AND_COLON = re.compile(rb'"((?:[^"\\]|\\.)*)"(\s*:)?')
-_MAX_BRACKETS = 500  # Arrow recurses on nesting, and no table row needs this much.
+_MAX_BRACKETS = 200  # Arrow recurses on nesting, and no table row needs this much.
 _MAX_REUSED_COLUMNS = 1000
 
 
 class FlatLineParser:
     """Parses the blocks of one file, each with the schema of the one before if that fits.
 
-    With `drops_nested`, it leaves out the keys that hold objects, and adds them to `nested_keys`.
+    With `drops_nested`, it leaves out what no cell can hold, and adds its keys to `nested_keys`.
     """
 
     def __init__(self, drops_nested: bool, nested_keys: set[str]) -> None:
@@ -35,18 +37,47 @@ class FlatLineParser:
         table = _read(block, self._schema) if self._schema else None
         # Arrow fills in every key for every row, so new keys are counted first.
         if table is None and _count_keys(block) * len(lines) <= MAX_CELLS:
-            table = _read(block, schema=None)
+            table = _read_with_new_schema(block)
         if table is None or len(table) != len(lines):
             return None
-        schema = table.schema
-        if self._drops_nested:
-            self._nested_keys.update(field.name for field in schema if "struct" in str(field.type))
-            table = table.drop([name for name in schema.names if name in self._nested_keys])
-        # Arrow takes text like 2024-01-01 for a time even in an id.
-        if re.search("time|struct", str(table.schema.types)):
-            return None
-        self._schema = schema if table.num_columns <= _MAX_REUSED_COLUMNS else None
+        self._schema = table.schema if table.num_columns <= _MAX_REUSED_COLUMNS else None
+        if "struct" in str(table.schema.types):
+            return self._without_objects(table)
         return table
+
+    def _without_objects(self, table: pa.Table) -> pa.Table | None:
+        """Gives the keys of inner objects dotted names. Returns None if that is not enough."""
+        if not WRAPPER_KEYS.isdisjoint(table.column_names):
+            return None
+        left_out = set()
+        if self._drops_nested:
+            keys = unread_keys(table.column_names)
+            left_out = {key for key in keys if pa.types.is_struct(table[key].type)}
+        table = flattened(table.drop(list(left_out)))
+        names = table.column_names
+        too_deep = {field.name for field in table.schema if "struct" in str(field.type)}
+        if len(set(names)) < len(names) or len(names) > MAX_COLUMNS:
+            return None
+        if too_deep and not self._drops_nested:
+            return None
+        self._nested_keys |= left_out | too_deep
+        return table.drop([name for name in names if name in self._nested_keys])
+
+
+def _read_with_new_schema(block: bytes) -> pa.Table | None:
+    """Arrow takes text like 2024-01-01 for a time even in an id, so then it reads twice."""
+    table = _read(block, schema=None)
+    if table is None or "timestamp" not in str(table.schema.types):
+        return table
+    return _read(block, pa.schema(_with_text_for_times(pa.struct(table.schema))))
+
+
+def _with_text_for_times(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _with_text_for_times(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_with_text_for_times(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
 def _are_shallow_objects(lines: Collection[bytes]) -> bool:

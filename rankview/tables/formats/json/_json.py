@@ -41,6 +41,11 @@ class Json(TextSource):
     def locate(self, position: int) -> str:
         return f"object {position:,}" if self._is_read_whole else super().locate(position)
 
+    def mentions(self, key: str) -> bool:
+        """Of a dotted name it looks for each part."""
+        head = next((piece for piece in self.pieces() if piece.strip()), b"")
+        return all(json.dumps(part).encode() in head for part in key.split("."))
+
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
         nested_keys: set[str] = set()  # Those that are left out.
         reader = ObjectReader(self, self._query_names, nested_keys)

@@ -1,6 +1,7 @@
 """Turns decoded JSON objects into rows.
 
 {"qid": 7, "price": 1}                              ->  qid 7, price 1
+{"qid": 7, "item": {"price": 1}}                    ->  qid 7, item.price 1
 {"qid": 7, "docs": [{"price": 1}, {"price": 2}]}    ->  qid 7, price 1
                                                         qid 7, price 2
 """
@@ -24,7 +25,14 @@ from rankview.tables.formats._source import (
     too_wide,
 )
 from rankview.tables.formats.json import _responses
-from rankview.tables.formats.json._cells import from_cat, is_nested, to_array
+from rankview.tables.formats.json._cells import (
+    from_cat,
+    is_array_of_arrays,
+    is_nested,
+    to_array,
+    unread_keys,
+    with_dotted_names,
+)
 
 _USUAL_DOCUMENTS_KEYS = ("examples", "documents", "docs", "candidates", "results", "items")
 _CELLS_A_BATCH = MAX_CELLS // 8
@@ -50,7 +58,9 @@ class ObjectReader:
     def batches(self, objects: list[tuple[int, Any]]) -> Iterator[Rows]:
         """Yields the rows of these objects, each of which comes after its position."""
         rows = [
-            (position, row) for position, value in objects for row in self._rows(position, value)
+            (position, self._flat(position, row))
+            for position, value in objects
+            for row in self._rows(position, value)
         ]
         keys = {key for _, row in rows for key in row}
         self._seen_keys |= keys
@@ -60,17 +70,42 @@ class ObjectReader:
         for part in batched(rows, rows_at_once):
             yield self._as_batch(part)
 
+    def _flat(self, position: int, row: Row) -> Row:
+        """Gives the keys of inner objects dotted names, and leaves out what no cell can hold."""
+        has_objects = dict in map(type, row.values())
+        if not has_objects and not self._source.is_side_table:
+            return row
+        try:
+            flat = with_dotted_names(row)
+        except KeyError as repeated:
+            problem = "an inner key gets the name of another key. Rename one."
+            raise self._source.error(position, repeated.args[0], problem) from None
+        for key, cell in flat.items():
+            if self._source.is_side_table:
+                is_left_out = is_nested(cell)
+            else:
+                is_left_out = key not in row and is_nested(cell) and not is_array_of_arrays(cell)
+            if is_left_out:
+                self._nested_keys.add(key)
+        return {key: cell for key, cell in flat.items() if key not in self._nested_keys}
+
     def _as_batch(self, rows: list[tuple[int, Row]]) -> Rows:
         cells_by_key: dict[str, dict[int, Any]] = defaultdict(dict)
         for index, (position, row) in enumerate(rows):
             for key, value in row.items():
-                if is_nested(value):
+                if is_nested(value) and not is_array_of_arrays(value):
                     raise self._source.error(position, key, "the value is nested. Flatten it.")
                 cells_by_key[key][index] = value
         columns = {}
         for key, cells in cells_by_key.items():
             with_gaps = list(map(cells.get, range(len(rows))))
-            columns[key] = to_array(with_gaps)
+            try:
+                columns[key] = to_array(with_gaps)
+            except pa.ArrowException:
+                position = next(rows[index][0] for index, cell in cells.items() if is_nested(cell))
+                raise self._source.error(
+                    position, key, "the value is nested. Flatten it."
+                ) from None
         return Rows(pa.table(columns), np.array([position for position, _ in rows]))
 
     def _rows(self, position: int, value: Any) -> list[Row]:
@@ -78,9 +113,13 @@ class ObjectReader:
         if not isinstance(value, dict):
             problem = "this is not an object. Write one for each row or query."
             raise self._source.error(position, None, problem)
+        if _responses.is_bulk_action(value):
+            return []
+        value = _responses.without_ubi_wrapper(value)
         if self._source.is_side_table:
-            self._nested_keys |= {key for key, cell in value.items() if is_nested(cell)}
-            return [{key: cell for key, cell in value.items() if key not in self._nested_keys}]
+            unread = {key for key in unread_keys(value) if isinstance(value[key], dict)}
+            self._nested_keys |= unread
+            return [{key: cell for key, cell in value.items() if key not in unread}]
         if failure := _responses.failure_in(value):
             problem = f"the search failed ({failure:.200}). Run it again, or remove its response."
             raise self._source.error(position, None, problem)

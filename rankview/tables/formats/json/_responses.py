@@ -18,6 +18,26 @@ _OF_HIT = frozenset(
     ("_index", "_type", "_version", "_version_", "_root_", "_routing", "_node", "_shard")
 )
 _OF_HIT |= {"_seq_no", "_primary_term", "_ignored", "matched_queries", "sort"}
+# An object with one of these is more than a row whose inner keys get dotted names.
+WRAPPER_KEYS = frozenset(
+    ("response", "responses", "hits", "error", "fields", "_index", "_version_", "_source")
+)
+WRAPPER_KEYS |= {"index", "create"}
+_UBI_KEYS = ("action_name", "query_response_hit_ids")
+
+
+def is_bulk_action(value: Row) -> bool:
+    """Tells whether an object is the line that stands before each document in a bulk file."""
+    action = value.get("index", value.get("create"))
+    return len(value) == 1 and isinstance(action, dict)
+
+
+def without_ubi_wrapper(value: Row) -> Row:
+    """Returns the query or the event that a dump of a UBI index holds, or else the object."""
+    stored = value.get("_source")
+    if isinstance(stored, dict) and any(key in stored for key in _UBI_KEYS):
+        return stored
+    return value
 
 
 def is_response(value: Row) -> bool:

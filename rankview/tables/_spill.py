@@ -1,5 +1,6 @@
 """Keeps batches of columns in a temporary file until they are needed."""
 
+import contextlib
 import os
 import tempfile
 from typing import IO, NamedTuple
@@ -24,6 +25,11 @@ class Spill:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+
+    @classmethod
+    def within(cls, stack: contextlib.ExitStack) -> "Spill":
+        """Returns one in a temporary file, which lasts as long as the stack."""
+        return cls(stack.enter_context(tempfile.TemporaryFile()))
 
     def put(self, columns: Arrays, *row_numbers: np.ndarray) -> Spilled:
         """Appends the columns, and any further arrays that have a number for each row."""

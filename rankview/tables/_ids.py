@@ -1,0 +1,43 @@
+"""Ids in one spelling, so that 7 in one file meets "7" or "7.0" in another."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankview.tables import _values
+
+_NO_ID = pa.scalar(b"", pa.large_binary())
+
+
+def optional_ids(cells: pa.Array) -> pa.Array:
+    """Returns ids of any type as trimmed bytes, which are empty for none. Raises BadCell."""
+    cells = _values.plain(cells)
+    if pa.types.is_nested(cells.type):
+        raise _values.BadCell(0, "a key must be one value. Choose another column.")
+    if cells.type in (pa.string(), pa.large_string()):
+        cells = pc.utf8_trim_whitespace(cells)
+    return without_decimal_points(_values.to_text(cells).fill_null(_NO_ID))
+
+
+def are_given(ids: pa.Array) -> np.ndarray:
+    return pc.binary_length(ids).to_numpy() > 0
+
+
+def without_decimal_points(ids: pa.Array) -> pa.Array:
+    """Returns `7.0` as `7`, also as a part of a combined id."""
+    if not pc.any(pc.match_substring(ids, ".0")).as_py():
+        return ids
+    for _ in range(2):  # Two parts in a row share the bar between them.
+        ids = pc.replace_substring_regex(ids, r"(^|\|)(-?\d+)\.0($|\|)", r"\1\2\3")
+    return ids
+
+
+def are_in_row(
+    values: pa.Array, rows: np.ndarray, others: pa.Array, other_rows: np.ndarray
+) -> np.ndarray:
+    """Tells for each value whether it is among the others that have the same row number."""
+    encoded = others.dictionary_encode()
+    codes = pc.index_in(values, encoded.dictionary).fill_null(-1).to_numpy()
+    width = len(encoded.dictionary) + 1  # With room for the -1.
+    pairs = pa.array(rows * width + codes)
+    return _values.mask(pc.is_in(pairs, pa.array(other_rows * width + encoded.indices.to_numpy())))

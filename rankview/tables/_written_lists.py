@@ -1,0 +1,75 @@
+"""Parses the lists that a cell of text can hold."""
+
+import json
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from rankview.tables._values import BadCell, shown
+
+# Numbers stay as they are written, since they may be ids.
+_KEEPING_NUMBERS = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+
+
+def parse_lists(strings: pa.Array) -> pa.Array:
+    """Returns cells such as `[1, 2]`, or pandas' `[1. 2.]` and `['a', 'b']`, as lists of text."""
+    cells = []
+    for row, text in enumerate(strings.to_pylist()):
+        items = _list_items(text, row) if text else []
+        cells.append(items or None)
+    return pa.array(cells, pa.list_(pa.string()))
+
+
+def parse_arrays(strings: pa.Array) -> pa.Array:
+    """Works like `parse_lists`, but also takes JSON's null, booleans and inner arrays."""
+    cells = []
+    for row, text in enumerate(strings.to_pylist()):
+        text = (text or "").strip()
+        cells.append(_array_items(text, row) if text else None)
+    try:
+        return pa.array(cells, pa.list_(pa.string()))
+    except UnicodeEncodeError:
+        raise BadCell(
+            0, "an escape in this row or a later one is no character. Correct it."
+        ) from None
+
+
+def _array_items(text: str, row: int) -> list[Any]:
+    try:
+        items = _KEEPING_NUMBERS.decode(text)
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, list):
+        return _list_items(text, row)
+    return [item if type(item) is str else _item_text(item, row) for item in items]
+
+
+def _item_text(item: Any, row: int) -> str | None:
+    if item is None:
+        return None
+    if isinstance(item, bool):
+        return str(item).lower()
+    if isinstance(item, list) and all(isinstance(inner, str) for inner in item):
+        return json.dumps(item)
+    raise BadCell(row, "the array holds objects. Write an array for each key, or use JSON Lines.")
+
+
+def _with_json_quotes(text: str) -> str:
+    """Rewrites Python's `['a', 'b']` and NumPy's `['a' 'b']`, which has no commas."""
+    return re.sub(r"'([^']*)'\s*,?", r'"\1",', text).replace('",]', '"]')
+
+
+def _list_items(text: str, row: int) -> list[str]:
+    if not (text.startswith("[") and text.endswith("]")):
+        raise BadCell(row, f"{shown(text)} is not a list like the others. Write it as [1, 2].")
+    if '"' not in text and "'" not in text:
+        return text[1:-1].replace(",", " ").split()
+    try:
+        items = json.loads(text if '"' in text else _with_json_quotes(text))
+        json.dumps(items, ensure_ascii=False).encode()  # An escape may be half a surrogate pair.
+    except (ValueError, RecursionError):
+        items = None
+    if items is None or not all(isinstance(item, str) for item in items):
+        raise BadCell(row, f'{shown(text)} is not a list of strings. Write it as ["a", "b"].')
+    return items

@@ -1,0 +1,114 @@
+"""Computes ages, equal categories, text models' features, and history from saved counts."""
+
+import time
+from collections.abc import Mapping
+
+import numpy as np
+
+from rankview._progress import log
+from rankview.errors import plural
+from rankview.features import SECONDS_A_DAY, Feature, FeatureConfig, histories_of
+from rankview.records import Column, ListBatch, shown_time
+from rankview.tables._ids import are_in_row
+from rankview.tables.history._counts import Counts, values_of
+from rankview.tables.history._lists import Lists
+from rankview.tables.history._times import as_seconds
+from rankview.tables.text_models._models import TextModels
+
+
+class ComputedFeatures:
+    """Gives the columns of a config that no table or request brings.
+
+    Args:
+      counts: Without them it leaves out the history, which a conversion counts for itself.
+      is_cached: Whether the text models keep their results on disk.
+    """
+
+    def __init__(
+        self, config: FeatureConfig, counts: Counts | None = None, is_cached: bool = True
+    ) -> None:
+        self._config = config
+        self._counts = counts
+        self._histories = histories_of(config) if counts else {}
+        self._computed = [feature for feature in config.examples if feature.computed]
+        self._text_models = TextModels(config, is_cached)
+        self._counted_lists = 0
+
+    def __call__(
+        self, columns: Mapping[str, Column], document_splits: np.ndarray
+    ) -> dict[str, Column]:
+        """Returns those columns, from the others of the context and of the documents."""
+        results = self._text_models(columns, document_splits)
+        if self._computed:
+            values = self._values(Lists(self._config, columns, document_splits))
+            results |= {feature.name: _as_column(feature, values[feature]) for feature in values}
+        return results
+
+    def filled(self, batch: ListBatch) -> ListBatch:
+        """Returns decoded records with a value in place of each computed one that is NaN."""
+        if not self._computed:
+            return batch
+        columns = dict(batch.columns)
+        stored = {feature: columns[feature.name].values for feature in self._computed}
+        if not any(np.isnan(values).any() for values in stored.values()):
+            return batch
+        is_counted_already = not any(
+            np.isnan(values).any() for feature, values in stored.items() if feature.is_history
+        )
+        lists = Lists(self._config, columns, batch.document_splits)
+        for feature, values in self._values(lists, with_history=not is_counted_already).items():
+            is_lacking = np.isnan(stored[feature])
+            columns[feature.name] = _as_column(
+                feature, np.where(is_lacking, values, stored[feature])
+            )
+        return ListBatch(batch.config, batch.document_splits, columns)
+
+    def note_counted_lists(self) -> None:
+        """Warns if some of the lists so far are from the time that the counts were taken over."""
+        if self._counts and self._counted_lists:
+            log.warning(
+                "The model's history runs up to %s, and so may hold the labels of %s here. "
+                "Their scores look better than they will in service. Measure on later lists.",
+                shown_time(self._counts.latest_time),
+                plural(self._counted_lists, "list"),
+            )
+
+    def _values(self, lists: Lists, with_history: bool = True) -> dict[Feature, np.ndarray]:
+        results = {}
+        for feature in self._computed:
+            if feature.computed == "age":
+                results[feature] = _ages(lists, *(feature.made_from or ()))
+            elif feature.computed == "equal":
+                results[feature] = _are_equal(lists, *(feature.made_from or ()))
+        if self._counts and self._histories and with_history:
+            for history, features in self._histories.items():
+                measures = self._counts.look_up(history, lists)
+                results |= {feature: values_of(feature, history, measures) for feature in features}
+            is_counted = lists.times() <= self._counts.latest_time
+            self._counted_lists += len(np.unique(lists.list_of_document[is_counted]))
+        return results
+
+
+def _as_column(feature: Feature, values: np.ndarray) -> Column:
+    values = values.astype(np.float32)
+    if feature.default_value is not None:
+        values[np.isnan(values)] = feature.default_value
+    return Column(values)
+
+
+def _ages(lists: Lists, date: str) -> np.ndarray:
+    """Returns the days from each document's date to its list's time, or else to now."""
+    times = np.nan_to_num(as_seconds(lists.times()), nan=time.time())
+    return (times - as_seconds(lists.numbers(date))) / SECONDS_A_DAY
+
+
+def _are_equal(lists: Lists, of_query: str, of_document: str) -> np.ndarray:
+    """Returns 1 where the two features share a value, 0 where not, and NaN where one has none."""
+    wanted, wanting_lists = lists.texts(of_query)
+    offered, documents = lists.texts(of_document)
+    document_count = len(lists.list_of_document)
+    is_wanted = are_in_row(offered, lists.list_of_document[documents], wanted, wanting_lists)
+    shares_one = np.bincount(documents[is_wanted], minlength=document_count) > 0
+    has_own = np.bincount(documents, minlength=document_count) > 0
+    has_query = np.bincount(wanting_lists, minlength=lists.count)[lists.list_of_document] > 0
+    return np.where(has_own & has_query, shares_one, np.nan)

@@ -1,0 +1,132 @@
+"""Decides which computed features a table gets."""
+
+import dataclasses
+import itertools
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankview._progress import log
+from rankview.errors import UsageError, first_few, suggest
+from rankview.features import (
+    Feature,
+    FeatureConfig,
+    age_feature,
+    document_id_aliases,
+    equality_feature,
+    first_present,
+    history_features,
+    looks_like_time,
+    name_words,
+)
+from rankview.tables.history._lists import Lists
+from rankview.tables.history._times import LEAST_SECONDS, as_seconds
+
+_MAX_EQUALITIES = 32
+_LEAST_SHARED_VALUES = 3  # Where the names have nothing in common. Any two flags share yes and no.
+_PLAUSIBLE_SECONDS = (1e8, 5e9)  # From 1973 to 2128.
+
+
+def may_compute(config: FeatureConfig, histories: Sequence[str]) -> bool:
+    """Tells whether it is worth reading a sample for `with_computed`."""
+    has_categories = _categories(config.context) and _categories(config.examples)
+    return bool(histories or config.with_role("time") or has_categories)
+
+
+def with_computed(sample: Lists, histories: Sequence[str], dates: Collection[str]) -> FeatureConfig:
+    """Returns the sample's config with its histories, its ages and its equal categories.
+
+    Args:
+      dates: The columns that are written as dates.
+    """
+    config = sample.config
+    taken = {str(config.list_size), *(feature.name for feature, _ in config.placed())}
+    added: list[Feature] = []
+
+    def add(*features: Feature) -> None:
+        added.extend(features)
+        taken.update(feature.name for feature in features)
+
+    for date in _dates_with_ages(sample, dates):
+        add(age_feature(date, taken))
+    for of_query, of_document in _comparable_categories(sample):
+        add(equality_feature(of_query, of_document, taken))
+    if added:
+        log.info("Computed from other columns: %s.", first_few(feature.name for feature in added))
+    by_keys = {_key_names(history, config): history for history in histories}
+    for keys, history in by_keys.items():
+        add(*history_features(history.replace(",", "_"), keys, taken))
+    return dataclasses.replace(config, examples=[*config.examples, *added])
+
+
+def _key_names(history: str, config: FeatureConfig) -> tuple[str, ...]:
+    if config.label is None:
+        raise UsageError("--history counts the labels. Name them with --label, or add --events.")
+    features = [feature for feature in (*config.context, *config.examples) if feature.is_column]
+    names = [feature.name for feature in features if not feature.columns]
+    document_id = config.document_id
+    keys = []
+    for key in history.split(","):
+        name = first_present([key], names)
+        if not name and document_id and first_present([key], document_id_aliases(document_id.name)):
+            name = document_id.name
+        if first_present([key], [config.label.name]):
+            raise UsageError(f"{key!r} is the label, so it cannot be a key of --history.")
+        if not name:
+            raise UsageError(f"There is no column {key!r} for --history. {suggest(key, names)}")
+        keys.append(name)
+    return tuple(keys)
+
+
+def _dates_with_ages(sample: Lists, dates: Collection[str]) -> list[str]:
+    """Returns the documents' dates, if the lists' times are dates too."""
+    if not (sample.times() >= LEAST_SECONDS).any():
+        return []
+    return [
+        feature.name
+        for feature in sample.config.examples
+        if (feature.role, feature.dtype, feature.length) == ("numeric", "int64", 1)
+        and (feature.name in dates or _holds_seconds_since_1970(sample, feature.name))
+    ]
+
+
+def _holds_seconds_since_1970(sample: Lists, name: str) -> bool:
+    if not looks_like_time(name):
+        return False
+    seconds = as_seconds(sample.numbers(name))
+    seconds = seconds[~np.isnan(seconds)]
+    lowest, highest = _PLAUSIBLE_SECONDS
+    return bool(seconds.size) and bool(((seconds >= lowest) & (seconds < highest)).all())
+
+
+def _categories(features: Sequence[Feature]) -> list[str]:
+    return [feature.name for feature in features if feature.role == "categorical"]
+
+
+def _comparable_categories(sample: Lists) -> list[tuple[str, str]]:
+    """Returns the pairs of a query's category and a document's that draw on the same values."""
+    of_query = _categories(sample.config.context)
+    of_documents = _categories(sample.config.examples)
+    if not of_query or not of_documents:
+        return []
+    values = {name: pc.unique(sample.texts(name)[0]) for name in (*of_query, *of_documents)}
+    pairs = (
+        (first, second)
+        for first, second in itertools.product(of_query, of_documents)
+        if _share_values(first, second, values[first], values[second])
+    )
+    return list(itertools.islice(pairs, _MAX_EQUALITIES))
+
+
+def _share_values(first: str, second: str, first_values: pa.Array, second_values: pa.Array) -> bool:
+    shared = first_values.filter(pc.is_in(first_values, second_values))
+    if len(shared) < max(min(len(first_values), len(second_values)) / 2, 1):
+        return False
+    shared_words = set(name_words(first)) & set(name_words(second))
+    if shared_words - {"id", "ids", "is", "has", "type", "code"}:
+        return True
+    # Unrelated ids are numbered from 1 alike.
+    are_numbers = pc.all(pc.match_substring_regex(shared, r"^\d+$")).as_py()
+    return len(shared) >= _LEAST_SHARED_VALUES and not are_numbers

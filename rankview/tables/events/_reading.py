@@ -1,0 +1,163 @@
+"""Reads the events of a batch: whom each is about, its grade and its time."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rankview.column_options import ColumnOptions
+from rankview.errors import DataError, first_few
+from rankview.features import (
+    MISSING_INTEGER,
+    QUERY_NAMES,
+    document_id_aliases,
+    document_id_among,
+    first_present,
+)
+from rankview.storage import find_files
+from rankview.tables._ids import are_given
+from rankview.tables._values import BadCell, is_list
+from rankview.tables.columns._keys import check_amounts, combined_ids, whole_times
+from rankview.tables.columns._typing import ColumnTyper
+from rankview.tables.events._actions import ACTION_NAMES, Actions
+from rankview.tables.formats._opening import open_source
+from rankview.tables.formats._source import Rows, Source
+from rankview.tables.joins._reading import cells_in, optional_ids_in, rows_of
+from rankview.tables.shapes import _ubi
+
+TIME_NAMES = ("timestamp", "event_time", "event_timestamp", "time", "ts", "created_at", "date")
+_SEARCH_ID_NAMES = (*QUERY_NAMES, "impression_id", "request_id")
+
+
+class PairColumns(NamedTuple):
+    """The columns that say which search and which document a row is about."""
+
+    query_parts: Sequence[str]
+    document: str
+
+    def keys_in(self, source: Source, rows: Rows) -> tuple[pa.Array, np.ndarray]:
+        """Returns one key for each row, and whether the row has all its parts."""
+        names = [*self.query_parts, self.document]
+        parts = [optional_ids_in(source, rows, name) for name in names]
+        return combined_ids(parts), np.logical_and.reduce([are_given(part) for part in parts])
+
+
+class Events(NamedTuple):
+    keys: pa.Array
+    grades: np.ndarray  # NaN for an unknown action.
+    times: np.ndarray  # MISSING_INTEGER where it is not known, or not needed.
+
+
+class EventReader:
+    """Reads the grades and the times of one table's events."""
+
+    def __init__(self, options: ColumnOptions, blank_is_shown: bool) -> None:
+        self.actions = Actions(options, blank_is_shown)
+        self._needs_times = options.counts_history
+        time = options.config.with_role("time") if options.config else None
+        own_name = options.time or (time.name if time else None)
+        self._time_names = [own_name, *TIME_NAMES] if own_name else TIME_NAMES
+        self._time_typer = ColumnTyper("int64", date_order=time.date_order if time else None)
+
+    def grades_by_action(self, source: Source, rows: Rows, column: str) -> np.ndarray:
+        try:
+            return self.actions.grades_of(cells_in(rows, column))
+        except BadCell as bad:
+            raise source.error(rows.positions[bad.row], column, bad.problem) from None
+
+    def times(self, source: Source, rows: Rows) -> np.ndarray:
+        column = first_present(self._time_names, rows.table.column_names)
+        if not column or not self._needs_times:
+            return np.full(len(rows.positions), MISSING_INTEGER)
+        try:
+            cells = whole_times(cells_in(rows, column))
+            times = self._time_typer.convert(cells, source.origin_of(column))
+            if is_list(times.type):
+                raise BadCell(0, "the time is a list. Write one for each event.")
+        except BadCell as bad:
+            raise source.error(rows.positions[bad.row], column, bad.problem) from None
+        return times.cast(pa.int64()).fill_null(MISSING_INTEGER).to_numpy()
+
+
+class EventFiles:
+    """The tables of `--events`. Their other columns are never read."""
+
+    def __init__(self, options: ColumnOptions, of_main: PairColumns, label: str) -> None:
+        self._options = options
+        self._of_main = of_main
+        self._label = label
+        self.reader = EventReader(options, blank_is_shown=False)
+        self._query_names = [*of_main.query_parts, *_SEARCH_ID_NAMES]
+        self._document_names = [*document_id_aliases(of_main.document), _ubi.OBJECT_ID]
+        names = ",".join(dict.fromkeys(self._query_names))
+        file_options = ColumnOptions(query=names, encoding=options.encoding)
+        self._sources = [open_source(path, file_options) for path in find_files(options.events)]
+        for source in self._sources:
+            source.is_side_table = True
+        self.name = first_few((source.name for source in self._sources), 2)
+
+    def batches(self) -> Iterator[Events]:
+        for source in self._sources:
+            header: dict[str, None] = {}
+            for _, rows in rows_of([source], "Reading events"):
+                header |= dict.fromkeys(rows.table.column_names)
+                if source.has_header:
+                    self._require_columns(source, list(header))
+                keys, _ = self._pair_columns(list(header)).keys_in(source, rows)
+                grades = self._grades(source, rows, list(header))
+                yield Events(keys, grades, self.reader.times(source, rows))
+            if header:
+                self._require_columns(source, list(header))
+
+    def _pair_columns(self, header: list[str]) -> PairColumns:
+        """A column that the header lacks gets the name that it has in the main table."""
+        query_parts = self._of_main.query_parts
+        if len(query_parts) == 1:
+            query_parts = [first_present(self._query_names, header) or query_parts[0]]
+        document = document_id_among(self._document_names, header) or self._of_main.document
+        return PairColumns(query_parts, document)
+
+    def _action_column(self, header: list[str]) -> str | None:
+        if self._options.action:
+            return self._options.action
+        return first_present(ACTION_NAMES, header)
+
+    def _grades(self, source: Source, rows: Rows, header: list[str]) -> np.ndarray:
+        action = self._action_column(header)
+        label = first_present([self._label], header)
+        if label and not self._options.action:
+            if self.reader.actions.has_grades:
+                return self.reader.grades_by_action(source, rows, label)
+            return _written_grades(source, rows, label)
+        if action:
+            return self.reader.grades_by_action(source, rows, action)
+        return np.ones(len(rows.positions))
+
+    def _require_columns(self, source: Source, header: list[str]) -> None:
+        columns = self._pair_columns(header)
+        remedies = dict.fromkeys(
+            [*columns.query_parts, columns.document], "Name it as in the main table."
+        )
+        has_label = first_present([self._label], header)
+        if self._options.action:
+            remedies[self._options.action] = "Correct --action."
+        elif self.reader.actions.has_grades and not has_label:
+            action = self._action_column(header) or "action"
+            remedies[action] = "Name the column that the grades are for with --action."
+        for name, remedy in remedies.items():
+            if not first_present([name], header):
+                raise DataError(
+                    f"{source.locate_header()}: the events have no column {name!r}. {remedy} "
+                    f"The columns are: {first_few(header)}."
+                )
+
+
+def _written_grades(source: Source, rows: Rows, column: str) -> np.ndarray:
+    """Returns a column that holds each event's own grade, such as a rating."""
+    try:
+        grades = ColumnTyper("float32").convert(cells_in(rows, column), source)
+        check_amounts(grades, "label")
+    except BadCell as bad:
+        raise source.error(rows.positions[bad.row], column, bad.problem) from None
+    return grades.cast(pa.float64()).fill_null(0).to_numpy()

@@ -1,0 +1,169 @@
+"""The counts as of the end of a log, for a model to look up and for the next span to go on from."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from rankview import storage
+from rankview.errors import DataError
+from rankview.features import HISTORY_MEASURES, Feature, History
+from rankview.records import Column, splits_of
+from rankview.tables._values import to_column
+from rankview.tables.history._lists import Lists
+from rankview.tables.history._tally import Tally, measures_of
+from rankview.tables.history._traffic import Traffic
+
+_FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Counts:
+    """All histories of one log. Threads can share one, and it can be pickled.
+
+    Attributes:
+      tallies: In each, the days before the last are folded into one. The last stays apart, since
+        the next span may go on with it, and so do any later days, which hold late events.
+      latest_time: That of the latest list.
+      span: The number of the last span that was counted, if the log has spans.
+    """
+
+    tallies: Mapping[History, Tally]
+    traffic: Traffic
+    latest_time: float
+    span: int | None = None
+
+    def look_up(self, history: History, lists: Lists) -> np.ndarray:
+        """Returns `measures_of` each document's key. One that is not known gets the prior."""
+        known_hashes, measures = self._tables[history]
+        hashes, is_whole = lists.key_hashes(history.keys)
+        rows = known_hashes[:-1].searchsorted(hashes)
+        return measures[np.where(is_whole & (known_hashes[rows] == hashes), rows, -1)]
+
+    @functools.cached_property
+    def _tables(self) -> dict[History, tuple[np.ndarray, np.ndarray]]:
+        """The sorted hashes and their measures, each with a last row for the keys not known."""
+        tables = {}
+        for history in self.tallies:
+            tally, measures = self.as_of_end(history)
+            hashes = np.append(tally.hashes, np.uint64(0))
+            tables[history] = (hashes, np.concatenate([measures, prior_measures(history)]))
+        return tables
+
+    def as_of_end(self, history: History) -> tuple[Tally, np.ndarray]:
+        """Returns a row for each key, and its measures on the day after the log."""
+        last_day = self.traffic.last_day
+        tally = self.tallies[history]
+        tally = tally.take(np.flatnonzero(tally.days <= last_day))
+        tally = tally.folded_into(last_day, history.half_lives)
+        return tally, measures_of(tally.sums, self.traffic.prior_weights(np.array([last_day + 1])))
+
+    def for_lookup(self) -> "Counts":
+        """Returns the counts without the keys' texts, and ready for the first request."""
+        tallies = {history: tally._replace(texts=()) for history, tally in self.tallies.items()}
+        counts = dataclasses.replace(self, tallies=tallies)
+        _ = counts._tables
+        return counts
+
+    def save(self, path: str) -> None:
+        header = {
+            "version": _FORMAT_VERSION,
+            "histories": [history._asdict() for history in self.tallies],
+            "latest_time": self.latest_time,
+            "span": self.span,
+        }
+        arrays: dict[str, Any] = {
+            "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+            "traffic/days": self.traffic.days,
+            "traffic/sums": self.traffic.sums,
+        }
+        for number, tally in enumerate(self.tallies.values()):
+            arrays[f"{number}/hashes"] = tally.hashes
+            arrays[f"{number}/days"] = tally.days
+            arrays[f"{number}/sums"] = tally.sums.astype(np.float32)
+            for part, texts in enumerate(tally.texts):
+                column = to_column(texts)
+                ends = np.asarray(column.text_ends)
+                arrays[f"{number}/text{part}"] = column.values[ends[0] : ends[-1]]
+                arrays[f"{number}/lengths{part}"] = np.diff(ends).astype(np.uint32)
+        content = io.BytesIO()
+        np.savez_compressed(content, **arrays)
+        storage.write_bytes(path, content.getvalue())
+
+    @classmethod
+    def load(cls, path: str) -> "Counts":
+        with _opened(path) as (header, arrays):
+            tallies = {}
+            for number, history in enumerate(header.histories):
+                texts = [
+                    _as_texts(arrays[f"{number}/text{part}"], arrays[f"{number}/lengths{part}"])
+                    for part in range(len(history.keys))
+                ]
+                numbers = [arrays[f"{number}/{name}"] for name in ("hashes", "days", "sums")]
+                tallies[history] = Tally(numbers[0], numbers[1], numbers[2], texts)
+            traffic = Traffic(arrays["traffic/days"], arrays["traffic/sums"])
+        return cls(tallies, traffic, header.latest_time, header.span)
+
+
+class Header(NamedTuple):
+    """What a file of counts says of itself."""
+
+    histories: list[History]
+    latest_time: float
+    span: int | None
+
+    @property
+    def order(self) -> tuple[float, int]:
+        return self.latest_time, self.span or 0
+
+    def covers(self, histories: Iterable[History]) -> bool:
+        return set(histories) <= set(self.histories)
+
+
+def read_header(path: str) -> Header:
+    with _opened(path) as (header, _):
+        return header
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[tuple[Header, Mapping[str, np.ndarray]]]:
+    try:
+        with storage.open_read(path) as file, np.load(file) as arrays:
+            stored = json.loads(arrays["header"].tobytes())
+            if stored["version"] <= _FORMAT_VERSION:
+                histories = [
+                    History(tuple(history["keys"]), tuple(history["half_lives"]))
+                    for history in stored["histories"]
+                ]
+                yield Header(histories, stored["latest_time"], stored["span"]), arrays
+                return
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise DataError(f"{path}: the counts are damaged. Copy the file again.") from None
+    raise DataError(f"{path}: the counts are from a later release. Upgrade Rankview.")
+
+
+def _as_texts(text: np.ndarray, lengths: np.ndarray) -> pa.Array:
+    texts = Column(text, None, splits_of(lengths)).flat_arrow()
+    texts.validate(full=True)
+    return texts
+
+
+def prior_measures(history: History) -> np.ndarray:
+    """Returns what a key without a past gets, as one row."""
+    return measures_of(np.zeros((1, len(history.half_lives), 3)), prior_weights=1)
+
+
+def values_of(feature: Feature, history: History, measures: np.ndarray) -> np.ndarray:
+    """Returns one feature's column of its history's measures."""
+    half_life = history.half_lives.index(float(feature.half_life or 0))
+    return np.ascontiguousarray(
+        measures[:, half_life, HISTORY_MEASURES.index(str(feature.computed))]
+    )

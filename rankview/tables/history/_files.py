@@ -1,0 +1,77 @@
+"""The files of counts, which travel beside the records that they were counted from."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rankview import storage
+from rankview.errors import DataError
+from rankview.features import FeatureConfig, histories_of
+from rankview.storage import COUNTS_FILE, EARLIER_COUNTS_FILE, SHARD_PREFIX
+from rankview.tables.history._counts import Counts, prior_measures, read_header, values_of
+
+_MAX_STEM = 80
+
+
+def folders_with_counts(files: Sequence[str]) -> list[str]:
+    """Returns the folders of shards, or of their splits, that hold counts: the latest log last."""
+    shards = [path for path in files if SHARD_PREFIX in os.path.basename(path)]
+    shard_folders = dict.fromkeys(os.path.dirname(path) for path in shards)
+    candidates = dict.fromkeys(
+        candidate for folder in shard_folders for candidate in (folder, os.path.dirname(folder))
+    )
+    folders = [folder for folder in candidates if storage.exists(os.path.join(folder, COUNTS_FILE))]
+    if len(folders) < 2:
+        return folders
+    return sorted(folders, key=lambda folder: read_header(os.path.join(folder, COUNTS_FILE)).order)
+
+
+def copy_counts(files: Sequence[str], target: str) -> None:
+    """Copies into a folder the counts after these records, and those from before them."""
+    folders = folders_with_counts(files)
+    if not folders:
+        return
+    for folder, name in ((folders[-1], COUNTS_FILE), (folders[0], EARLIER_COUNTS_FILE)):
+        path = os.path.join(folder, name)
+        if storage.exists(path):
+            storage.write_bytes(os.path.join(target, name), storage.read_bytes(path))
+
+
+def require_counts(files: Sequence[str], config: FeatureConfig) -> None:
+    """Raises unless the counts that a model of this config would look up are beside its records."""
+    histories = list(histories_of(config))
+    if not histories:
+        return
+    folders = folders_with_counts(files)
+    if not folders or not read_header(os.path.join(folders[-1], COUNTS_FILE)).covers(histories):
+        raise DataError(
+            f"{os.path.dirname(files[0])}: the config has a history, and its counts are not with "
+            f"these records. Keep the {COUNTS_FILE} that `rankview convert` wrote beside them, or "
+            "convert the log again under this config."
+        )
+
+
+def count_tables(counts: Counts, config: FeatureConfig) -> dict[str, bytes]:
+    """Returns JSON Lines for each history, and `history.json`, which describes those files."""
+    import pandas as pd
+
+    files = {}
+    described: list[dict[str, Any]] = []
+    for history, features in histories_of(config).items():
+        tally, measures = counts.as_of_end(history)
+        columns: dict[str, Any] = {}
+        for key, texts in zip(history.keys, tally.texts):
+            columns[key] = [text.decode(errors="replace") for text in texts.to_pylist()]
+        unseen = {}
+        for feature in features:
+            columns[feature.name] = values_of(feature, history, measures)
+            unseen[feature.name] = values_of(feature, history, prior_measures(history)).item()
+        stem = re.sub(r"\W", "_", "_".join(history.keys), flags=re.ASCII)
+        name = f"history-{len(described) + 1}-{stem[:_MAX_STEM]}.jsonl"
+        frame = pd.DataFrame(columns)
+        files[name] = frame.to_json(orient="records", lines=True, double_precision=15).encode()
+        described.append({"file": name, "keys": history.keys, "unseen": unseen})
+    files["history.json"] = json.dumps(described, indent=2).encode()
+    return files

@@ -1,0 +1,37 @@
+"""The queries and the events of User Behavior Insights (UBI), version 1.3."""
+
+import pyarrow as pa
+
+from rankview.column_options import ColumnOptions
+from rankview.features import first_present
+from rankview.tables.formats._source import Source
+
+ACTION = "action_name"
+OBJECT_ID = "event_attributes.object.object_id"
+_HIT_IDS = "query_response_hit_ids"
+_ORDINAL = "event_attributes.position.ordinal"
+
+
+def are_ubi_events(source: Source) -> bool:
+    return source.mentions(ACTION) and source.mentions(OBJECT_ID)
+
+
+def with_plain_names(table: pa.Table, source: Source, options: ColumnOptions) -> pa.Table:
+    """Calls UBI's document id `doc_id` and its ordinal `position`, unless the user names them."""
+    header = table.column_names
+    if _HIT_IDS not in header and OBJECT_ID not in header:
+        return table
+    config = options.config
+    declared_id = config.document_id if config else None
+    declared_position = config.with_role("position") if config else None
+    doc_id = options.doc_id or (declared_id.name if declared_id else "doc_id")
+    position = options.position or (declared_position.name if declared_position else "position")
+
+    new_names = {_HIT_IDS: doc_id, OBJECT_ID: doc_id, _ORDINAL: position}
+    for old, new in new_names.items():
+        is_free = "." not in new and not first_present([new], header)
+        if old in header and old not in options.named and is_free:
+            header = [new if name == old else name for name in header]
+            if old == _ORDINAL:
+                source.roles[new] = "position"
+    return table.rename_columns(header)
