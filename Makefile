@@ -13,6 +13,7 @@ PINS := $(CURRENT_PINS)
 endif
 PYTEST := pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 NATIVE := $(wildcard rankview/*/native/*)
+TFX_TESTS := tests/components tests/decoders tests/pipeline
 OUT ?= out
 DATA ?= ../shared/data
 FUZZ_SECONDS ?= 600
@@ -22,7 +23,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
 	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports \
-	bench-events
+	bench-events test-tfx-current
 
 setup: .venv/.built
 
@@ -73,7 +74,11 @@ peers: setup
 
 # The checks below are too slow for every change.
 
-replay: setup $(CURRENT)/.built
+build/argo/bin/argo:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/argo --channel conda-forge argo-cli=4.0.4
+
+replay: export PATH := $(CURDIR)/build/argo/bin:$(PATH)
+replay: setup $(CURRENT)/.built build/argo/bin/argo
 	scripts/make-venv.sh build/installed "$(PYTHON)" constraints/full-stack.txt
 	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
 	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
@@ -128,6 +133,10 @@ bench-text: $(TEXT)/.built
 # Where .venv holds the full stack, this runs the tests again on the current one.
 test-current: setup $(CURRENT)/.built
 	RANKVIEW_FULL_PYTHON=$(CURDIR)/$(BIN)/python $(CURRENT)/bin/$(PYTEST)
+
+# Needs root and debootstrap.
+test-tfx-current: $(CURRENT)/.built
+	scripts/in-debian-13.sh build/debian-13 python -m $(PYTEST) $(TFX_TESTS)
 
 build/fuzz: tests/fuzz/fuzz.cc $(NATIVE)
 	mkdir -p build
@@ -196,3 +205,4 @@ lock: setup
 	$(LOCK) --universal development.in -c current-stack.txt -o current-development.txt
 	$(LOCK) --universal data-tools.in serve.in -c current-stack.txt -o scoring.txt
 	$(LOCK) --universal kserve.in -o kserve.txt
+	$(subst 3.10,3.13,$(LOCK)) $(FULL) $(CURRENT_INPUTS) current-tfx.in development.in -o current-tfx.txt

@@ -34,7 +34,7 @@ plugins:
               - "!^_"
               # These members serve our own packages.
               - "!^(directions|tree_options|given_propensities|inputs|is_input|log_role|numeric_parts)$"
-              - "!^(per_document|placed|stored_dtype|text_model|texts_of|with_role)$"
+              - "!^(per_document|placed|is_column|is_history|stored_dtype|text_model|texts_of|with_role)$"
             heading_level: 3
             inherited_members: true
             members_order: source
@@ -57,7 +57,7 @@ nav:
       - docs/features.md
       - docs/checking.md
       - docs/data.md
-      - Click logs: docs/clicks.md
+      - Events and clicks: docs/clicks.md
       - Search collections: docs/collections.md
       - Object stores: docs/storage.md
   - Models:

@@ -291,14 +291,14 @@ class Feature:
             raise self._error(f"libsvm_id must be a whole number from 0, got {self.libsvm_id!r}.")
 
     def _check_computed(self) -> None:
+        kinds = [*HISTORY_MEASURES, *_SOURCE_COUNTS]
+        if self.computed not in (None, *kinds):
+            remedy = suggest(str(self.computed), kinds)
+            raise self._error(f"{self.computed!r} cannot be computed. {remedy}")
         if self.half_life is not None and not self.is_history:
             raise self._error("half_life is for a feature that is computed: views, clicks or rate.")
         if self.computed is None:
             return
-        kinds = [*HISTORY_MEASURES, *_SOURCE_COUNTS]
-        if self.computed not in kinds:
-            remedy = suggest(str(self.computed), kinds)
-            raise self._error(f"{self.computed!r} cannot be computed. {remedy}")
         is_one_number = (self.dtype, self.length, self.role) == ("float32", 1, "numeric")
         if not is_one_number or not self.made_from or self.bytes_of or self.text_model:
             raise self._error("a computed feature needs dtype float32, length 1 and made_from.")

@@ -28,6 +28,7 @@ _NOT_DATA = re.compile(
 _UNLIKELY = re.compile(
     r"^[._]|^~\$|\.(ya?ml|md|log|html|py|ipynb|crc|init|base_margin|pairs)$", re.I
 )
+_OF_CONVERSION = (CONFIG_FILE, ORIGINS_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE)
 _MAX_NAMED_SKIPS = 8
 
 
@@ -98,7 +99,7 @@ def why_no_match(pattern: str) -> tuple[str, str]:
 def note_skipped(paths: list[str]) -> None:
     """Warns of the files that were passed over, except for those that a conversion writes."""
     names = {path: os.path.basename(path) for path in paths}
-    notable = [path for path, name in names.items() if name not in (CONFIG_FILE, ORIGINS_FILE)]
+    notable = [path for path, name in names.items() if name not in _OF_CONVERSION]
     if not notable:
         return
     notable.sort(key=lambda path: names[path].startswith((".", "_")))  # Hidden files last.

@@ -17,6 +17,7 @@ import pytest
 import yaml
 
 import rankview
+from benchmarks.event_shop import make_shop
 from rankview.cli import _parser, main
 from rankview.cli._settings_file import parse_with_settings
 from tests.support.environment import HAS_TFX, ROOT
@@ -117,6 +118,14 @@ def write_collection(table, folder):
         (folder / name).write_text("\n".join(lines))
 
 
+def write_event_logs(folder):
+    shop = make_shop(searches=240, days=6, seed=0)
+    shop.write(folder, before_day=5)
+    last_day = shop.searches.to_pandas()[shop.days == 5]
+    last_day.to_json(folder / "new-searches.jsonl", orient="records", lines=True, date_format="iso")
+    shop.events.to_csv(folder / "new-events.csv", index=False)
+
+
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     """The tutorial's own `run`, shortened, gives the model that the other pages use."""
@@ -128,6 +137,7 @@ def workspace(tmp_path_factory):
     few.to_csv(folder / "clicks.csv", index=False)
     few.to_csv(folder / "new.csv", index=False)
     write_collection(few, folder)
+    write_event_logs(folder)
 
     scripts = [code for language, code in blocks(ROOT / "docs/tutorial.md") if language == "sh"]
     (run,) = (words for words in commands("".join(scripts)) if words[:2] == ["rankview", "run"])

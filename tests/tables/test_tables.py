@@ -174,7 +174,7 @@ def test_bad_table_is_refused_with_its_place(convert, tmp_path, content, options
     [
         ('{"qid": 1, "x": ', "line 4: this is not valid JSON"),
         ('{"qid": 1, "x": "n o"}', "line 4, column 'x': 'n o' is not a number"),
-        ('{"qid": 1, "x": {"a": 1}}', "line 4, column 'x': the value is nested"),
+        ('{"qid": 1, "x": [[[1]]]}', "line 4, column 'x': the value is nested"),
         ('{"qid": 1, "x": 1, "x": 2}', "line 4: .*repeated"),
         pytest.param('{"x": ' + "[" * 100_000, "line 4", id="deep"),
     ],

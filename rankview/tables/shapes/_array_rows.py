@@ -228,7 +228,7 @@ class ArrayRows:
 
     def _kind_of_arrays(self, name: str, cells: pa.Array, lists: _Lists) -> _Kind | None:
         try:
-            arrays = _arrays.as_arrays(name, cells, Source(""))
+            arrays = _arrays.as_arrays(name, cells, self._source)
         except BadCell:
             return _Kind.OF_QUERY  # Text in brackets.
         if not _values.lengths(arrays).any():

@@ -9,6 +9,7 @@ from rankview.features import folded
 from rankview.tables import _values
 from rankview.tables._values import Arrays, BadCell
 from rankview.tables._written_lists import parse_arrays
+from rankview.tables.formats._feature_logs import PLUGIN_LOG
 from rankview.tables.formats._source import Rows, Source, flattened, repeated_column
 
 _SAMPLE_CELLS = 100
@@ -21,7 +22,7 @@ def columns_of(rows: Rows, source: Source) -> Arrays:
     columns: Arrays = {}
     for name, chunks in zip(rows.table.column_names, rows.table.columns):
         cells = _values.plain(chunks.combine_chunks())
-        parts = _arrays_by_key(cells) if holds_objects(cells.type) else {name: cells}
+        parts = _arrays_by_key(cells) if holds_documents(name, cells.type) else {name: cells}
         for key, part in parts.items():
             if key in columns and key.strip():
                 raise repeated_column(source, key)
@@ -29,9 +30,11 @@ def columns_of(rows: Rows, source: Source) -> Arrays:
     return columns
 
 
-def holds_objects(kind: pa.DataType) -> bool:
-    is_map = pa.types.is_map(kind)
-    return _values.is_list(kind) and not is_map and pa.types.is_struct(kind.value_type)
+def holds_documents(name: str, kind: pa.DataType) -> bool:
+    """Tells whether a column's cells are arrays of objects, other than an engine's feature log."""
+    if not _values.is_list(kind) or pa.types.is_map(kind) or name.endswith(PLUGIN_LOG):
+        return False
+    return pa.types.is_struct(kind.value_type)
 
 
 def _arrays_by_key(cells: pa.Array) -> Arrays:

@@ -73,8 +73,10 @@ def find_list_key(rows: Rows, source: Source, options: ColumnOptions) -> ListKey
         )
     if named_label:
         label = cells.find([named_label])
+    elif options.events:
+        label = None
     else:
-        label = cells.find_arrays([*LABEL_NAMES, *(() if options.events else _LABEL_ARRAY_NAMES)])
+        label = cells.find_arrays([*LABEL_NAMES, *_LABEL_ARRAY_NAMES]) or cells.find(LABEL_NAMES)
     position = (
         cells.find([named_position]) if named_position else cells.find_arrays(_POSITION_NAMES)
     )
@@ -121,7 +123,7 @@ def _first_array_of_objects(table: pa.Table, options: ColumnOptions) -> str | No
     if options.config and _has_declared_document_column(table, options.config):
         return None
     for field in table.schema:
-        if _arrays.holds_objects(field.type) and not first_present(options.ignore, [field.name]):
+        if _arrays.holds_documents(field.name, field.type):
             empty = pa.table({field.name: pa.array([], field.type)})
             return next(iter(_arrays.columns_of(Rows(empty, np.zeros(0)), Source(""))), None)
     return None

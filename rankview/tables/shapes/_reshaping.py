@@ -9,6 +9,7 @@ from rankview.features import first_present
 from rankview.records import OnRead
 from rankview.tables.formats._source import Rows, Source
 from rankview.tables.shapes._array_rows import ArrayRows
+from rankview.tables.shapes._arrays import holds_documents
 from rankview.tables.shapes._finding import find_list_key
 from rankview.tables.shapes._ubi import with_plain_names
 
@@ -39,11 +40,16 @@ def reshaped(batches: Iterator[Rows], source: Source, options: ColumnOptions) ->
 
 
 def _with_objects_ignored(table: pa.Table, ignored: Sequence[str]) -> pa.Table:
-    """Puts an empty column in place of the dotted ones of an object that is ignored as a whole."""
-    if not ignored or not any("." in name for name in table.column_names):
+    """Puts an empty column in place of all that an ignored object, or array of objects, holds."""
+    has_dots = any("." in name for name in table.column_names)
+    if not has_dots and not any(map(pa.types.is_nested, table.schema.types)):
         return table
     for name in ignored:
-        inner = [column for column in table.column_names if column.startswith(f"{name}.")]
-        if inner and not first_present([name], table.column_names):
-            table = table.drop(inner).append_column(name, pa.nulls(len(table)))
+        if column := first_present([name], table.column_names):
+            kind = table.schema.types[table.column_names.index(column)]
+            parts = [column] if holds_documents(column, kind) else []
+        else:
+            parts = [part for part in table.column_names if part.startswith(f"{name}.")]
+        if parts:
+            table = table.drop(parts).append_column(name, pa.nulls(len(table)))
     return table
