@@ -203,6 +203,6 @@ lock: setup
 	$(LOCK) $(FULL) development.in -c full-stack.txt -o development.txt
 	$(LOCK) --universal $(CURRENT_INPUTS) -o current-stack.txt
 	$(LOCK) --universal development.in -c current-stack.txt -o current-development.txt
-	$(LOCK) --universal data-tools.in serve.in -c current-stack.txt -o scoring.txt
+	$(LOCK) --universal data-tools.in serve.in s3.in gcs.in -c current-stack.txt -o scoring.txt
 	$(LOCK) --universal kserve.in -o kserve.txt
 	$(subst 3.10,3.13,$(LOCK)) $(FULL) $(CURRENT_INPUTS) current-tfx.in development.in -o current-tfx.txt

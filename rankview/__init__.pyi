@@ -4,6 +4,7 @@ from .decoders import (
     ELWCDecoder as ELWCDecoder,
     SequenceExampleDecoder as SequenceExampleDecoder,
     make_decoder as make_decoder,
+    pad_lists as pad_lists,
     read_dataset as read_dataset,
 )
 from .errors import (

@@ -48,11 +48,14 @@ def make_pipeline(out: Path) -> Pipeline:
         materialize=False,  # It would write tf.Example, not lists.
         disable_statistics=True,
     )
-    trainer = components.Trainer(
-        examples=examples,
-        transform_graph=transform.outputs["transform_graph"],
-        module_file=str(HERE / "model.py"),
-    )
+    inputs = {
+        "examples": examples,
+        "transform_graph": transform.outputs["transform_graph"],
+        "module_file": str(HERE / "model.py"),
+        "custom_config": {"features": str(HERE / "features.py")},
+    }
+    tuner = components.Tuner(**inputs)
+    trainer = components.Trainer(**inputs, hyperparameters=tuner.outputs["best_hyperparameters"])
     hit_rate = {
         "class_name": "MeanPrediction",
         "threshold": {"value_threshold": {"lower_bound": {"value": 0.7}}},
@@ -74,7 +77,7 @@ def make_pipeline(out: Path) -> Pipeline:
         ),
     )
     store = metadata.sqlite_metadata_connection_config(str(out / "metadata.sqlite"))
-    steps = [example_gen, view, statistics, schema, transform, trainer, evaluator]
+    steps = [example_gen, view, statistics, schema, transform, tuner, trainer, evaluator]
     # Newer Beam would download its Prism runner. Naming an image spares TFX a package build.
     beam = [
         "--runner=apache_beam.runners.portability.fn_api_runner.FnApiRunner",

@@ -9,9 +9,7 @@ from rankview import _parsing, _progress
 from rankview.cli import _display, _options, _settings
 from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, Commands, values_of
-from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, plural
-from rankview.features import as_config
 from rankview.learners import FORMATS
 
 # `score` and `request` accept these, so that one set of table options serves every command. They
@@ -226,8 +224,16 @@ def add_compile(commands: Commands) -> None:
     for name, example in (("cpu", "2,train=8"), ("memory", "4Gi,train=16Gi")):
         meaning = f"for kfp, a limit for every step or for single ones, as in {example}"
         parser.add_argument(f"--{name}", type=_parsing.limits, metavar="LIMITS", help=meaning)
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
+    meaning = "a Kubernetes secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or these keys"
+    parser.add_argument("--secret", metavar="NAME[:KEY=VARIABLE,...]", help=meaning, **repeatable)
+    meaning = "a variable for every step, such as AWS_ENDPOINT_URL"
+    parser.add_argument("--env", metavar="KEY=VALUE", help=meaning, **repeatable)
     _options.add_overwrite(parser)
     _options.add_columns(parser, roles=False, log=True)
+    parser.add_argument(
+        "--history", help=argparse.SUPPRESS, **repeatable
+    )  # The config must have it.
     _settings.add_settings(parser)
 
 
@@ -236,14 +242,10 @@ def _compile(arguments: Arguments) -> None:
     options = values_of(arguments, *_options.PIPELINE_OPTIONS, "features")
     options |= values_of(arguments, "target", "name", "out", "overwrite")
     options |= values_of(arguments, "image", "pipeline_root", "serving_dir")
-    options |= values_of(arguments, "volume", "cpu", "memory")
+    options |= values_of(arguments, "volume", "cpu", "memory", "secret", "env", "history")
     options |= _settings.settings(arguments)
     with quietly():
         from rankview.pipeline import compile_pipeline
 
-        config = as_config(arguments.features)
-        columns = ColumnOptions(config=config, **_options.column_values(arguments))
-        if columns.given("log"):  # Options such as --position have changed the config.
-            options["features"] = columns.config
-        compile_pipeline(**options, import_options=columns.given("key", "layout", "file"))
+        compile_pipeline(**options, **_options.column_values(arguments))
     _display.show(f"Wrote {arguments.out}")

@@ -6,3 +6,4 @@ from .graph._decoders import (
 )
 from .graph._decoding import Tensors as Tensors, assemble as assemble, decode_elwc as decode_elwc
 from .graph._fill import Rows as Rows, checked as checked, even_splits as even_splits
+from .graph._padding import pad_lists as pad_lists

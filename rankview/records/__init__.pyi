@@ -52,6 +52,7 @@ from .io._kinds import (
     likely_kinds as likely_kinds,
     read_as_elwc as read_as_elwc,
 )
+from .io._located import Located as Located
 from .io._reader import (
     decode_in_batches as decode_in_batches,
     read_batches as read_batches,
@@ -60,6 +61,7 @@ from .io._reader import (
 )
 from .io._selecting import (
     SelectedRecord as SelectedRecord,
+    Unreadable as Unreadable,
     select_records as select_records,
     sized_batches as sized_batches,
 )

@@ -25,6 +25,7 @@ _OF_SOME_FUNCTION = (
     *("train", "eval", "test", "out", "features", "spans", "engine", "beam_args"),
     *("no_push", "keep", "folds", "format", "minutes", "overwrite"),
     *("image", "pipeline_root", "target", "serving_dir", "name", "volume", "cpu", "memory"),
+    *("secret", "env"),
 )
 
 

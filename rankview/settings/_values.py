@@ -46,7 +46,7 @@ def _grades(written: Written) -> dict[str, float]:
     return _parsing.grades(as_flag_value(written))
 
 
-def _tree_options(written: Written) -> Written:
+def _mapping_or_texts(written: Written) -> Written:
     return written if isinstance(written, dict) else as_texts(written)
 
 
@@ -65,13 +65,13 @@ def _count(written: Written) -> int:
 
 
 _NAMES_BY_PARSER: dict[Parse, str] = {
-    as_texts: "train eval test data beam_args history events join",
+    as_texts: "train eval test data beam_args history events join secret",
     as_flag_value: "query",
     as_switch: "transposed pack list_signals refit accept_drift no_push overwrite",
     _names: "context text categorical ignore columns query_columns document_columns slices",
     _count: "epochs patience batch_size max_list_size seed max_trees spans keep folds",
     _grades: "grades",
-    _tree_options: "tree_option",
+    _mapping_or_texts: "tree_option env",
     _directions: "monotone",
     _propensities: "propensities",
     lambda written: _parsing.counts(as_flag_value(written)): "hidden",

@@ -32,8 +32,9 @@ def code_digest() -> str:
 def fingerprint(groups: Mapping[str, list[str]]) -> str:
     """Returns a hash that changes whenever one of the files does, or one of their side files."""
     files = all_files(groups)
-    files += [side for path in files for side in tables.side_files(path).values()]
-    contents = list(ordered_map(_content_key, files))
+    with storage.listings_kept(files):
+        files += [side for path in files for side in tables.side_files(path).values()]
+        contents = list(ordered_map(_content_key, files))
     return digest(groups, [storage.absolute(path) for path in files], contents)
 
 

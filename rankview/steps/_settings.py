@@ -38,7 +38,7 @@ def encode_settings(**settings: Any) -> str:
 
 
 def encode_training_settings(
-    config: FeatureConfig, training: Training, evaluation: Evaluation
+    config: FeatureConfig | None, training: Training, evaluation: Evaluation
 ) -> str:
     """Returns the settings of the train step, which change only if it would train another model."""
     return encode_settings(

@@ -11,6 +11,7 @@ from ._inputs import (
     note_skipped as note_skipped,
     why_no_match as why_no_match,
 )
+from ._listings import listings_kept as listings_kept
 from ._paths import (
     STDIN as STDIN,
     HeldTable as HeldTable,

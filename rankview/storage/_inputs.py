@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from rankview._progress import log
 from rankview.errors import DataError, UsageError
+from rankview.storage._listings import list_tree, listings_kept
 from rankview.storage._paths import HeldTable, Paths, as_list
 from rankview.storage._reading import exists, globbed, is_folder, names_in
 from rankview.storage._streams import is_stream
@@ -41,7 +42,8 @@ def find_files(paths: Paths, *, unmatched: list[str] | None = None) -> list[str]
     if not patterns:
         raise UsageError("No input was given. Name at least one file.")
     skipped: list[str] = []
-    matches = {pattern: matching_files(pattern, skipped) for pattern in patterns}
+    with listings_kept(pattern for pattern in patterns if not re.search(r"[*?[]", pattern)):
+        matches = {pattern: matching_files(pattern, skipped) for pattern in patterns}
     files = list(dict.fromkeys(itertools.chain(*matches.values())))
     note_skipped(skipped)
     for pattern in patterns:
@@ -56,6 +58,7 @@ def find_files(paths: Paths, *, unmatched: list[str] | None = None) -> list[str]
     return files
 
 
+@listings_kept()
 def matching_files(pattern: str, skipped: list[str] | None = None) -> list[str]:
     """Returns the data files of a file name, a glob, or a folder with its subfolders.
 
@@ -69,11 +72,13 @@ def matching_files(pattern: str, skipped: list[str] | None = None) -> list[str]:
         raise UsageError(f"{pattern} can be read only once. Save it to a file, and name that.")
     if not exists(pattern):
         paths = globbed(pattern)
-        if "**" in pattern and pattern.endswith("*"):
-            # The glob has found the content of each folder too.
-            paths = [path for path in paths if not is_folder(path)]
-        return _data_files_among(paths, skipped)
+        with listings_kept(paths):
+            if "**" in pattern and pattern.endswith("*"):
+                # The glob has found the content of each folder too.
+                paths = [path for path in paths if not is_folder(path)]
+            return _data_files_among(paths, skipped)
     if is_folder(pattern):
+        list_tree(pattern)
         paths = [os.path.join(pattern, name) for name in names_in(pattern)]
         return _data_files_among(paths, skipped)
     if _NOT_DATA.search(os.path.basename(pattern)):
@@ -151,6 +156,8 @@ def _is_companion(path: str) -> bool:
 
 def _is_output(folder: str, is_beside_data: bool) -> bool:
     """Returns whether a folder is a run's, or a conversion of the files that it stands among."""
-    if exists(os.path.join(folder, "pipeline", "lock")):
+    list_tree(folder)
+    pipeline = os.path.join(folder, "pipeline")
+    if exists(pipeline) and exists(os.path.join(pipeline, "lock")):
         return True
     return is_beside_data and exists(os.path.join(folder, CONFIG_FILE))

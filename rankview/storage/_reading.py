@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 
-from rankview.storage import _stores
+from rankview.storage import _listings, _stores
 from rankview.storage._paths import HeldTable, Path, failing_as, is_remote
 from rankview.storage._streams import on_disk
 
@@ -25,19 +25,20 @@ def read_bytes(path: str) -> bytes:
 
 def exists(path: str) -> bool:
     if is_remote(path):
-        return _stores.entry_type(path) is not None
+        return _listings.entry_type(path) is not None
     return os.path.exists(on_disk(path))
 
 
 def is_folder(path: str) -> bool:
     if is_remote(path):
-        return _stores.entry_type(path) == "directory"
+        return _listings.entry_type(path) == "directory"
     return os.path.isdir(path)
 
 
 def size(path: str) -> int:
     if is_remote(path):
-        return _stores.call("size", path)
+        listed = _listings.listed_file(path)
+        return listed.size if listed else _stores.call("size", path)
     return os.path.getsize(on_disk(path))
 
 
@@ -53,7 +54,8 @@ def version(path: str) -> object:
 def content_key(path: str) -> str:
     """Returns a text that stands for a file's content. A local file is read whole for it."""
     if is_remote(path):
-        return _stores.version(path)
+        listed = _listings.listed_file(path)
+        return listed.version if listed else _stores.version(path)
     checksum = hashlib.sha1(usedforsecurity=False)  # The quickest that Python has.
     with failing_as(path), open_read(path) as file:
         while block := file.read(_HASHED_BYTES):
@@ -72,7 +74,7 @@ def absolute(path: Path) -> str:
 def names_in(folder: str) -> list[str]:
     """Returns the names of a folder's files and subfolders, sorted."""
     if is_remote(folder):
-        return sorted(_stores.names_in(folder))
+        return sorted(_listings.entries_in(folder) or _stores.names_in(folder))
     return sorted(os.listdir(folder))
 
 

@@ -4,19 +4,26 @@ import contextlib
 import errno
 import functools
 import io
-import os
 import re
+import shlex
 import shutil
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from rankview._threads import ordered_map
-from rankview.errors import UsageError
+from rankview.errors import DataError, UsageError
 
 _EXTRA_OF_SCHEME = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 # Telling a file's format takes several looks at its start, so the first two pieces are cached.
 _CACHED_PIECES = ((0, 2**16), (2**16, 2**20))  # The start and the end of each.
 _PIECE_BYTES = 2**23  # Of every later piece.
+
+
+class Listed(NamedTuple):
+    """What a listing says of a file."""
+
+    size: int
+    version: str
 
 
 @contextlib.contextmanager
@@ -43,7 +50,10 @@ def _file_system(uri: str) -> tuple[Any, str]:
 
     options = {"auto_mkdir": True} if uri.startswith("file:") else {"use_listings_cache": False}
     try:
-        return fsspec.url_to_fs(uri, **options)
+        # fsspec takes :: for a chain of URIs, such as a file within an archive.
+        is_chain = re.search(r"::\w+://", uri)
+        system, path = fsspec.url_to_fs(uri if is_chain else uri.replace("::", "\0"), **options)
+        return system, path.replace("\0", "::")
     except (ImportError, ValueError) as error:
         extra = _EXTRA_OF_SCHEME.get(_scheme(uri))
         remedy = f'Install Rankview with its extra "{extra}"' if extra else str(error)
@@ -79,8 +89,11 @@ def remove_folder(uri: str) -> None:
         if _scheme(uri) == "file":
             shutil.rmtree(path)
             return
-        for _ in ordered_map(system.rm_file, system.find(path)):
+        for _ in ordered_map(system.rm_file, system.find(f"{path.rstrip('/')}/")):
             pass
+        with contextlib.suppress(FileNotFoundError):
+            if _is_empty_file(system.info(path)):  # It stood for the folder.
+                system.rm_file(path)
 
 
 def entry_type(uri: str) -> str | None:
@@ -89,17 +102,58 @@ def entry_type(uri: str) -> str | None:
     fsspec's own tests for those would take a store that fails for one that is empty.
     """
     try:
-        return call("info", uri)["type"]
+        info = call("info", uri)
     except FileNotFoundError:
         return None
+    # Some tools make a folder as an empty object of just that name.
+    if _is_empty_file(info) and _scheme(uri) != "file" and _has_objects_under(uri):
+        return "directory"
+    return info["type"]
+
+
+def _is_empty_file(info: dict[str, Any]) -> bool:
+    return info["type"] == "file" and not info["size"]
+
+
+def _has_objects_under(uri: str) -> bool:
+    try:
+        return bool(names_in(uri))
+    except FileNotFoundError:
+        return False
+
+
+def files_under(folder: str) -> dict[str, Listed]:
+    """Lists a folder and all its subfolders at once. Returns each file by its path from there."""
+    with _connected(folder) as (system, path):
+        prefix = f"{path.rstrip('/')}/"
+        found = system.find(prefix, detail=True)
+    return _files_among(found.values(), prefix)
+
+
+def entries_in(folder: str) -> dict[str, Listed | None]:
+    """Lists one folder. Returns each file by its name, and None for each subfolder."""
+    with _connected(folder) as (system, path):
+        prefix = f"{path.rstrip('/')}/"
+        infos = system.ls(prefix, detail=True)
+    entries: dict[str, Listed | None] = dict(_files_among(infos, prefix))
+    for info in infos:
+        name = info["name"].removeprefix(prefix).rstrip("/")
+        if info["type"] == "directory" and name and info["name"].startswith(prefix):
+            entries[name] = None
+    return {name: entry for name, entry in entries.items() if name and "/" not in name}
+
+
+def _files_among(infos: Iterable[dict[str, Any]], prefix: str) -> dict[str, Listed]:
+    return {
+        info["name"].removeprefix(prefix): Listed(info["size"], _version_in(info))
+        for info in infos
+        if info["type"] == "file" and info["name"].startswith(prefix)
+    }
 
 
 def names_in(folder: str) -> list[str]:
     """Returns the names of a folder's files and subfolders, in no order."""
-    with _connected(folder) as (system, path):
-        entries = {entry.rstrip("/") for entry in system.ls(path, detail=False)}
-    entries.discard(path.rstrip("/"))  # A console makes a folder as an empty object of that name.
-    return [os.path.basename(entry) for entry in entries]
+    return list(entries_in(folder))
 
 
 def globbed(pattern: str) -> list[str]:
@@ -121,7 +175,10 @@ def globbed(pattern: str) -> list[str]:
 
 def version(uri: str) -> str:
     """Returns a text that changes whenever the file's content does."""
-    info = call("info", uri)
+    return _version_in(call("info", uri))
+
+
+def _version_in(info: dict[str, Any]) -> str:
     return repr([info.get(key) for key in ("size", "ETag", "generation", "mtime")])
 
 
@@ -144,8 +201,15 @@ class Reader(io.RawIOBase):
 
     def __init__(self, uri: str) -> None:
         self._uri = uri
-        self._version = version(uri)
-        self._size = call("size", uri)
+        info = call("info", uri)
+        if "gzip" in (info.get("contentEncoding") or ""):  # Only Google's store has this key.
+            raise DataError(
+                f"{uri}: it has Content-Encoding: gzip, so the store would unpack it on the way "
+                "and cannot send it in parts. Remove that, and Rankview unpacks it itself: "
+                f"`gcloud storage objects update {shlex.quote(uri)} --clear-content-encoding`."
+            )
+        self._version = _version_in(info)
+        self._size = info["size"]
         self._position = 0
         self._piece = b""
         self._piece_start = 0

@@ -37,6 +37,10 @@ def run_view(folder, config=CONFIG, payload=example_gen_pb2.FORMAT_PROTO, **opti
 def test_example_pipeline_runs_with_stock_components(tmp_path):
     python(ROOT / "examples/custom_pipeline/pipeline.py", tmp_path, cwd=tmp_path)
     assert list(tmp_path.glob("Evaluator/blessing/*/BLESSED"))
+    (best,) = tmp_path.glob("Tuner/best_hyperparameters/*/*.txt")
+    assert "learning_rate" in best.read_text()
+    module = (ROOT / "examples/custom_pipeline/model.py").read_text()
+    assert module in (ROOT / "docs/tfx.md").read_text()
 
 
 def test_changed_default_runs_again_and_unchanged_config_is_cached(tmp_path):

@@ -6,6 +6,8 @@ import tensorflow as tf
 
 import rankview
 from rankview import Feature, FeatureConfig
+from rankview.decoders import decode_elwc
+from rankview.records.io import _located
 from tests.support import wire
 from tests.support.random_lists import random_case
 
@@ -161,3 +163,55 @@ def test_padding_that_would_be_huge_is_refused(read, list_size):
     records = [wire.elwc([{"t": [b"a"] * 30_000}] + [{}] * 30_000), b"", b""]
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"lists, record 1.*over 2\^31 values"):
         list(read(records, FeatureConfig([], [Feature("t", "string")]), list_size=list_size))
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_pad_lists_pads_a_decoders_batch_as_read_dataset_does(read, seed):
+    config, lists = random_case(seed)
+    records = [wire.elwc(documents, context) for documents, context in lists]
+    list_size = [None, 2, 12][seed % 3]
+    decoded = tf.data.Dataset.from_tensors(decode_elwc(config, records))
+    padded = decoded.map(lambda batch: rankview.pad_lists(batch, config, list_size=list_size))
+    expected = read(records, config, list_size=list_size)
+    assert plain(padded) == plain(expected)
+    for name, spec in expected.element_spec.items():
+        assert padded.element_spec[name].shape == spec.shape
+
+
+LONG_LIST = wire.elwc(
+    [{"x": [float(number)], "n": [number, 0], "y": [number]} for number in range(30)], {"q": [b"a"]}
+)
+
+
+def kept_documents(batch):
+    assert batch["example_list_size"] == [30]
+    assert batch["q"] == [[b"a"]]
+    assert batch["x"] == batch["y"]
+    return tuple(number for (number,) in batch["y"][0])
+
+
+@pytest.mark.parametrize("is_located", [False, True])
+def test_shuffling_within_a_list_keeps_other_documents_on_each_pass(read, monkeypatch, is_located):
+    monkeypatch.setattr(_located, "_SMALL_FILE", 0 if is_located else 10**6)
+
+    def passes(seed):
+        dataset = read([LONG_LIST], CONFIG, list_size=5, shuffle_examples=True, shuffle_seed=seed)
+        return [kept_documents(plain(dataset)) for _ in range(3)]
+
+    assert passes(1) == passes(1) != passes(2)
+    assert len(set(map(frozenset, passes(1)))) == 3
+    assert all(len(set(kept)) == 5 for kept in passes(1))
+    with pytest.raises(rankview.UsageError, match="needs a seed"):
+        read([LONG_LIST], CONFIG, shuffle_examples=True)
+
+
+def test_pad_lists_shuffles_within_each_list():
+    decoded = tf.data.Dataset.from_tensors(decode_elwc(CONFIG, [LONG_LIST, RECORDS[1]])).repeat(3)
+    padded = decoded.map(
+        lambda batch: rankview.pad_lists(batch, CONFIG, list_size=5, shuffle_seed=1)
+    )
+    kept = set()
+    for batch in padded:
+        assert batch["y"][1, :, 0].numpy().tolist() == [2, -1, -1, -1, -1]
+        kept.add(kept_documents({name: rows[:1].numpy().tolist() for name, rows in batch.items()}))
+    assert len(kept) == 3

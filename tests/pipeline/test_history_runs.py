@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import rankview
-from rankview import DataError, UsageError
-from rankview.tables import Counts
+from rankview import DataError
+from rankview.tables import Counts, require_counts
+from tests.support.environment import needs_tfx
 from tests.support.event_logs import DAY, FIRST_SECOND, days_of, shown_documents
 
 pytestmark = pytest.mark.trains
@@ -30,7 +31,9 @@ def with_brands_and_dates(table):
 
 
 TABLE = with_brands_and_dates(shown_documents(searches=400))
-NEXT_DAY = with_brands_and_dates(shown_documents(20, days=1, seed=1).eval(f"time = time + {8 * DAY}"))
+NEXT_DAY = with_brands_and_dates(
+    shown_documents(20, days=1, seed=1).eval(f"time = time + {8 * DAY}")
+)
 REQUEST = NEXT_DAY[:4].drop(columns=["label", "position", "qid"])
 
 
@@ -64,7 +67,9 @@ def test_scoring_looks_up_what_training_would_count(trained, next_day_records):
 
     model = pickle.loads(pickle.dumps(rankview.load_model(trained)))
     np.testing.assert_array_equal(model.score(REQUEST), scores[:4])
-    np.testing.assert_array_equal(model.score(REQUEST.rename(columns={"doc_id": "item_id"})), scores[:4])
+    np.testing.assert_array_equal(
+        model.score(REQUEST.rename(columns={"doc_id": "item_id"})), scores[:4]
+    )
 
 
 def test_records_that_bring_only_the_keys_are_looked_up_too(trained, tmp_path):
@@ -104,7 +109,9 @@ def test_saved_model_takes_the_history_and_works_out_the_rest(trained):
     assert not {"listed_age", "brand_is_usual_brand", "time"} & inputs.keys()
     (example,) = rest_body(NEXT_DAY, trained.model, 1)["inputs"]["examples"]
     served = signatures["serving_default"](examples=tf.constant([base64.b64decode(example["b64"])]))
-    np.testing.assert_allclose(served["scores"][0], rankview.load_model(trained).score(REQUEST), atol=1e-5)
+    np.testing.assert_allclose(
+        served["scores"][0], rankview.load_model(trained).score(REQUEST), atol=1e-5
+    )
 
 
 def test_export_with_its_tables_scores_as_the_model_does(trained, tmp_path):
@@ -169,7 +176,9 @@ def test_spans_carry_their_history_forward_even_when_old_files_are_gone(tmp_path
     def run():
         caplog.clear()
         options = {"events": tmp_path / "clicks-{SPAN}.csv", "engine": "direct", "tolerance": 1}
-        return rankview.run(tmp_path / "shown-{SPAN}.csv", tmp_path / "run", spans=2, **options, **LOG, **QUICK)
+        return rankview.run(
+            tmp_path / "shown-{SPAN}.csv", tmp_path / "run", spans=2, **options, **LOG, **QUICK
+        )
 
     for day in range(4):
         add(day)
@@ -185,15 +194,22 @@ def test_spans_carry_their_history_forward_even_when_old_files_are_gone(tmp_path
         for folder in (f"{pushed}/assets.extra", tmp_path / "at once")
     )
     for history in at_once.tallies:
-        np.testing.assert_allclose(carried.as_of_end(history)[1], at_once.as_of_end(history)[1], rtol=1e-5)
+        np.testing.assert_allclose(
+            carried.as_of_end(history)[1], at_once.as_of_end(history)[1], rtol=1e-5
+        )
 
     assert run().model == pushed
     assert re.search(r"Train +reused", caplog.text)
 
 
-def test_tfx_asks_for_convert_first():
-    pytest.importorskip("tfx")
-    from rankview import components
+@needs_tfx
+def test_tfx_asks_for_convert_first_and_then_keeps_the_counts(tmp_path):
+    from rankview.components import RankingExampleGen
+    from tests.support.tfx_runs import run_steps
 
-    with pytest.raises(UsageError, match="`rankview convert` first"):
-        components.RankingExampleGen("log.csv", rankview.FeatureConfig(), events="clicks.csv")
+    config = rankview.convert(TABLE, tmp_path / "lists", **LOG).config
+    TABLE.to_csv(tmp_path / "log.csv", index=False)
+    with pytest.raises(DataError, match="`rankview convert` first"):
+        run_steps(tmp_path / "raw", RankingExampleGen(tmp_path / "log.csv", config))
+    run_steps(tmp_path / "root", RankingExampleGen(tmp_path / "lists", config))
+    require_counts([str(shard) for shard in tmp_path.glob("root/**/Split-train/*")], config)

@@ -21,6 +21,7 @@ from benchmarks.event_shop import make_shop
 from rankview.cli import _parser, main
 from rankview.cli._settings_file import parse_with_settings
 from tests.support.environment import HAS_TFX, ROOT
+from tests.support.kubeflow_api import recording_api
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]  # They have no examples to run.
@@ -138,6 +139,7 @@ def workspace(tmp_path_factory):
     few.to_csv(folder / "new.csv", index=False)
     write_collection(few, folder)
     write_event_logs(folder)
+    shutil.copytree(ROOT / "examples", folder / "examples")
 
     scripts = [code for language, code in blocks(ROOT / "docs/tutorial.md") if language == "sh"]
     (run,) = (words for words in commands("".join(scripts)) if words[:2] == ["rankview", "run"])
@@ -190,6 +192,19 @@ def check_yaml(code, folder):
         assert rankview.FeatureConfig.load(folder / "shown.yaml").label
 
 
+def check_submitting(code):
+    if "kfp" not in TARGETS:
+        return
+    with recording_api() as posted:
+        exec(code, {})
+    for run in (posted["runs"], posted["recurringruns"]):
+        assert run["runtime_config"]["pipeline_root"] == "s3://shop/root"
+        tasks = run["pipeline_spec"]["pipeline_spec"]["root"]["dag"]["tasks"]
+        uncached = {name for name, task in tasks.items() if not task["cachingOptions"]}
+        assert uncached == {"find-data", "push"}
+    assert posted["recurringruns"]["trigger"]["cron_schedule"]["cron"]
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
@@ -200,7 +215,9 @@ def test_examples_run(workspace, service, monkeypatch, page):
     monkeypatch.chdir(workspace)
     names = {}
     for language, code in blocks(page):
-        if language == "python":
+        if language == "python" and "kfp.Client" in code:
+            check_submitting(code)
+        elif language == "python":
             exec(service.readdressed(code), names)
         elif language == "sh":
             run_script(code, service)

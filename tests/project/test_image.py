@@ -141,7 +141,8 @@ def test_compiled_step_runs_with_its_exact_command(in_image, data):
             spans=1,
             serving_dir="/data/serving",
         )
-        run_step("ingest", "exec-ingest", "imported.json", **found)
+        del found["served"]
+        run_step("ingest", "exec-ingest", "imported.json", **found, serving_dir="/data/serving")
     shards = list(data.glob("*-out/**/*.gz"))
     assert len(list(rankview.read_lists(shards))) == 60
     assert {shard.stat().st_uid for shard in shards} == {1000}

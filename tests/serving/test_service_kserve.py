@@ -1,11 +1,14 @@
 """KServe's own Python client against `rankview serve`: `make test-kserve`."""
 
 import json
+import re
 import subprocess
 
 import pytest
+import yaml
 
 import rankview
+from rankview.cli import _parser
 from tests.support.environment import ROOT
 from tests.support.service import push, serving
 from tests.support.shop import CONTEXT, DOCUMENTS, shop_model
@@ -52,3 +55,41 @@ def test_kserves_client_gets_scores_readiness_and_errors(tmp_path):
     assert seen["scores"] == {"predictions": [scores]}
     assert [seen[name][0] for name in ("other", "bad", "large")] == [404, 400, 413]
     assert "instance 1, document 1 must be an object" in seen["bad"][1]
+
+
+# KServe's classes are generated from its OpenAPI schema, and so are those of Kubernetes.
+SCHEMA_CHECK = """
+import json, re, sys
+import kserve.models, kubernetes.client
+
+def check(value, kind, place):
+    if kind in ("str", "int", "bool", "object"):
+        assert kind in ("object", type(value).__name__), f"{place} must be {kind}"
+    elif item := re.fullmatch(r"list\\[(.*)\\]", kind):
+        assert type(value) is list, f"{place} must be a list"
+        for entry in value:
+            check(entry, item[1], place)
+    else:
+        model = getattr(kserve.models, kind, None) or getattr(kubernetes.client, kind)
+        names = {key: name for name, key in model.attribute_map.items()}
+        for key, inner in value.items():
+            assert key in names, f"{place} has no {key}"
+            check(inner, model.openapi_types[names[key]], f"{place}.{key}")
+
+check(json.loads(sys.argv[1]), "V1beta1InferenceService", "manifest")
+"""
+
+
+def test_manifests_in_the_manual_fit_kserves_schema():
+    def complaint(manifest):
+        command = [ROOT / ".venv-kserve/bin/python", "-c", SCHEMA_CHECK, json.dumps(manifest)]
+        result = subprocess.run(command, capture_output=True, text=True)
+        return result.stderr if result.returncode else None
+
+    page = (ROOT / "docs/serving.md").read_text()
+    ours, tf_serving = map(yaml.safe_load, re.findall(r"```yaml\n(apiVersion.*?)```", page, re.S))
+    assert complaint(ours) is complaint(tf_serving) is None
+    (container,) = ours["spec"]["predictor"]["containers"]
+    assert _parser().parse_args(["serve", *container["args"]]).port == 8080
+    container["envFrom"] = [{"secret": "misspelled"}]
+    assert "envFrom has no secret" in complaint(ours)

@@ -5,14 +5,17 @@ import io
 import json
 import uuid
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import rankview
-from rankview import DataError, Feature, FeatureConfig, UsageError
+from rankview import DataError, Feature, FeatureConfig, UsageError, storage
 from rankview.releases import push
 from rankview.serving import newest_version
+from rankview.steps import fingerprint
+from rankview.storage import find_files
 from tests.support.environment import python
 from tests.support.lists import column, lists_in
 from tests.support.stores import gcs_server, keys, put, read, s3_server
@@ -247,3 +250,53 @@ def test_a_file_uri_that_is_replaced_is_no_pattern(tmp_path):
     for _ in range(2):
         rankview.convert(TABLE, f"file://{tmp_path}/out[1]", overwrite=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out1", "out[1]"]
+
+
+def test_gcsfs_is_in_the_mode_that_users_get(store):
+    assert type(fsspec.filesystem("gs")).__name__ == "ExtendedGcsFileSystem"
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [("{}.csv", ""), ("{}.csv", "/*.csv"), ("day={}/a.csv", ""), ("day={}/a.csv", "/*/a.csv")],
+)
+def test_finding_and_fingerprinting_many_files_takes_a_few_listings(s3, store, name, pattern):
+    def key():
+        return fingerprint({"train": find_files(s3 + pattern)})
+
+    uris = [put(f"{s3}/{name.format(number)}", "a") for number in range(30)]
+    requests = []
+    store.before = requests.append
+    keys = [key()]
+    assert len(requests) <= 10
+    for uri in (uris[7], f"{uris[7]}.weight"):
+        put(uri, "b")
+        keys.append(key())
+    assert len(set(keys)) == 3
+    assert key() == keys[-1]
+
+
+def test_key_may_hold_two_colons(root):
+    put(f"{root}/at=10::00/a::b.csv", CSV)
+    rankview.convert(f"{root}/at=10::00", f"{root}/out::1")
+    assert rankview.verify(f"{root}/out::1")["documents"] == len(TABLE)
+
+
+@pytest.mark.parametrize("marker", ["in", "in/", "in/inner", "in/inner/"])
+def test_empty_object_does_not_hide_the_folder_of_its_name(s3, marker):
+    put(f"{s3}/in/inner/a.csv", CSV)
+    key = f"{s3.removeprefix('s3://shop/')}/{marker}"
+    fsspec.filesystem("s3").call_s3("put_object", Bucket="shop", Key=key, Body=b"")
+    for path in (s3, f"{s3}/in", f"{s3}/in/", f"{s3}/in/*"):
+        assert rankview.verify(path)["documents"] == len(TABLE)
+    storage.remove(f"{s3}/in")
+    assert not storage.exists(f"{s3}/in")
+
+
+def test_object_that_gcs_would_unpack_is_refused_with_the_remedy(store, cli):
+    path = f"shop/{uuid.uuid4().hex}/a.csv"
+    encoded = {"content_encoding": "gzip"}
+    fsspec.filesystem("gs").pipe_file(path, gzip.compress(CSV.encode()), fixed_key_metadata=encoded)
+    result = cli("cat", f"gs://{path}")
+    assert result.returncode == 1
+    assert f"objects update gs://{path} --clear-content-encoding" in result.stderr

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import yaml
 
+# A step gets these only from its package.
+_OF_STORE = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL")
 _RUN_LOCALLY = """
 import json, sys
 from kfp import components, local
@@ -61,17 +63,41 @@ def _execute(python, command, work, **environment):
     result = subprocess.run(
         [python, *command[1:]],
         cwd=work,
-        env=os.environ | environment,
+        env={name: value for name, value in os.environ.items() if name not in _OF_STORE}
+        | environment,
         capture_output=True,
         text=True,
     )
     assert result.returncode == 0, result.stderr[-5000:]
 
 
-def replay_native(package: Path, work: Path, python: str, **parameters):
-    """Runs a `kfp` package with the SDK's own local runner, which writes to `work/root`."""
+def pod_environments(package: Path, secrets):
+    """Returns what each pod of a `kfp` package asks for, from secrets by their name and key."""
+    spec, *platform = yaml.safe_load_all(package.read_text())
+    environments = {}
+    for name, executor in spec["deploymentSpec"]["executors"].items():
+        variables = {
+            entry["name"]: entry["value"] for entry in executor["container"].get("env", ())
+        }
+        for declared in platform:
+            pod = declared["platforms"]["kubernetes"]["deploymentSpec"]["executors"][name]
+            for secret in pod.get("secretAsEnv", ()):
+                for entry in secret["keyToEnv"]:
+                    variables[entry["envVar"]] = secrets[secret["secretName"]][entry["secretKey"]]
+        environments[name] = variables
+    return environments
+
+
+def replay_native(package: Path, work: Path, python: str, secrets=None, **parameters):
+    """Runs a `kfp` package with the SDK's own local runner, which writes to `work/root`.
+
+    That runner knows no secrets, so the steps inherit what all their pods ask for.
+    """
+    environment, *others = pod_environments(package, secrets).values()
+    assert all(other == environment for other in others)
+    environment["PATH"] = os.path.dirname(python) + os.pathsep + os.environ["PATH"]
     command = ["python", "-c", _RUN_LOCALLY, package, work / "root", json.dumps(parameters)]
-    _execute(python, command, work, PATH=os.path.dirname(python) + os.pathsep + os.environ["PATH"])
+    _execute(python, command, work, **environment)
 
 
 def replay_v2(package: Path, work: Path, python: str, only=None):

@@ -19,7 +19,6 @@ _ISOLATED = {
     "AWS_MAX_ATTEMPTS": "1",
     "FSSPEC_GCS_TOKEN": "anon",
     "NO_GCE_CHECK": "true",
-    "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",  # It would ask Google for the bucket's layout.
 }
 
 
@@ -73,8 +72,22 @@ def gcs_server():
 
     with create_server("127.0.0.1", 0, in_memory=True, default_bucket="shop") as server:
         port = server._api._httpd.server_port
-        with _clients_at(STORAGE_EMULATOR_HOST=f"http://127.0.0.1:{port}"):
+        with _clients_at(STORAGE_EMULATOR_HOST=f"http://127.0.0.1:{port}"), _flat_bucket():
             yield
+
+
+@contextlib.contextmanager
+def _flat_bucket():
+    """gcsfs asks for a bucket's layout by gRPC, which the emulator lacks. Newer ones know that."""
+    from gcsfs import extended_gcsfs
+
+    async def flat(self, bucket):
+        return extended_gcsfs.BucketType.NON_HIERARCHICAL
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not hasattr(extended_gcsfs.ExtendedGcsFileSystem, "_serves_control_api"):
+            patch.setattr(extended_gcsfs.ExtendedGcsFileSystem, "_get_bucket_type", flat)
+        yield
 
 
 def put(uri, content):

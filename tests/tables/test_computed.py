@@ -78,12 +78,18 @@ def test_graph_computes_what_the_arrays_do(is_time_of_query):
 
     def a_document():
         dates = [-86_400, 1_700_000_000, 1_700_000_000_000_000]
-        values = {"tags": some(["a", "b", "c", ""], 2), "fits": some([1, 2], 2), "date": some(dates, 1)}
+        values = {
+            "tags": some(["a", "b", "c", ""], 2),
+            "fits": some([1, 2], 2),
+            "date": some(dates, 1),
+        }
         return values | a_time(not is_time_of_query)
 
     records = []
     for _ in range(80):
-        of_query = {"liked": some(["a", "b"], 2), "size": some([1, 2], 1)} | a_time(is_time_of_query)
+        of_query = {"liked": some(["a", "b"], 2), "size": some([1, 2], 1)} | a_time(
+            is_time_of_query
+        )
         documents = [a_document() for _ in range(random.integers(4))]
         records.append(rankview.serialize_elwc(config, documents, context=of_query))
 

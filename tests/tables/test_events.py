@@ -169,7 +169,12 @@ def test_join_adds_tables_to_the_query_or_to_the_documents(convert, caplog):
         (pd.read_csv("prices.csv"), ["user_id", "doc_id"]),
     ]
     first, anonymous = convert(SHOWN, join=joins)
-    assert first["context"] == {"query_id": ["s1"], "user_id": ["u1"], "age": [30], "user_price": [5]}
+    assert first["context"] == {
+        "query_id": ["s1"],
+        "user_id": ["u1"],
+        "age": [30],
+        "user_price": [5],
+    }
     assert anonymous["context"] == {"query_id": ["s2"]}
     assert first["examples"][1] == {
         "doc_id": ["7"],

@@ -48,7 +48,9 @@ def test_views_and_clicks_are_those_of_earlier_days_decayed(history_of, pieces):
     for keys, half_life in itertools.product((["doc_id"], ["user_id", "doc_id"]), (3, 365)):
         weights = np.where(days_between >= 0, 0.5 ** (days_between / half_life), 0)
         for key in keys:
-            weights *= (table[key].to_numpy()[:, None] == table[key].to_numpy()) & table[key].notna().to_numpy()
+            weights *= (table[key].to_numpy()[:, None] == table[key].to_numpy()) & table[
+                key
+            ].notna().to_numpy()
         name = "_".join(keys)
         views = weights @ table.label.notna()
         np.testing.assert_allclose(features[f"{name}_views_{half_life}d"], views, rtol=1e-5)

@@ -11,6 +11,7 @@ from rankview import storage
 from rankview.decoders.dataset._padded import PaddedBatches
 from rankview.decoders.dataset._python_source import python_source
 from rankview.decoders.dataset._ragged import RaggedBatches
+from rankview.decoders.dataset._shuffling import with_examples_shuffled
 from rankview.errors import UsageError
 from rankview.features import FeatureConfig, as_config
 from rankview.records import decode_in_batches, require_count, select_records
@@ -31,6 +32,7 @@ def read_dataset(
     threads: int | None = None,
     padded: bool = False,
     list_size: int | None = None,
+    shuffle_examples: bool = False,
 ) -> tf.data.Dataset:
     """Reads record files as batches of the ragged tensors that the decoders give.
 
@@ -38,7 +40,8 @@ def read_dataset(
 
     With `padded`, the tensors are dense, as from TF-Ranking's `parse_from_example_list`: example
     features and the label are `[batch, documents, length]`, and `mask` tells documents from
-    padding. `list_size` pads or cuts every list to that many documents.
+    padding. `list_size` pads or cuts every list to that many documents. It keeps the first, unless
+    `shuffle_examples` has put each list in a random order before, which `shuffle_seed` decides.
     """
     if tf.is_tensor(paths):
         raise UsageError("Give all the paths at once, as strings and not as a tensor.")
@@ -50,11 +53,15 @@ def read_dataset(
         require_count("list_size", list_size)
         if not padded:
             raise UsageError("list_size is for padded batches. Add padded=True, or leave it out.")
+    if shuffle_examples and shuffle_seed is None:
+        raise UsageError("shuffle_examples needs a seed. Add shuffle_seed=0, or any other number.")
     form = PaddedBatches(config, list_size) if padded else RaggedBatches(config)
     seeds = _seed_of_each_pass(shuffle_seed)
 
     def batches(seed: int | None) -> Iterator[list[np.ndarray]]:
         records = select_records(files, config, seed, shard, transposed, threads)
+        if shuffle_examples and seed is not None:
+            records = with_examples_shuffled(records, seed)
         return decode_in_batches(form.to_arrays, records, batch_size, threads)
 
     batches(None)  # Refuses bad options now; it reads nothing until it is iterated.

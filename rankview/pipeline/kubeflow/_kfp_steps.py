@@ -19,13 +19,14 @@ from rankview._caller import as_command
 from rankview.column_options import OTHER_TABLES, ColumnOptions
 from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Result, Versions
+from rankview.features import to_yaml, with_inputs_of
 from rankview.pipeline.local._converting import span_keys
 from rankview.pipeline.local._direct_engine import ingest_span, splits_in
 from rankview.pipeline.local._staging import convert_tables
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records.checks import describe_finding
-from rankview.serving import newest_version
+from rankview.serving import config_of, newest_version
 from rankview.steps import REPORT_FILE, decode_settings, read_findings, read_result
 
 Artifact: TypeAlias = Any
@@ -60,6 +61,38 @@ def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, An
         "revision": _revision(window, ColumnOptions(**side_tables)),
     }
     return Found(json.dumps(data), newest_version(serving) or "")
+
+
+class FoundWithConfig(NamedTuple):
+    data: str
+    served: str
+    config: str
+
+
+@_in_a_pod()
+def find_data_for(
+    config: str, paths: Groups, spans: int, serving: str, side_tables: dict[str, Any]
+) -> FoundWithConfig:
+    """Works like `find_data`, and hands on the settings that hold the config.
+
+    `data` also changes with the features that only the served model reads, since those are ingested
+    for it. Nothing else of that model changes what is trained.
+    """
+    found = find_data(paths, spans, serving, side_tables)
+    own = decode_settings(config)["config"]
+    ingested = with_inputs_of(config_of(found.served), own) if found.served else own
+    data = json.loads(found.data) | {"features": steps.digest(to_yaml(ingested))}
+    return FoundWithConfig(json.dumps(data), found.served, config)
+
+
+@_in_a_pod()
+def served_in(serving: str) -> str:
+    return newest_version(serving) or ""
+
+
+def with_config(settings: str, config: str) -> str:
+    """Returns a step's settings with the config that `find_data_for` has handed on."""
+    return json.dumps(json.loads(settings) | {"config": json.loads(config)["config"]})
 
 
 def _revision(window: Window, columns: ColumnOptions) -> str:

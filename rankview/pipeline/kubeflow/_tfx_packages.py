@@ -1,5 +1,6 @@
 """The TFX pipeline as a package for Vertex AI, or for version 1 of Kubeflow Pipelines."""
 
+import functools
 import json
 import os
 import tempfile
@@ -12,6 +13,7 @@ from rankview import storage
 from rankview._progress import log
 from rankview.column_options import OTHER_TABLES
 from rankview.features import FeatureConfig, histories_of
+from rankview.pipeline.kubeflow._environment import Environment
 from rankview.pipeline.tfx._definition import create_pipeline, needs_package_option
 
 _UNCACHED = ("Evaluator", "Pusher")  # The serving folder can change behind the cache's back.
@@ -24,6 +26,7 @@ def tfx_package(
     *,
     image: str,
     volume: str | None,
+    environment: Environment,
     beam_args: Sequence[str],
     import_options: dict[str, Any] | None = None,
     **options: Any,
@@ -44,7 +47,7 @@ def tfx_package(
         if target == "vertex":
             has_side_tables = any(import_options.get(name) for name in OTHER_TABLES)
             return _for_vertex(pipeline, image, folder, has_side_tables)
-        return _for_argo(pipeline, image, volume, folder)
+        return _for_argo(pipeline, image, volume, environment, folder)
 
 
 def _for_vertex(pipeline: Pipeline, image: str, folder: str, has_side_tables: bool) -> str:
@@ -65,7 +68,9 @@ def _for_vertex(pipeline: Pipeline, image: str, folder: str, has_side_tables: bo
     return json.dumps(job, indent=2, sort_keys=True)
 
 
-def _for_argo(pipeline: Pipeline, image: str, volume: str | None, folder: str) -> str:
+def _for_argo(
+    pipeline: Pipeline, image: str, volume: str | None, environment: Environment, folder: str
+) -> str:
     """Returns the pipeline as an Argo workflow for Kubeflow Pipelines 1, in YAML."""
     from kfp import onprem
     from tfx.orchestration.kubeflow import kubeflow_dag_runner as v1
@@ -85,6 +90,7 @@ def _for_argo(pipeline: Pipeline, image: str, volume: str | None, folder: str) -
     if volume:
         claim, _, path = volume.partition(":")
         operators.append(onprem.mount_pvc(claim, "rankview-data", path))
+    operators.append(functools.partial(_set_environment, environment))
     config = v1.KubeflowDagRunnerConfig(
         pipeline_operator_funcs=operators,
         tfx_image=image,
@@ -92,3 +98,16 @@ def _for_argo(pipeline: Pipeline, image: str, volume: str | None, folder: str) -
     )
     Runner(folder, "package.yaml", config).run(pipeline)
     return storage.read_bytes(os.path.join(folder, "package.yaml")).decode()
+
+
+def _set_environment(environment: Environment, step: Any) -> Any:
+    from kubernetes import client
+
+    for name, value in environment.variables.items():
+        step.container.add_env_variable(client.V1EnvVar(name, value))
+    for secret, variables in environment.secrets.items():
+        for key, name in variables.items():
+            selector = client.V1SecretKeySelector(key=key, name=secret)
+            source = client.V1EnvVarSource(secret_key_ref=selector)
+            step.container.add_env_variable(client.V1EnvVar(name, value_from=source))
+    return step

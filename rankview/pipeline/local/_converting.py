@@ -23,11 +23,12 @@ from rankview.pipeline.local._window import (
     Span,
     Window,
     has_events_by_span,
+    merge_spans,
     spans_between,
     with_events_of,
 )
 from rankview.serving import config_of
-from rankview.steps import digest, files_of_options, fingerprint
+from rankview.steps import all_files, digest, files_of_options, fingerprint
 from rankview.storage import CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, files_in
 from rankview.tables import Counts, Start, TableReader, convert_groups, open_sources, read_header
 
@@ -47,11 +48,12 @@ def span_keys(window: Window, columns: ColumnOptions) -> SpanKeys:
     """Returns a key for each span, which also changes with the files that the options name."""
     shared = fingerprint(files_of_options(with_events_of([], columns)))
     keys = {}
-    for span, groups in window.items():
-        if has_events_by_span(columns):
-            own_events = storage.find_files(with_events_of([span], columns).events)
-            groups = groups | {"events": own_events}
-        keys[span] = digest(fingerprint(groups), shared)
+    with storage.listings_kept(all_files(merge_spans(window.values()))):
+        for span, groups in window.items():
+            if has_events_by_span(columns):
+                own_events = storage.find_files(with_events_of([span], columns).events)
+                groups = groups | {"events": own_events}
+            keys[span] = digest(fingerprint(groups), shared)
     return keys
 
 

@@ -8,7 +8,7 @@ from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, UsageError, first_few
 from rankview.features import unused_name
 from rankview.records import FORMATS_REMEDY, is_record_file
-from rankview.storage import HeldTable, find_files
+from rankview.storage import HeldTable, find_files, listings_kept
 from rankview.tables.formats._columnar import Arrow, Parquet
 from rankview.tables.formats._detection import Format, detect_format
 from rankview.tables.formats._flat_examples import FlatExamples
@@ -87,13 +87,12 @@ def open_sources(files: Sequence[str], options: ColumnOptions) -> list[Source]:
     expected: Expectation | None = None
     if options.queries or options.documents or options.judgments:
         expected = "run" if options.judgments else "either"
-    sources = []
-    for path, prefix in zip(files, query_prefixes(files)):
-        source = open_source(path, options, expected)
+    with listings_kept(files):  # For the side files.
+        sources = [open_source(path, options, expected) for path in files]
+    for source, prefix in zip(sources, query_prefixes(files)):
         source.query_prefix = prefix
         if isinstance(source, Trec):
             source.refuse_id_triples()
-        sources.append(source)
     note_unused_options(sources, options)
     return sources
 

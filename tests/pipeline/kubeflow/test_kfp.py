@@ -1,6 +1,7 @@
 """The native package for Kubeflow Pipelines 2, run by the SDK's own local runner."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -10,13 +11,14 @@ pytest.importorskip("kfp.local")
 import yaml
 
 import rankview
-from rankview import ConfigError, Feature, FeatureConfig, Training, UsageError
+from rankview import ConfigError, Feature, FeatureConfig, UsageError
 from rankview.pipeline import compile_pipeline, run
 from rankview.steps import decode_settings
 from tests.support.environment import ROOT
-from tests.support.replay import replay_native
+from tests.support.event_logs import shown_documents
+from tests.support.replay import pod_environments, replay_native
 from tests.support.stores import keys, put, s3_server
-from tests.support.synthetic import plain_table, wide_config
+from tests.support.synthetic import wide_config
 
 pytestmark = pytest.mark.trains
 
@@ -89,6 +91,9 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
         ({"pipeline_root": "minio://shop/root"}, "Name a `serving_dir=`"),
         ({"beam_args": ["--runner=FlinkRunner"]}, "does not use Beam"),
         ({"spans": 3}, "needs {SPAN}"),
+        ({"serving_dir": "s3://shop/serving?endpoint=minio"}, "can end in a query"),
+        ({"history": "item_id"}, "compiling cannot add one"),
+        ({"events": "clicks.csv"}, "clicks.csv is relative"),
     ],
 )
 def test_what_would_fail_on_the_cluster_is_refused(tmp_path, options, words):
@@ -98,9 +103,67 @@ def test_what_would_fail_on_the_cluster_is_refused(tmp_path, options, words):
 
 
 def settings_of(package):
-    inputs = package["root"]["dag"]["tasks"]["train"]["inputs"]
-    assert len(json.dumps(inputs)) < 110_000
-    return decode_settings(inputs["parameters"]["settings"]["runtimeValue"]["constant"])
+    assert len(json.dumps(package["root"])) < 2**17
+    inputs = package["root"]["dag"]["tasks"]["find-data"]["inputs"]
+    return decode_settings(inputs["parameters"]["features"]["runtimeValue"]["constant"])
+
+
+def test_config_is_held_once_and_older_backends_get_a_warning_if_it_is_wide(tmp_path, caplog):
+    features = [Feature(f"feature_{number}", "float32", 0, 1) for number in range(200)]
+    package, *_ = compiled(tmp_path, FeatureConfig([], features, CONFIG.label))
+    assert json.dumps(package).count("feature_199") == 1
+    assert "up to 2.5" not in caplog.text
+    compiled(tmp_path, wide_config())
+    assert "up to 2.5 cannot start this package" in caplog.text
+    with pytest.raises(UsageError, match="Name folders or patterns in place of many files"):
+        compiled(tmp_path, train=[f"s3://shop/clicks/part-{number}.csv" for number in range(5000)])
+
+
+def test_every_pod_gets_the_secrets_and_the_variables(cli, tmp_path):
+    CONFIG.save(tmp_path / "features.yaml")
+    (tmp_path / "cluster.yaml").write_text("env: {HF_HOME: /data/models}\nmemory: 1.5Gi\n")
+    root = "s3://shop/root?endpoint=minio.kubeflow:9000&disableSSL=true"
+    result = cli(
+        *("compile", "--target", "kfp", "--train", "s3://shop/clicks", "--image", "ranker:7"),
+        *("--features", tmp_path / "features.yaml", "--out", tmp_path / "p.yaml"),
+        *("--secret", "mlpipeline-minio-artifact", "--secret", "hub:token=HF_TOKEN"),
+        *("--pipeline-root", root, "--settings", tmp_path / "cluster.yaml"),
+    )
+    assert result.returncode == 0, result.stderr
+    secrets = {
+        "mlpipeline-minio-artifact": {"accesskey": "a", "secretkey": "b"},
+        "hub": {"token": "c"},
+    }
+    for environment in pod_environments(tmp_path / "p.yaml", secrets).values():
+        assert environment == {
+            "AWS_ACCESS_KEY_ID": "a",
+            "AWS_SECRET_ACCESS_KEY": "b",
+            "AWS_ENDPOINT_URL": "http://minio.kubeflow:9000",
+            "HF_TOKEN": "c",
+            "HF_HOME": "/data/models",
+        }
+    package, _ = yaml.safe_load_all((tmp_path / "p.yaml").read_text())
+    parameters = package["root"]["inputDefinitions"]["parameters"]
+    assert parameters["serving_dir"]["defaultValue"] == "s3://shop/root/serving"
+    resources = package["deploymentSpec"]["executors"]["exec-train"]["container"]["resources"]
+    assert resources["resourceMemoryLimit"] == "1536Mi"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"env": {"AWS_SECRET_ACCESS_KEY": "hunter2"}},
+        {"env": ["AWS_ENDPOINT_URL=http://minio:hunter2@minio:9000"]},
+        {"env": "hunter2"},
+        {"secret": "AWS_SECRET_ACCESS_KEY=hunter2"},
+        {"secret": "keys:AWS_SECRET_ACCESS_KEY=hunter2"},
+    ],
+)
+def test_secrets_value_is_neither_packed_nor_repeated(tmp_path, options):
+    with pytest.raises(UsageError) as refusal:
+        compiled(tmp_path, **options)
+    assert "hunter2" not in str(refusal.value)
+    assert not list(tmp_path.iterdir())
 
 
 def test_wide_config_is_compressed_or_else_read_from_its_file(tmp_path):
@@ -133,54 +196,67 @@ def test_first_step_gives_the_same_value_until_data_or_a_span_is_new(tmp_path):
         find_data({"train": [f"{tmp_path}/absent"]}, 1, "", {})
 
 
-def test_package_runs_on_s3_like_the_direct_engine_and_then_refuses_a_worse_model(tmp_path):
-    table = plain_table(150)
-    training = Training(epochs=5)
-    for name, rows in [("train", table), ("eval", plain_table(seed=1))]:
-        rows.to_csv(tmp_path / f"{name}.csv", index=False)
-    direct = run(
-        tmp_path / "train.csv",
-        tmp_path / "direct",
-        eval=tmp_path / "eval.csv",
-        training=training,
-        engine="direct",
-    )
+def test_package_trains_on_raw_logs_in_s3_like_the_direct_engine_and_obeys_the_gate(tmp_path):
+    table = shown_documents(searches=300)
+    searches = table.groupby(["qid", "time", "user_id"])[["doc_id", "noise"]].agg(list)
+    files = {
+        "searches.jsonl": searches.reset_index().to_json(orient="records", lines=True),
+        "clicks.csv": table.query("label > 0")[["qid", "doc_id"]].to_csv(index=False),
+        "users.csv": "user_id,age\nu1,20\nu2,30\nu3,40\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
 
-    def run_package(work, **parameters):
+    def tables_in(folder):
+        return {"events": f"{folder}/clicks.csv", "join": f"{folder}/users.csv:user_id"}
+
+    log = {"time": "time", "history": "doc_id", "engine": "direct"}
+    direct = run(
+        tmp_path / "searches.jsonl", tmp_path / "direct", epochs=5, **log, **tables_in(tmp_path)
+    )
+    keys_of_store = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "made-up")
+
+    def run_package(work, **options):
         work.mkdir()
-        replay_native(tmp_path / "package.yaml", work, sys.executable, **parameters)
+        options |= {"secret": "store", "env": {"AWS_ENDPOINT_URL": os.environ["AWS_ENDPOINT_URL"]}}
+        options |= {"train": "s3://shop/kfp/searches.jsonl", "pipeline_root": "s3://shop/kfp"}
+        package, _ = compiled(work, direct.config, **options, **tables_in("s3://shop/kfp"))
+        assert "made-up" not in (work / "package.yaml").read_text()
+        replay_native(work / "package.yaml", work, sys.executable, {"store": keys_of_store})
         root = work / "root"
         (page,) = root.glob("**/report/page")
-        (results,) = root.glob("**/report/results/metrics.json")
         assert "<html" in page.read_text()
-        (shown,) = root.glob("**/evaluate/executor_output.json")
-        return json.loads(results.read_text()), json.loads(shown.read_text())["artifacts"][
-            "metrics"
-        ]["artifacts"][0]["metadata"]
+        (results,) = root.glob("**/report/results/metrics.json")
+        (output,) = root.glob("**/evaluate/executor_output.json")
+        (shown,) = json.loads(output.read_text())["artifacts"]["metrics"]["artifacts"]
+        return package, json.loads(results.read_text()), shown["metadata"]
+
+    def found(work):
+        (output,) = work.glob("root/**/find-data/executor_output.json")
+        return json.loads(output.read_text())["parameterValues"]
 
     with s3_server():
-        for name in ("train.csv", "eval.csv"):
-            put(f"s3://shop/kfp/{name}", (tmp_path / name).read_bytes())
-        paths = {"train": "s3://shop/kfp/train.csv", "eval": "s3://shop/kfp/eval.csv"}
-        compiled(tmp_path, direct.config, **paths, training=training, pipeline_root="s3://shop/kfp")
-        metrics, shown = run_package(tmp_path / "first")
+        for name, text in files.items():
+            put(f"s3://shop/kfp/{name}", text)
+        package, metrics, shown = run_package(tmp_path / "first", epochs=5)
         for key in ("eval", "history", "baselines", "importance", "verdict"):
             assert metrics[key] == direct.metrics[key]
         assert (shown["eval ndcg@10"], shown["blessed"]) == (metrics["eval"]["ndcg@10"], 1)
         served = keys("s3://shop/kfp/serving")
         assert f"{metrics['model_version']}/saved_model.pb" in served
 
-        reversed_labels = table.assign(label=2 - table.label).to_csv(index=False)
-        worse, shown = run_package(
-            tmp_path / "second", train=[put("s3://shop/kfp/worse.csv", reversed_labels)]
-        )
-        assert "worse by more than the tolerance" in worse["verdict"]
+        below_floor = {"learner": "trees", "max_trees": 20, "floor": 0.99}
+        _, refused, shown = run_package(tmp_path / "second", **below_floor)
         assert shown["eval ndcg@10 of previous_model"] == metrics["eval"]["ndcg@10"]
-        assert (shown["blessed"], worse["serving_version"]) == (0, metrics["model_version"])
+        assert (shown["blessed"], refused["serving_version"]) == (0, metrics["model_version"])
         assert keys("s3://shop/kfp/serving") == served
-        assert (
-            rankview.load_model("s3://shop/kfp")
-            .score([{"a": 1, "b": 1}, {"a": 0, "b": 0}])
-            .argmax()
-            == 0
-        )
+
+        # The push has changed nothing that is in the cache key of a step up to `train`.
+        before, after = found(tmp_path / "first"), found(tmp_path / "second")
+        assert {name for name in before if before[name] != after[name]} == {"served"}
+        for step in ("ingest", "check", "analyze", "train"):
+            assert '"served"' not in json.dumps(package["root"]["dag"]["tasks"][step])
+
+        documents = [{"doc_id": name, "noise": 0.5} for name in ("d11", "d0")]
+        scores = rankview.load_model("s3://shop/kfp").score(documents, {"user_id": "u1", "age": 20})
+        assert scores.argmax() == 1

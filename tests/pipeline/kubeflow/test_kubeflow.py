@@ -165,6 +165,8 @@ def test_projects_get_their_own_names_unless_they_choose_the_old_one(tmp_path, t
         ({"pipeline_root": "s3://shop/root"}, "only a gs://"),
         ({"pipeline_root": "/data/root"}, "only a gs://"),
         ({"memory": "8Gi"}, "for the target kfp"),
+        ({"secret": "store"}, "Give Vertex a service account"),
+        ({"events": "/data/clicks.csv"}, "`rankview convert` first"),
     ],
 )
 def test_what_vertex_would_refuse_is_refused(tmp_path, options, words):
@@ -211,7 +213,7 @@ def test_files_at_every_depth_are_imported_and_a_new_one_is_noticed(tmp_path, pa
 @pytest.mark.slow
 @needs_v1
 def test_argo_accepts_the_package(tmp_path):
-    package = compiled(("/data", CONFIG), tmp_path, "kfp-v1", volume="claim:/data")
+    package = compiled(("/data", CONFIG), tmp_path, "kfp-v1", volume="claim:/data", secret="a")
     subprocess.run(["argo", "lint", "--offline", package.rename(tmp_path / "a.yaml")], check=True)
 
 
@@ -243,3 +245,15 @@ def test_whole_package_replays_to_the_model_of_a_local_run(
     assert json.loads(metrics.read_text())["eval"] == pytest.approx(local_metrics["eval"], abs=1e-6)
     assert json.loads(metrics.read_text())["history"] == local_metrics["history"]
     assert len(list(tmp_path.glob("root/serving/*/saved_model.pb"))) == 1
+
+
+@needs_v1
+def test_every_argo_step_gets_the_secret_and_the_variables(tmp_path):
+    options = {"secret": "store", "env": {"AWS_ENDPOINT_URL": "http://minio:9000"}}
+    for step in argo_steps(compiled(("/data", CONFIG), tmp_path, "kfp-v1", **options)).values():
+        variables = {variable.pop("name"): variable for variable in step["env"]}
+        assert variables["AWS_ENDPOINT_URL"] == {"value": "http://minio:9000"}
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            assert variables[name] == {
+                "valueFrom": {"secretKeyRef": {"name": "store", "key": name}}
+            }

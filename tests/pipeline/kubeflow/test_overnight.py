@@ -10,7 +10,7 @@ import pytest
 pytest.importorskip("kfp")
 
 import rankview
-from rankview import Evaluation, Training
+from rankview import Training
 from rankview.pipeline import compile_pipeline
 from tests.support.replay import replay_native, replay_v1, replay_v2
 from tests.support.synthetic import plain_table
@@ -31,7 +31,9 @@ def test_package_exports_refuses_drift_and_pushes_as_told(tmp_path, target):
     in_cents = plain_table(150, seed=2).eval("a = a * 100")
     config = rankview.convert(clean, tmp_path / "converted").config
 
-    def run_day(day, table, accept_drift=False, **options):
+    (tmp_path / "settings.yaml").write_text("tolerance: 0.2\n")
+
+    def run_day(day, table, **options):
         work = tmp_path / day
         work.mkdir()
         table.to_csv(work / "lists.csv", index=False)
@@ -44,7 +46,7 @@ def test_package_exports_refuses_drift_and_pushes_as_told(tmp_path, target):
             pipeline_root=str(work / "root") if target == "kfp-v1" else "gs://shop/root",
             serving_dir=serving,
             training=Training(for_="lightgbm", max_trees=60, refit=True),
-            evaluation=Evaluation(tolerance=0.2, accept_drift=accept_drift),
+            settings=tmp_path / "settings.yaml",
             **options,
         )
         python = os.environ.get("RANKVIEW_INSTALLED_PYTHON", sys.executable)
