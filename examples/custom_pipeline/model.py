@@ -51,7 +51,8 @@ def tuner_fn(args):
 
     space = keras_tuner.HyperParameters()
     space.Choice("learning_rate", [0.3, 1.0])
-    return TunerFnResult(Search(hyperparameters=space, directory=args.working_dir), {})
+    search = Search(hyperparameters=space, max_trials=2, directory=args.working_dir)
+    return TunerFnResult(search, fit_kwargs={})
 
 
 def run_fn(args):

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import dataclasses
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -14,47 +16,54 @@ Entries = dict[str, Listed | None]  # By name, with None for a subfolder.
 
 # With fewer files in a folder, asking about each may be quicker than listing all their neighbours.
 _LEAST_FILES = 3
-_MAX_SINGLE_FOLDERS = 8
+_MAX_SINGLE_FOLDERS = 8  # More are listed at once, through the folder that holds them all.
 
-_known: contextvars.ContextVar[dict[str, Entries] | None] = contextvars.ContextVar(
-    "listings", default=None
-)
+
+@dataclasses.dataclass
+class _Known:
+    folders: dict[str, Entries] = dataclasses.field(default_factory=dict)
+    trees: set[str] = dataclasses.field(default_factory=set)  # Known with all their subfolders.
+
+
+_known: contextvars.ContextVar[_Known | None] = contextvars.ContextVar("listings", default=None)
 
 
 @contextlib.contextmanager
-def listings_kept(files: Iterable[str] = ()) -> Iterator[None]:
-    """Keeps what is listed in this block, which must write nothing. It lists around these files."""
-    outer = _known.get()
-    token = _known.set({} if outer is None else outer)
+def listings_kept(paths: Iterable[str] = ()) -> Iterator[None]:
+    """Keeps what is listed in this block, which must write nothing. It lists around these paths."""
+    known = _known.get() or _Known()
+    token = _known.set(known)
     try:
-        _list_around([path for path in files if is_remote(path)])
+        with contextlib.suppress(OSError):  # A user may be allowed to read, and not to list.
+            _list_around([path for path in paths if is_remote(path)], known)
         yield
     finally:
         _known.reset(token)
 
 
-def _list_around(files: list[str]) -> None:
-    known = _known.get()
-    unlisted = [path for path in files if known is not None and _folder_of(path) not in known]
-    if known is None or len(unlisted) < _LEAST_FILES:
-        return
-    folders = Counter(map(_folder_of, unlisted))
-    common = _folder_of(os.path.commonprefix([f"{folder}/" for folder in folders]) + "_")  # noqa: RUF071
-    is_in_one_bucket = bool(common.partition("://")[2])
-    with contextlib.suppress(OSError):  # A user may be allowed to read, and not to list.
-        if len(folders) > _MAX_SINGLE_FOLDERS and is_in_one_bucket:
+def _list_around(uris: list[str], known: _Known) -> None:
+    parents = Counter(_folder_of(uri) for uri in uris if _folder_of(uri) not in known.folders)
+    _list_together(list(parents))
+    for parent, count in parents.items():
+        if count >= _LEAST_FILES and parent not in known.folders:
+            known.folders[parent] = _stores.entries_in(parent)
+    listed = [uri for uri in uris if _folder_of(uri) in known.folders]
+    _list_together([uri for uri in listed if entry_type(uri) == "directory"])
+
+
+def _list_together(folders: list[str]) -> None:
+    if len(folders) > _MAX_SINGLE_FOLDERS:
+        prefix = os.path.commonprefix([f"{folder}/" for folder in folders])  # noqa: RUF071
+        common, _, _ = prefix.rpartition("/")
+        if common.partition("://")[2]:  # They are in one bucket.
             list_tree(common)
-            return
-        for folder, count in folders.items():
-            if count >= _LEAST_FILES:
-                known[folder] = _stores.entries_in(folder)
 
 
 def list_tree(folder: str) -> None:
     """Lists a remote folder with its subfolders, if listings are being kept and it is not known."""
     known = _known.get()
     folder = folder.rstrip("/")
-    if known is None or not is_remote(folder) or folder in known:
+    if known is None or not is_remote(folder) or folder in known.trees:
         return
     tree: dict[str, Entries] = {folder: {}}
     for path, listed in _stores.files_under(folder).items():
@@ -66,12 +75,41 @@ def list_tree(folder: str) -> None:
             tree.setdefault(parent, {})
         if name:
             tree[parent].setdefault(name, listed)  # A folder wins over its marker.
-    known |= tree
+    known.folders |= tree
+    known.trees.update(tree)
+
+
+def globbed(pattern: str) -> list[str]:
+    """Returns the URIs that match a pattern.
+
+    As in a shell, a wildcard passes over hidden folders, such as unfinished outputs.
+    """
+    from fsspec.utils import glob_translate
+
+    fixed_folder, _, _ = re.split(r"[*?[]", pattern)[0].rpartition("/")
+    rest = pattern[len(fixed_folder) + 1 :].rstrip("/")
+    if "/" in rest and fixed_folder.partition("://")[2]:  # fsspec would list each subfolder.
+        with listings_kept():
+            list_tree(fixed_folder)
+            matches = re.compile(glob_translate(rest)).match
+            uris = [f"{fixed_folder}/{path}" for path in _paths_in(fixed_folder) if matches(path)]
+    else:
+        uris = _stores.globbed(pattern)
+    return [uri for uri in uris if not re.search(r"/\.[^/]*/", uri[len(fixed_folder) :])]
+
+
+def _paths_in(folder: str) -> Iterator[str]:
+    """Yields the files and folders in a listed tree, each as a path from its top."""
+    for name, listed in (entries_in(folder) or {}).items():
+        yield name
+        if listed is None and name:
+            yield from (f"{name}/{path}" for path in _paths_in(f"{folder}/{name}"))
 
 
 def entries_in(folder: str) -> Entries | None:
     """Returns a folder's entries, or None if it has not been listed."""
-    return (_known.get() or {}).get(folder.rstrip("/"))
+    known = _known.get()
+    return known.folders.get(folder.rstrip("/")) if known else None
 
 
 def entry_type(uri: str) -> str | None:

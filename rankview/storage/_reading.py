@@ -93,5 +93,5 @@ def files_under(folder: str) -> list[str]:
 def globbed(pattern: str) -> list[str]:
     """Returns the paths that match a pattern, sorted. `**` reaches into subfolders."""
     if is_remote(pattern):
-        return sorted(_stores.globbed(pattern))
+        return sorted(_listings.globbed(pattern))
     return sorted(glob.glob(pattern, recursive=True))

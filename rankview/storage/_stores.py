@@ -157,20 +157,8 @@ def names_in(folder: str) -> list[str]:
 
 
 def globbed(pattern: str) -> list[str]:
-    """Returns the URIs that match a pattern.
-
-    As in a shell, a wildcard passes over hidden folders, such as unfinished outputs.
-    """
-    before_wildcard = re.split(r"[*?[]", pattern)[0]
-    fixed_folder = before_wildcard.rpartition("/")[0]
     scheme = _scheme(pattern)
-    uris = []
-    for path in call("glob", pattern):
-        uri = f"{scheme}://{path.rstrip('/')}"
-        is_in_hidden_folder = re.search(r"/\.[^/]*/", uri[len(fixed_folder) :])
-        if not is_in_hidden_folder:
-            uris.append(uri)
-    return uris
+    return list({f"{scheme}://{path.rstrip('/')}" for path in call("glob", pattern)})
 
 
 def version(uri: str) -> str:

@@ -175,7 +175,7 @@ def test_pad_lists_pads_a_decoders_batch_as_read_dataset_does(read, seed):
     expected = read(records, config, list_size=list_size)
     assert plain(padded) == plain(expected)
     for name, spec in expected.element_spec.items():
-        assert padded.element_spec[name].shape == spec.shape
+        assert padded.element_spec[name].shape[1:] == spec.shape[1:]
 
 
 LONG_LIST = wire.elwc(

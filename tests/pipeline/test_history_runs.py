@@ -119,7 +119,7 @@ def test_export_with_its_tables_scores_as_the_model_does(trained, tmp_path):
 
     rankview.export(trained, tmp_path / "export", format="lightgbm")
     rows = NEXT_DAY.assign(
-        listed=NEXT_DAY.listed.astype("int64") // 10**9,
+        listed=(NEXT_DAY.listed - pd.Timestamp(0)).dt.total_seconds(),
         listed_age=lambda rows: (rows.time - rows.listed) / DAY,
         brand_is_usual_brand=NEXT_DAY.brand == NEXT_DAY.usual_brand,
     )

@@ -253,12 +253,19 @@ def test_a_file_uri_that_is_replaced_is_no_pattern(tmp_path):
 
 
 def test_gcsfs_is_in_the_mode_that_users_get(store):
+    pytest.importorskip("google.cloud.storage.asyncio", reason="gcsfs has only one mode here")
     assert type(fsspec.filesystem("gs")).__name__ == "ExtendedGcsFileSystem"
 
 
 @pytest.mark.parametrize(
     ("name", "pattern"),
-    [("{}.csv", ""), ("{}.csv", "/*.csv"), ("day={}/a.csv", ""), ("day={}/a.csv", "/*/a.csv")],
+    [
+        ("{}.csv", ""),
+        ("{}.csv", "/*.csv"),
+        ("day={}/a.csv", ""),
+        ("day={}/a.csv", "/*/a.csv"),
+        ("day={}/a.csv", "/day=*"),
+    ],
 )
 def test_finding_and_fingerprinting_many_files_takes_a_few_listings(s3, store, name, pattern):
     def key():

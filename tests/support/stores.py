@@ -72,26 +72,13 @@ def gcs_server():
 
     with create_server("127.0.0.1", 0, in_memory=True, default_bucket="shop") as server:
         port = server._api._httpd.server_port
-        with _clients_at(STORAGE_EMULATOR_HOST=f"http://127.0.0.1:{port}"), _flat_bucket():
+        with _clients_at(STORAGE_EMULATOR_HOST=f"http://127.0.0.1:{port}"):
             yield
 
 
-@contextlib.contextmanager
-def _flat_bucket():
-    """gcsfs asks for a bucket's layout by gRPC, which the emulator lacks. Newer ones know that."""
-    from gcsfs import extended_gcsfs
-
-    async def flat(self, bucket):
-        return extended_gcsfs.BucketType.NON_HIERARCHICAL
-
-    with pytest.MonkeyPatch.context() as patch:
-        if not hasattr(extended_gcsfs.ExtendedGcsFileSystem, "_serves_control_api"):
-            patch.setattr(extended_gcsfs.ExtendedGcsFileSystem, "_get_bucket_type", flat)
-        yield
-
-
 def put(uri, content):
-    system, path = fsspec.url_to_fs(uri, use_listings_cache=False)
+    scheme, _, path = uri.partition("://")
+    system = fsspec.filesystem(scheme, use_listings_cache=False)
     system.pipe_file(path, content.encode() if isinstance(content, str) else content)
     return uri
 

@@ -13,6 +13,7 @@ MASK = "mask"
 _DOCUMENT_RANK = 3  # [batch, (documents), (values)]
 
 
+@tf.autograph.experimental.do_not_convert
 def pad_lists(
     tensors: Mapping[str, tf.RaggedTensor | tf.Tensor],
     config: FeatureConfig | storage.Path,
