@@ -4,10 +4,11 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike
 
+from rankview._repeatable_options import Join, as_event_paths, as_history, as_joins
 from rankview.errors import UsageError
 from rankview.features import QUERY_NAMES, FeatureConfig, histories_of, with_log_roles
 from rankview.storage import HeldTable, Path
@@ -25,24 +26,6 @@ _NEEDED_OPTIONS = {
 
 # Any one ASCII character but NUL, DEL, a line break or the double quote.
 _DELIMITER = r"[\x01-\x09\x0b\x0c\x0e-!#-~]"
-
-
-class Join(NamedTuple):
-    """One table of `--join`."""
-
-    path: str
-    keys: str  # As they were written: `A,B`, where each may be `MAIN=SIDE`.
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.keys}"
-
-    def key_pairs(self) -> list[tuple[str, str]]:
-        """Returns what the main table and the side table call each key."""
-        pairs = []
-        for key in self.keys.split(","):
-            main, _, side = key.partition("=")
-            pairs.append((main.strip(), side.strip() or main.strip()))
-        return pairs
 
 
 def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = None) -> Any:
@@ -130,9 +113,9 @@ class ColumnOptions:
     columns_flag: str = "--columns"  # For messages: the option that `columns` came from.
 
     def __post_init__(self) -> None:
-        self._set("history", _as_history(self.history))
-        self._set("events", _as_event_paths(self.events))
-        self._set("join", _as_joins(self.join))
+        self._set("history", as_history(self.history))
+        self._set("events", as_event_paths(self.events))
+        self._set("join", as_joins(self.join))
         self._make_name_lists_tuples()
         self._make_paths_strings()
         self._check_unjudged()
@@ -269,63 +252,6 @@ class ColumnOptions:
             raise UsageError(
                 f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16."
             ) from None
-
-
-def _as_history(given: Any) -> tuple[str, ...]:
-    """Returns each history as `A,B`. It may be given so, or as a list of its keys."""
-    histories = []
-    for entry in [given] if isinstance(given, str) else given or ():
-        keys = [key.strip() for key in (entry.split(",") if isinstance(entry, str) else entry)]
-        if not keys or not all(keys) or len(set(keys)) < len(keys):
-            raise UsageError(f"--history takes different columns, as in A or A,B, got {entry!r}.")
-        histories.append(",".join(keys))
-    return tuple(dict.fromkeys(histories))
-
-
-def _as_event_paths(given: Any) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    entries = given if isinstance(given, list | tuple) else [given]
-    return tuple(_as_path(entry, "the table of events") for entry in entries)
-
-
-def _as_path(table: Any, title: str) -> str:
-    if isinstance(table, str | os.PathLike):
-        return os.fspath(table)
-    return HeldTable(title, table)
-
-
-def _as_joins(given: Any) -> tuple[Join, ...]:
-    """Takes `FILE:KEY` or a pair of a table and its keys, or a list of those."""
-    if given is None:
-        return ()
-    is_single = not isinstance(given, list | tuple) or _is_table_with_keys(given)
-    return tuple(_as_join(entry) for entry in ([given] if is_single else given))
-
-
-def _is_table_with_keys(entry: Any) -> bool:
-    if not isinstance(entry, list | tuple) or len(entry) != 2:
-        return False
-    table, keys = entry
-    if isinstance(table, list | tuple) or not isinstance(keys, str | list | tuple):
-        return False
-    names = [keys] if isinstance(keys, str) else keys
-    return all(isinstance(name, str) and ":" not in name for name in names)
-
-
-def _as_join(entry: Any) -> Join:
-    table = keys = ""
-    if _is_table_with_keys(entry):
-        table, keys = entry
-    elif isinstance(entry, str):
-        table, _, keys = entry.rpartition(":")
-    keys = keys if isinstance(keys, str) else ",".join(keys)
-    join = Join(_as_path(table, f"the table by {keys}"), keys)
-    has_keys = all(main for main, _ in join.key_pairs()) and not keys.startswith("//")
-    if not join.path or not has_keys:
-        got = repr(entry) if isinstance(entry, str) else f"a {type(entry).__name__}"
-        raise UsageError(f"--join takes a table with its keys, as in users.csv:user_id, got {got}.")
-    return join
 
 
 Names: TypeAlias = str | Sequence[str]

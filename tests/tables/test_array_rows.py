@@ -121,6 +121,11 @@ def test_arrays_of_another_length_belong_to_the_query(convert_rows):
     assert [stored["context"]["seen"] for stored in lists] == [["x"], ["x", "y", "z"]]
 
 
+def test_gap_at_the_start_of_an_array_keeps_the_others_in_place(convert_rows):
+    lists = convert_rows(changed(bm25=[[None, 2.5, 1], [None, 0.5]]))
+    assert column(lists, "bm25") == [None, [2.5], [1], None, [0.5]]
+
+
 def test_each_document_can_have_a_vector_or_a_gap(convert):
     rows = changed(vector=[[[1, 2], [3, 4], [5, 6]], [[7, 8], [9, 0]]], bm25=[[1, None, 3], None])
     for content, name in ((json_lines(rows), "log.jsonl"), (as_csv(rows), "log.csv")):
@@ -181,7 +186,7 @@ def test_news_log_with_ids_and_labels_in_one_cell(convert):
         convert("1\tU\tN5-0 N6-1\n2\tU\tN5-0 N6-1\n3\tU\tN5-1 N9\n", "log.tsv", **options)
 
 
-def test_news_log_with_arrays_finds_its_columns_and_its_articles(tmp_path):
+def test_news_log_with_arrays_finds_its_columns_and_its_articles(tmp_path, caplog):
     log = {
         "impression_id": [71, 72],
         "article_id": [None, 5],  # The one that was being read.
@@ -194,6 +199,8 @@ def test_news_log_with_arrays_finds_its_columns_and_its_articles(tmp_path):
     assert [stored["context"]["qid"] for stored in lists] == [["71"], ["72"]]
     assert column(lists, "article_ids_clicked") == LABELS
     assert column(lists, "words") == [[50], [60], [70], [70], [50]]
+    rankview.convert(pa.table(log), tmp_path / "other", join=(articles, "article_id"))
+    assert "is not the documents' id. For that, write 'article_ids_inview'" in caplog.text
 
 
 def test_array_of_objects_in_parquet_is_a_list(tmp_path):

@@ -57,7 +57,9 @@ def test_document_gets_the_highest_grade_of_its_events(convert, caplog):
 
 
 def test_without_grades_any_event_but_an_impression_gives_one(convert):
-    impressions = pd.DataFrame({"qid": "s1", "item_id": ["a", "7"], "event": "impression"})
+    impressions = pd.DataFrame(
+        {"qid": "s1", "item_id": ["a", "7"], "event": "impression", "label": "a banner"}
+    )
     lists = convert(SHOWN, events=["events.csv", impressions])
     assert column(lists, "label") == [[0], [1], [1], [1]]
 
@@ -101,6 +103,11 @@ def test_event_rows_become_one_row_for_each_document_shown(convert, caplog):
     assert "left out 1 event matching nothing that was shown" in caplog.text
     assert "they come after the showing: dwell, timestamp" in caplog.text
     assert "'hover' 1" in caplog.text
+
+
+def test_table_of_events_without_rows_is_refused(convert):
+    with pytest.raises(DataError, match="there are no rows"):
+        convert("qid,doc_id,action\n", action="action")
 
 
 def test_table_with_each_documents_last_action_keeps_its_clicks(convert):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from rankview._progress import log
 from rankview.errors import first_few, plural
-from rankview.features import Feature, looks_like_id
+from rankview.features import Feature, looks_like_id, one_id_of
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import Source
 
@@ -91,6 +91,17 @@ def note_sessions(query: str, varying: Iterable[str]) -> None:
                 name,
                 shlex.quote(f"{query},{name}"),
             )
+
+
+def note_if_like_document_id(key: str, document_id: str | None, option: str) -> None:
+    """Warns of a key such as `article_id`, where the documents are those of `article_ids`."""
+    if document_id and key != document_id and key == one_id_of(document_id):
+        log.warning(
+            "%s uses the column %r, which is not the documents' id. For that, write %r.",
+            option,
+            key,
+            document_id,
+        )
 
 
 def note_negative_grades(path: str, count: int) -> None:

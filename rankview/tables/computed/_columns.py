@@ -1,7 +1,7 @@
 """Computes ages, equal categories, text models' features, and history from saved counts."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class ComputedFeatures:
         results = self._text_models(columns, document_splits)
         if self._computed:
             values = self._values(Lists(self._config, columns, document_splits))
-            results |= {feature.name: _as_column(feature, values[feature]) for feature in values}
+            results |= {feature.name: _as_column(feature, numbers) for feature, numbers in values}
         return results
 
     def filled(self, batch: ListBatch) -> ListBatch:
@@ -56,7 +56,7 @@ class ComputedFeatures:
             np.isnan(values).any() for feature, values in stored.items() if feature.is_history
         )
         lists = Lists(self._config, columns, batch.document_splits)
-        for feature, values in self._values(lists, with_history=not is_counted_already).items():
+        for feature, values in self._values(lists, with_history=not is_counted_already):
             is_lacking = np.isnan(stored[feature])
             columns[feature.name] = _as_column(
                 feature, np.where(is_lacking, values, stored[feature])
@@ -73,20 +73,21 @@ class ComputedFeatures:
                 plural(self._counted_lists, "list"),
             )
 
-    def _values(self, lists: Lists, with_history: bool = True) -> dict[Feature, np.ndarray]:
-        results = {}
+    def _values(
+        self, lists: Lists, with_history: bool = True
+    ) -> Iterator[tuple[Feature, np.ndarray]]:
         for feature in self._computed:
             if feature.computed == "age":
-                results[feature] = _ages(lists, *(feature.made_from or ()))
+                yield feature, _ages(lists, *(feature.made_from or ()))
             elif feature.computed == "equal":
-                results[feature] = _are_equal(lists, *(feature.made_from or ()))
+                yield feature, _are_equal(lists, *(feature.made_from or ()))
         if self._counts and self._histories and with_history:
             for history, features in self._histories.items():
                 measures = self._counts.look_up(history, lists)
-                results |= {feature: values_of(feature, history, measures) for feature in features}
-            is_counted = lists.times() <= self._counts.latest_time
+                for feature in features:
+                    yield feature, values_of(feature, history, measures)
+            is_counted = lists.times <= self._counts.latest_time
             self._counted_lists += len(np.unique(lists.list_of_document[is_counted]))
-        return results
 
 
 def _as_column(feature: Feature, values: np.ndarray) -> Column:
@@ -98,7 +99,7 @@ def _as_column(feature: Feature, values: np.ndarray) -> Column:
 
 def _ages(lists: Lists, date: str) -> np.ndarray:
     """Returns the days from each document's date to its list's time, or else to now."""
-    times = np.nan_to_num(as_seconds(lists.times()), nan=time.time())
+    times = np.nan_to_num(as_seconds(lists.times), nan=time.time())
     return (times - as_seconds(lists.numbers(date))) / SECONDS_A_DAY
 
 

@@ -21,6 +21,7 @@ from rankview.features import (
     looks_like_time,
     name_words,
 )
+from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.history._lists import Lists
 from rankview.tables.history._times import LEAST_SECONDS, as_seconds
 
@@ -76,13 +77,14 @@ def _key_names(history: str, config: FeatureConfig) -> tuple[str, ...]:
             raise UsageError(f"{key!r} is the label, so it cannot be a key of --history.")
         if not name:
             raise UsageError(f"There is no column {key!r} for --history. {suggest(key, names)}")
+        note_if_like_document_id(name, document_id.name if document_id else None, "--history")
         keys.append(name)
     return tuple(keys)
 
 
 def _dates_with_ages(sample: Lists, dates: Collection[str]) -> list[str]:
     """Returns the documents' dates, if the lists' times are dates too."""
-    if not (sample.times() >= LEAST_SECONDS).any():
+    if not (sample.times >= LEAST_SECONDS).any():
         return []
     return [
         feature.name

@@ -126,7 +126,9 @@ class EventFiles:
     def _grades(self, source: Source, rows: Rows, header: list[str]) -> np.ndarray:
         action = self._action_column(header)
         label = first_present([self._label], header)
-        if label and not self._options.action:
+        # Beside an action, a column that is merely called "label" is a caption.
+        is_caption = action and self._label == "label"
+        if label and not self._options.action and not is_caption:
             if self.reader.actions.has_grades:
                 return self.reader.grades_by_action(source, rows, label)
             return _written_grades(source, rows, label)

@@ -87,7 +87,7 @@ def _count_traffic(
     later_documents = 0
     for lists in read_parts():
         happenings = happenings_of(lists)
-        times = lists.times()
+        times = lists.times
         own = own.plus(happenings)
         latest_time = max(latest_time, float(times.max()))
         documents += len(times)

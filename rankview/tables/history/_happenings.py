@@ -31,7 +31,7 @@ def happenings_of(lists: Lists) -> Happenings:
     """Returns what happened in some lists. A document without a label counts for nothing."""
     config = lists.config
     time = config.with_role("time")
-    list_times = lists.times()
+    list_times = lists.times
     list_days = days_of(list_times)
     _require_days(lists, list_times, list_days)
     # In a table of ratings each row has its own time, and its label is not known before that.

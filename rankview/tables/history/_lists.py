@@ -4,6 +4,7 @@ A table leaves a missing value out, and a record or a request fills in its defau
 alike here, so that a key means the same in training and in service.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -59,8 +60,9 @@ class Lists:
         default = self._default_of(name)
         return are_gaps if default is None else are_gaps | (numbers == default)
 
+    @functools.cached_property
     def times(self) -> np.ndarray:
-        """Returns, for each document, the earliest time in its list, or NaN."""
+        """For each document, the earliest time in its list, or NaN."""
         time = self.config.with_role("time")
         if time is None:
             return np.full(len(self.list_of_document), np.nan)

@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import filtering_notes, log
-from rankview.column_options import ColumnOptions, Join, flag
+from rankview._repeatable_options import Join
+from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, first_few, plural, suggest
 from rankview.features import document_id_aliases, first_present, folded, one_id_of, unused_name
 from rankview.tables._ids import are_given, optional_ids
 from rankview.tables._values import BadCell, shown
 from rankview.tables.columns._keys import combined_ids
+from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.formats._source import Rows, Source
 from rankview.tables.joins._id_columns import (
     ANY_ID,
@@ -173,6 +175,8 @@ class SideTables:
     def _link_by_keys(self, join: Join, scanned: pa.Array) -> None:
         pairs = join.key_pairs()
         main_names = [self._key_column(main, join) for main, _ in pairs]
+        for name in main_names:
+            note_if_like_document_id(name, self._id_column(DOCUMENTS), "--join")
         side_names = [[side, one_id_of(side)] for _, side in pairs]
         if len(pairs) == 1:
             side_names[0] += ANY_ID

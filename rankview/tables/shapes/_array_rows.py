@@ -5,7 +5,6 @@ u1    [a, b]   [5, 7]  [b]       ->    u1    a        5      0        1
                                        u1    b        7      1        2
 """
 
-import enum
 import itertools
 from collections.abc import Iterator
 
@@ -26,57 +25,15 @@ from rankview.features import (
 )
 from rankview.records import splits_of
 from rankview.tables import _values
-from rankview.tables._ids import are_in_row, optional_ids
 from rankview.tables._values import Arrays, BadCell
 from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, note_bare_queries
 from rankview.tables.shapes import _arrays
 from rankview.tables.shapes._finding import Form, ListKey
+from rankview.tables.shapes._kinds import Kind, ShownLists, kind_of_feature, kind_of_label
 
 _SEARCH_ID_NAMES = ("impression_id", "request_id")
 _BYTES_PER_VALUE = 8
 _MAX_LIST_BYTES = 2**30  # With the query's values repeated for each document.
-_HIGHEST_USUAL_GRADE = 10
-_MOSTLY = 0.9
-
-
-class _Kind(enum.Enum):
-    """What a column's cells are to their list."""
-
-    OF_QUERY = enum.auto()
-    OF_DOCUMENTS = enum.auto()
-    CLICKED_IDS = enum.auto()  # The label.
-    LEFT_OUT = enum.auto()
-
-
-class _Lists:
-    """The sizes and the document ids of the lists in one batch."""
-
-    def __init__(self, key: pa.Array, has_ids: bool) -> None:
-        self.sizes = _values.lengths(key)
-        self.of_document = np.repeat(np.arange(len(key)), self.sizes)
-        self._key = key if has_ids else None
-
-    def share_as_long(self, arrays: pa.Array, with_empty: bool = False) -> float:
-        """Returns the share of the arrays that have an item for each document."""
-        counts = _values.lengths(arrays)
-        is_counted = (self.sizes > 0) & (with_empty | (counts > 0))
-        return float((counts == self.sizes)[is_counted].sum() / max(is_counted.sum(), 1))
-
-    def are_shown(self, arrays: pa.Array) -> np.ndarray:
-        """Tells for each item whether it is the id of a document in its own list."""
-        items = _values.flat(arrays)
-        if self._key is None or pa.types.is_nested(items.type):
-            return np.zeros(len(items), bool)
-        return are_in_row(*_ids_and_rows(arrays), *_ids_and_rows(self._key))
-
-    def are_among(self, arrays: pa.Array) -> np.ndarray:
-        """Tells for each document whether its id is in its list's array."""
-        return are_in_row(*_ids_and_rows(self._key), *_ids_and_rows(arrays))
-
-
-def _ids_and_rows(arrays: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    rows = np.repeat(np.arange(len(arrays)), _values.lengths(arrays))
-    return optional_ids(_values.flat(arrays)), rows
 
 
 class ArrayRows:
@@ -88,11 +45,10 @@ class ArrayRows:
         self._options = options
         self._config = options.config or FeatureConfig()
         self._label = key.label
-        self._kinds: dict[str, _Kind] = {}
+        self._kinds: dict[str, Kind] = {}
         self._bare_queries: list[object] = []
         self._unshown_clicks = 0
         self._added_position: str | None = None
-        self._after_click: list[str] = []
 
         source.has_own_lists = True
         if key.doc_id:
@@ -105,7 +61,7 @@ class ArrayRows:
     def expand(self, rows: Rows) -> Iterator[Rows]:
         columns = self._with_key_split(_arrays.columns_of(rows, self._source), rows)
         columns = self._with_query_id(columns, rows)
-        lists = _Lists(columns[self._key.name], has_ids=self._key.doc_id is not None)
+        lists = ShownLists(columns[self._key.name], has_ids=self._key.doc_id is not None)
         self._note_bare_queries(columns, lists, rows)
 
         of_query: Arrays = {}
@@ -146,12 +102,13 @@ class ArrayRows:
                 name,
                 self._added_position,
             )
-        if self._after_click:
+        after_click = [column for column, kind in self._kinds.items() if kind is Kind.AFTER_CLICK]
+        if after_click:
             log.warning(
                 "%s: left out %s, whose ids are among those shown, and so are likely what the user "
                 "did. If they were known before, name the column in --context.",
                 name,
-                first_few(map(repr, self._after_click)),
+                first_few(map(repr, after_click)),
             )
 
     def _with_key_split(self, columns: Arrays, rows: Rows) -> Arrays:
@@ -161,7 +118,7 @@ class ArrayRows:
             if self._key.form is Form.IDS_WITH_LABELS:
                 self._label = self._options.label or _name_of(self._config.label, "label")
                 ids, labels = _arrays.split_ids_and_labels(cells)
-                self._kinds[self._label] = _Kind.OF_DOCUMENTS
+                self._kinds[self._label] = Kind.OF_DOCUMENTS
                 return columns | {name: ids, self._label: labels}
             if self._key.form is Form.SPACED_IDS:
                 return columns | {name: _arrays.split_at_spaces(cells)}
@@ -184,14 +141,14 @@ class ArrayRows:
         places = [f"{prefix}:{position + 1}" for position in rows.positions.tolist()]
         return {"qid": pa.array(places)} | columns
 
-    def _note_bare_queries(self, columns: Arrays, lists: _Lists, rows: Rows) -> None:
+    def _note_bare_queries(self, columns: Arrays, lists: ShownLists, rows: Rows) -> None:
         bare = np.flatnonzero(lists.sizes == 0)
         query = first_present(self._options.query_names, columns)
         ids = columns[query] if query else pa.array(rows.positions + 1)
         self._bare_queries += ids.take(bare).to_pylist()
 
     def _place(
-        self, name: str, cells: pa.Array, lists: _Lists, of_query: Arrays, of_documents: Arrays
+        self, name: str, cells: pa.Array, lists: ShownLists, of_query: Arrays, of_documents: Arrays
     ) -> None:
         """Adds a column to the query's or the documents'. Raises BadCell."""
         kind = self._kinds.get(name) or self._kind_of(name, cells, lists)
@@ -199,66 +156,25 @@ class ArrayRows:
             of_documents[name] = pa.nulls(len(lists.of_document))
             return
         self._kinds[name] = kind
-        if kind is _Kind.OF_QUERY:
+        if kind is Kind.OF_QUERY:
             self._source.in_context[name] = True
             of_query[name] = cells
-        elif kind is _Kind.OF_DOCUMENTS:
+        elif kind is Kind.OF_DOCUMENTS:
             self._source.in_context[name] = False
             of_documents[name] = self._items(name, cells, lists)
-        elif kind is _Kind.CLICKED_IDS:
+        elif kind is Kind.CLICKED_IDS:
             of_documents[name] = self._clicks(name, cells, lists)
         elif first_present(self._options.named, [name]):
             of_documents[name] = pa.nulls(len(lists.of_document))
 
-    def _kind_of(self, name: str, cells: pa.Array, lists: _Lists) -> _Kind | None:
-        options = self._options
-        if name == self._key.name:
-            return _Kind.OF_DOCUMENTS
-        if name == self._label:
-            return self._kind_of_label(_arrays.as_arrays(name, cells, self._source), lists)
-        if cells.null_count == len(cells):
-            return None
-        of_query = [*options.context, *(feature.name for feature in self._config.context)]
-        if not _arrays.holds_arrays(cells) or first_present(of_query, [name]):
-            return _Kind.OF_QUERY
-        is_declared = first_present([feature.name for feature in self._config.examples], [name])
-        if is_declared or name == self._key.position:
-            return _Kind.OF_DOCUMENTS
-        return self._kind_of_arrays(name, cells, lists)
+    def _kind_of(self, name: str, cells: pa.Array, lists: ShownLists) -> Kind | None:
+        if name == self._label and name != self._key.name:
+            return kind_of_label(_arrays.as_arrays(name, cells, self._source), lists)
+        if name == self._key.name or (name == self._key.position and _arrays.holds_arrays(cells)):
+            return Kind.OF_DOCUMENTS
+        return kind_of_feature(name, cells, lists, self._source, self._options)
 
-    def _kind_of_arrays(self, name: str, cells: pa.Array, lists: _Lists) -> _Kind | None:
-        try:
-            arrays = _arrays.as_arrays(name, cells, self._source)
-        except BadCell:
-            return _Kind.OF_QUERY  # Text in brackets.
-        if not _values.lengths(arrays).any():
-            return None
-        if lists.share_as_long(arrays, with_empty=True) == 1:
-            return _Kind.OF_DOCUMENTS
-        if self._options.config or first_present(self._options.ignore, [name]):
-            return _Kind.LEFT_OUT
-        if lists.are_shown(arrays).mean() >= _MOSTLY:
-            self._after_click.append(name)
-            return _Kind.LEFT_OUT
-        # Where most are as long as their lists, the others are faults.
-        return _Kind.OF_DOCUMENTS if lists.share_as_long(arrays) >= 0.5 else _Kind.OF_QUERY
-
-    def _kind_of_label(self, arrays: pa.Array, lists: _Lists) -> _Kind:
-        """Tells a grade for each document from the ids that were clicked."""
-        if self._key.doc_id is None:
-            return _Kind.OF_DOCUMENTS
-        are_shown = lists.are_shown(arrays)
-        if not len(are_shown):
-            return _Kind.CLICKED_IDS
-        as_long = lists.share_as_long(arrays)
-        ids, _ = _ids_and_rows(arrays)
-        usual_grades = [str(grade).encode() for grade in range(_HIGHEST_USUAL_GRADE + 1)]
-        are_like_grades = pc.all(pc.is_in(ids, pa.array(usual_grades, ids.type))).as_py()
-        if are_like_grades:
-            return _Kind.CLICKED_IDS if are_shown.mean() > as_long else _Kind.OF_DOCUMENTS
-        return _Kind.CLICKED_IDS if are_shown.mean() >= as_long else _Kind.OF_DOCUMENTS
-
-    def _items(self, name: str, cells: pa.Array, lists: _Lists) -> pa.Array:
+    def _items(self, name: str, cells: pa.Array, lists: ShownLists) -> pa.Array:
         """Returns each document's item. Where a row's array is empty, all are missing."""
         arrays = _arrays.as_arrays(name, cells, self._source)
         counts = _values.lengths(arrays)
@@ -276,7 +192,7 @@ class ArrayRows:
         is_given = (counts > 0)[lists.of_document]
         return items.take(pa.array(np.cumsum(is_given) - 1, mask=~is_given))
 
-    def _clicks(self, name: str, cells: pa.Array, lists: _Lists) -> pa.Array:
+    def _clicks(self, name: str, cells: pa.Array, lists: ShownLists) -> pa.Array:
         arrays = _arrays.as_arrays(name, cells, self._source)
         are_shown = lists.are_shown(arrays)
         is_first_batch = self._source.graded_label is None
@@ -290,7 +206,7 @@ class ArrayRows:
         self._unshown_clicks += int((~are_shown).sum())
         return pa.array(lists.are_among(arrays).astype(np.int64))
 
-    def _positions(self, columns: Arrays, lists: _Lists) -> Arrays:
+    def _positions(self, columns: Arrays, lists: ShownLists) -> Arrays:
         """Returns the order as a column, unless one gives the positions or none is wanted."""
         declared = self._config.with_role("position")
         if self._key.position or (self._options.config and not declared):
@@ -304,7 +220,7 @@ class ArrayRows:
         starts = splits_of(lists.sizes)[lists.of_document]
         return {self._added_position: pa.array(np.arange(len(starts)) - starts + 1)}
 
-    def _cuts(self, of_query: Arrays, lists: _Lists, rows: Rows) -> list[int]:
+    def _cuts(self, of_query: Arrays, lists: ShownLists, rows: Rows) -> list[int]:
         """Returns the rows between which the expanded cells come to about the size of a batch."""
         row_bytes = sum(map(_bytes_by_row, of_query.values()), np.ones(len(lists.sizes)))
         list_bytes = row_bytes * lists.sizes

@@ -11,6 +11,7 @@ from rankview.tables.formats.json._cells import unread_keys
 from rankview.tables.formats.json._responses import WRAPPER_KEYS
 
 _LONG_INTEGER = re.compile(rb": ?-?\d{19}")  # Past int64, Arrow would round it.
+_LEADING_NULL = re.compile(rb"\[\s*null")  # Arrow would drop it, and shift the items after it.
 _STRING_AND_COLON = re.compile(rb'"((?:[^"\\]|\\.)*)"(\s*:)?')
 _MAX_BRACKETS = 200  # Arrow recurses on nesting, and no table row needs this much.
 _MAX_REUSED_COLUMNS = 1000
@@ -32,7 +33,9 @@ class FlatLineParser:
 
         Returns None for whatever Arrow would refuse, change, or take too long over.
         """
-        if _LONG_INTEGER.search(block) or not _are_shallow_objects(lines):
+        if _LONG_INTEGER.search(block) or _LEADING_NULL.search(block):
+            return None
+        if not _are_shallow_objects(lines):
             return None
         table = _read(block, self._schema) if self._schema else None
         # Arrow fills in every key for every row, so new keys are counted first.
