@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from rankview._progress import log
 from rankview.storage import _stores
 from rankview.storage._paths import is_remote
 from rankview.storage._stores import Listed
@@ -70,13 +71,24 @@ def list_tree(folder: str) -> None:
         *subfolders, name = path.split("/")
         parent = folder
         for subfolder in subfolders:
-            tree[parent][subfolder] = None
+            _add_entry(tree, parent, subfolder, None)
             parent = f"{parent}/{subfolder}"
             tree.setdefault(parent, {})
         if name:
-            tree[parent].setdefault(name, listed)  # A folder wins over its marker.
+            _add_entry(tree, parent, name, listed)
     known.folders |= tree
     known.trees.update(tree)
+
+
+def _add_entry(tree: dict[str, Entries], parent: str, name: str, listed: Listed | None) -> None:
+    """A folder wins over an object of its name, which as a rule is only an empty marker."""
+    earlier = tree[parent].setdefault(name, listed)
+    if (earlier is None) == (listed is None):
+        return
+    tree[parent][name] = None
+    file = earlier or listed
+    if file and file.size:
+        log.warning("%s/%s is both a file and a folder. Only the folder is read.", parent, name)
 
 
 def globbed(pattern: str) -> list[str]:

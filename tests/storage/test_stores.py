@@ -307,3 +307,10 @@ def test_object_that_gcs_would_unpack_is_refused_with_the_remedy(store, cli):
     result = cli("cat", f"gs://{path}")
     assert result.returncode == 1
     assert f"objects update gs://{path} --clear-content-encoding" in result.stderr
+
+
+def test_file_with_the_name_of_a_folder_is_not_passed_over_in_silence(s3, caplog):
+    inner = put(f"{s3}/in/a.csv", CSV)
+    put(f"{s3}/in", CSV)
+    assert find_files(s3) == [inner]
+    assert "/in is both a file and a folder" in caplog.text

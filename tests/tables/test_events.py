@@ -156,6 +156,13 @@ def test_ubi_logs_are_read_as_they_are(convert, tmp_path, wrap):
     assert stored["context"]["user_query"] == ["red tent"]
 
 
+def test_labelled_table_with_ubis_columns_follows_its_config(convert):
+    name = "event_attributes.object.object_id"
+    config = rankview.FeatureConfig([], [rankview.Feature(name, "string")])
+    lists = convert(f"qid,action_name,{name},label\n1,click,a,1\n1,click,a,0\n", features=config)
+    assert column(lists, name) == [["a"], ["a"]]
+
+
 def test_labels_equal_those_of_pandas_when_the_log_takes_many_buckets(tmp_path, monkeypatch):
     monkeypatch.setattr(_buckets, "_ROWS_AT_ONCE", 64)
     random = np.random.default_rng(0)

@@ -38,7 +38,7 @@ def action_column(source: Source, options: ColumnOptions) -> str | None:
     """Returns the column of a main table whose rows are events."""
     if options.action and not options.events:
         return options.action
-    return _ubi.ACTION if _ubi.are_ubi_events(source) else None
+    return _ubi.ACTION if _ubi.are_ubi_events(source, label_name(options)) else None
 
 
 class _Batch(NamedTuple):

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from rankview.column_options import ColumnOptions
-from rankview.features import first_present
+from rankview.features import LABEL_NAMES, FeatureConfig, first_present
 from rankview.tables.formats._source import Source
 
 ACTION = "action_name"
@@ -12,8 +12,11 @@ _HIT_IDS = "query_response_hit_ids"
 _ORDINAL = "event_attributes.position.ordinal"
 
 
-def are_ubi_events(source: Source) -> bool:
-    return source.mentions(ACTION) and source.mentions(OBJECT_ID)
+def are_ubi_events(source: Source, label: str) -> bool:
+    """Tells raw events from a table that someone has made of them, which has its labels."""
+    if not source.mentions(ACTION) or not source.mentions(OBJECT_ID):
+        return False
+    return not source.has_header or not any(map(source.mentions, [label, *LABEL_NAMES]))
 
 
 def with_plain_names(table: pa.Table, source: Source, options: ColumnOptions) -> pa.Table:
@@ -21,16 +24,17 @@ def with_plain_names(table: pa.Table, source: Source, options: ColumnOptions) ->
     header = table.column_names
     if _HIT_IDS not in header and OBJECT_ID not in header:
         return table
-    config = options.config
-    declared_id = config.document_id if config else None
-    declared_position = config.with_role("position") if config else None
+    config = options.config or FeatureConfig()
+    declared_id = config.document_id
+    declared_position = config.with_role("position")
     doc_id = options.doc_id or (declared_id.name if declared_id else "doc_id")
     position = options.position or (declared_position.name if declared_position else "position")
 
+    named = [*options.named, *(feature.name for feature, _ in config.placed())]
     new_names = {_HIT_IDS: doc_id, OBJECT_ID: doc_id, _ORDINAL: position}
     for old, new in new_names.items():
         is_free = "." not in new and not first_present([new], header)
-        if old in header and old not in options.named and is_free:
+        if old in header and old not in named and is_free:
             header = [new if name == old else name for name in header]
             if old == _ORDINAL:
                 source.roles[new] = "position"
