@@ -1,6 +1,7 @@
 """The feature config: what a ranking record holds, and what its names suggest."""
 
 from rankview.features._computed import (
+    LEAST_SECONDS as LEAST_SECONDS,
     MOST_SECONDS as MOST_SECONDS,
     SECONDS_A_DAY as SECONDS_A_DAY,
     History as History,

@@ -13,6 +13,7 @@ from rankview.features._names import unused_name
 # In days. The first follows a trend, and the second hardly forgets.
 HALF_LIVES = (3, 365)
 SECONDS_A_DAY = 86_400
+LEAST_SECONDS = 1e8  # Since 1970. A smaller number is a day, by its number or written as 20260301.
 # A time from here on is in thousandths of a second, or in a still finer unit. It is the year 5138.
 MOST_SECONDS = 1e11
 

@@ -60,7 +60,9 @@ def lists_to_score(
 
     query_id, document_id = ids_of_tables(trained)
     config = with_ids(trained, query_id, document_id)
-    if columns.get("events"):  # The action is then a column of theirs.
+    if ColumnOptions(
+        events=columns.get("events", ())
+    ).events:  # The action is then a column of theirs.
         columns["action"] = None
     columns |= {"judgments": None, "unjudged": None, "events": None}  # Scoring needs no labels.
     sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)

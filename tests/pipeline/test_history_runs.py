@@ -157,6 +157,16 @@ def saved_without_labels(table, folder):
     return folder / "requests.csv"
 
 
+def test_ranker_with_a_frame_of_events_predicts_and_evaluates():
+    def clicks(table):
+        return table.query("label > 0")[["qid", "doc_id", "time"]]
+
+    ranker = rankview.Ranker(events=clicks(TABLE), **LOG, **QUICK).fit(TABLE.drop(columns="label"))
+    searches = NEXT_DAY.drop(columns="label")
+    assert len(ranker.predict(searches)) == len(searches)
+    assert ranker.set_params(events=clicks(NEXT_DAY)).evaluate(searches)["ndcg@10"] > 0.5
+
+
 def test_records_without_their_counts_are_refused(tmp_path):
     rankview.convert(TABLE, tmp_path / "lists", **LOG)
     (tmp_path / "lists/history.npz").unlink()

@@ -117,7 +117,10 @@ def test_table_with_each_documents_last_action_keeps_its_clicks(convert):
 
 
 def ubi_event(action, object_id=None, ordinal=None):
-    attributes = {"object": {"object_id": object_id}, "position": {"ordinal": ordinal}}
+    attributes = {
+        "object": {"object_id": object_id},
+        "position": {"ordinal": ordinal, "xy": {"y": ordinal}},
+    }
     event = {"action_name": action, "query_id": "s1", "timestamp": "2026-03-01T10:00:00Z"}
     return event | ({"event_attributes": attributes} if object_id else {})
 
@@ -215,6 +218,13 @@ def test_join_adds_tables_to_the_query_or_to_the_documents(convert, caplog):
 def test_join_that_cannot_be_right_is_refused(convert, join, error, words):
     with pytest.raises(error, match=words):
         convert(SHOWN, join=join)
+
+
+def test_documents_are_joined_by_their_only_id_and_a_forgotten_join_is_named(convert):
+    news = pd.DataFrame({"news_id": ["a", "7"], "words": [5, 6]})
+    assert column(convert(SHOWN, documents=news), "words") == [[5], [6], [5], [6]]
+    with pytest.raises(DataError, match="no column 'words'.* another table, add that with"):
+        convert(SHOWN, features=convert.config)
 
 
 def test_flags_and_a_settings_file_give_the_same_lists(cli, tmp_path):

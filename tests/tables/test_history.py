@@ -88,6 +88,19 @@ def test_event_counts_from_the_day_on_which_it_happened(history_of, seed):
     assert not with_all.equals(known_then)
 
 
+def test_events_time_is_found_under_any_name_or_else_missed_aloud(history_of, caplog):
+    shown = pd.DataFrame(
+        {"qid": [1, 2], "doc_id": "a", "position": 1, "time": ["2026-03-01", "2026-03-02"]}
+    )
+    event = {"qid": [1], "doc_id": ["a"], "dwell_time": [40]}
+    for name, late in (("when", "2026-03-03T10:00:00Z"), ("event_ts", FIRST_SECOND + 2 * DAY)):
+        features = history_of(shown, events=event | {name: [late]}, history="doc_id")
+        assert features.doc_id_clicks_3d.tolist() == [0, 0]
+    assert "day of its search" not in caplog.text
+    assert history_of(shown, events=event, history="doc_id").doc_id_clicks_3d.tolist() == [0, 1]
+    assert "day of its search" in caplog.text
+
+
 def test_rating_counts_from_its_own_day_and_not_from_its_lists(history_of):
     rows = [("u1", "a", 0, 5), ("u1", "b", 5, 4), ("u2", "b", 2, 1), ("u3", "b", 6, 3)]
     table = pd.DataFrame(rows, columns=["qid", "doc_id", "time", "rating"])

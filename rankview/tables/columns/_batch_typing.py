@@ -173,7 +173,8 @@ class BatchTyper:
         """Raises if a column that the batch lacks is declared as one that must have values."""
         feature = self._roles.declared.get(name)
         if feature and length_problem(feature, 0) and not source.is_sparse:
-            require_columns(source, [origin], list(columns))
+            advice = "If it is in another table, add that with --documents or --join."
+            require_columns(source, [origin], list(columns), advice)
 
     def _convert_column(self, name: str, origin: str, cells: pa.Array, batch: RawBatch) -> pa.Array:
         """Returns one column typed and checked. Raises BadCell."""

@@ -94,10 +94,11 @@ class HeaderComparer:
         )
 
 
-def require_columns(source: Source, wanted: Iterable[str], names: list[str]) -> None:
+def require_columns(
+    source: Source, wanted: Iterable[str], names: list[str], advice: str = ""
+) -> None:
     """Raises for the first wanted column that is not among a source's `names`."""
     for name in wanted:
         if name not in names:
-            raise DataError(
-                f"{source.locate_header()}: there is no column {name!r}. {suggest(name, names)}"
-            )
+            remedy = f"{suggest(name, names)} {advice}".rstrip()
+            raise DataError(f"{source.locate_header()}: there is no column {name!r}. {remedy}")

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from rankview._progress import log
 from rankview.errors import UsageError, first_few, suggest
 from rankview.features import (
+    LEAST_SECONDS,
     Feature,
     FeatureConfig,
     age_feature,
@@ -23,7 +24,7 @@ from rankview.features import (
 )
 from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.history._lists import Lists
-from rankview.tables.history._times import LEAST_SECONDS, as_seconds
+from rankview.tables.history._times import as_seconds
 
 _MAX_EQUALITIES = 32
 _LEAST_SHARED_VALUES = 3  # Where the names have nothing in common. Any two flags share yes and no.

@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, first_few
 from rankview.features import (
+    LEAST_SECONDS,
     MISSING_INTEGER,
     QUERY_NAMES,
     document_id_aliases,
     document_id_among,
     first_present,
+    looks_like_time,
 )
 from rankview.storage import find_files
 from rankview.tables._ids import are_given
@@ -22,11 +26,12 @@ from rankview.tables.columns._keys import check_amounts, combined_ids, whole_tim
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.events._actions import ACTION_NAMES, Actions
 from rankview.tables.formats._opening import open_source
-from rankview.tables.formats._source import Rows, Source
+from rankview.tables.formats._source import Rows, Source, TextSource
 from rankview.tables.joins._reading import cells_in, optional_ids_in, rows_of
 from rankview.tables.shapes import _ubi
 
 TIME_NAMES = ("timestamp", "event_time", "event_timestamp", "time", "ts", "created_at", "date")
+_SAMPLE_CELLS = 100
 _SEARCH_ID_NAMES = (*QUERY_NAMES, "impression_id", "request_id")
 
 
@@ -58,6 +63,7 @@ class EventReader:
         time = options.config.with_role("time") if options.config else None
         own_name = options.time or (time.name if time else None)
         self._time_names = [own_name, *TIME_NAMES] if own_name else TIME_NAMES
+        self._time_columns: dict[Source, str] = {}
         self._time_typer = ColumnTyper("int64", date_order=time.date_order if time else None)
 
     def grades_by_action(self, source: Source, rows: Rows, column: str) -> np.ndarray:
@@ -67,8 +73,8 @@ class EventReader:
             raise source.error(rows.positions[bad.row], column, bad.problem) from None
 
     def times(self, source: Source, rows: Rows) -> np.ndarray:
-        column = first_present(self._time_names, rows.table.column_names)
-        if not column or not self._needs_times:
+        column = self._time_column(source, rows) if self._needs_times else None
+        if not column:
             return np.full(len(rows.positions), MISSING_INTEGER)
         try:
             cells = whole_times(cells_in(rows, column))
@@ -78,6 +84,37 @@ class EventReader:
         except BadCell as bad:
             raise source.error(rows.positions[bad.row], column, bad.problem) from None
         return times.cast(pa.int64()).fill_null(MISSING_INTEGER).to_numpy()
+
+    def _time_column(self, source: Source, rows: Rows) -> str | None:
+        """Returns the column of a usual name, or else the first that holds dates."""
+        if source not in self._time_columns:
+            header = rows.table.column_names
+            dated = (name for name in header if _holds_dates(rows, name))
+            if column := first_present(self._time_names, header) or next(dated, None):
+                self._time_columns[source] = column
+        return self._time_columns.get(source)
+
+    def note_if_undated(self, source: Source) -> None:
+        if self._needs_times and source not in self._time_columns:
+            log.warning(
+                "%s: no column holds the events' time, so the history counts each on the day of "
+                "its search. If some came days later, that flatters the model. Add a 'timestamp'.",
+                source.name,
+            )
+
+
+def _holds_dates(rows: Rows, column: str) -> bool:
+    typer = ColumnTyper(None)
+    try:
+        sample = typer.convert(cells_in(rows, column).drop_null()[:_SAMPLE_CELLS], TextSource(""))
+    except (BadCell, pa.ArrowException):
+        return typer.holds_dates  # Reading them all will name the fault.
+    is_number = pa.types.is_integer(sample.type) or pa.types.is_floating(sample.type)
+    if not is_number:
+        return False
+    if typer.holds_dates:
+        return True
+    return looks_like_time(column) and (pc.min(sample).as_py() or 0) >= LEAST_SECONDS
 
 
 class EventFiles:
@@ -109,6 +146,7 @@ class EventFiles:
                 yield Events(keys, grades, self.reader.times(source, rows))
             if header:
                 self._require_columns(source, list(header))
+                self.reader.note_if_undated(source)
 
     def _pair_columns(self, header: list[str]) -> PairColumns:
         """A column that the header lacks gets the name that it has in the main table."""

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from rankview.features import MOST_SECONDS, SECONDS_A_DAY
+from rankview.features import LEAST_SECONDS, MOST_SECONDS, SECONDS_A_DAY
 
-LEAST_SECONDS = 1e8  # Since 1970. A smaller number is a day, by its number or written as 20260301.
 _HIGHEST_DAY_NUMBER = 100_000
 _WRITTEN_DAYS = (1900_01_01, 2199_12_31)
 

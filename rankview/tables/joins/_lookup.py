@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from rankview import storage
 from rankview.errors import DataError, first_few
-from rankview.features import document_id_among
+from rankview.features import document_id_among, looks_like_id
 from rankview.records import splits_of
 from rankview.tables import _values
 from rankview.tables.columns._keys import combined_ids
@@ -179,6 +179,9 @@ def _with_ids(source: Source, rows: Rows, key: IdColumns) -> _Batch:
     id_columns = []
     for names in key.names:
         id_column = document_id_among(names, header)
+        like_ids = [name for name in header if looks_like_id(name)]
+        if id_column is None and key.columns_flag and len(like_ids) == 1:
+            (id_column,) = like_ids  # If that is wrong, no id will match, which is an error.
         if id_column is None:
             other_way = f", or write the key as {names[0]}=COLUMN"
             if key.columns_flag:

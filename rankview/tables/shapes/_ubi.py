@@ -2,14 +2,17 @@
 
 import pyarrow as pa
 
+from rankview._progress import log
 from rankview.column_options import ColumnOptions
+from rankview.errors import first_few
 from rankview.features import LABEL_NAMES, FeatureConfig, first_present
 from rankview.tables.formats._source import Source
 
 ACTION = "action_name"
 OBJECT_ID = "event_attributes.object.object_id"
 _HIT_IDS = "query_response_hit_ids"
-_ORDINAL = "event_attributes.position.ordinal"
+_ON_SCREEN = "event_attributes.position."
+_ORDINAL = f"{_ON_SCREEN}ordinal"
 
 
 def are_ubi_events(source: Source, label: str) -> bool:
@@ -38,4 +41,10 @@ def with_plain_names(table: pa.Table, source: Source, options: ColumnOptions) ->
             header = [new if name == old else name for name in header]
             if old == _ORDINAL:
                 source.roles[new] = "position"
-    return table.rename_columns(header)
+    on_screen = [name for name in header if name.startswith(_ON_SCREEN) and name not in named]
+    if on_screen and not any(name in source.roles for name in on_screen):
+        log.info(
+            "%s: left out, since they tell the position: %s.", source.name, first_few(on_screen)
+        )
+    source.roles |= dict.fromkeys(on_screen, "ignore")
+    return table.rename_columns(header).drop(on_screen)
