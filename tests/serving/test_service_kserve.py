@@ -65,7 +65,7 @@ import kserve.models, kubernetes.client
 def check(value, kind, place):
     if kind in ("str", "int", "bool", "object"):
         assert kind in ("object", type(value).__name__), f"{place} must be {kind}"
-    elif item := re.fullmatch(r"list\\[(.*)\\]", kind):
+    elif item := re.fullmatch(r"[Ll]ist\\[(.*)\\]", kind):
         assert type(value) is list, f"{place} must be a list"
         for entry in value:
             check(entry, item[1], place)
