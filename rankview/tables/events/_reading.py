@@ -20,14 +20,13 @@ from rankview.features import (
     looks_like_time,
 )
 from rankview.storage import find_files
-from rankview.tables._ids import are_given
 from rankview.tables._values import BadCell, is_list
-from rankview.tables.columns._keys import check_amounts, combined_ids, whole_times
+from rankview.tables.columns._keys import check_amounts, whole_times
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.events._actions import ACTION_NAMES, Actions
 from rankview.tables.formats._opening import open_source
 from rankview.tables.formats._source import Rows, Source, TextSource
-from rankview.tables.joins._reading import cells_in, optional_ids_in, rows_of
+from rankview.tables.joins._reading import cells_in, keys_in, rows_of
 from rankview.tables.shapes import _ubi
 
 TIME_NAMES = ("timestamp", "event_time", "event_timestamp", "time", "ts", "created_at", "date")
@@ -42,10 +41,7 @@ class PairColumns(NamedTuple):
     document: str
 
     def keys_in(self, source: Source, rows: Rows) -> tuple[pa.Array, np.ndarray]:
-        """Returns one key for each row, and whether the row has all its parts."""
-        names = [*self.query_parts, self.document]
-        parts = [optional_ids_in(source, rows, name) for name in names]
-        return combined_ids(parts), np.logical_and.reduce([are_given(part) for part in parts])
+        return keys_in(source, rows, [*self.query_parts, self.document])
 
 
 class Events(NamedTuple):

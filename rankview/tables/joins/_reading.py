@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from rankview import _progress, storage
 from rankview.column_options import ColumnOptions
 from rankview.features import first_present
 from rankview.storage import find_files
-from rankview.tables._ids import optional_ids, without_decimal_points
+from rankview.tables._ids import are_given, optional_ids, without_decimal_points
 from rankview.tables._values import BadCell
-from rankview.tables.columns._keys import query_ids
+from rankview.tables.columns._keys import combined_ids, query_ids
 from rankview.tables.formats._detection import Format, detect_format
 from rankview.tables.formats._opening import note_unused_options, open_source
 from rankview.tables.formats._source import Rows, Source, TextSource
@@ -86,6 +87,12 @@ def optional_ids_in(source: Source, rows: Rows, column: str) -> pa.Array:
         return optional_ids(cells_in(rows, column))
     except BadCell as bad:
         raise source.error(rows.positions[bad.row], column, bad.problem) from None
+
+
+def keys_in(source: Source, rows: Rows, columns: Sequence[str]) -> tuple[pa.Array, np.ndarray]:
+    """Returns one key for each row, and whether the row has all its parts."""
+    parts = [optional_ids_in(source, rows, column) for column in columns]
+    return combined_ids(parts), np.logical_and.reduce([are_given(part) for part in parts])
 
 
 def cells_in(rows: Rows, column: str) -> pa.Array:

@@ -15,7 +15,7 @@ from rankview._repeatable_options import Join
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import DataError, first_few, plural, suggest
 from rankview.features import document_id_aliases, first_present, folded, one_id_of, unused_name
-from rankview.tables._ids import are_given, optional_ids
+from rankview.tables._ids import optional_ids
 from rankview.tables._values import BadCell, shown
 from rankview.tables.columns._keys import combined_ids
 from rankview.tables.columns._notes import note_if_like_document_id
@@ -31,7 +31,13 @@ from rankview.tables.joins._id_columns import (
 from rankview.tables.joins._judgments import read_judgments
 from rankview.tables.joins._labels import JudgedLabels
 from rankview.tables.joins._lookup import IdColumns, Lookup
-from rankview.tables.joins._reading import ids_in, open_side_table, optional_ids_in, rows_of
+from rankview.tables.joins._reading import (
+    ids_in,
+    keys_in,
+    open_side_table,
+    optional_ids_in,
+    rows_of,
+)
 
 Key = Side | Join  # What a table is joined by.
 
@@ -129,9 +135,8 @@ class SideTables:
     def _distinct_keys(self, join: Join, source: Source, rows: Rows) -> pa.Array:
         """Returns the whole keys that a batch has in its own columns."""
         names = [self._find_key_column(main) or main for main, _ in join.key_pairs()]
-        parts = [optional_ids_in(source, rows, name) for name in names]
-        is_whole = np.logical_and.reduce([are_given(part) for part in parts])
-        return pc.unique(combined_ids(parts).filter(pa.array(is_whole)))
+        keys, is_whole = keys_in(source, rows, names)
+        return pc.unique(keys.filter(pa.array(is_whole)))
 
     def _all_columns(self) -> list[str]:
         joined = [name for link in self.links for name in link.new_names.values()]
