@@ -83,7 +83,8 @@ def compile_pipeline(
     if target not in TARGETS:
         raise UsageError(f"target must be kfp, vertex or kfp-v1, got {target!r}.")
     given_columns, training, evaluation = choose(keywords, training, evaluation)
-    columns = ColumnOptions(config=as_config(features), **given_columns)
+    declared = as_config(features)
+    columns = ColumnOptions(config=declared, **given_columns)
     _note_roles(columns)
     options: dict[str, Any] = {
         "eval": eval,
@@ -115,9 +116,10 @@ def compile_pipeline(
     options["environment"] = Environment.of(secret, env, pipeline_root)
     require_sdk(target)
 
-    config = without_columns(columns.config or as_config(features), columns.ignore)
+    config = without_columns(columns.config or declared, columns.ignore)
     # The steps can read the config from its file only if no option has changed it.
-    at_path = None if columns.given("log", "filter") else _config_at_path(features, volume)
+    is_changed = columns.given("log", "filter")
+    at_path = None if is_changed else _config_at_path(declared, features, volume)
     with storage.staged(out, overwrite=overwrite) as temporary:
         if target == "kfp":
             text = _native_package(train, config, at_path, options | {"cpu": cpu, "memory": memory})
@@ -180,24 +182,26 @@ def _native_package(
         text = kfp_package(train, at_path, **options)
     else:
         _refuse_placeholders(config)
-    if argument_size(text) >= MAX_ARGUMENT:
+    size = argument_size(text)
+    if size >= MAX_ARGUMENT:
         raise UsageError(
-            f"The pipeline would reach a pod as an argument of {argument_size(text):,} bytes, and "
+            f"The pipeline would reach a pod as an argument of {size:,} bytes, and "
             f"Linux allows {MAX_ARGUMENT:,}. Name folders or patterns in place of many files. If "
             f"the config is wide: {_PUT_IT_IN_A_FILE}"
         )
-    if older_variable_size(text) >= MAX_ARGUMENT:
+    older_size = older_variable_size(text)
+    if older_size >= MAX_ARGUMENT:
         log.warning(
             "Kubeflow Pipelines up to 2.5 cannot start this package, since it would need a "
             "variable of about %s bytes. If the config is wide: %s",
-            f"{older_variable_size(text):,}",
+            f"{older_size:,}",
             _PUT_IT_IN_A_FILE,
         )
     return text
 
 
 def _config_at_path(
-    features: FeatureConfig | storage.Path, volume: str | None
+    config: FeatureConfig, features: FeatureConfig | storage.Path, volume: str | None
 ) -> ConfigAtPath | None:
     """Returns the config as one that the steps read from its file, if they can reach that."""
     if isinstance(features, FeatureConfig):
@@ -205,7 +209,7 @@ def _config_at_path(
     path = storage.absolute(features)
     if not storage.is_remote(path) and not _is_on_volume(path, volume):
         return None
-    return ConfigAtPath(**vars(as_config(features)), path=path)
+    return ConfigAtPath(**vars(config), path=path)
 
 
 def _required(at_path: ConfigAtPath | None) -> ConfigAtPath:
