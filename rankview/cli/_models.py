@@ -231,9 +231,8 @@ def add_compile(commands: Commands) -> None:
     parser.add_argument("--env", metavar="KEY=VALUE", help=meaning, **repeatable)
     _options.add_overwrite(parser)
     _options.add_columns(parser, roles=False, log=True)
-    parser.add_argument(
-        "--history", help=argparse.SUPPRESS, **repeatable
-    )  # The config must have it.
+    # Only checked: the config must have the history already.
+    parser.add_argument("--history", help=argparse.SUPPRESS, **repeatable)
     _settings.add_settings(parser)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rankview import storage, tables
 from rankview._progress import log
+from rankview._repeatable_options import as_event_paths
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, UsageError, first_few, plural
 from rankview.features import (
@@ -60,9 +61,7 @@ def lists_to_score(
 
     query_id, document_id = ids_of_tables(trained)
     config = with_ids(trained, query_id, document_id)
-    if ColumnOptions(
-        events=columns.get("events", ())
-    ).events:  # The action is then a column of theirs.
+    if as_event_paths(columns.get("events")):  # The action is then a column of theirs.
         columns["action"] = None
     columns |= {"judgments": None, "unjudged": None, "events": None}  # Scoring needs no labels.
     sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
@@ -84,9 +83,7 @@ def _open_records(files: list[str], version: Version, columns: dict[str, Any]) -
         return record_batches(files, config, options.transposed, version.counts)
 
     def checked_records() -> Iterator[Buffer]:
-        if histories_of(
-            config
-        ):  # A server cannot look the history up, so it goes into the records.
+        if histories_of(config):  # A server cannot look it up, so it goes into the records.
             for batch in batches():
                 yield from tables.encode_batch(config, batch)
             return

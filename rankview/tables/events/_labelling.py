@@ -8,9 +8,7 @@ from rankview.column_options import ColumnOptions
 from rankview.records import OnRead
 from rankview.tables.events._main_table import MainTable, action_column
 from rankview.tables.formats._source import RISE_TIMES, RISES, Rows, Source, Wrapped
-from rankview.tables.joins._id_columns import (
-    with_more_document_names,
-)
+from rankview.tables.joins._id_columns import with_more_document_names
 
 
 def with_event_labels(

@@ -53,9 +53,8 @@ class Matcher:
         self.results = RowResults(stack)
         self.matches = Matches()
         self.row_count = 0
-        no_keys = pa.array(
-            [], pa.large_binary()
-        )  # So that the columns are known even without rows.
+        # So that the columns are known even without rows.
+        no_keys = pa.array([], pa.large_binary())
         self.add_rows(no_keys, np.zeros(0))
         self.add_events(Events(no_keys, np.zeros(0), np.zeros(0, np.int64)))
 
