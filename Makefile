@@ -186,6 +186,7 @@ bench-events: peers
 
 bench-gate: setup
 	$(BIN)/python -m benchmarks.gate $(DATA)
+	$(BIN)/python -m benchmarks.defaults $(DATA)
 
 bench-serving: setup
 	$(BIN)/python -m benchmarks.serving $(DATA)

@@ -1,10 +1,11 @@
-"""How often the drift check refuses an ordinary day, and a broken one.
+"""How often the gate refuses an ordinary day, and a broken one.
 
 python -m benchmarks.gate DATA [SEED]
 
 A fault's cost is the test NDCG@10 of a model that was trained on the sound day, less that of one
-trained on the broken day. Only the drift check and the check for something to learn count, and not
-the comparison of the two models' metrics.
+trained on the broken day. A broken day counts as refused only by the drift check or the check for
+something to learn. An ordinary day also meets random order and the logged order. How often the
+comparison with the served model would refuse it is given apart, since a model may truly be worse.
 """
 
 import collections
@@ -115,6 +116,19 @@ class Day:
         drift = drift_of_splits(self.splits, self.config, open_ranker(served), profile)
         return next((fault.sentence for fault in drift.serious_faults), None)
 
+    def objections(self, served):
+        """Trains on the day. Returns whether a rival refuses it, and whether the tolerance does."""
+        model = self.train()
+        verdicts = []
+        for last, options in ((None, {}), (served, {"must_beat": "none", "accept_drift": True})):
+            steps.evaluate_model(
+                self.splits, model, last, rankview.Evaluation(**options), self.folder
+            )
+            verdicts.append(steps.read_result(self.folder).verdict)
+        if not verdicts[0].blessed:
+            print(verdicts[0].text, file=sys.stderr)
+        return [not verdict.blessed for verdict in verdicts]
+
 
 def quality(model, test):
     scores = rankview.score(test, model).score
@@ -181,18 +195,21 @@ def main():
                 first_day, later_day, test = source.days(rng)
                 served = Day(first_day, source.columns, scratch).train(described=True)
                 for _ in range(ORDINARY_DAYS):
-                    refusal = Day(later_day(), source.columns, scratch).refusal(served)
-                    ordinary[name].append(refusal is not None)
+                    day = Day(later_day(), source.columns, scratch)
+                    refusal = day.refusal(served)
+                    by_rival, by_tolerance = day.objections(served)
+                    ordinary[name].append([refusal is not None or by_rival, by_tolerance])
                     if refusal:
                         print(f"An ordinary day of {name}: {refusal}", file=sys.stderr)
                 if number < BROKEN_MODELS:
                     try_faults(source, served, later_day(), test, rng, scratch, counts)
 
     show_machine()
-    show("Ordinary days", "Pairs", "Refused (target: at most 1%)")
+    show("Ordinary days", "Pairs", "Refused (target: at most 1%)", "Behind by the tolerance")
     ordinary["All"] = np.concatenate(list(ordinary.values()))
     for name, refusals in ordinary.items():
-        show(name, len(refusals), f"{sum(refusals)} ({np.mean(refusals):.1%})")
+        shares = [f"{sum(column)} ({np.mean(column):.1%})" for column in np.transpose(refusals)]
+        show(name, len(refusals), *shares)
     print()
     show("Fault", "Injected", f"Cost {COSTLY} or more", "Of those, refused (target: 95%)")
     counts["All"] = sum(counts.values(), collections.Counter())

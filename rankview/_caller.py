@@ -10,7 +10,7 @@ from collections.abc import Iterator
 _is_command = False
 
 _SWITCHES = "accept-drift|all-queries|drop-self-hits|explain|gzip|no-push|overwrite|pack|per-query"
-_SWITCHES += "|refit|transposed"
+_SWITCHES += "|plain-keys|refit|transposed"
 # The values that messages put after a flag. Any other word there belongs to the sentence.
 _VALUES = {
     "columns": r"\w+(,\w+)+",
@@ -23,11 +23,13 @@ _VALUES = {
     "ignore": r"('[^']+'|\S+)(?=$| no --)",
     "learner": "network|trees|blend",
     "missing": "native|zero|right",
-    "must-beat": "baseline",
+    "must-beat": "baseline|none",
     "name": "rankview",
     "position": r"'[^']+'|\S+(?=\.$)",
     "query": r"\S+,\S*\w",
     "no-relevant": "zero|one|skip",
+    "shared-ids": "join|separate",
+    "split-by": "time|group|list",
     "tolerance": r"\d",
     "tree-option": r"\w+=[\d.e-]*\d",
     "unjudged": "zero|skip",
@@ -75,8 +77,8 @@ def _as_keyword(match: re.Match[str]) -> str:
         return match[0]
     flag, _, value = match["option"].partition(" ")
     keyword = keyword_of(flag)
-    if flag == "no-list-signals":
-        return "list_signals=False"
+    if flag in ("no-list-signals", "no-refit"):
+        return f"{keyword.removeprefix('no_')}=False"
     if re.fullmatch(_SWITCHES, flag):
         return f"{keyword}=True"
     if not value:

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 
 from rankview._repeatable_options import Join, as_event_paths, as_history, as_joins
 from rankview.errors import UsageError
-from rankview.features import QUERY_NAMES, FeatureConfig, histories_of, with_log_roles
+from rankview.features import (
+    QUERY_NAMES,
+    Expectations,
+    FeatureConfig,
+    histories_of,
+    with_log_roles,
+    with_trust,
+)
 from rankview.storage import HeldTable, Path
 
 SIDE_TABLES = ("queries", "documents", "judgments")
@@ -22,6 +29,12 @@ _NEEDED_OPTIONS = {
     "document_columns": "documents",
     "query_prompt": "encoder",
     "document_prompt": "encoder",
+    "plain_keys": "history",
+}
+_CHOICES = {
+    "unjudged": ("zero", "skip"),
+    "shared_ids": ("join", "separate"),
+    "split_by": ("time", "group", "list"),
 }
 
 # Any one ASCII character but NUL, DEL, a line break or the double quote.
@@ -36,7 +49,9 @@ def _option(kind: str, meaning: str, default: Any = None, metavar: str | None = 
       layout: says how records are laid out.
       role: says what a column means. A feature config takes the place of all of these.
       log: names a column of a click log. These hold with a config too, and change it.
+      trust: makes inputs of columns that look unfit. It too holds with a config, and changes it.
       filter: leaves columns out.
+      split: says how lists are held out.
       file: says how to read the files, or names one to join.
     """
     return dataclasses.field(
@@ -77,11 +92,25 @@ class ColumnOptions:
     history: Sequence[str] = _option(
         "role", "add the past clicks by this key as features; repeatable", (), "KEY[,KEY]"
     )
+    plain_keys: bool = _option(
+        "role", "keep a history's user ids and queries unhashed in the model, for export", False
+    )
     position: str | None = _option("log", "where each document was shown, to correct for its bias")
     group: str | None = _option("log", "what the impressions of one search share")
     time: str | None = _option("log", "when each list was shown, to hold out the latest")
     baseline: str | None = _option("log", "the scores of the ranker to compare with")
+    trust: Sequence[str] = _option(
+        "trust", "inputs, though they look like a leak, a position, a time or a person's id", ()
+    )
     ignore: Sequence[str] = _option("filter", "columns to leave out", ())
+    split_by: str | None = _option(
+        "split",
+        "hold out the latest lists, whole searches or single lists (default: the first that fits)",
+        metavar="{time,group,list}",
+    )
+    shared_ids: str | None = _option(
+        "file", "whether equal query ids in several files are one list", metavar="{join,separate}"
+    )
     columns: Sequence[str] = _option("file", "names for a table that has no header", (), "A,B,C")
     delimiter: str | None = _option(
         "file", "what separates cells, if not , ; | or tab", metavar="CHAR"
@@ -110,6 +139,7 @@ class ColumnOptions:
     config: FeatureConfig | None = None
     query_texts: tuple[str, ...] | None = None  # In records, what tells apart queries of one id.
     is_scoring: bool = False
+    expected: Expectations | None = None  # By the model that scores the data.
     columns_flag: str = "--columns"  # For messages: the option that `columns` came from.
 
     def __post_init__(self) -> None:
@@ -118,12 +148,15 @@ class ColumnOptions:
         self._set("join", as_joins(self.join))
         self._make_name_lists_tuples()
         self._make_paths_strings()
+        self._check_choices()
         self._check_unjudged()
         self._check_dependent_options()
         if self.events and self.judgments:
             raise UsageError("--events and --judgments both give the labels. Leave one out.")
         if self.config and self.given("log"):
             self._set("config", with_log_roles(self.config, self.given("log")))
+        if self.config and self.trust and not self.is_scoring:
+            self._set("config", with_trust(self.config, self.trust))
         if isinstance(self.query, list | tuple):
             self._set("query", ",".join(self.query))
         if self.delimiter in ("tab", "\\t"):
@@ -143,14 +176,15 @@ class ColumnOptions:
 
     def under(self, config: FeatureConfig) -> "ColumnOptions":
         """Returns these options with a config in place of the roles."""
-        return ColumnOptions(config=config, **self.given("key", "layout", "filter", "file", "log"))
+        kept = self.given("key", "layout", "trust", "filter", "split", "file", "log")
+        return ColumnOptions(config=config, **kept)
 
     @property
     def named(self) -> list[str]:
         """The columns that the options name, except for the query id."""
         singles = [self.label, self.doc_id, self.weight, *self.given("log").values()]
         names = [name for name in singles if name]
-        return [*names, *self.context, *self.text, *self.categorical, *self.ignore]
+        return [*names, *self.context, *self.text, *self.categorical, *self.trust, *self.ignore]
 
     @property
     def query_names(self) -> list[str]:
@@ -176,6 +210,11 @@ class ColumnOptions:
         paths |= {f"events {number}": path for number, path in enumerate(self.events, 1)}
         paths |= {f"join {number}": join.path for number, join in enumerate(self.join, 1)}
         return {name: path for name, path in paths.items() if path}
+
+    @property
+    def separates_files(self) -> bool:
+        """Whether a query id stands for another list in each file."""
+        return self.shared_ids == "separate"
 
     @property
     def counts_history(self) -> bool:
@@ -226,9 +265,15 @@ class ColumnOptions:
                     f"{name} must be a path, got a {type(path).__name__}. Save it first."
                 )
 
+    def _check_choices(self) -> None:
+        for name, (*others, last) in _CHOICES.items():
+            value = getattr(self, name)
+            if value not in (None, *others, last):
+                raise UsageError(
+                    f"{flag(name)} must be {', '.join(others)} or {last}, got {value!r}."
+                )
+
     def _check_unjudged(self) -> None:
-        if self.unjudged not in (None, "zero", "skip"):
-            raise UsageError(f"--unjudged must be zero or skip, got {self.unjudged!r}.")
         if self.unjudged and not self.judgments:
             raise UsageError("--unjudged is about --judgments. Name that file, or leave it out.")
 
@@ -276,11 +321,15 @@ class TableKeywords(TypedDict, total=False):
     query_prompt: str | None
     document_prompt: str | None
     history: str | Sequence[Names]
+    plain_keys: bool
     position: str | None
     group: str | None
     time: str | None
     baseline: str | None
+    trust: Names
     ignore: Names
+    split_by: str | None
+    shared_ids: str | None
     columns: Names
     delimiter: str | None
     encoding: str | None

@@ -27,11 +27,11 @@ def add_convert(commands: Commands) -> None:
         "--split",
         type=_parsing.shares,
         metavar="SHARES",
-        help="divide by query, as in 80,10,10 (train, eval, test) or train=80,holdout=20",
+        help="divide the lists, as in 80,10,10 (train, eval, test) or train=80,holdout=20",
     )
     parser.add_argument("--gzip", action="store_true", help="compress the shards")
     _options.add_overwrite(parser)
-    _options.add_columns(parser, records=False)
+    _options.add_columns(parser, records=False, training=True)
 
 
 def _convert(arguments: Arguments) -> None:

@@ -23,7 +23,7 @@ def add_cv(commands: Commands) -> None:
     )
     _options.add_format(parser)
     _options.add_features(parser)
-    _options.add_columns(parser)
+    _options.add_columns(parser, training=True)
     _settings.add_settings(parser)
 
 
@@ -59,7 +59,7 @@ def add_tune(commands: Commands) -> None:
         help="the folder for the settings and the trials; a search in it goes on",
     )
     _options.add_features(parser)
-    _options.add_columns(parser)
+    _options.add_columns(parser, training=True)
     _settings.add_settings(parser)
 
 

@@ -64,7 +64,7 @@ def add_run(commands: Commands) -> None:
     )
     _options.add_engine(parser)
     _options.add_features(parser)
-    _options.add_columns(parser)
+    _options.add_columns(parser, training=True)
     _settings.add_settings(parser)
 
 
@@ -230,7 +230,7 @@ def add_compile(commands: Commands) -> None:
     meaning = "a variable for every step, such as AWS_ENDPOINT_URL"
     parser.add_argument("--env", metavar="KEY=VALUE", help=meaning, **repeatable)
     _options.add_overwrite(parser)
-    _options.add_columns(parser, roles=False, log=True)
+    _options.add_columns(parser, roles=False, log=True, training=True)
     # Only checked: the config must have the history already.
     parser.add_argument("--history", help=argparse.SUPPRESS, **repeatable)
     _settings.add_settings(parser)

@@ -68,7 +68,12 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 
 
 def add_columns(
-    parser: argparse.ArgumentParser, *, roles: bool = True, records: bool = True, log: bool = False
+    parser: argparse.ArgumentParser,
+    *,
+    roles: bool = True,
+    records: bool = True,
+    log: bool = False,
+    training: bool = False,
 ) -> None:
     """Adds the column options that suit a command.
 
@@ -76,6 +81,7 @@ def add_columns(
       roles: Whether it works out what the columns mean, and does not take that from a config.
       records: Whether it reads lists that are records already.
       log: Whether it takes the options for click logs even without `roles`.
+      training: Whether it holds lists out, and decides on a model's inputs.
     """
     kinds = ["key", "file"]
     if records:
@@ -84,6 +90,10 @@ def add_columns(
         kinds += ["role", "filter"]
     if roles or log:
         kinds.append("log")
+    if roles or training:
+        kinds.append("trust")
+    if training:
+        kinds.append("split")
     add_column_fields(parser, column_options(*kinds))
 
 
@@ -132,7 +142,7 @@ def add_pipeline(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--train", required=True, help="training data; may hold {SPAN}", **paths)
     parser.add_argument(
         "--eval",
-        help="data for early stopping and blessing (default: 20%% of the queries)",
+        help="data for early stopping and blessing (default: a fifth of the lists)",
         **paths,
     )
     parser.add_argument("--test", help="data that is only reported on", **paths)

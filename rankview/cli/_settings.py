@@ -59,11 +59,12 @@ _SETTINGS = {
     "tolerance": _Setting("how much worse than the last blessed model may pass", "X", float),
     "floor": _Setting("the least metric that is blessed", "X", float),
     "must_beat": _Setting(
-        "refuse a model that does not beat --baseline, or else the logged order", "baseline", str
+        "baseline: it must beat --baseline, or else the logged order; none: ignore all rivals",
+        "{baseline,none}",
+        str,
     ),
 }
 _SWITCHES = {
-    "refit": "release a model that is trained once more, on the eval lists too",
     "accept_drift": "bless a model even if its data looks broken beside the served model's",
 }
 
@@ -81,6 +82,10 @@ def add_setting(group: argparse._ActionsContainer, name: str, default: object) -
     if name == "list_signals":
         meaning = "score each document without regard to the others in its list"
         group.add_argument("--no-list-signals", dest=name, action="store_false", help=meaning)
+        return
+    if name == "refit":
+        meaning = "train once more, on the eval lists too (default: on small data without --eval)"
+        group.add_argument("--refit", action=argparse.BooleanOptionalAction, help=meaning)
         return
     if name == "tree_option":
         meaning = "any LightGBM parameter; repeat it for more"

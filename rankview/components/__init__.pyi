@@ -4,9 +4,10 @@ from ._artifacts import (
     Findings as Findings,
     Report as Report,
     split_files as split_files,
+    split_rule_of as split_rule_of,
 )
 from ._beam import plain_errors as plain_errors, untyped as untyped
 from ._data_view import RankingDataView as RankingDataView
-from ._example_gen import RankingExampleGen as RankingExampleGen
+from ._example_gen import RankingExampleGen as RankingExampleGen, write_splits as write_splits
 from ._scorer import RankingScorer as RankingScorer
 from ._verifier import RankingVerifier as RankingVerifier

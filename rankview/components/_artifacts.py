@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from tfx import types
 from tfx.types import artifact_utils
 
+from rankview.steps import SPLIT_RULE
 from rankview.storage import files_in
 
 Artifacts = dict[str, list[types.Artifact]]
@@ -40,3 +41,8 @@ def split_files(examples: Sequence[types.Artifact]) -> dict[str, list[str]]:
             folder = artifact_utils.get_split_uri([artifact], split)
             files.setdefault(split, []).extend(files_in(folder))
     return files
+
+
+def split_rule_of(examples: Sequence[types.Artifact]) -> str | None:
+    """Returns by which rule the eval lists were held out, or None if the user gave them."""
+    return examples[-1].get_string_custom_property(SPLIT_RULE) or None

@@ -1,4 +1,4 @@
-"""ExampleGen for ranking data: tables or records in, ELWC split by query out."""
+"""ExampleGen for ranking data: tables or records in, ELWC in splits out."""
 
 import os
 import re
@@ -22,14 +22,17 @@ from rankview.components._beam import plain_errors, with_arguments
 from rankview.components._driver import Driver, files_of, settings_of
 from rankview.errors import DataError, UsageError
 from rankview.features import FeatureConfig, as_config
-from rankview.records import DEFAULT_SPLIT, check_shares
+from rankview.records import DEFAULT_SPLIT, Division, check_shares, check_split_by, splitting_config
 from rankview.steps import (
+    SPLIT_RULE,
     Ingestion,
+    InputFile,
     all_files,
     copy_lists,
     encode_settings,
     numbered_files,
-    splitting_config,
+    plan_division,
+    split_names,
     table_pieces,
     write_shard,
 )
@@ -45,63 +48,67 @@ class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, inputs: Artifacts, outputs: Artifacts, properties: dict[str, Any]) -> None:
         settings = settings_of(properties)
         groups = _input_files(properties)
-        shares = dict(settings["shares"] or ())
-        splits = list(dict.fromkeys([*shares, *groups]))
-
-        (examples,) = outputs["examples"]
-        examples.split_names = artifact_utils.encode_split_names(splits)
-        examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_PROTO)
-        examples.span = int(settings.get("span") or properties.get("span") or 0)
-
-        folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
         config = settings["config"]
         columns = ColumnOptions(
             config=config, transposed=settings["transposed"], **settings["columns"]
         )
-        job = Ingestion(folders, shares, config, columns)
-
         paths = all_files(groups)
         if settings["elwc_only"] and not are_elwc(paths):
             raise DataError(f"{paths[0]}: these files are not all ELWC. Leave elwc_only out.")
-        has_group_or_time = config.with_role("group") or config.with_role("time")
-        if are_tables(paths) and shares and has_group_or_time:
-            self._ingest_in_two_passes(groups, job, examples)
-        else:
-            self._ingest(groups, job)
-        job.finish()
+        (examples,) = outputs["examples"]
+        examples.span = int(settings.get("span") or properties.get("span") or 0)
+
+        # A list's search and its time are known only once its rows have become a list.
+        scratch = os.path.join(examples.uri, "undivided")
+        if are_tables(paths):
+            folders = {group: os.path.join(scratch, group) for group in groups}
+            groups = self._group_rows(groups, Ingestion(folders, None, config, columns))
+        division = plan_division(groups, config, columns, dict(settings["shares"] or ()))
+        write_splits(
+            self._make_beam_pipeline(), numbered_files(groups), division, config, columns, examples
+        )
+        storage.remove(scratch)
         copy_counts(paths, examples.uri)
 
-    def _ingest_in_two_passes(
-        self, groups: dict[str, list[str]], job: Ingestion, examples: types.Artifact
-    ) -> None:
-        """Makes records of tables, and then divides those.
-
-        A list's group and its time are known only once its rows have become a list.
-        """
-        scratch = os.path.join(examples.uri, "undivided")
-        folders = {group: os.path.join(scratch, group) for group in groups}
-        undivided = job._replace(folders=folders, shares={})
-        self._ingest(groups, undivided)
-        self._ingest(undivided.finish(), job)
-        storage.remove(scratch)
-
-    def _ingest(self, groups: dict[str, list[str]], job: Ingestion) -> None:
-        paths = all_files(groups)
+    def _group_rows(self, groups: dict[str, list[str]], job: Ingestion) -> dict[str, list[str]]:
+        """Makes records of tables, and returns the files of each group."""
+        input_bytes = sum(storage.size(path) for path in all_files(groups))
+        shard_count = input_bytes // _INPUT_BYTES_A_SHARD + 1
+        read_rows = beam.FlatMap(with_arguments(table_pieces, job, shard_count))
         with plain_errors(), self._make_beam_pipeline() as pipeline:
-            files = pipeline | "Files" >> beam.Create(numbered_files(groups))
-            if are_tables(paths):
-                input_bytes = sum(storage.size(path) for path in paths)
-                shard_count = input_bytes // _INPUT_BYTES_A_SHARD + 1
-                read_rows = beam.FlatMap(with_arguments(table_pieces, job, shard_count))
-                _ = (
-                    files
-                    | "ReadRows" >> read_rows.with_output_types(_KEYED_PIECE)
-                    | "GroupByQuery" >> beam.GroupByKey()
-                    | "WriteLists" >> beam.Map(with_arguments(write_shard, job))
-                )
-            else:
-                job = job.with_time_cuts(groups["train"])
-                _ = files | "CopyLists" >> beam.Map(with_arguments(copy_lists, job))
+            _ = (
+                pipeline
+                | "Files" >> beam.Create(numbered_files(groups))
+                | "ReadRows" >> read_rows.with_output_types(_KEYED_PIECE)
+                | "GroupByQuery" >> beam.GroupByKey()
+                | "WriteLists" >> beam.Map(with_arguments(write_shard, job))
+            )
+        return job.finish()
+
+
+def write_splits(
+    pipeline: beam.Pipeline,
+    files: list[InputFile],
+    division: Division | None,
+    config: FeatureConfig,
+    columns: ColumnOptions,
+    examples: types.Artifact,
+) -> None:
+    """Copies the lists of record files into the splits of an Examples artifact."""
+    splits = split_names((file.group for file in files), division)
+    examples.split_names = artifact_utils.encode_split_names(splits)
+    examples_utils.set_payload_format(examples, example_gen_pb2.FORMAT_PROTO)
+    if division:
+        examples.set_string_custom_property(SPLIT_RULE, division.sentence)
+    folders = {split: artifact_utils.get_split_uri([examples], split) for split in splits}
+    job = Ingestion(folders, division, config, columns)
+    with plain_errors(), pipeline:
+        _ = (
+            pipeline
+            | "Files" >> beam.Create(files)
+            | "CopyLists" >> beam.Map(with_arguments(copy_lists, job))
+        )
+    job.finish()
 
 
 def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
@@ -119,15 +126,16 @@ def _input_files(properties: dict[str, Any]) -> dict[str, list[str]]:
 
 
 class RankingExampleGen(FileBasedExampleGen):
-    """Imports ranking data as ELWC Examples, on Beam, with no query on two sides of a split.
+    """Imports ranking data as ELWC Examples, on Beam, and holds lists out as `run` does.
 
     Rows of CSV, Parquet and the other table formats are grouped by query. Record files are
     checked and copied.
 
     Args:
       train, eval, test: Files, globs, or folders. A path may hold `{SPAN}`.
-      features: The config. Tables follow it exactly; records are split by its query id.
+      features: The config. Tables follow it exactly; records are split by its time or query.
       split: Shares into which `train` is divided when there is no `eval`. By default 80 and 20.
+      split_by: `time`, `group` or `list`, in place of the first that the data allows.
       query, label, doc_id: Table columns whose names differ from the config's.
       columns, delimiter, encoding, sheet: For tables that cannot tell these themselves.
       transposed: SequenceExample feature lists are one Feature with all documents' values.
@@ -160,13 +168,14 @@ class RankingExampleGen(FileBasedExampleGen):
         if elwc_only:  # Then a new feature does not make the step copy old spans again.
             config = splitting_config(config)
         options = ColumnOptions(**columns)
+        check_split_by(config, options.split_by)
         if options.events or options.action or options.history:
             raise UsageError(NEEDS_CONVERTING)
         base, input_config = _input_config(patterns)
         settings = encode_settings(
             config=config,
             shares=shares,
-            columns=options.given("key", "file", "filter"),
+            columns=options.given("key", "file", "filter", "split"),
             transposed=transposed,
             elwc_only=elwc_only,
             revision=revision,

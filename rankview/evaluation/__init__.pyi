@@ -1,4 +1,4 @@
-from ._gate import judge as judge, least_change as least_change, warnings_about as warnings_about
+from ._gate import judge as judge, warnings_about as warnings_about
 from ._naming import ScoredList as ScoredList, name_scores as name_scores
 from ._ranker import Ranker as Ranker, boosts_of as boosts_of
 from ._settings import (
@@ -10,9 +10,14 @@ from ._settings import (
 )
 from .assessment._assessment import assess as assess, assess_lists as assess_lists
 from .assessment._importance import permutation_importance as permutation_importance
+from .assessment._incumbents import Incumbent as Incumbent, Rematch as Rematch, rematch as rematch
 from .assessment._slices import check_slices as check_slices, slice_values as slice_values
 from .drift._comparing import find_faults as find_faults
-from .drift._profile import Profile as Profile
+from .drift._profile import (
+    CategoryProfile as CategoryProfile,
+    NumberProfile as NumberProfile,
+    Profile as Profile,
+)
 from .drift._profiling import profile_of as profile_of
 from .drift._readings import missing_counts as missing_counts
 from .drift._splits import drift_of_splits as drift_of_splits, training_profile as training_profile
@@ -42,6 +47,7 @@ from .results._lists import ListMetrics as ListMetrics
 from .results._queries import ChangedList as ChangedList, Changes as Changes
 from .results._result import (
     Anomaly as Anomaly,
+    Best as Best,
     EpochFigures as EpochFigures,
     Importance as Importance,
     Result as Result,

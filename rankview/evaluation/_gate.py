@@ -1,30 +1,35 @@
 """Whether a model may replace the one that is served, and what its user should know."""
 
+from rankview.errors import first_few, plural
 from rankview.evaluation._settings import Evaluation
+from rankview.evaluation.assessment._incumbents import Rematch
 from rankview.evaluation.metrics._intervals import Lead
 from rankview.evaluation.results._assessment import Assessment
 from rankview.evaluation.results._drift import Drift
 from rankview.evaluation.results._result import Verdict
 
 _ROUNDING = 1e-9  # So that a model equal to the last one passes a tolerance of 0.
-_PERFECT = 1  # No metric is higher.
+_NO_COMPARISON = 1  # The tolerance with which the user skips it.
 _SHOWN_FAULTS = 8
+# With fewer eval queries that have a relevant document, a good model often fails a test of chance.
+_ENOUGH_QUERIES = 15
 _WITHDRAWN = (
     "A rollback withdrew this model. To serve it again, name it in `rankview rollback --to`."
 )
 _UNMEASURED = "No eval list has a relevant document, so the figures say nothing. Check the labels."
-
-
-def least_change(evaluation: Evaluation) -> float:
-    """Returns the change in the metric that a new model must exceed. It is negative."""
-    return -evaluation.tolerance - _ROUNDING
+_PUSH_ANYWAY = "To push it all the same, pass --must-beat none."
+_REPLACE_ANYWAY = "To replace it all the same, pass --tolerance 1."
+_MAY_HAVE_SEEN = (
+    "That model is from before version 0.4, and may have been trained on these queries. If so, "
+    "pass --tolerance 1 once."
+)
 
 
 def judge(
     assessment: Assessment,
     evaluation: Evaluation,
-    has_previous: bool,
-    blessed: bool | None = None,
+    served: Rematch | None = None,
+    best: Rematch | None = None,
     *,
     drift: Drift | None = None,
     is_withdrawn: bool = False,
@@ -32,66 +37,122 @@ def judge(
     """Decides on the eval split whether the model is blessed, and says why.
 
     Args:
-      has_previous: Whether a model is served, even one that could not be measured on this data.
-      blessed: What TFX's Evaluator has decided about the floor and the tolerance.
+      served: The comparison with the served model, if there is one.
+      best: That with the best recent version, if that is another.
       is_withdrawn: Whether a rollback took this very model out of service.
     """
-    standings = assessment.splits["eval"].deciding
-    value = standings.model[evaluation.metric]
-    rival = standings.baselines.get("previous_model")
-    previous = rival.means[evaluation.metric] if rival else None
-    if blessed is None:
-        change = _change(value, previous, has_previous)
-        blessed = value >= evaluation.floor and change > least_change(evaluation)
+    is_compared = evaluation.tolerance < _NO_COMPARISON
+    value = assessment.splits["eval"].deciding.model[evaluation.metric]
+    figures = f"eval {assessment.metric_title} is {value:.4f}{_against(served)}"
+    shortfall = _shortfall(value, served if is_compared else None, evaluation)
 
-    measured = f"eval {assessment.metric_title} is {value:.4f}"
-    if previous is not None:
-        measured += f", against {previous:.4f} for the last blessed model"
-    elif has_previous:
-        measured += ", and the last blessed model cannot read this data to be compared"
-    measured += "." if blessed else _why_not(value, previous, evaluation)
-
-    objections = _baseline_objections(assessment, evaluation)
+    objections = []
+    notes = []
+    warnings = warnings_about(assessment)
+    if not _has_nothing_relevant(assessment):
+        objections += _rival_objections(assessment, evaluation)
+    elif evaluation.must_beat != "none" or (served and is_compared):
+        objections.append(_UNMEASURED)
+    else:
+        warnings.append(_UNMEASURED)
+    if best and not shortfall and _is_too_far_behind(best, evaluation):
+        objections.append(
+            f"The best recent version gets {best.theirs:.4f} where it gets {best.ours:.4f}, so "
+            f"small losses have added up to more than the tolerance of {evaluation.tolerance:g}."
+        )
     if is_withdrawn:
         objections.append(_WITHDRAWN)
-    warnings = warnings_about(assessment)
+    if served and served.withheld:
+        names = first_few(map(repr, served.withheld))
+        notes.append(f"That model was measured without {names}, which service does not have.")
+
     faults = [fault.sentence for fault in drift.serious_faults] if drift else []
-    if evaluation.accept_drift or evaluation.tolerance >= _PERFECT:
+    if evaluation.accept_drift or not is_compared:
         warnings += faults
     elif faults:
         objections += _drift_objections(faults)
-    if drift and not faults and previous is None:  # These may be why it cannot read the data.
+    if drift and not faults and served and served.obstacle:  # These may be the cause.
         warnings += [fault.sentence for fault in drift.faults[:_SHOWN_FAULTS]]
-    if _has_nothing_relevant(assessment):
-        if has_previous and evaluation.tolerance < _PERFECT:
-            objections.append(_UNMEASURED)
-        else:
-            warnings.append(_UNMEASURED)
 
-    blessed = blessed and not objections
+    blessed = not shortfall and not objections
+    if blessed and _is_unproven(assessment):
+        queries = plural(_telling_queries(assessment), "eval query")
+        notes.append(
+            f"With only {queries} to tell by, the figure is rough, and the lead "
+            "over a random order is unproven."
+        )
     outcome = "Blessed" if blessed else "Not blessed"
-    return Verdict(" ".join([f"{outcome}: {measured}", *objections]), warnings, blessed)
+    text = " ".join([f"{outcome}: {figures}{shortfall or '.'}", *notes, *objections])
+    return Verdict(text, warnings, blessed)
 
 
-def _why_not(value: float, previous: float | None, evaluation: Evaluation) -> str:
-    """Returns the end of the sentence that gives the figures, for a model that they fail."""
+def _against(served: Rematch | None) -> str:
+    if served is None:
+        return ""
+    if served.obstacle:
+        return f", and the last blessed model {served.obstacle}"
+    against = f", against {served.theirs:.4f} for the last blessed model"
+    if not served.left_out:
+        return against
+    seen = plural(served.left_out, "list")
+    return (
+        f". Without the {seen} that the last one was trained on, it is {served.ours:.4f}{against}"
+    )
+
+
+def _shortfall(value: float, served: Rematch | None, evaluation: Evaluation) -> str | None:
+    """Returns the end of the sentence that gives the figures, if they refuse the model."""
     if value < evaluation.floor:
         return f", which is under the floor of {evaluation.floor:g}."
-    if previous is not None:
-        return f", which is worse by more than the tolerance of {evaluation.tolerance:g}."
-    return ". To replace it all the same, pass --tolerance 1."
+    if served and served.obstacle:
+        return f". {_REPLACE_ANYWAY}"
+    if served and _is_too_far_behind(served, evaluation):
+        doubt = f" {_MAY_HAVE_SEEN}" if served.left_out is None else ""
+        return f", which is worse by more than the tolerance of {evaluation.tolerance:g}.{doubt}"
+    return None
 
 
-def _baseline_objections(assessment: Assessment, evaluation: Evaluation) -> list[str]:
-    if not evaluation.must_beat:
+def _is_too_far_behind(rematch: Rematch, evaluation: Evaluation) -> bool:
+    return rematch.loss >= evaluation.tolerance + _ROUNDING
+
+
+def _rival_objections(assessment: Assessment, evaluation: Evaluation) -> list[str]:
+    """Returns what speaks against the model beside random order and today's ranker."""
+    if evaluation.must_beat == "none":
         return []
-    baselines = assessment.splits["eval"].deciding.baselines
-    name = "baseline" if "baseline" in baselines else "logged_order"
-    if baselines[name].lead.value > _ROUNDING:
-        return []
-    value = baselines[name].means[evaluation.metric]
-    description = _descriptions(assessment)[name]
-    return [f"It does not beat {description}, at {value:.4f}, as --must-beat asks."]
+    rivals = assessment.splits["eval"].deciding.baselines
+    descriptions = _descriptions(assessment)
+
+    def described(name: str) -> str:
+        return f"{descriptions[name]}, at {rivals[name].means[evaluation.metric]:.4f}"
+
+    in_service = [name for name in ("baseline", "logged_order") if name in rivals]
+    if evaluation.must_beat and rivals[in_service[0]].lead.value <= _ROUNDING:
+        return [f"It does not beat {described(in_service[0])}, as --must-beat asks."]
+    for name in (*in_service, "random"):
+        lead = rivals[name].lead
+        if lead.high < -_ROUNDING:
+            return [f"It is behind {described(name)}. {_interval_sentence(lead)}. {_PUSH_ANYWAY}"]
+
+    lead = rivals["random"].lead
+    is_enough = _telling_queries(assessment) >= _ENOUGH_QUERIES
+    if lead.value <= _ROUNDING or (is_enough and lead.low <= 0):
+        return [
+            f"It does not beat {described('random')}, by more than chance. "
+            f"{_interval_sentence(lead)}. Check the labels, or add queries. {_PUSH_ANYWAY}"
+        ]
+    return []
+
+
+def _telling_queries(assessment: Assessment) -> int:
+    counts = assessment.splits["eval"].counts
+    lists = counts.lists - counts.lists_without_relevant
+    return min(lists, counts.groups or lists)
+
+
+def _is_unproven(assessment: Assessment) -> bool:
+    lead = assessment.splits["eval"].deciding.baselines["random"].lead
+    return lead.value > 0 and _telling_queries(assessment) < _ENOUGH_QUERIES
 
 
 def _drift_objections(faults: list[str]) -> list[str]:
@@ -107,18 +168,8 @@ def _has_nothing_relevant(assessment: Assessment) -> bool:
     return counts.lists_without_relevant == counts.lists
 
 
-def _change(value: float, previous: float | None, has_previous: bool) -> float:
-    """Returns how much better the model is than the one that is served, or 0 if none is."""
-    if not has_previous:
-        return 0
-    if previous is None:
-        # What cannot be compared counts as perfect, so that replacing it is the user's choice.
-        return value - _PERFECT
-    return value - previous
-
-
 def warnings_about(assessment: Assessment) -> list[str]:
-    """Returns the reasons to doubt a model or its figures. None of them stops a push."""
+    """Returns the reasons to doubt a model or its figures."""
     warnings = []
     for split in assessment.splits:
         if warning := _lost_to_baseline(assessment, split):

@@ -28,11 +28,12 @@ class Evaluation(ChecksKeywords):
       metric: What stops training early and decides the blessing.
       no_relevant: What a list with nothing relevant counts as: `zero`, `one` or `skip`.
       slices: Context features to break the metrics down by. List size is always one.
-      tolerance: How far the metric may fall below that of the last blessed model.
-        With 1, nothing is held against the last blessed model, nor is drift.
+      tolerance: How far the metric may fall below that of the last blessed model, or of the best
+        recent one. With 1, nothing is held against those, nor is drift.
       floor: The least metric that is blessed.
-      must_beat: `baseline` refuses a model that does not beat the baseline column or, without
-        one, the logged order.
+      must_beat: By default a model must beat random order, and not be clearly behind the logged
+        order or the baseline column. With `baseline` it must also be ahead of that column or,
+        without one, of the logged order. With `none`, no such rival counts.
       accept_drift: Whether to bless a model even if its data looks broken beside the last one's.
     """
 
@@ -55,8 +56,8 @@ class Evaluation(ChecksKeywords):
         check_no_relevant(self.no_relevant)
         _require_share("tolerance", self.tolerance)
         _require_share("floor", self.floor)
-        if self.must_beat not in (None, "baseline"):
-            raise UsageError(f"must_beat can only be baseline, got {self.must_beat!r}.")
+        if self.must_beat not in (None, "baseline", "none"):
+            raise UsageError(f"must_beat must be baseline or none, got {self.must_beat!r}.")
 
     @property
     def metrics(self) -> tuple[str, ...]:

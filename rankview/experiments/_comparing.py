@@ -50,7 +50,7 @@ def compare(
     Args:
       folders: Or what `run` and `cross_validate` return. With `on`, any two models.
       on: Labelled data, which two models then score. The result is `{"models", "metric",
-        "is_corrected", "lists", "metrics", "lead", "interval", "changes"}`.
+        "is_corrected", "lists", "left_out", "metrics", "lead", "interval", "changes"}`.
       out: With `on`, a new file for a page that shows both orders of the queries that changed.
       evaluation: With `on`, the metric and the slices.
       columns: With `on`, the column options of `score`, and `label` and `judgments`.

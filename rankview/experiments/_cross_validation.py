@@ -1,4 +1,4 @@
-"""Cross-validation by query, on the direct engine."""
+"""Cross-validation, on the direct engine."""
 
 import numbers
 import os
@@ -56,6 +56,7 @@ def cross_validate(
 ) -> Figures:
     """Scores each list with a model that has not seen its query, and returns the metrics.
 
+    With a time, each fold is instead scored by a model of the earlier lists.
     The folder `out` gets `metrics.json`, `report.html` and `scores.csv`, and with the format `trec`
     also `scores.trec`. No model is pushed. The other arguments are those of `run`.
     """
@@ -98,13 +99,16 @@ def _run_folds(job: Job, fold_count: int, format: str, cache: StepCache) -> Resu
     from rankview.steps import options_of, report
 
     check_learner(job.training)
-    folds = Folds(job.staged.spans[None]["train"], job.config, job.transposed, fold_count)
-    dealt_key = (job.staged.keys, job.config, job.transposed, fold_count)
+    folds = Folds(
+        job.staged.spans[None]["train"], job.config, job.transposed, fold_count, job.split_by
+    )
+    log.info("%s", folds.sentence)
+    dealt_key = (job.staged.keys, job.config, job.transposed, fold_count, job.split_by)
     dealt = cache.run("Deal", "dealt", dealt_key, folds.write)
     cache.keep_only_used("dealt")
 
     by_fold = []
-    for fold in range(fold_count):
+    for fold in range(folds.count):
         splits = folds.splits(dealt, fold)
         trained = analyze_and_train(
             job,

@@ -1,14 +1,16 @@
 """Two models on the same lists: which is better, and which queries changed."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rankview import report
-from rankview.errors import DataError, UsageError
+from rankview._progress import log
+from rankview.errors import DataError, UsageError, plural
 from rankview.evaluation import (
     Evaluation,
     Lead,
@@ -17,7 +19,26 @@ from rankview.evaluation import (
     check_slices,
     suited_to,
 )
-from rankview.serving import AnyModel, Version, labelled_lists, lists_to_score, version_of
+from rankview.features import Feature, FeatureConfig
+from rankview.model import Examination
+from rankview.records import (
+    Column,
+    ListBatch,
+    are_among,
+    fingerprints_of,
+    row_keys,
+    splits_of,
+    take_lists,
+    times_of,
+)
+from rankview.serving import (
+    AnyModel,
+    LabelledLists,
+    Version,
+    labelled_lists,
+    lists_to_score,
+    version_of,
+)
 
 _OF_MEASURING = ("label", "judgments", "unjudged", "position", "group", "time", "baseline")
 
@@ -29,6 +50,7 @@ class HeadToHead:
     models: list[str]
     metric: str
     result: SplitResult
+    left_out: int  # The lists that either model was trained on, or has counted.
 
     @property
     def lead(self) -> Lead:
@@ -46,10 +68,13 @@ class HeadToHead:
         first, second = self.models
         before, after = (means[self.metric] for means in self.means)
         corrected = " (corrected for position)" if self.result.corrected else ""
-        return (
+        figures = (
             f"{self.metric}{corrected} is {after:.4f} for {second}, against {before:.4f} for "
             f"{first}: a lead of {self.lead.value:+.4f} ({self.lead.interval_text()})."
         )
+        if not self.left_out:
+            return figures
+        return f"{figures} Left out: {plural(self.left_out, 'list')} that a model has seen."
 
     def page(self) -> str:
         titles = {
@@ -68,6 +93,7 @@ class HeadToHead:
             "metric": self.metric,
             "is_corrected": self.result.corrected is not None,
             "lists": self.result.counts.lists,
+            "left_out": self.left_out,
             "metrics": self.means,
             "lead": self.lead.value,
             "interval": [self.lead.low, self.lead.high],
@@ -82,60 +108,138 @@ def compare_models(
     if len(models) != 2:
         raise UsageError(f"--on compares two models, got {len(models)}.")
     first, second = (version_of(model) for model in models)
-    metric, result = measure_on(data, second, evaluation, columns, rival=first)
     titles = [
         os.fspath(model) if isinstance(model, str | os.PathLike) else f"the {ordinal} model"
         for model, ordinal in zip(models, ("first", "second"))
     ]
-    return HeadToHead(titles, metric, result)
+    for title, version in zip(titles, (first, second)):
+        if version.known_lists is None:
+            log.warning(
+                "%s does not say which lists it was trained on, so none is left out.", title
+            )
+
+    with _lists_to_measure(data, second, evaluation, columns) as lists:
+        rival = _score_all(data, first, lists, columns)
+        is_known = [_are_known(batch, batch, second) for batch in lists.read_batches()]
+        is_new = ~(np.concatenate(is_known) | rival.is_known)
+        if not is_new.any():
+            raise DataError(
+                f"The models were trained on all {plural(len(is_new), 'list')} here, or have "
+                "counted their clicks, so the figures would flatter them. Compare on newer lists."
+            )
+        metric, result = _measure(
+            lists._replace(read_batches=lambda: _only(lists.read_batches(), is_new)),
+            second,
+            evaluation,
+            rival.scores[is_new.repeat(rival.sizes)],
+            second.ranker.examination or first.ranker.examination,
+        )
+    return HeadToHead(titles, metric, result, left_out=int((~is_new).sum()))
 
 
 def measure_on(
-    data: Any,
-    version: Version,
-    evaluation: Evaluation,
-    columns: Mapping[str, Any],
-    rival: Version | None = None,
-) -> tuple[str, SplitResult]:
-    """Returns the deciding metric, and a model's figures on labelled data."""
-    with labelled_lists(data, version.config, version.counts, **columns) as lists:
-        config = lists.config
-        if config.label is None:
+    data: Any, version: Version, evaluation: Evaluation, columns: Mapping[str, Any]
+) -> SplitResult:
+    """Returns a model's figures on labelled data."""
+    with _lists_to_measure(data, version, evaluation, columns) as lists:
+        _, result = _measure(lists, version, evaluation, None, version.ranker.examination)
+    return result
+
+
+@contextlib.contextmanager
+def _lists_to_measure(
+    data: Any, version: Version, evaluation: Evaluation, columns: Mapping[str, Any]
+) -> Iterator[LabelledLists]:
+    with labelled_lists(data, version.config, version.expected, version.counts, **columns) as lists:
+        if lists.config.label is None:
             raise DataError(
                 "The data has no labels to measure by. Name their column with --label, "
                 "or join them with --judgments."
             )
-        check_slices(config, evaluation.slices)
-        rival_scores = None
-        if rival:
-            sizes = np.concatenate([batch.list_sizes for batch in lists.read_batches()])
-            rival_sizes, rival_scores = _score_all(data, rival, columns)
-            if not np.array_equal(sizes, rival_sizes):
-                raise DataError(
-                    "The two models group these rows into different lists. Name them with --query."
-                )
+        check_slices(lists.config, evaluation.slices)
+        yield lists
+
+
+def _measure(
+    lists: LabelledLists,
+    version: Version,
+    evaluation: Evaluation,
+    rival_scores: np.ndarray | None,
+    examination: Examination | None,
+) -> tuple[str, SplitResult]:
+    """Returns the deciding metric and the figures, which are corrected if there are positions."""
+    if not lists.config.with_role("position"):
         examination = None
-        if config.with_role("position"):
-            examination = version.ranker.examination or (
-                rival.ranker.examination if rival else None
-            )
-        if examination:
-            evaluation = suited_to(config, evaluation)
-        result = assess_lists(
-            lists.read_batches, version.ranker, rival_scores, examination, evaluation
-        )
+    if examination:
+        evaluation = suited_to(lists.config, evaluation)
+    result = assess_lists(lists.read_batches, version.ranker, rival_scores, examination, evaluation)
     return evaluation.metric, result
 
 
+class _Scored(NamedTuple):
+    """Each document's score, and each list's size and whether the model has seen it."""
+
+    scores: np.ndarray
+    sizes: np.ndarray
+    is_known: np.ndarray
+
+
 def _score_all(
-    data: Any, version: Version, columns: Mapping[str, Any]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the size of each list, and the score of each document."""
-    sizes = []
-    scores = []
+    data: Any, version: Version, labelled: LabelledLists, columns: Mapping[str, Any]
+) -> _Scored:
+    """Scores the same data as `labelled`, read as this model reads it."""
+    outline = _labels_and_ids(labelled)
+    parts = []
+    first = 0
     for_scoring = {name: value for name, value in columns.items() if name not in _OF_MEASURING}
     with lists_to_score(data, version, **for_scoring) as lists:
         for batch in lists.batches:
-            sizes.append(batch.list_sizes)
-            scores.append(version.ranker.scores(batch))
-    return np.concatenate(sizes), np.concatenate(scores)
+            end = first + len(batch)
+            if not np.array_equal(batch.list_sizes, outline.list_sizes[first:end]):
+                break
+            is_known = _are_known(batch, take_lists(outline, np.arange(first, end)), version)
+            parts.append((version.ranker.scores(batch), batch.list_sizes, is_known))
+            first = end
+    if first != len(outline):
+        raise DataError(
+            "The two models group these rows into different lists. Name them with --query."
+        )
+    return _Scored(*map(np.concatenate, zip(*parts)))
+
+
+def _labels_and_ids(lists: LabelledLists) -> ListBatch:
+    """Returns all lists as one batch that holds no more than those."""
+    sizes = []
+    labels = []
+    ids: list[bytes] = []
+    query_id = lists.config.query_id
+    for batch in lists.read_batches():
+        sizes.append(batch.list_sizes)
+        labels.append(batch.labels)
+        ids += row_keys(batch, [query_id]) if query_id else []
+    context = [Feature("id", "string", role="id")] if query_id else []
+    config = FeatureConfig(context, [], Feature("label", "float32"))
+    columns = {"id": Column.of_strings(ids), "label": Column(np.concatenate(labels))}
+    return ListBatch(config, splits_of(np.concatenate(sizes)), columns)
+
+
+def _are_known(inputs: ListBatch, labelled: ListBatch, version: Version) -> np.ndarray:
+    """Tells for each list whether a model was trained on it, or has counted its clicks."""
+    is_known = np.zeros(len(inputs), bool)
+    if version.known_lists:
+        fingerprints = fingerprints_of(inputs, labelled, version.config)
+        for known in version.known_lists:
+            is_known |= are_among(fingerprints, known)
+    times = times_of(inputs)
+    if version.counts and times is not None:
+        is_known |= version.counts.covers(times)
+    return is_known
+
+
+def _only(batches: Iterator[ListBatch], is_kept: np.ndarray) -> Iterator[ListBatch]:
+    first = 0
+    for batch in batches:
+        kept = np.flatnonzero(is_kept[first : first + len(batch)])
+        first += len(batch)
+        if kept.size:
+            yield take_lists(batch, kept)

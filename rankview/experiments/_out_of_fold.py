@@ -17,7 +17,7 @@ from rankview.evaluation import (
     warnings_about,
     weighted_means,
 )
-from rankview.experiments._folds import ALL_LISTS, Folds
+from rankview.experiments._folds import TESTED_LISTS, Folds
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, Record, read_as_elwc, sized_batches
 from rankview.serving import open_ranker
@@ -37,7 +37,7 @@ class OutOfFold:
     def __init__(self, folds: Folds, dealt: str, models: list[str]) -> None:
         self._folds = folds
         self._dealt = dealt
-        self._all_lists = [os.path.join(dealt, ALL_LISTS)]
+        self._all_lists = [os.path.join(dealt, TESTED_LISTS)]
         self._rankers = [open_ranker(model) for model in models]
         self._config = self._rankers[0].config
         # Near a limit of size, the default may leave the network out of some folds.
@@ -45,7 +45,7 @@ class OutOfFold:
         self._decoder = BatchDecoder(self._config)
 
     def scored_lists(self) -> Iterator[ScoredList]:
-        """Yields all lists in the order of the input."""
+        """Yields the tested lists in the order of the input."""
         first_number = 1
         for batch in self._read_batches():
             scores = self._score_by_fold(batch)["model"]
@@ -59,7 +59,7 @@ class OutOfFold:
             self._rankers[0], files, evaluation, previous=None, score_records=self._score_by_fold
         )
         lists = list_metrics["test"]
-        list_folds = self._list_folds()
+        list_folds = self._folds.tested_by
         fold_means = _means_by_fold(lists.metrics, lists.raw, list_folds)
         deciding_means = fold_means
         if lists.corrected is not None:
@@ -70,6 +70,7 @@ class OutOfFold:
             importance=permutation_importance(self._rankers[0], first_fold, evaluation),
             verdict=_verdict(assessment, deciding_means),
             folds=fold_means,
+            split_rule=self._folds.sentence,
         )
         write_list_metrics(list_metrics, out)
         write_result(result, out)
@@ -79,7 +80,7 @@ class OutOfFold:
 
     def _score_by_fold(self, records: list[Record]) -> NamedScores:
         """Scores each fold's lists with its model and its parts, and puts the scores in order."""
-        list_folds = self._folds.folds_of([record.data for record in records])
+        list_folds = self._folds.tested_by[[record.number - 1 for record in records]]
         list_sizes = BatchDecoder(FeatureConfig()).decode(records).list_sizes
         document_folds = list_folds.repeat(list_sizes)
         merged: NamedScores = {}
@@ -93,12 +94,6 @@ class OutOfFold:
                     merged[name] = np.zeros(len(document_folds), np.float32)
                 merged[name][document_folds == fold] = scores
         return merged
-
-    def _list_folds(self) -> np.ndarray:
-        folds_by_batch = []
-        for batch in self._read_batches():
-            folds_by_batch.append(self._folds.folds_of([record.data for record in batch]))
-        return np.concatenate(folds_by_batch)
 
 
 def _means_by_fold(
@@ -114,8 +109,7 @@ def _verdict(assessment: Assessment, fold_means: list[dict[str, float]]) -> Verd
     metric = assessment.metric
     overall = assessment.splits["test"].deciding.model[metric]
     values = [means[metric] for means in fold_means]
-    text = (
-        f"Out of fold, {assessment.metric_title} is {overall:.4f}. "
-        f"The {len(values)} folds range from {min(values):.4f} to {max(values):.4f}."
-    )
+    text = f"Out of fold, {assessment.metric_title} is {overall:.4f}."
+    if len(values) > 1:
+        text += f" The {len(values)} folds range from {min(values):.4f} to {max(values):.4f}."
     return Verdict(text, warnings_about(assessment))

@@ -16,9 +16,11 @@ LEARNER_PATH = "assets.extra/learner.json"
 EXAMINATION_PATH = "assets.extra/position_bias.json"
 PROFILE_PATH = "assets.extra/profile.json"  # The train step adds this one,
 ORIGIN_PATH = "assets.extra/origin.json"  # and this one.
+LISTS_PATH = "assets.extra/known_lists.npz"  # And the fingerprints of the lists that it has seen.
 COUNTS_FOLDER = "assets.extra"  # It also adds the counts of any history, here.
 EXPORT_PATH = "assets.extra/export"  # The folder of the export that --for asks for.
 BEFORE_REFIT_PATH = "assets.extra/before_refit"  # A version's folder within a version's folder.
+BEST_PATH = "assets.extra/best_recent"  # Another: an earlier model that did better than this one.
 
 
 def write_version(model: FittedModel, folder: str, *, saved_model: bool = True) -> None:

@@ -21,18 +21,43 @@ from rankview.features._config import (
     as_config as as_config,
     outline as outline,
     values_of_setting as values_of_setting,
+    with_each_feature as with_each_feature,
+    with_gaps_allowed as with_gaps_allowed,
     with_inputs_of as with_inputs_of,
     with_setting as with_setting,
 )
 from rankview.features._config_file import from_yaml as from_yaml, to_yaml as to_yaml
+from rankview.features._expectations import (
+    Expectations as Expectations,
+    TrainedDates as TrainedDates,
+)
 from rankview.features._feature import (
     DAY_FIRST as DAY_FIRST,
     HISTORY_MEASURES as HISTORY_MEASURES,
     LOG_ROLES as LOG_ROLES,
     MAX_LENGTH as MAX_LENGTH,
     MISSING_INTEGER as MISSING_INTEGER,
+    MISSING_VALUES as MISSING_VALUES,
     MONTH_FIRST as MONTH_FIRST,
     Feature,
+)
+from rankview.features._inputs import (
+    inputs_named_like_people as inputs_named_like_people,
+    may_identify as may_identify,
+    with_keys as with_keys,
+    with_trust as with_trust,
+    without_columns as without_columns,
+)
+from rankview.features._log_names import (
+    doubt_about_label as doubt_about_label,
+    is_click_log as is_click_log,
+    looks_like_action as looks_like_action,
+    looks_like_list_time as looks_like_list_time,
+    looks_like_person as looks_like_person,
+    looks_like_query_words as looks_like_query_words,
+    looks_like_rank as looks_like_rank,
+    query_words as query_words,
+    search_features as search_features,
 )
 from rankview.features._log_roles import (
     USUAL_TYPES as USUAL_TYPES,

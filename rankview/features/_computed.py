@@ -38,14 +38,24 @@ def histories_of(config: FeatureConfig) -> dict[History, list[Feature]]:
     return histories
 
 
-def history_features(title: str, keys: Sequence[str], taken: Collection[str]) -> list[Feature]:
+def history_features(
+    title: str, keys: Sequence[str], taken: Collection[str], plain_keys: bool = False
+) -> list[Feature]:
     """Declares a history. It has no defaults, so that a record which lacks it is refused."""
     features = []
     for days in HALF_LIVES:
         for measure in HISTORY_MEASURES:
             name = unused_name(f"{title}_{measure}_{days}d", taken)
             features.append(
-                Feature(name, "float32", length=1, computed=measure, made_from=keys, half_life=days)
+                Feature(
+                    name,
+                    "float32",
+                    length=1,
+                    computed=measure,
+                    made_from=keys,
+                    half_life=days,
+                    plain_keys=plain_keys,
+                )
             )
     return features
 
@@ -100,10 +110,14 @@ def with_computed_optional(config: FeatureConfig) -> FeatureConfig:
 
 
 def as_key(feature: Feature) -> Feature:
-    """Returns a history's key in a role in which the model does not read it."""
+    """Returns a feature in a role in which it is stored, and the model does not read it."""
     if feature.is_group:
         return dataclasses.replace(feature, role="group", is_group=False)
-    return dataclasses.replace(feature, role="id") if feature.is_input else feature
+    if not feature.is_input:
+        return feature
+    if feature.dtype == "float32":
+        return dataclasses.replace(feature, role="id")
+    return Feature(feature.name, feature.dtype, role="key")
 
 
 def check_sources(config: FeatureConfig) -> None:

@@ -1,15 +1,14 @@
 """What a ranking record holds, declared once. Imports no TensorFlow."""
 
 import dataclasses
-import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rankview import storage
 from rankview.errors import ConfigError, first_few
-from rankview.features._feature import LOG_ROLES, MISSING_INTEGER, Feature
+from rankview.features._feature import LOG_ROLES, MISSING_VALUES, Feature
 
 MISSING_LABEL = -1
 
@@ -177,6 +176,26 @@ def as_config(features: "FeatureConfig | storage.Path") -> FeatureConfig:
     return FeatureConfig.load(features)
 
 
+def with_each_feature(config: FeatureConfig, change: Callable[[Feature], Feature]) -> FeatureConfig:
+    """Returns the config with each feature of the context and the examples as `change` has it."""
+    return dataclasses.replace(
+        config,
+        context=[change(feature) for feature in config.context],
+        examples=[change(feature) for feature in config.examples],
+    )
+
+
+def with_gaps_allowed(config: FeatureConfig) -> FeatureConfig:
+    """Returns the config under which a record's gap is a missing value, as a table's blank is."""
+
+    def with_default(feature: Feature) -> Feature:
+        if feature.default_value is not None or not feature.length or feature.bytes_of:
+            return feature
+        return dataclasses.replace(feature, default_value=MISSING_VALUES[feature.dtype])
+
+    return with_each_feature(config, with_default)
+
+
 def with_setting(config: FeatureConfig, setting: str, values: Mapping[str, Any]) -> FeatureConfig:
     """Returns the config with a setting's values, by name, for the features that have none."""
 
@@ -185,11 +204,7 @@ def with_setting(config: FeatureConfig, setting: str, values: Mapping[str, Any])
             return feature
         return dataclasses.replace(feature, **{setting: values[feature.name]})
 
-    return dataclasses.replace(
-        config,
-        context=[completed(feature) for feature in config.context],
-        examples=[completed(feature) for feature in config.examples],
-    )
+    return with_each_feature(config, completed)
 
 
 def values_of_setting(config: FeatureConfig | None, setting: str) -> dict[str, Any]:
@@ -217,8 +232,7 @@ def _lenient(feature: Feature) -> Feature:
     if feature.role == "numeric" and feature.length and not feature.bytes_of:
         if feature.default_value is not None:
             return feature
-        missing = math.nan if feature.dtype == "float32" else MISSING_INTEGER
-        return dataclasses.replace(feature, default_value=missing)
+        return dataclasses.replace(feature, default_value=MISSING_VALUES[feature.dtype])
     return dataclasses.replace(feature, default_value=None, length=None, truncate=False)
 
 

@@ -12,9 +12,9 @@ from rankview import storage
 from rankview.errors import ConfigError, suggest
 from rankview.features import _yaml
 from rankview.features._config import FeatureConfig
-from rankview.features._feature import Feature, default_role
+from rankview.features._feature import SWITCHES, Feature, default_role
 
-FORMAT_VERSION = 3  # A config is written in the lowest version that can hold it.
+FORMAT_VERSION = 4  # A config is written in the lowest version that can hold it.
 MAX_FILE_SIZE = 16 * 2**20
 
 _FILE_KEYS = ["version", "context", "examples", "label", "list_size"]
@@ -81,6 +81,8 @@ def _lowest_version(config: FeatureConfig) -> int:
 
 
 def _version_of(feature: Feature) -> int:
+    if feature.role == "key" or feature.plain_keys or feature.trusted or feature.optional:
+        return 4
     has_prompt = feature.query_prompt is not None or feature.document_prompt is not None
     if feature.date_order or has_prompt or feature.libsvm_id is not None or feature.computed:
         return 3
@@ -94,7 +96,7 @@ def _to_line(feature: Feature) -> _yaml.Line:
     leading = {"name": feature.name, "dtype": feature.dtype, "length": feature.length}
     settings = leading | vars(feature)
     # The default of every other setting is None.
-    defaults = {"truncate": False, "is_group": False, "role": default_role(feature.dtype)}
+    defaults = dict.fromkeys(SWITCHES, False) | {"role": default_role(feature.dtype)}
     return _yaml.Line({key: value for key, value in settings.items() if value != defaults.get(key)})
 
 

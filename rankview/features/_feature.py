@@ -10,18 +10,20 @@ from rankview.errors import ConfigError, suggest
 
 MAX_LENGTH = 2**26
 MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
+MISSING_VALUES = {"float32": math.nan, "int64": MISSING_INTEGER, "string": ""}
 LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside its features.
 DAY_FIRST = "day_first"
 MONTH_FIRST = "month_first"
 HISTORY_MEASURES = ("views", "clicks", "rate")
+SWITCHES = ("truncate", "is_group", "plain_keys", "trusted", "optional")
 # For each other thing that can be computed, how many features it is made from.
 _SOURCE_COUNTS = {"age": 1, "equal": 2}
 
 _DTYPES = ("string", "int64", "float32")
 # The roles that go with each dtype. The first is the default.
 _ROLES = {
-    "string": ("categorical", "text", "id", "group"),
-    "int64": ("numeric", "categorical", "text", "weight", "id", *LOG_ROLES),
+    "string": ("categorical", "text", "id", "key", "group"),
+    "int64": ("numeric", "categorical", "text", "weight", "id", "key", *LOG_ROLES),
     "float32": ("numeric", "weight", "id", "position", "time", "baseline", "unretrieved"),
 }
 # What `bytes_of` may be for each dtype.
@@ -43,7 +45,7 @@ class Feature:
       default_value: Fills the feature up to `length` where values are missing.
       length: The number of values. Without it they stay as stored.
       truncate: Cut values past `length` instead of failing.
-      role: `numeric`, `categorical`, `text`, `weight`, `id`, `position`, `group`, `time` or
+      role: `numeric`, `categorical`, `text`, `weight`, `id`, `key`, `position`, `group`, `time` or
         `baseline`. By default numbers are numeric and strings are categorical.
       bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
       columns: The table columns that are packed into this vector, in order.
@@ -58,6 +60,9 @@ class Feature:
       computed: What Rankview works out for each document: the `age` of a date, whether two
         categories are `equal`, or the past `views`, `clicks` or `rate` of a key.
       half_life: For those last three, the days after which an event counts half.
+      plain_keys: For those too, that a model keeps people's ids and query words unhashed.
+      trusted: That it is an input, though it looks like a leak, a position or a person's id.
+      optional: That a request or a table to score may leave it out.
     """
 
     name: str
@@ -80,6 +85,9 @@ class Feature:
     libsvm_id: int | None = None
     computed: str | None = None
     half_life: float | None = None
+    plain_keys: bool = False
+    trusted: bool = False
+    optional: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -95,8 +103,8 @@ class Feature:
         self._set("columns", self._checked_columns())
         self._set("grades", self._checked_grades())
         self._set("made_from", self._checked_made_from())
-        self._check_boolean("truncate", self.truncate)
-        self._check_boolean("is_group", self.is_group)
+        for switch in SWITCHES:
+            self._check_boolean(switch, getattr(self, switch))
         self._check_text_model()
         self._check_prompts()
         self._check_date_order()
@@ -154,8 +162,9 @@ class Feature:
             "default_value": repr(self.default_value),
             "grades": repr(sorted(grades.items())),
         }
-        fields = vars(self) | as_text
-        return tuple(fields.values())
+        # A feature from an earlier release's pickle has its newer fields only through the class.
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return tuple((fields | as_text).values())
 
     def _set(self, field: str, value: object) -> None:
         """Sets a field of this frozen instance, while it is being made."""
@@ -295,8 +304,14 @@ class Feature:
         if self.computed not in (None, *kinds):
             remedy = suggest(str(self.computed), kinds)
             raise self._error(f"{self.computed!r} cannot be computed. {remedy}")
-        if self.half_life is not None and not self.is_history:
-            raise self._error("half_life is for a feature that is computed: views, clicks or rate.")
+        for setting, is_set in (
+            ("half_life", self.half_life is not None),
+            ("plain_keys", self.plain_keys),
+        ):
+            if is_set and not self.is_history:
+                raise self._error(
+                    f"{setting} is for a feature that is computed: views, clicks or rate."
+                )
         if self.computed is None:
             return
         is_one_number = (self.dtype, self.length, self.role) == ("float32", 1, "numeric")

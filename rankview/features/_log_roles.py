@@ -1,12 +1,11 @@
 """Gives the features of a config the roles that the user names in a click log."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 
 from rankview.errors import UsageError
 from rankview.features._config import FeatureConfig
-from rankview.features._feature import MISSING_INTEGER, Feature
+from rankview.features._feature import MISSING_VALUES, Feature
 from rankview.features._names import first_present
 
 USUAL_TYPES = {"position": "int64", "group": "string", "time": "int64", "baseline": "float32"}
@@ -16,8 +15,7 @@ def log_feature(name: str, role: str, dtype: str) -> Feature:
     """Declares a feature with one of the log roles, in such a way that a record may lack it."""
     if role == "group":
         return Feature(name, dtype, role=role)
-    missing = MISSING_INTEGER if dtype == "int64" else math.nan
-    return Feature(name, dtype, default_value=missing, length=1, role=role)
+    return Feature(name, dtype, default_value=MISSING_VALUES[dtype], length=1, role=role)
 
 
 def with_log_roles(config: FeatureConfig, names: Mapping[str, str]) -> FeatureConfig:

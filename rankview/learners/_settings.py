@@ -66,6 +66,7 @@ class Training(ChecksKeywords):
       tree_memory: What the trees' data may take, such as `8Gi`. By default it is half of the
         memory of the machine or container.
       refit: Whether the model that is released is trained once more, on the eval lists too.
+        By default it is, if there are under 50,000 documents and no eval data was given.
       for_: A format of `export`. The model does without what that cannot hold, and each version
         comes with the export.
       missing: With `for_`, what the engine does with a missing value, as for `export`.
@@ -87,7 +88,7 @@ class Training(ChecksKeywords):
     max_trees: int | None = None
     tree_option: Mapping[str, Any] | Sequence[Any] | str = ()
     tree_memory: str | None = None
-    refit: bool = False
+    refit: bool | None = None
     for_: str | None = None
     missing: str = "native"
 

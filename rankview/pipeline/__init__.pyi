@@ -3,7 +3,7 @@ import typing
 from .kubeflow._compiling import compile_pipeline as compile_pipeline
 from .local._direct_engine import (
     analyze_and_train as analyze_and_train,
-    ingest_span as ingest_span,
+    ingest_spans as ingest_spans,
     splits_in as splits_in,
 )
 from .local._engines import (
@@ -18,6 +18,7 @@ from .local._preparing import (
     apply_config as apply_config,
     check_learnable as check_learnable,
     check_learner as check_learner,
+    divide_window as divide_window,
     inputs_as_keywords as inputs_as_keywords,
     less_frequent_gc as less_frequent_gc,
     prepare_job as prepare_job,

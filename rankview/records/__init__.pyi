@@ -1,21 +1,48 @@
 from ._batch import Column as Column, ListBatch as ListBatch, splits_of as splits_of
+from ._fingerprints import (
+    are_among as are_among,
+    fingerprints_of as fingerprints_of,
+    read_fingerprints as read_fingerprints,
+)
 from ._log_values import (
     earliest as earliest,
     numbers_of as numbers_of,
     positions_of as positions_of,
     row_keys as row_keys,
-    search_features as search_features,
+    search_keys as search_keys,
     times_of as times_of,
 )
 from ._made_up import made_up_list as made_up_list
 from ._sampling import EvenSample as EvenSample
+from ._selection import (
+    take_lists as take_lists,
+    take_packed as take_packed,
+    take_rows as take_rows,
+)
 from ._splitting import (
     DEFAULT_SPLIT as DEFAULT_SPLIT,
+    Choice as Choice,
+    Division as Division,
+    ReadPoints as ReadPoints,
+    Rule as Rule,
+    by_group as by_group,
+    by_time as by_time,
     check_shares as check_shares,
+    check_split_by as check_split_by,
+    choose_rule as choose_rule,
+    divide as divide,
+    splitting_config as splitting_config,
+)
+from ._times import (
+    NOT_A_DATE as NOT_A_DATE,
+    are_day_numbers as are_day_numbers,
+    are_likely_times as are_likely_times,
+    as_seconds as as_seconds,
+    days_of as days_of,
+    in_trained_unit as in_trained_unit,
     shown_time as shown_time,
-    split_of as split_of,
-    splits_at as splits_at,
-    time_cuts as time_cuts,
+    trained_dates as trained_dates,
+    written_days as written_days,
 )
 from ._within_lists import (
     centred as centred,
@@ -53,6 +80,7 @@ from .io._kinds import (
     read_as_elwc as read_as_elwc,
 )
 from .io._located import Located as Located
+from .io._points import read_points as read_points, records_with_points as records_with_points
 from .io._reader import (
     decode_in_batches as decode_in_batches,
     read_batches as read_batches,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
+from rankview.features import MISSING_INTEGER, Feature, search_features
 from rankview.records._batch import ListBatch
 
 
@@ -55,11 +55,16 @@ def earliest(times: np.ndarray, splits: np.ndarray) -> np.ndarray:
     return np.where(np.diff(splits) > 0, least, math.nan)
 
 
-def search_features(config: FeatureConfig) -> list[Feature]:
-    """Returns what the impressions of one search share: their group, or else the query's words."""
-    if group := config.with_role("group"):
-        return [group]
-    return [feature for feature in config.context if feature.role == "text"]
+def search_keys(batch: ListBatch) -> list[bytes]:
+    """Returns what each list shares with the others of its search, which is empty if nothing."""
+    features = search_features(batch.config)
+    if not features:
+        return [b""] * len(batch)
+    keys = row_keys(batch, features)
+    if batch.config.with_role("group"):
+        return keys
+    # People type one query in several ways.
+    return [" ".join(key.decode(errors="replace").lower().split()).encode() for key in keys]
 
 
 def row_keys(batch: ListBatch, features: Sequence[Feature]) -> list[bytes]:

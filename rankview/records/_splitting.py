@@ -1,20 +1,95 @@
-"""Which split a query belongs to."""
+"""The one rule for holding lists out, so that a figure on them is the one that service will see.
 
-import datetime
+A rule gives each list a point on a line: its time, or a hash of its search or of its id. Cuts on
+that line make the splits.
+
+    by time    train ........................ | eval .....     later than all of training
+    by group   hash("tent") = 0.31 -> train     hash("stove") = 0.92 -> eval
+"""
+
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from rankview._progress import log
-from rankview.errors import DataError, UsageError, plural
+from rankview.errors import DataError, UsageError, first_few, plural
+from rankview.features import Feature, FeatureConfig, looks_like_query_words, search_features
+from rankview.records._batch import ListBatch
+from rankview.records._log_values import row_keys, search_keys, times_of
+from rankview.records._times import days_of, shown_time
+from rankview.records.io._compression import Buffer
 
 DEFAULT_SPLIT = {"train": 0.8, "eval": 0.2}
+_MOST_UNTIMED = 0.1  # Of the lists. So many may lack their time, and are then trained on.
+_LEAST_AT_OTHER_TIMES = 0.02  # With fewer, the lists have one time and some strays.
+_LEAST_TEXTS = 20  # A text with fewer values, and no telling name, is no query.
+_LEAST_OF_SHARE = 2 / 3
+# A cut moves to the start of a day if that leaves each side so much of its share.
+_LEAST_BEFORE_DAY = 0.5
+_LEAST_AFTER_DAY = 0.25
 
-_TICKS_A_SECOND = (1, 10**3, 10**6, 10**9)  # Seconds, and milli-, micro- and nanoseconds.
-_EARLIEST_LIKELY_SECOND = 10**8  # In 1973.
-_LATEST_LIKELY_SECOND = 10**10  # In 2286.
+
+class Rule(NamedTuple):
+    """How lists get their points.
+
+    Attributes:
+      by: `time`, `group` or `list`.
+      config: Only the features that decide.
+    """
+
+    by: str
+    config: FeatureConfig
+
+    def points_of(self, batch: ListBatch, records: Sequence[Buffer] = ()) -> np.ndarray:
+        """Returns each list's point. A hash is from 0 to 1, and the same on every machine.
+
+        A list without a search goes by its id, and without that by the bytes of its record.
+        """
+        if self.by == "time":
+            return np.nan_to_num(np.asarray(times_of(batch)), nan=-np.inf)
+        query_id = self.config.query_id
+        keys = search_keys(batch)
+        ids = row_keys(batch, [query_id]) if query_id else [b""] * len(batch)
+        digests = b"".join(
+            hashlib.blake2b(key or list_id or records[row], digest_size=8).digest()
+            for row, (key, list_id) in enumerate(zip(keys, ids))
+        )
+        return np.frombuffer(digests, ">u8") / 2**64
+
+
+ReadPoints = Callable[[Rule], np.ndarray]
+
+
+class Choice(NamedTuple):
+    """The rule that suits some lists, why it does, and their points under it."""
+
+    rule: Rule
+    reason: str
+    points: np.ndarray
+
+
+class Division(NamedTuple):
+    """Where the splits meet. Each split after the first begins at its cut."""
+
+    rule: Rule
+    names: tuple[str, ...]
+    cuts: tuple[float, ...]
+    sentence: str = ""  # For the user: the rule, and why it was chosen.
+
+    def numbers_at(self, points: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.cuts, points, "right")
+
+    def splits_at(self, points: np.ndarray) -> list[str]:
+        return [self.names[number] for number in self.numbers_at(points)]
+
+    def for_times(self, times: np.ndarray) -> "Division":
+        """Returns one that divides these times alike, and is the same wherever else a cut is."""
+        cuts = np.array(self.cuts)
+        cuts[cuts <= times.min(initial=np.inf)] = -np.inf
+        cuts[cuts > times.max(initial=-np.inf)] = np.inf
+        return Division(self.rule, self.names, tuple(cuts.tolist()))
 
 
 def check_shares(shares: Mapping[str, float]) -> None:
@@ -26,54 +101,160 @@ def check_shares(shares: Mapping[str, float]) -> None:
             raise UsageError(f"{name!r} cannot name a split. Use letters, digits, - and _.")
 
 
-def split_of(query: bytes, shares: Mapping[str, float]) -> str:
-    """Returns the name of a query's split.
-
-    It depends on the id alone, so it holds across files, runs and machines.
-    """
-    digest = hashlib.blake2b(query, digest_size=8).digest()
-    fraction = int.from_bytes(digest, "big") / 2**64
-    point = fraction * sum(shares.values())
-    for name, share in shares.items():
-        point -= share
-        if point < 0:
-            return name
-    return name  # Rounding left the point at the very end.
+def splitting_config(config: FeatureConfig) -> FeatureConfig:
+    """Returns a config of only the features that any rule reads."""
+    time = config.with_role("time")
+    context = list(by_group(config).config.context)
+    if time in config.context:
+        return FeatureConfig([*context, *filter(None, [time])], list_size=None)
+    return FeatureConfig(context, [time] if time else [], list_size=None)
 
 
-def time_cuts(times: np.ndarray, shares: Mapping[str, float]) -> list[float]:
-    """Returns the first time of each split after the first. Lists of one time stay together."""
-    distinct, counts = np.unique(times, return_counts=True)
-    if len(distinct) < len(shares):
-        raise DataError(
-            f"The lists have {plural(len(distinct), 'different time')}, too few for "
-            f"{len(shares)} splits. Add data, or leave --time out."
+def check_split_by(config: FeatureConfig, split_by: str | None) -> None:
+    """Refuses a rule that the config has no column for."""
+    if split_by == "time" and not config.with_role("time"):
+        raise UsageError("--split-by time needs each list's time. Name that column with --time.")
+    if split_by == "group" and not search_features(config):
+        raise UsageError(
+            "--split-by group needs what the lists of one search share. Name it with --group."
         )
-    share_before = (np.cumsum(counts) - counts) / len(times)  # Of the lists, for each time.
+
+
+def choose_rule(config: FeatureConfig, read_points: ReadPoints, split_by: str | None) -> Choice:
+    """Returns the first rule that the data allows: by time, by group, or else by list."""
+    check_split_by(config, split_by)
+    if split_by:
+        rule = _RULES[split_by](config)
+        return Choice(rule, "as was asked", read_points(rule))
+
+    reason = "since the data has no time"
+    if time := config.with_role("time"):
+        rule = by_time(config)
+        times = read_points(rule)
+        _, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+        if not counts.size or counts.max() <= (1 - _LEAST_AT_OTHER_TIMES) * counts.sum():
+            return Choice(rule, f"since {time.name!r} says when each list was shown", times)
+        reason = f"since the lists have one {time.name!r}"
+
+    if shared := search_features(config):
+        rule = by_group(config)
+        points = read_points(rule)
+        is_named = config.with_role("group") or looks_like_query_words(shared[0].name)
+        if is_named or len(np.unique(points)) >= _LEAST_TEXTS:
+            return Choice(rule, reason, points)
+    rule = _by_list(config)
+    return Choice(rule, f"{reason}, and no query's words", read_points(rule))
+
+
+def divide(choice: Choice, shares: Mapping[str, float], *, is_even: bool = False) -> Division:
+    """Cuts the lists into splits of about these shares, none of which is empty.
+
+    Hashes are cut at the shares themselves, so that a search keeps its side from run to run. With
+    `is_even`, or where that would leave a split too small, they are cut by counting the lists.
+    """
+    rule, _, points = choice
+    names = tuple(shares)
     targets = np.cumsum(list(shares.values()))[:-1] / sum(shares.values())
-    cuts = []
-    cut_index = 0
+    cuts = targets
+    if rule.by == "time":
+        _require_times(rule, points)
+        cuts = _cuts_by_count(rule, points[np.isfinite(points)], targets)
+    elif is_even or _is_lopsided(rule, points, targets):
+        cuts = _cuts_by_count(rule, points, targets)
+    division = Division(rule, names, tuple(cuts.tolist()))
+    return division._replace(sentence=_sentence(division, choice))
+
+
+def by_time(config: FeatureConfig) -> Rule:
+    def times_among(features: Sequence[Feature]) -> list[Feature]:
+        return [feature for feature in features if feature.role == "time"]
+
+    only_time = FeatureConfig(times_among(config.context), times_among(config.examples), None, None)
+    return Rule("time", only_time)
+
+
+def by_group(config: FeatureConfig) -> Rule:
+    features = dict.fromkeys(filter(None, [config.query_id, *search_features(config)]))
+    stored = [_as_stored(feature, feature.is_group) for feature in features]
+    return Rule("group", FeatureConfig(stored, list_size=None))
+
+
+def _by_list(config: FeatureConfig) -> Rule:
+    ids = [_as_stored(config.query_id, is_group=False)] if config.query_id else []
+    return Rule("list", FeatureConfig(ids, list_size=None))
+
+
+_RULES = {"time": by_time, "group": by_group, "list": _by_list}
+
+
+def _as_stored(feature: Feature, is_group: bool) -> Feature:
+    return Feature(feature.name, feature.dtype, role=feature.role, is_group=is_group)
+
+
+def _is_lopsided(rule: Rule, points: np.ndarray, targets: np.ndarray) -> bool:
+    counts = np.bincount(np.searchsorted(targets, points, "right"), minlength=len(targets) + 1)
+    if rule.by == "list":
+        return not counts.all()
+    # Searches can be few, and one can be a large part of a log.
+    shares = np.diff(targets, prepend=0, append=1)
+    return bool((counts <= _LEAST_OF_SHARE * shares * len(points)).any())
+
+
+def _require_times(rule: Rule, times: np.ndarray) -> None:
+    untimed = np.count_nonzero(np.isinf(times))
+    if untimed > _MOST_UNTIMED * len(times):
+        raise DataError(
+            f"Of {plural(len(times), 'list')}, {untimed:,} have no {_deciding_names(rule)}, the "
+            f"first being list {np.isinf(times).argmax() + 1:,}. Fill it in, or pass "
+            "--split-by list."
+        )
+
+
+def _cuts_by_count(rule: Rule, points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Returns the points that have about these shares of the lists before them."""
+    distinct, counts = np.unique(points, return_counts=True)
+    if len(distinct) <= len(targets):
+        noun = "different time" if rule.by == "time" else "query"
+        remedy = "Add data" if rule.by == "list" else "Add data, or pass --split-by list"
+        raise DataError(
+            f"{plural(len(distinct), noun)} cannot fill {len(targets) + 1} splits. {remedy}."
+        )
+    share_before = (np.cumsum(counts) - counts) / len(points)
+    # A served model has not seen the day that it ranks, so a day is better not cut in two.
+    starts_day = np.zeros(len(distinct), bool)
+    if rule.by == "time":
+        starts_day[1:] = np.diff(days_of(distinct)) > 0
+
+    indices = [0]
     for number, target in enumerate(targets):
-        nearest = abs(share_before - target).argmin()
-        latest = len(distinct) - len(targets) + number  # Each later split needs a time too.
-        cut_index = int(np.clip(nearest, cut_index + 1, latest))
-        cuts.append(distinct[cut_index].item())
-    later_splits = list(shares)[1:]
-    starts = [f"{name} starts at {shown_time(cut)}" for name, cut in zip(later_splits, cuts)]
-    log.info("Split by time: %s.", ", and ".join(starts))
-    return cuts
+        latest = len(distinct) - len(targets) + number  # Each later split needs a point too.
+        allowed = np.arange(indices[-1] + 1, latest + 1)
+        own_share = target - (targets[number - 1] if number else 0)
+        before = share_before[allowed]
+        is_fair = before - share_before[indices[-1]] >= _LEAST_BEFORE_DAY * own_share
+        is_fair &= 1 - before >= _LEAST_AFTER_DAY * (1 - target)
+        if (days := allowed[is_fair & starts_day[allowed]]).size:
+            allowed = days
+        indices.append(allowed[abs(share_before[allowed] - target).argmin()])
+    return distinct[indices[1:]]
 
 
-def splits_at(times: np.ndarray, cuts: Sequence[float], shares: Mapping[str, float]) -> list[str]:
-    """Returns the name of the split that each time falls in, given the cuts from `time_cuts`."""
-    names = list(shares)
-    return [names[index] for index in np.searchsorted(cuts, times, "right")]
+def _deciding_names(rule: Rule) -> str:
+    config = rule.config
+    features = search_features(config) or [*config.context, *config.examples]
+    return first_few(repr(feature.name) for feature in features)
 
 
-def shown_time(time: float) -> str:
-    """Formats a time: as a date if it is likely to count from 1970, and otherwise as a number."""
-    for ticks in _TICKS_A_SECOND:
-        if _EARLIEST_LIKELY_SECOND <= time / ticks < _LATEST_LIKELY_SECOND:
-            moment = datetime.datetime.fromtimestamp(time // ticks, datetime.timezone.utc)
-            return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
-    return f"{time:.15g}"
+def _sentence(division: Division, choice: Choice) -> str:
+    rule = division.rule
+    if rule.by == "list":
+        return f"Split by list, {choice.reason}."
+    if rule.by == "group":
+        shared = _deciding_names(rule)
+        return f"Split by group: lists with the same {shared} stay on one side, {choice.reason}."
+    later = zip(division.names[1:], division.cuts)
+    starts = ", and ".join(f"{name} starts at {shown_time(cut)}" for name, cut in later)
+    sentence = f"Split by time: {starts or 'all lists are in one split'}, {choice.reason}."
+    if untimed := np.count_nonzero(np.isinf(choice.points)):
+        sentence += f" {plural(int(untimed), 'list')} without a time went to {division.names[0]}."
+    return sentence

@@ -1,3 +1,4 @@
+from ._best import best_before as best_before, can_be_carried as can_be_carried
 from ._history import (
     Version as Version,
     is_withdrawn as is_withdrawn,

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 
 from rankview import storage
 from rankview.errors import DataError, UsageError, suggest
-from rankview.evaluation import Result
+from rankview.evaluation import Best, Result
+from rankview.releases._best import carry_best
 from rankview.releases._history import (
     Version,
     is_withdrawn,
@@ -67,7 +68,8 @@ def push(
         if result:
             release = release_after(result, list(pushing.data), list(pushing.spans))
         withdrawn = read_release(served).withdrawn if served else []
-        served = _add_version(model, serving, dataclasses.replace(release, withdrawn=withdrawn))
+        release = dataclasses.replace(release, withdrawn=withdrawn)
+        served = _add_version(model, serving, release, result.best if result else None)
     if pushing.keep:
         _remove_older_versions(serving, pushing.keep)
     return served
@@ -121,7 +123,7 @@ def _previous(versions: list[Version]) -> Version:
     )
 
 
-def _add_version(model: str, serving: str, release: Release) -> str:
+def _add_version(model: str, serving: str, release: Release, best: Best | None = None) -> str:
     served = newest_version(serving)
     newest = int(os.path.basename(served)) if served else 0
     target = os.path.join(serving, str(max(int(time.time()), newest + 1)))
@@ -129,6 +131,8 @@ def _add_version(model: str, serving: str, release: Release) -> str:
     with storage.staged(target) as temporary:
         storage.copy_folder(model, temporary)
         write_release(release, temporary)
+        if best and served:
+            carry_best(best, served, temporary)
     return target
 
 

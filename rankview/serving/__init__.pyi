@@ -1,5 +1,6 @@
 from ._exporting import export as export
 from ._inputs import lists_to_score as lists_to_score
+from ._known_lists import KnownLists as KnownLists
 from ._labelled import LabelledLists as LabelledLists, labelled_lists as labelled_lists
 from ._model import (
     AnyModel as AnyModel,
@@ -22,6 +23,7 @@ from ._versions import (
     Version as Version,
     config_of as config_of,
     find_model as find_model,
+    inputs_of_incumbents as inputs_of_incumbents,
     is_version as is_version,
     measured_model as measured_model,
     newest_version as newest_version,

@@ -64,7 +64,9 @@ def lists_to_score(
     if as_event_paths(columns.get("events")):  # The action is then a column of theirs.
         columns["action"] = None
     columns |= {"judgments": None, "unjudged": None, "events": None}  # Scoring needs no labels.
-    sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
+    sources, options = tables.sources_of(
+        files, config=config, is_scoring=True, expected=version.expected, **columns
+    )
     reader = tables.TableReader(options)
     with tables.grouped_lists(sources, reader, version.counts, on_rows) as lists:
         _note_blank_cells(reader.filled, config, version)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rankview import storage, tables
 from rankview.column_options import ColumnOptions
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Expectations, Feature, FeatureConfig
 from rankview.records import ListBatch
 from rankview.records.checks import with_key_names
 from rankview.serving._inputs import (
@@ -30,7 +30,11 @@ class LabelledLists(NamedTuple):
 
 @contextlib.contextmanager
 def labelled_lists(
-    data: Any, trained: FeatureConfig, counts: "tables.Counts | None", **columns: Any
+    data: Any,
+    trained: FeatureConfig,
+    expected: Expectations,
+    counts: "tables.Counts | None",
+    **columns: Any,
 ) -> Iterator[LabelledLists]:
     """Opens tables or record files for a model that was trained on a config."""
     files = storage.find_files(tables.as_paths(data))
@@ -40,7 +44,9 @@ def labelled_lists(
 
     config = _with_measuring_features(with_ids(trained, *ids_of_tables(trained)), trained)
     config = _with_label_type(config, "float32")
-    sources, options = tables.sources_of(files, config=config, is_scoring=True, **columns)
+    sources, options = tables.sources_of(
+        files, config=config, is_scoring=True, expected=expected, **columns
+    )
     reader = tables.TableReader(options)
     with tables.grouped_lists(sources, reader, counts) as lists:
         present = {name for name, typer in reader.typers.items() if typer.present}

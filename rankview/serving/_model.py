@@ -9,11 +9,12 @@ import numpy as np
 from rankview import storage
 from rankview._summary import summary_html
 from rankview.errors import DataError, UsageError
-from rankview.features import outline
+from rankview.features import Expectations, outline
 from rankview.model import FittedModel
 from rankview.records import made_up_list
+from rankview.serving._expectations import expectations_of
 from rankview.serving._request import RequestReader, Row
-from rankview.serving._versions import Version, counts_of, find_model, open_ranker
+from rankview.serving._versions import Version, counts_of, find_model, open_ranker, profile_of_model
 
 if TYPE_CHECKING:
     from rankview.evaluation import Ranker
@@ -38,6 +39,7 @@ class Model:
         self.path = path
         self._ranker = open_ranker(path)
         self._counts = counts_of(path, self._ranker.config)
+        self._expected = expectations_of(self._ranker.config, profile_of_model(path))
         self._get_ready()
 
     def __repr__(self) -> str:
@@ -52,13 +54,16 @@ class Model:
     def _get_ready(self) -> None:
         self.config = self._ranker.config
         self._version = Version(self.path, self._ranker, self._counts)
-        self._reader = ready_for_requests(self._ranker, self._counts)
+        self._version.expected = self._expected
+        self._reader = ready_for_requests(self._ranker, self._expected, self._counts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"path": self.path, "_ranker": self._ranker, "_counts": self._counts}
+        return {name: vars(self)[name] for name in ("path", "_ranker", "_counts", "_expected")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if "_expected" not in state:  # Version 0.3 pickled it.
+            self._expected = expectations_of(self._ranker.config, profile_of_model(self.path))
         self._get_ready()
 
     def score(
@@ -68,7 +73,8 @@ class Model:
 
         Args:
           documents: A dict or a pandas Series for each document, or a DataFrame. Keys are the
-            column names of the training data, and None is a missing value.
+            column names of the training data, and None is a missing value. Some document must
+            have each key, unless most training documents lacked it.
           context: The query's own values, as a dict or a Series.
         """
         rows = _as_rows(documents)
@@ -102,12 +108,14 @@ def version_of(model: AnyModel) -> Version:
     return model.model_._version
 
 
-def ready_for_requests(ranker: "Ranker", counts: "Counts | None") -> RequestReader:
+def ready_for_requests(
+    ranker: "Ranker", expected: Expectations, counts: "Counts | None"
+) -> RequestReader:
     """Does all that would slow a model's first request, and returns the reader of its requests."""
     if not isinstance(ranker, FittedModel):
         for _ in range(_GRAPH_WARM_UPS):
             ranker.scores(made_up_list(ranker.config.inputs()))
-    return RequestReader(ranker.config, counts)
+    return RequestReader(ranker.config, counts, expected)
 
 
 def _as_rows(documents: Any) -> list[Row]:

@@ -11,6 +11,7 @@ from rankview import tables
 from rankview._progress import log
 from rankview.errors import DataError, suggest
 from rankview.features import (
+    Expectations,
     Feature,
     FeatureConfig,
     document_id_aliases,
@@ -18,8 +19,9 @@ from rankview.features import (
     histories_of,
     with_sources,
 )
-from rankview.records import Column, ListBatch, length_problem, made_up_list
+from rankview.records import NOT_A_DATE, Column, ListBatch, in_trained_unit, made_up_list
 from rankview.serving._cells import FloatColumns, read_cells, refuse_nested
+from rankview.serving._expectations import expectations_of
 
 Row = dict[Any, Any]
 
@@ -31,11 +33,19 @@ _MAX_HINTS = 100  # Each takes a search through all the model's names.
 class RequestReader:
     """Turns requests into batches of one list, for a model that was trained on a config."""
 
-    def __init__(self, trained: FeatureConfig, counts: "tables.Counts | None" = None) -> None:
+    def __init__(
+        self,
+        trained: FeatureConfig,
+        counts: "tables.Counts | None" = None,
+        expected: Expectations | None = None,
+    ) -> None:
         self._config = trained.inputs()
         read = with_sources(self._config, trained)
         self._declared = tables.declared_columns(read)
         self._history_keys = {key for history in histories_of(trained) for key in history.keys}
+        expected = expected or expectations_of(trained, profile=None)
+        self._optional = expected.optional - self._history_keys
+        self._dates = expected.dates
         self._key_names = _KeyNames(tables.declared_columns(trained), self._declared)
         if trained.document_id and trained.document_id.name in self._history_keys:
             name = trained.document_id.name
@@ -81,7 +91,7 @@ class RequestReader:
         def column_of(feature: Feature, in_context: bool) -> Column:
             if feature.name in floats:
                 return floats[feature.name]
-            cells = request.cells(feature, in_context, feature.name in self._history_keys)
+            cells = request.cells(feature, in_context, feature.name not in self._optional)
             return read_cells(feature, cells, in_context)
 
         columns = dict(floats)
@@ -91,10 +101,21 @@ class RequestReader:
                 columns[feature.name] = _packed(feature, parts, in_context)
             elif feature.name not in floats:
                 columns[feature.name] = column_of(feature, in_context)
+            if feature.name in self._dates:
+                columns[feature.name] = self._as_trained_dates(
+                    feature, columns[feature.name], in_context
+                )
         splits = np.array([0, len(documents)], np.int64)
         if self._compute:
             columns |= self._compute(columns, splits)
         return ListBatch(self._config, splits, columns)
+
+    def _as_trained_dates(self, feature: Feature, column: Column, in_context: bool) -> Column:
+        values, is_no_date = in_trained_unit(column.values, self._dates[feature.name])
+        if is_no_date.any():
+            row = int(is_no_date.argmax())
+            raise tables.cell_error(feature.name, row, in_context, f"{values[row]} {NOT_A_DATE}")
+        return column._replace(values=values)
 
     def _with_dotted_names(self, row: Row, prefix: str = "") -> Row:
         """Opens the inner objects that the model reads from, as `{"a": {"b": 1}}` for `a.b`."""
@@ -103,6 +124,8 @@ class RequestReader:
             name = f"{prefix}{key}"
             if type(cell) is dict and name in self._objects:
                 flat |= self._with_dotted_names(cell, f"{name}.")
+            elif cell is None and name in self._objects:
+                flat |= {inner: None for inner in self._declared if inner.startswith(f"{name}.")}
             else:
                 flat[name] = cell
         return flat
@@ -199,8 +222,7 @@ class _Request:
                 _require_all_equal(feature, cells)
             return cells[:rows]
 
-        is_query_text = in_context and feature.role == "text"
-        if is_required or is_query_text or length_problem(feature, 0):
+        if is_required:
             keys = [str(key) for key in (*self._context, *self._documents[0])]
             raise DataError(
                 f"The request has no {name!r}. Add it, as None if it is not known. "

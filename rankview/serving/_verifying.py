@@ -10,7 +10,7 @@ from rankview._keywords import checks_keywords
 from rankview._progress import log
 from rankview.column_options import ColumnKeywords, ColumnOptions
 from rankview.errors import DataError, first_few
-from rankview.features import FeatureConfig, with_inputs_of, without_computed
+from rankview.features import Expectations, FeatureConfig, with_inputs_of, without_computed
 from rankview.records.checks import Finding
 
 _REMEDY = "That is unlike the model's training data. Mend the data or, if it is right, train again."
@@ -91,7 +91,11 @@ def _drift_findings(
     watch = DriftWatch(profile)
     try:
         columns = options.given("key", "layout", "file", "filter")
-        with labelled_lists(paths, config, counts_of(version, config), **columns) as lists:
+        # A feature that is gone is drift, and so is a date in another unit.
+        expected = Expectations(frozenset(tables.declared_columns(config)), {})
+        with labelled_lists(
+            paths, config, expected, counts_of(version, config), **columns
+        ) as lists:
             for batch in lists.read_batches():
                 watch.add(batch)
         faults = watch.faults(open_ranker(version) if lists.config.label else None)

@@ -10,14 +10,17 @@ from rankview import storage
 from rankview.errors import DataError
 from rankview.exports import (
     BEFORE_REFIT_PATH,
+    BEST_PATH,
     CONFIG_PATH,
     COUNTS_FOLDER,
     MODEL_PATH,
     PROFILE_PATH,
     SIGNALS_PATH,
 )
-from rankview.features import FeatureConfig, histories_of
+from rankview.features import Expectations, FeatureConfig, histories_of, with_inputs_of
 from rankview.model import FittedModel, read_model
+from rankview.serving._expectations import expectations_of
+from rankview.serving._known_lists import KnownLists
 
 if TYPE_CHECKING:
     from rankview.evaluation import Profile, Ranker
@@ -97,6 +100,13 @@ def config_of(version: str) -> FeatureConfig:
     return FeatureConfig.load(os.path.join(version, CONFIG_PATH))
 
 
+def inputs_of_incumbents(served: str) -> FeatureConfig:
+    """Returns a config with the inputs of each model that a gate compares a new one with."""
+    config = config_of(served)
+    best = os.path.join(served, BEST_PATH)
+    return with_inputs_of(config_of(best), config) if is_version(best) else config
+
+
 def counts_of(version: str, config: FeatureConfig) -> "Counts | None":
     """Loads the counts that a version's history features are looked up in, if it has such."""
     histories = histories_of(config)
@@ -161,6 +171,14 @@ class Version:
         return profile_of_model(self.path)
 
     @functools.cached_property
+    def expected(self) -> Expectations:
+        return expectations_of(self.config, self.profile)
+
+    @functools.cached_property
+    def known_lists(self) -> KnownLists | None:
+        return KnownLists.of(self.path)
+
+    @functools.cached_property
     def is_from_first_release(self) -> bool:
         if isinstance(self._ranker, FittedModel):
             return False
@@ -175,4 +193,5 @@ class Version:
     def read_whole(self) -> "Version":
         """Reads all parts now, so that the folder may go."""
         _ = self.ranker, self.config, self.counts, self.profile, self.is_from_first_release
+        _ = self.known_lists
         return self

@@ -41,10 +41,11 @@ class SettingsFile:
                 raise UsageError(f"{self._path}: {key!r} is there in two spellings. Keep one.")
             if value is not None:
                 self._written[name] = value
-        if "no_list_signals" in self._written:
-            is_off = self.value("no_list_signals", as_switch)
-            del self._written["no_list_signals"]
-            self._written["list_signals"] = str(not is_off)
+        for name in ("list_signals", "refit"):
+            if f"no_{name}" in self._written:
+                is_off = self.value(f"no_{name}", as_switch)
+                del self._written[f"no_{name}"]
+                self._written[name] = str(not is_off)
 
     def rename(self, old: str, new: str) -> None:
         if old in self._written and new not in self._written:

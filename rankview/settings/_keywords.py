@@ -48,7 +48,7 @@ class RunKeywords(ColumnKeywords, total=False):
     max_trees: int | None
     tree_option: Mapping[str, Any] | Sequence[str] | str
     tree_memory: str | None
-    refit: bool
+    refit: bool | None
     for_: str | None
     missing: str
 
@@ -100,7 +100,7 @@ def as_keywords(
     columns: ColumnOptions, training: Training, evaluation: Evaluation
 ) -> dict[str, Any]:
     """Returns the options that were set, as plain values. Tables in memory are left out."""
-    keywords = columns.given("key", "layout", "role", "log", "filter", "file")
+    keywords = columns.given("key", "layout", "role", "log", "trust", "filter", "split", "file")
     keywords["events"] = [path for path in columns.events if not _is_held(path)]
     keywords["join"] = [str(join) for join in columns.join if not _is_held(join.path)]
     keywords = {name: value for name, value in keywords.items() if value}

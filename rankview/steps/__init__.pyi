@@ -9,9 +9,11 @@ from ._evaluate import evaluate_model as evaluate_model
 from ._fitting import Reading as Reading, fit_splits as fit_splits, refit as refit
 from ._ingest import (
     Ingestion as Ingestion,
+    InputFile as InputFile,
     copy_lists as copy_lists,
     ingest as ingest,
     numbered_files as numbered_files,
+    split_names as split_names,
     table_pieces as table_pieces,
     write_shard as write_shard,
 )
@@ -28,6 +30,7 @@ from ._outputs import (
     LISTS_FILE as LISTS_FILE,
     METRICS_FILE as METRICS_FILE,
     REPORT_FILE as REPORT_FILE,
+    SPLIT_RULE as SPLIT_RULE,
     names_served_version as names_served_version,
     options_of as options_of,
     read_list_metrics as read_list_metrics,
@@ -43,13 +46,6 @@ from ._settings import (
     encode_settings as encode_settings,
     encode_training_settings as encode_training_settings,
 )
-from ._splitting import (
-    assign_splits as assign_splits,
-    find_time_cuts as find_time_cuts,
-    query_config as query_config,
-    query_keys as query_keys,
-    query_numbers as query_numbers,
-    splitting_config as splitting_config,
-)
+from ._splitting import plan_division as plan_division, query_numbers as query_numbers
 from ._train import train as train
 from ._trainable import trainable_config as trainable_config

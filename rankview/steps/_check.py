@@ -7,10 +7,12 @@ from typing import Any
 
 from rankview import storage
 from rankview.column_options import ColumnOptions
+from rankview.errors import DataError
+from rankview.features import FeatureConfig, doubt_about_label
 from rankview.records.checks import (
     FileScan,
     findings_of,
-    infer_config,
+    merged_features,
     raise_errors,
     scan_files,
     summarize,
@@ -28,23 +30,32 @@ def check(splits: Mapping[str, list[str]], columns: ColumnOptions, out: str) -> 
 
     The config is inferred if `columns` has none. A finding that is an error is raised.
     """
-    columns = with_key_names(columns, splits["train"])
-    scans = scan_files(all_files(splits), columns)
-    write_findings(scans, splits, columns, out)
+    named = with_key_names(columns, splits["train"])
+    scans = scan_files(all_files(splits), named)
+    if named.label and not (columns.label or columns.config):
+        others = [key.name for key in merged_features(scans) if not key.in_context]
+        if doubt := doubt_about_label(named.label, set(others) - set(columns.named)):
+            raise DataError(f"{scans[0].path}: {doubt}")
+    config = write_findings(scans, splits, named, out)
     raise_errors(read_findings(out))
-    config = columns.config or infer_config(scans, columns)
-    config.save(os.path.join(out, CONFIG_FILE))
+    if config:
+        config.save(os.path.join(out, CONFIG_FILE))
 
 
 def write_findings(
     scans: list[FileScan], splits: Mapping[str, list[str]], columns: ColumnOptions, out: str
-) -> None:
-    """Merges the scans of single files, which may come in any order, into `findings.json`."""
+) -> FeatureConfig | None:
+    """Merges the scans of single files, which may come in any order, into `findings.json`.
+
+    Returns their config, unless they are damaged.
+    """
     by_path = {scan.path: scan for scan in scans}
     by_split = {split: [by_path[path] for path in files] for split, files in splits.items()}
-    summary = summarize(scans, findings_of(by_split, columns))
+    findings, config = findings_of(by_split, columns)
+    summary = summarize(scans, findings)
     summary["findings"] = [at_origin(finding) for finding in summary["findings"]]
     storage.write_text(os.path.join(out, _FINDINGS_FILE), json.dumps(summary))
+    return config
 
 
 def read_findings(folder: str) -> list[dict[str, Any]]:

@@ -2,24 +2,37 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from rankview.evaluation import (
+    Best,
     Evaluation,
+    Incumbent,
+    Profile,
+    Rematch,
     Result,
     assess,
     drift_of_splits,
     judge,
     permutation_importance,
+    rematch,
 )
-from rankview.releases import is_withdrawn
+from rankview.features import FeatureConfig
+from rankview.releases import best_before, can_be_carried, is_withdrawn
 from rankview.serving import measured_model, open_ranker, profile_of_model
+from rankview.steps._incumbents import open_incumbent
 from rankview.steps._outputs import write_list_metrics, write_result
 
 _NO_PROFILE = "The served model is from before version 0.3, so the data was not checked for drift."
-_REFITTED = (
-    "All figures describe the model before its refit. The model that is kept was then trained on "
-    "the eval lists too."
-)
+_REFITTED = "All figures describe the model before its refit on the eval lists."
+
+
+class _Match(NamedTuple):
+    """An earlier model, and how the new one does beside it."""
+
+    folder: str
+    incumbent: Incumbent
+    figures: Rematch
 
 
 def evaluate_model(
@@ -28,38 +41,76 @@ def evaluate_model(
     last_blessed: str | None,
     evaluation: Evaluation,
     out: str,
-    *,
-    blessed: bool | None = None,
+    split_rule: str | None = None,
 ) -> None:
     """Measures and judges a model, and writes `metrics.json` and `lists.npz` into `out`.
 
     Args:
-      blessed: What TFX's Evaluator has decided about the floor and the tolerance.
+      split_rule: How the eval lists were held out, for the report.
     """
     ranker = open_ranker(measured_model(model))
-    previous = open_ranker(measured_model(last_blessed)) if last_blessed else None
-    assessment, list_metrics = assess(ranker, splits, evaluation, previous)
+    served_profile = profile_of_model(last_blessed) if last_blessed else None
 
+    def face(folder: str, profile: Profile | None) -> _Match:
+        incumbent = open_incumbent(folder, profile, ranker.config, splits["train"])
+        return _Match(folder, incumbent, rematch(ranker, incumbent, splits["eval"], evaluation))
+
+    served = None
+    best = None
+    if last_blessed:
+        served = face(measured_model(last_blessed), served_profile)
+        if best_folder := best_before(last_blessed, evaluation.tolerance):
+            best = face(best_folder, None)
+
+    previous = served.incumbent if served and not served.figures.obstacle else None
+    assessment, list_metrics = assess(ranker, splits, evaluation, previous)
     profile = profile_of_model(model)
     importance = profile.importance if profile else None
     importance = importance or permutation_importance(ranker, splits["eval"], evaluation)
-
     drift = None
-    served_profile = profile_of_model(last_blessed) if last_blessed else None
-    if previous and served_profile:
-        drift = drift_of_splits(splits, ranker.config, previous, served_profile)
+    if served and served_profile:
+        old = served.incumbent
+        drift = drift_of_splits(splits, ranker.config, old.ranker, served_profile, old.withheld)
     verdict = judge(
         assessment,
         evaluation,
-        previous is not None,
-        blessed,
+        served.figures if served else None,
+        best.figures if best else None,
         drift=drift,
         is_withdrawn=last_blessed is not None and is_withdrawn(model, last_blessed),
     )
-    if previous and not served_profile:
+    if served and not served_profile:
         verdict.warnings.append(_NO_PROFILE)
     if measured_model(model) != model:
         verdict = dataclasses.replace(verdict, text=f"{verdict.text} {_REFITTED}")
-    result = Result(assessment=assessment, importance=importance, verdict=verdict, drift=drift)
+    result = Result(
+        assessment=assessment,
+        importance=importance,
+        verdict=verdict,
+        drift=drift,
+        best=_best_of(served, best, ranker.config),
+        split_rule=split_rule,
+    )
     write_list_metrics(list_metrics, out)
     write_result(result, out)
+
+
+def _best_of(served: _Match | None, best: _Match | None, config: FeatureConfig) -> Best | None:
+    """Returns the earlier model that is furthest ahead of the new one, if any is ahead."""
+    candidates = [
+        Best(is_served=match is served, lead=match.figures.loss)
+        for match in (served, best)
+        if match and match.figures.loss > 0 and _may_be_kept(match, config)
+    ]
+    return max(candidates, key=lambda candidate: candidate.lead, default=None)
+
+
+def _may_be_kept(match: _Match, config: FeatureConfig) -> bool:
+    """An input that the user no longer trusts must not live on in the new version."""
+
+    def trusted(of: FeatureConfig) -> set[str]:
+        return {feature.name for feature, _ in of.placed() if feature.trusted}
+
+    return can_be_carried(match.folder) and trusted(match.incumbent.ranker.config) <= trusted(
+        config
+    )

@@ -11,7 +11,7 @@ import contextlib
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from rankview import storage
@@ -20,17 +20,16 @@ from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.records import (
-    DEFAULT_SPLIT,
     GZIP_FAST,
     GZIP_STORED,
     Buffer,
+    Division,
     RecordWriter,
     file_compression,
     read_as_elwc,
-    split_of,
+    records_with_points,
 )
 from rankview.steps._keys import all_files
-from rankview.steps._splitting import assign_splits, find_time_cuts
 from rankview.storage import files_in
 from rankview.tables import Piece, copy_counts, joined_lists, list_pieces, query_prefixes
 
@@ -46,27 +45,16 @@ class InputFile(NamedTuple):
     number: int  # Within its group.
     path: str
     query_prefix: str
+    shard_prefix: str = ""  # Tells its span, where the shards of several share a folder.
 
 
 class Ingestion(NamedTuple):
     """What every worker must know to put lists into their splits."""
 
     folders: dict[str, str]  # By split.
-    shares: dict[str, float]  # How `train` is divided. Empty if it is not.
+    division: Division | None  # Of `train`, unless that is one split.
     config: FeatureConfig
     columns: ColumnOptions
-    cuts: Sequence[float] = ()  # The times at which it is divided. Empty if it is by query.
-
-    def divides(self, group: str) -> bool:
-        """Returns whether the group's lists go to several splits."""
-        return group == "train" and bool(self.shares)
-
-    def with_time_cuts(self, train_files: list[str]) -> "Ingestion":
-        """Returns the job with its `cuts`, for which it reads the files, if it divides by time."""
-        if not (self.shares and self.config.with_role("time")):
-            return self
-        records = read_as_elwc(train_files, self.config, self.columns.transposed)
-        return self._replace(cuts=find_time_cuts(records, self.config, self.shares))
 
     def write(self, name: str, lists: Iterable[tuple[str, Buffer]], level: int = GZIP_FAST) -> None:
         """Writes each list into the shard `name` of the split that it comes with.
@@ -83,29 +71,35 @@ class Ingestion(NamedTuple):
                 writers[split].write([record])
 
     def finish(self) -> dict[str, list[str]]:
-        """Returns the shards of each split, and refuses an empty one. All workers have ended."""
+        """Returns the shards of each split, and refuses an empty group. All workers have ended."""
         for folder in self.folders.values():
             storage.remove_leftovers(folder)  # Of a killed worker. TFX's steps would read them.
         shards = {split: files_in(folder) for split, folder in self.folders.items()}
         for split, files in shards.items():
-            if not files:
-                raise DataError(
-                    f"No query fell in the split {split!r}. Add data, or name its files."
-                )
+            # A cut through all spans leaves most of them on one side.
+            if not files and not (self.division and split in self.division.names):
+                raise DataError(f"The split {split!r} has no list. Add data, or name its files.")
         return shards
 
 
 def ingest(
-    groups: Mapping[str, list[str]], config: FeatureConfig, columns: ColumnOptions, out: str
+    groups: Mapping[str, list[str]],
+    division: Division | None,
+    config: FeatureConfig,
+    columns: ColumnOptions,
+    out: str,
 ) -> None:
-    """Copies record files into `out/SPLIT`. Without an `eval` group, `train` is divided."""
-    shares = {} if "eval" in groups else DEFAULT_SPLIT
-    folders = {split: os.path.join(out, split) for split in (*shares, *groups)}
-    job = Ingestion(folders, shares, config, columns).with_time_cuts(groups["train"])
+    """Copies record files into `out/SPLIT`."""
+    folders = {split: os.path.join(out, split) for split in split_names(groups, division)}
+    job = Ingestion(folders, division, config, columns)
     for _ in ordered_map(lambda file: copy_lists(file, job), numbered_files(groups)):
         pass
     job.finish()
     copy_counts(all_files(groups), out)
+
+
+def split_names(groups: Iterable[str], division: Division | None) -> list[str]:
+    return list(dict.fromkeys([*(division.names if division else ()), *groups]))
 
 
 def numbered_files(groups: Mapping[str, list[str]]) -> list[InputFile]:
@@ -119,16 +113,22 @@ def numbered_files(groups: Mapping[str, list[str]]) -> list[InputFile]:
 
 def copy_lists(file: InputFile, job: Ingestion) -> None:
     """Copies the lists of a record file into a shard of each split that they fall in."""
-    records = read_as_elwc([file.path], job.config, job.columns.transposed)
-    if job.divides(file.group):
-        lists = assign_splits(records, job.config, job.shares, job.cuts)
+    if job.division and file.group == "train":
+        lists = _divided_lists(file.path, job, job.division)
     else:
+        records = read_as_elwc([file.path], job.config, job.columns.transposed)
         lists = ((file.group, record.data) for record in records)
     name = os.path.basename(file.path).removesuffix(".gz")
     safe_name = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     # TFX expects gzip. Only wrapping a plain file spares every later step inflating it.
     level = GZIP_STORED if file_compression(file.path) == "none" else GZIP_FAST
-    job.write(f"{file.group}-{file.number:05}-{safe_name}", lists, level)
+    job.write(f"{file.shard_prefix}{file.group}-{file.number:05}-{safe_name}", lists, level)
+
+
+def _divided_lists(path: str, job: Ingestion, division: Division) -> Iterator[tuple[str, Buffer]]:
+    batches = records_with_points([path], job.config, job.columns.transposed, division.rule)
+    for records, points in batches:
+        yield from zip(division.splits_at(points), (record.data for record in records))
 
 
 def table_pieces(
@@ -144,9 +144,5 @@ def write_shard(grouped: tuple[ShardKey, Iterable[PieceFields]], job: Ingestion)
     """Joins the pieces that `table_pieces` gave one key, and writes the lists."""
     (group, shard), fields = grouped
     pieces = (Piece(*piece_fields) for piece_fields in fields)
-    by_query = joined_lists(pieces, job.config, job.columns)
-    if job.divides(group):
-        lists = ((split_of(query, job.shares), record) for query, record in by_query)
-    else:
-        lists = ((group, record) for _, record in by_query)
+    lists = ((group, record) for record in joined_lists(pieces, job.config, job.columns))
     job.write(f"{group}-{shard:05}.tfrecord", lists)

@@ -17,6 +17,8 @@ METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
 HISTORY_FILE = "history.json"
 LISTS_FILE = "lists.npz"  # The metrics of each list, for comparing runs.
+SPLIT_RULE = "split_rule"  # A property of lists that we have divided: the rule, in a sentence.
+
 # The two models that the gate compares.
 CANDIDATE = "candidate"
 BASELINE = "baseline"

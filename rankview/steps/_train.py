@@ -19,6 +19,7 @@ from rankview.exports import (
 )
 from rankview.features import FeatureConfig, histories_of
 from rankview.learners import Epoch, Training, Workers
+from rankview.records import BatchDecoder, read_as_elwc, sized_batches
 from rankview.signals import Signals, learn_statistics, load_statistics
 from rankview.steps._describe import describe_training
 from rankview.steps._fitting import fit_splits, refit
@@ -26,7 +27,9 @@ from rankview.steps._for_format import cost_of_format
 from rankview.steps._keys import all_files
 from rankview.steps._learnable import require_something_to_learn
 from rankview.steps._outputs import HISTORY_FILE
-from rankview.tables import copy_counts, require_counts
+from rankview.tables import publish_counts, require_counts
+
+_SMALL_DATA = 50_000  # Documents. With fewer, the eval lists are too many to do without.
 
 
 def train(
@@ -40,6 +43,7 @@ def train(
     logs: str,
     saved_model: bool = True,
     described: bool = True,
+    is_divided: bool = False,
 ) -> None:
     """Trains on `splits["train"]` and stops early on `splits["eval"]`. The first worker writes.
 
@@ -49,11 +53,15 @@ def train(
       saved_model: Whether the model must also be a SavedModel. Trees need TensorFlow only for that.
       described: Whether it keeps a profile of its data, and any export and counts of a history.
         A fold's model does not.
+      is_divided: Whether the eval lists were held out of the user's training data.
     """
     workers = Workers()
     if described:
         require_counts(all_files(splits), config)
     require_something_to_learn(splits["train"], config, "The training split")
+    is_refitted = training.refit
+    if is_refitted is None:
+        is_refitted = is_divided and _is_small(splits["train"] + splits["eval"], config)
     statistics = load_statistics(analyzed, config) or learn_statistics(splits["train"], config)
     unbound_signals = Signals(config, statistics, training.list_signals)
     own_config, own_training = fitting_format(config, training)
@@ -72,7 +80,7 @@ def train(
         finally:
             history.close()
         released = fitted
-        if training.refit:
+        if is_refitted:
             released = refit(fitted, plan, splits, own_training, evaluation, workers)
         notes = []
         if described and (own_config, own_training) != (config, training):
@@ -92,12 +100,22 @@ def train(
             notes += written.notes
         fitted.learner["notes"] += notes
         write_version(released, folder, saved_model=saved_model)
-        if training.refit:
+        if is_refitted:
             write_version(fitted, os.path.join(folder, BEFORE_REFIT_PATH), saved_model=False)
         if described:
-            describe_training(fitted, splits, training, evaluation, folder)
+            describe_training(fitted, splits, training, evaluation, folder, is_refitted)
         if described and histories_of(config):
-            copy_counts(all_files(splits), os.path.join(folder, COUNTS_FOLDER))
+            publish_counts(all_files(splits), config, os.path.join(folder, COUNTS_FOLDER))
+
+
+def _is_small(files: list[str], config: FeatureConfig) -> bool:
+    decoder = BatchDecoder(FeatureConfig())
+    documents = 0
+    for records in sized_batches(read_as_elwc(files, config)):
+        documents += decoder.decode(records).document_splits[-1]
+        if documents >= _SMALL_DATA:
+            return False
+    return True
 
 
 class _History:

@@ -7,8 +7,9 @@ from rankview.column_options import flag
 from rankview.errors import ConfigError, UsageError, suggest
 from rankview.evaluation import Evaluation, check_slices
 from rankview.exports import fitting_format
-from rankview.features import FeatureConfig, check_sources, unused_name
+from rankview.features import FeatureConfig, check_sources, inputs_named_like_people, unused_name
 from rankview.learners import Training, lightgbm_settings, unused_options
+from rankview.records.checks import without_people
 
 _MAX_INPUTS = 50_000
 
@@ -17,13 +18,15 @@ def trainable_config(
     config: FeatureConfig, training: Training, evaluation: Evaluation
 ) -> FeatureConfig:
     """Returns the config with a list size, or raises an error that says what it lacks."""
+    config = without_people(config, inputs_named_like_people(config))
     _check_features(config)
     check_sources(config)
     if training.propensities and not config.with_role("position"):
         raise UsageError(
             "--propensities needs to know where each document was shown. Add --position."
         )
-    if evaluation.must_beat and not (config.with_role("baseline") or config.with_role("position")):
+    has_rival = config.with_role("baseline") or config.with_role("position")
+    if evaluation.must_beat == "baseline" and not has_rival:
         raise UsageError(
             "--must-beat baseline has nothing to beat. Name the scores of today's ranker with "
             "--baseline, or its order with --position."

@@ -32,6 +32,7 @@ from .history._counts import Counts as Counts, read_header as read_header
 from .history._files import (
     copy_counts as copy_counts,
     count_tables as count_tables,
+    publish_counts as publish_counts,
     require_counts as require_counts,
 )
 from .joins._judgments import read_judgments_alone as read_judgments_alone

@@ -118,7 +118,7 @@ def _options_for(records: Records, options: ColumnOptions) -> ColumnOptions:
     path = config_beside(first_group)
     if not path:
         return options
-    names = _key_names(FeatureConfig.load(path)) | options.given("key", "role", "log")
+    names = _key_names(FeatureConfig.load(path)) | options.given("key", "role", "log", "trust")
     return dataclasses.replace(options, **names)
 
 
@@ -131,7 +131,9 @@ def _key_names(config: FeatureConfig) -> dict[str, Any]:
         "doc_id": config.document_id,
         "weight": next((feature for feature in features if feature.role == "weight"), None),
     }
-    names = {option: feature.name for option, feature in keys.items() if feature}
+    names: dict[str, Any] = {option: feature.name for option, feature in keys.items() if feature}
+    if trusted := [feature.name for feature in features if feature.trusted]:
+        names["trust"] = trusted
     return names | {feature.log_role: feature.name for feature in features if feature.log_role}
 
 

@@ -13,10 +13,9 @@ from typing_extensions import Unpack
 
 from rankview import _progress, storage
 from rankview._keywords import checks_keywords
-from rankview._progress import log
 from rankview._summary import summary_html
 from rankview.column_options import ColumnKeywords
-from rankview.errors import DataError, first_few, plural
+from rankview.errors import DataError, UsageError, first_few, plural
 from rankview.features import FeatureConfig, as_config, histories_of, outline, with_setting
 from rankview.records import OnRead, check_shares
 from rankview.storage import CONFIG_FILE, COUNTS_FILE, SHARD_PREFIX
@@ -28,10 +27,12 @@ from rankview.tables.formats._opening import sources_of
 from rankview.tables.formats._source import Source
 from rankview.tables.history._counting import Start
 from rankview.tables.history._counts import Counts
+from rankview.tables.history._personal import without_personal_keys
 from rankview.tables.joins._joining import with_side_tables
 from rankview.tables.lists._computing import count_history, with_computed_features
 from rankview.tables.lists._grouping import Grouper
 from rankview.tables.lists._inference import context_columns_of, infer_table_config
+from rankview.tables.lists._mixed_lists import refuse_restarting_ids
 from rankview.tables.lists._origins import Origin, write_origins
 from rankview.tables.lists._splitting import assign_splits
 from rankview.tables.lists._writing import write_lists
@@ -95,11 +96,15 @@ def convert(
       join: Any other tables, each as `"users.csv:user_id"` or as `(table, keys)`.
       history: Keys whose past clicks become features, as in `["item_id", "query,item_id"]`.
       encoder, cross_encoder: A pretrained text model, by hub name or folder, to add a feature.
+      plain_keys: Let a model keep the people's ids and the queries of its history unhashed.
       position, group, time, baseline: Columns of a click log that are no model inputs.
+      trust: Inputs, though they look like a leak, a position, a time or a person's id.
+      shared_ids: `join` or `separate` the rows of equal query ids in several files.
       grades: Numbers for labels that are words, such as `{"Exact": 2, "Irrelevant": 0}`.
       columns, delimiter, encoding, sheet: For files that cannot tell these themselves.
       pack: Store the numeric columns as one vector.
       split: Shares by name, such as `{"train": 80, "eval": 20}`. Each gets a subfolder.
+      split_by: `time`, `group` or `list`, in place of the first that the data allows.
       gzip: Compress the shards.
       overwrite: Replace the output of an earlier conversion.
     """
@@ -107,6 +112,8 @@ def convert(
     sources, options = sources_of(data, config=config, **columns)
     if split is not None:
         check_shares(split)
+    elif options.split_by:
+        raise UsageError("--split-by is about --split. Add that, or leave it out.")
     reader = TableReader(options)
     start = _start_beside(features, config)
     groups = {"": sources}
@@ -145,16 +152,18 @@ def convert_groups(
         require_text_extra()
 
     with storage.staged(out, overwrite=overwrite) as staging, contextlib.ExitStack() as stack:
-        grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
+        grouper = Grouper(
+            stack.enter_context(tempfile.TemporaryFile()), reader.options.separates_files
+        )
         config, origins = group_rows(groups, reader, grouper)
         if split:
-            subfolders = assign_splits(grouper, config, split)
+            subfolders = assign_splits(grouper, config, split, reader.options.split_by)
         else:
             subfolders = [group for group, _, _ in grouper.lists]
         counted = count_history(config, grouper, start, stack)
         written = write_lists(grouper, config, counted, staging, subfolders, gzip)
         if counted:
-            counted.counts.save(os.path.join(staging, COUNTS_FILE))
+            without_personal_keys(counted.counts, config).save(os.path.join(staging, COUNTS_FILE))
         config.save(os.path.join(staging, CONFIG_FILE))
         if keep_origins:
             write_origins(staging, origins, written.first_lists)
@@ -180,9 +189,23 @@ def group_rows(
     """Reads all rows into the grouper's lists. Returns their config, and where lists began."""
     sources = [source for group in groups.values() for source in group]
     total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
-    origins = _read_groups(groups, reader, grouper, total_bytes, on_rows)
+    origins, shared_lists = _read_groups(groups, reader, grouper, total_bytes, on_rows)
     config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
+    # Where the query has features, they are the same in all its rows, which settles the question.
+    if (
+        shared_lists
+        and not reader.options.shared_ids
+        and not _has_own_query_features(config, reader)
+    ):
+        ids = [query for (_, query, _), number in grouper.lists.items() if number in shared_lists]
+        refuse_restarting_ids(ids, [source.name for source in sources])
     return config, origins
+
+
+def _has_own_query_features(config: FeatureConfig, reader: TableReader) -> bool:
+    """Tells whether the main table describes its queries. What is joined by id always agrees."""
+    described = [feature for feature in config.context if feature != config.query_id]
+    return bool(described) and not reader.options.queries
 
 
 def _read_groups(
@@ -191,16 +214,23 @@ def _read_groups(
     grouper: Grouper,
     total_bytes: int,
     on_rows: OnRows | None,
-) -> dict[str, list[Origin]]:
-    """Adds all rows to the grouper, joined with any side tables, and returns where lists began."""
+) -> tuple[dict[str, list[Origin]], set[int]]:
+    """Adds all rows to the grouper, joined with any side tables.
+
+    Returns where lists began, and the numbers of those that several files have rows of.
+    """
     origins = {}
+    shared_lists: set[int] = set()
     with contextlib.ExitStack() as stack:
         labelled_groups = with_event_labels(groups, reader.options, stack)
         joined_groups = with_side_tables(labelled_groups, reader.options, stack)
         with _progress.bar("Reading", total_bytes) as bar:
             for group, sources in joined_groups.items():
-                origins[group] = _read_group(group, sources, reader, grouper, bar.update, on_rows)
-    return origins
+                origins[group], shared = _read_group(
+                    group, sources, reader, grouper, bar.update, on_rows
+                )
+                shared_lists |= shared
+    return origins, shared_lists
 
 
 def _read_group(
@@ -210,29 +240,30 @@ def _read_group(
     grouper: Grouper,
     on_read: OnRead,
     on_rows: OnRows | None,
-) -> list[Origin]:
-    """Adds one group's rows to the grouper, and returns where each source's lists begin."""
+) -> tuple[list[Origin], set[int]]:
+    """Does the work of `_read_groups` for one group."""
     origins = []
     lists_in_several_files: set[int] = set()
     for source in sources:
         first_list = len(grouper.lists)
         origins.append(Origin(source.name, first_list))
+        earlier: set[int] = set()
         for batch in reader.read(source, on_read):
             list_numbers = grouper.add(batch, group)
             earlier_lists = np.unique(list_numbers[list_numbers < first_list])
-            lists_in_several_files.update(earlier_lists.tolist())
+            earlier.update(earlier_lists.tolist())
             if on_rows:
                 on_rows(list_numbers)
+        # A long file may be cut into several in the middle of a list.
+        is_cut_file = earlier == {first_list - 1} and (
+            len(grouper.lists) > first_list or len(sources) == 2
+        )
+        if not is_cut_file:
+            lists_in_several_files |= earlier
     if len(grouper.lists) == origins[0].first_list:
         names = first_few((source.name for source in sources), 3)
         raise DataError(f"{names}: there are no rows. Check the file.")
-    if lists_in_several_files:
-        log.warning(
-            "Rows from several files were joined into one list for %s. "
-            "If the ids start again in each file, convert the files one by one.",
-            plural(len(lists_in_several_files), "query id"),
-        )
-    return origins
+    return origins, lists_in_several_files
 
 
 def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureConfig:

@@ -51,19 +51,8 @@ class GroupedLists:
             while first < len(splits) - 1:
                 last_that_fits = int(splits.searchsorted(splits[first] + documents, "right")) - 1
                 end = max(last_that_fits, first + 1)
-                yield _lists_of(shard, first, end)
+                yield shard.lists(first, end)
                 first = end
-
-
-def _lists_of(shard: Shard, first: int, end: int) -> Shard:
-    splits = shard.document_splits[first : end + 1]
-    rows = slice(int(splits[0]), int(splits[-1]))
-    return shard._replace(
-        first_list=shard.first_list + first,
-        document_splits=splits - splits[0],
-        context={name: array[first:end] for name, array in shard.context.items()},
-        documents={name: array[rows] for name, array in shard.documents.items()},
-    )
 
 
 @contextlib.contextmanager
@@ -75,6 +64,6 @@ def grouped_lists(
 ) -> Iterator[GroupedLists]:
     """Reads and checks every row. `on_rows` is told each row's list number, batch by batch."""
     with tempfile.TemporaryFile() as spill:
-        grouper = Grouper(spill)
+        grouper = Grouper(spill, reader.options.separates_files)
         group_rows({"": sources}, reader, grouper, on_rows)
         yield GroupedLists(grouper, counts)

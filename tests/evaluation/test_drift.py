@@ -35,7 +35,7 @@ def drift_of(table, served, folder):
 def test_ordinary_day_passes(served, tmp_path, number):
     drift = drift_of(day(number), served, tmp_path)
     assert drift.serious_faults == []
-    assert "timestamp" in [movement.title for movement in drift.movements]
+    assert "age_days" in [movement.title for movement in drift.movements]
 
 
 @pytest.mark.parametrize(

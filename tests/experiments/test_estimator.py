@@ -74,8 +74,9 @@ def test_matrix_with_list_sizes_and_an_eval_set(to_matrix, caplog):
     assert "both" not in caplog.text
     assert ranker.score(new, NEW.label, group=sizes(NEW)) > 0.75
     assert np.array_equal(ranker.predict(new, group=sizes(NEW)), ranker.predict(new, qid=NEW.qid))
-    assert len(ranker.predict(new)) == len(NEW)
-    assert "scored as one list" in caplog.text
+    assert len(ranker.predict(new[:8])) == 8
+    with pytest.raises(rankview.UsageError, match="would be scored as one list"):
+        ranker.predict(new)
 
 
 def test_rows_without_ids_are_told_apart_by_the_querys_features():

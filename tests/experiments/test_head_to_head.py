@@ -1,7 +1,9 @@
 """Two models on the same lists."""
 
 import json
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import rankview
@@ -48,7 +50,9 @@ def test_figures_are_those_of_each_model_and_queries_go_by_their_ids(models, tmp
 @pytest.mark.parametrize("as_records", [False, True])
 def test_click_log_is_corrected_and_goes_by_search(models, tmp_path, cli, monkeypatch, as_records):
     monkeypatch.chdir(tmp_path)
-    click_log(impressions=6).to_csv("log.csv", index=False)
+    click_log(impressions=6).assign(qid=lambda log: "next-" + log.qid).to_csv(
+        "log.csv", index=False
+    )
     data = "log.csv"
     if as_records:
         (data,) = rankview.convert(data, "lists", **LOG).files
@@ -58,6 +62,18 @@ def test_click_log_is_corrected_and_goes_by_search(models, tmp_path, cli, monkey
     assert {entry["lists"] for entry in result["changes"]["gained"]} == {6}
     assert "Logged order" in (tmp_path / result["page"]).read_text()
     assert (tmp_path / "comparison.html").read_text() == "mine"
+
+
+def test_lists_that_a_model_was_trained_on_are_left_out(models, tmp_path):
+    seen = click_log(impressions=5)
+    new = seen.assign(qid="next-" + seen.qid)[:800]
+    mixed = pd.concat([seen, new]).sample(frac=1, random_state=0)
+    result = compare(models, on=mixed)
+    trained_on = len(rankview.read_dataframe(Path(models[0]).parent / "lists/train").qid.unique())
+    assert (result["left_out"], result["lists"]) == (trained_on, 750 + 100 - trained_on)
+    assert f"Left out: {trained_on} lists" in repr(result) + result._repr_html_()
+    with pytest.raises(rankview.DataError, match="trained on all"):
+        compare(models, on=Path(models[0]).parent / "lists/train")
 
 
 def test_what_cannot_be_compared_is_explained(models, tmp_path, cli, monkeypatch):

@@ -88,7 +88,7 @@ def test_name_used_twice_is_refused(other):
         ("examples: [{name: a}]", "entry 1 of examples needs both"),
         ("examples: [{name: 7, dtype: int64}]", "in quotes"),
         ("examples: []\nexamples: []", "line 2: 'examples' is repeated"),
-        ("version: 4", "Upgrade Rankview"),
+        ("version: 5", "Upgrade Rankview"),
         ("examples: [{name: a, dtype: int64, date_order: dmy}]", "day_first or month_first"),
         ("examples: [{name: a, dtype: float32, query_prompt: 'q: '}]", "needs an encoder"),
         ("context: &a []\nexamples: *a", "aliases"),

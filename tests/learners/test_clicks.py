@@ -7,15 +7,11 @@ import tensorflow as tf
 
 import rankview
 from rankview import DataError, Evaluation, Training
-from rankview.column_options import ColumnOptions
 from rankview.evaluation import measure, paired_interval, weighted_mean
 from rankview.learners import find_examination
 from rankview.learners.clicks import _counts
 from rankview.learners.network._losses import corrected_loss
-from rankview.records import time_cuts
-from rankview.steps import ingest
 from tests.support.click_logs import click_log
-from tests.support.lists import column, lists_in
 
 
 def estimate(folder, log, given=None, **columns):
@@ -148,42 +144,3 @@ def test_roles_are_no_inputs_but_a_querys_words_stay_one(convert):
     assert [f.name for f, _ in convert.config.inputs().placed()] == ["query", "title"]
     convert("qid,query,x,slot,day,old,label\n" + rows.replace(",tent ", ","), **roles)
     assert [f.name for f, _ in convert.config.inputs().placed()] == ["x"]
-
-
-def timed_log():
-    log = click_log(impressions=4)
-    days = log.qid.str[-1].astype(int) * 2 + log.search % 2
-    return log.assign(
-        when=pd.Timestamp("2026-03-01")
-        + pd.to_timedelta(days, "D")
-        + pd.to_timedelta(log["rank"], "s")
-    )
-
-
-@pytest.mark.parametrize("role", ["group", "time"])
-def test_convert_and_ingest_split_alike_by_group_or_time(tmp_path, role, caplog):
-    caplog.set_level("INFO", "rankview")
-    name = {"group": "search", "time": "when"}[role]
-    rankview.convert(timed_log(), tmp_path / "a", split={"train": 0.8, "eval": 0.2}, **{role: name})
-    whole = rankview.convert(timed_log(), tmp_path / "whole", **{role: name})
-    ingest({"train": whole.files}, whole.config, ColumnOptions(), str(tmp_path / "b"))
-    train, held_out = (lists_in(tmp_path / "a" / split) for split in ("train", "eval"))
-    assert held_out == lists_in(tmp_path / "b/eval")
-    if role == "group":
-        searches = [{one["context"]["search"][0] for one in lists} for lists in (train, held_out)]
-        assert len(searches[1]) > 15
-        assert not searches[0] & searches[1]
-    else:
-        assert max(column(train, "when")) < min(column(held_out, "when"))
-        assert len(held_out) == 150
-        assert "eval starts at 2026-03-07 00:00:01 UTC" in caplog.text
-
-
-def test_time_cuts_leave_no_split_empty_and_a_list_needs_a_time(convert):
-    assert time_cuts(np.array([1] * 98 + [2, 3]), {"a": 1, "b": 1, "c": 1}) == [2, 3]
-    with pytest.raises(DataError, match="1 different time"):
-        time_cuts(np.ones(5), {"a": 1, "b": 1})
-    with pytest.raises(DataError, match="Query 'b' has no 't'"):
-        convert(
-            "qid,t,x\na,1700000000.5,1\nb,,2\nc,1700000009,3\n", time="t", split={"a": 1, "b": 1}
-        )

@@ -48,6 +48,7 @@ def trained(tmp_path_factory):
     TABLE[["doc_id", "brand", "listed"]].drop_duplicates().to_csv(folder / "items.csv", index=False)
     tables = {"events": folder / "clicks.csv", "join": f"{folder}/items.csv:doc_id"}
     options = {"time": "time", "history": LOG["history"], "for_": "lightgbm", "engine": "direct"}
+    options["plain_keys"] = True  # For the export.
     return rankview.run(folder / "searches.jsonl", folder / "run", **tables, **options, **QUICK)
 
 

@@ -31,7 +31,10 @@ def parse(*words):
 
 def test_typed_keywords_are_the_fields():
     columns = {
-        field.name for field in column_options("key", "layout", "role", "log", "filter", "file")
+        field.name
+        for field in column_options(
+            "key", "layout", "role", "log", "trust", "filter", "split", "file"
+        )
     }
     assert set(ColumnKeywords.__annotations__) == columns
     fields = {field.name for kind in (Training, Evaluation) for field in dataclasses.fields(kind)}

@@ -157,6 +157,7 @@ def test_what_a_killed_worker_left_in_a_split_is_removed(tmp_path):
     (tmp_path / "out/train/.train-00000.gz.0123abcd.partial").write_bytes(b"half")
     ingest(
         dict.fromkeys(["train", "eval"], converted.files),
+        None,
         converted.config,
         ColumnOptions(),
         str(tmp_path / "out"),

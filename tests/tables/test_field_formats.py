@@ -166,8 +166,10 @@ def test_grades_map_words_and_are_kept_in_the_config(convert, tmp_path):
 
 def test_a_list_for_each_combination_of_columns(convert, caplog):
     text = "query,session_id,x,clicked\na|b,c,1,1\na,b|c,2,0\na,d,3,1\na,d,4,0\n"
-    assert sizes(convert(text)) == [1, 3]
-    assert 'query=["query", "session_id"]' in caplog.text
+    with pytest.raises(DataError, match=r'query=\["query", "session_id"\]'):
+        convert(text)
+    assert sizes(convert(text, query="query")) == [1, 3]
+    assert "may become one list" in caplog.text
     for query in ("query,session_id", ["query", "session_id"]):
         lists = convert(text, query=query)
         assert shared(lists, "qid") == [["a\\|b|c"], ["a|b\\|c"], ["a|d"]]

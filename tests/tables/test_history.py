@@ -119,7 +119,9 @@ def test_rate_allows_for_the_position(history_of):
     table = pd.DataFrame(rows, columns=["qid", "time", "doc_id", "position", "label"])
     top, low = history_of(table, history="doc_id").doc_id_rate_365d[-2:]
     assert (top, low) == pytest.approx((1, 1.9), abs=0.06)
-    top, low = history_of(table, history="doc_id", position=None).doc_id_rate_365d[-2:]
+    top, low = history_of(
+        table, history="doc_id", position=None, trust="position"
+    ).doc_id_rate_365d[-2:]
     assert top > 2 * low
 
 
@@ -175,7 +177,7 @@ def test_ignored_key_is_counted_but_is_no_input(history_of):
 @pytest.mark.parametrize(
     ("change", "options", "error", "words"),
     [
-        ({}, {"time": None}, UsageError, "must know when each list was shown"),
+        ({}, {"time": None, "trust": "time"}, UsageError, "must know when each list was shown"),
         ({}, {"history": "usr_id"}, UsageError, "Did you mean 'user_id'"),
         ({}, {"history": "label"}, UsageError, "is the label"),
         ({}, {"history": "doc_id,"}, UsageError, "takes different columns"),

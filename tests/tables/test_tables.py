@@ -185,8 +185,9 @@ def test_bad_json_line_is_refused_with_its_place(convert, line, message):
 
 
 def test_totals_and_quoted_numbers_are_pointed_out(convert, caplog):
-    convert(CLEAN + "Total,,,4.75,4\n")
-    assert "line 6, column 'qid': this looks like a row of totals" in caplog.text
+    with pytest.raises(DataError, match="line 6, column 'qid': this looks like a row of totals"):
+        convert(CLEAN + "Total,,,4.75,4\n")
+    assert len(convert("qid,x,label\ntotal,1,0\ntotal,2,1\n")) == 1
     assert column(convert('{"qid": 1, "n": "3"}', "data.jsonl"), "n") == [["3"]]
     assert "in quotes, so they are categories" in caplog.text
 
@@ -308,7 +309,7 @@ def test_table_survives_the_round_trip(tmp_path, monkeypatch, seed):
     ]
     for part in range(4):
         pq.write_table(pa.Table.from_pylist(rows[20 * part :][:20]), tmp_path / f"{part}.parquet")
-    result = rankview.convert(tmp_path / "*.parquet", tmp_path / "o")
+    result = rankview.convert(tmp_path / "*.parquet", tmp_path / "o", shared_ids="join")
     order = list(dict.fromkeys(row["qid"] for row in rows))
     frame = rankview.read_dataframe(tmp_path / "o")
     frame["vector"] = [list(vector) or None for vector in frame.vector]

@@ -1,14 +1,13 @@
 """Measures an exported model beside its baselines, on whole splits."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from rankview.errors import DataError
 from rankview.evaluation._ranker import Ranker, boosts_of
 from rankview.evaluation._settings import Evaluation
 from rankview.evaluation.assessment._baselines import SortKey, baseline_scores, find_best_feature
+from rankview.evaluation.assessment._incumbents import Incumbent
 from rankview.evaluation.assessment._tally import Tally
 from rankview.evaluation.metrics._metrics import conventions
 from rankview.evaluation.results._assessment import Assessment, Learner, Period
@@ -20,11 +19,12 @@ from rankview.records import (
     BatchDecoder,
     ListBatch,
     Record,
+    by_time,
     read_as_elwc,
+    read_points,
     select_records,
     shown_time,
     sized_batches,
-    times_of,
 )
 
 _SAMPLE_BYTES = 2**25
@@ -36,7 +36,7 @@ def assess(
     ranker: Ranker,
     files: Mapping[str, list[str]],
     evaluation: Evaluation,
-    previous: Ranker | None,
+    previous: Incumbent | None,
     score_records: ScoreRecords | None = None,
 ) -> tuple[Assessment, dict[str, ListMetrics]]:
     """Returns the figures of each split but `train`, and the metrics of their single lists.
@@ -99,7 +99,7 @@ def assess_lists(
 
 def _score_split(
     ranker: Ranker,
-    previous: Ranker | None,
+    previous: Incumbent | None,
     files: list[str],
     best_feature: SortKey | None,
     evaluation: Evaluation,
@@ -107,36 +107,23 @@ def _score_split(
 ) -> Tally:
     """Scores the lists with the model and with each rival, and tallies the metrics."""
     tally = Tally(evaluation)
-    # The previous model may read other features, or the same ones with other defaults.
-    previous_decoder = BatchDecoder(previous.config.inputs()) if previous else None
     for records, batch in _read_batches(files, ranker.config):
         with_parts = score_records(records) if score_records else ranker.scores_with_parts(batch)
         model = with_parts.pop("model")
         scores = {"model": model, **baseline_scores(batch, best_feature), **with_parts}
-        if previous and previous_decoder:
-            try:
-                scores["previous_model"] = previous.scores(previous_decoder.decode(records))
-            except DataError:  # The verdict says that it cannot read this data.
-                previous = None
-                tally.drop_rival("previous_model")
+        if previous:
+            scores["previous_model"] = previous.scores(previous.decode(records), batch.labels)
         tally.add(batch, scores, boosts_of(ranker, batch))
     return tally
 
 
 def _read_period(files: list[str], config: FeatureConfig) -> Period:
     """Returns the times of the first and the last list in the files."""
-    only_times = FeatureConfig(
-        [feature for feature in config.context if feature.role == "time"],
-        [feature for feature in config.examples if feature.role == "time"],
-        list_size=None,
-    )
-    first = last = math.nan
-    for _, batch in _read_batches(files, only_times):
-        times = np.asarray(times_of(batch))
-        first = np.fmin.reduce(times, initial=first)
-        last = np.fmax.reduce(times, initial=last)
-    if math.isnan(first):
+    times = read_points(files, config, False, by_time(config))
+    times = times[np.isfinite(times)]
+    if not times.size:
         return Period(None, None, "no times")
+    first, last = times.min(), times.max()
     return Period(float(first), float(last), f"{shown_time(first)} to {shown_time(last)}")
 
 

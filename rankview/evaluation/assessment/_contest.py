@@ -59,10 +59,6 @@ class Contest:
             self._totals[scorer] = self._totals.get(scorer, 0) + batch_totals
         self._model_batches.append(measured["model"].astype(np.float32))
 
-    def drop_rival(self, scorer: str) -> None:
-        """Leaves a scorer out of the standings."""
-        self._deciding.pop(scorer, None)
-
     def model_by_list(self) -> np.ndarray:
         """Returns the model's `[metrics, 2, lists]` over all batches."""
         return np.concatenate(self._model_batches, axis=2)

@@ -18,7 +18,8 @@ from rankview.records import (
     centred,
     select_records,
     sized_batches,
-    splits_of,
+    take_packed,
+    take_rows,
 )
 
 # Every feature costs one scoring of the sample, so wide data gets a smaller sample.
@@ -82,26 +83,6 @@ def _shuffles(batch: ListBatch, features: list[Feature]) -> Iterator[_Shuffle]:
         order = generator.permutation(row_count)
         if feature.columns:
             for index, title in enumerate(feature.columns):
-                yield _Shuffle(title, feature.name, _reorder_packed(column, index, order))
+                yield _Shuffle(title, feature.name, take_packed(column, index, order))
         else:
-            yield _Shuffle(feature.name, feature.name, _reorder_rows(feature, column, order))
-
-
-def _reorder_packed(column: Column, index: int, order: np.ndarray) -> Column:
-    """Returns packed vectors in which only the number at `index` has changed rows."""
-    matrix = column.values.reshape(-1, column.width).copy()
-    matrix[:, index] = matrix[order, index]
-    return column._replace(values=matrix.ravel())
-
-
-def _reorder_rows(feature: Feature, column: Column, order: np.ndarray) -> Column:
-    """Returns the column with its rows, which may differ in length, in a new order."""
-    old_splits = column.splits()
-    lengths = np.diff(old_splits)[order]
-    new_splits = splits_of(lengths)
-    row_shifts = old_splits[order] - new_splits[:-1]
-    old_places = np.arange(new_splits[-1]) + np.repeat(row_shifts, lengths)
-    values = column.flat()[old_places]
-    if feature.dtype == "string":
-        return Column.of_strings(list(values), new_splits)
-    return Column(values, new_splits)
+            yield _Shuffle(feature.name, feature.name, take_rows(column, order))

@@ -15,8 +15,8 @@ from rankview.evaluation.assessment._trec_tally import TrecTally
 from rankview.evaluation.metrics._metrics import has_relevant
 from rankview.evaluation.results._lists import ListMetrics
 from rankview.evaluation.results._split import Counts, SplitResult
-from rankview.features import Feature
-from rankview.records import ListBatch, row_keys, search_features
+from rankview.features import search_features
+from rankview.records import ListBatch, row_keys, search_keys
 
 
 class Tally:
@@ -34,7 +34,7 @@ class Tally:
         # For each batch, a hash for each list.
         self._searches: list[np.ndarray] = []
         self._identities: list[np.ndarray] = []
-        self._groups: list[np.ndarray] = []
+        self._has_group = False
 
     def add(
         self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
@@ -49,30 +49,21 @@ class Tally:
         self._counts.add(batch)
 
         self._identities.append(_hashes(_identities(batch)))
-        if group := batch.config.with_role("group"):
-            self._groups.append(_hashes(_group_keys(batch, [group], first_number)))
-            self._searches.append(self._groups[-1])
-        elif boosts is not None and (words := search_features(batch.config)):
-            self._searches.append(_hashes(_group_keys(batch, words, first_number)))
-
+        if search_features(batch.config):
+            self._searches.append(_hashes(_search_keys(batch, first_number)))
+        self._has_group = batch.config.with_role("group") is not None
         self._has_relevant.append(has_relevant(batch.labels, batch.list_sizes))
         for scorer in scores.keys() & {"model", "previous_model"}:
             self._scores.setdefault(scorer, []).append(scores[scorer])
-
-    def drop_rival(self, scorer: str) -> None:
-        """Leaves a scorer out of the standings, since it could not score all lists."""
-        self._raw.drop_rival(scorer)
-        self._corrected.drop_rival(scorer)
-        self._trec.drop_rival(scorer)
-        self._scores.pop(scorer, None)
 
     def result(self, batches: Iterable[ListBatch]) -> SplitResult:
         """Takes the same lists once more, for the documents of the searches that it shows."""
         groups = self._all_groups()
         deciding = self._raw if self._corrected.is_empty else self._corrected
-        search_keys = np.concatenate(self._searches) if self._searches else None
+        is_by_search = self._searches and (self._has_group or not self._corrected.is_empty)
+        keys = np.concatenate(self._searches) if is_by_search else None
         searches = Searches(
-            np.arange(self._counts.lists) if search_keys is None else search_keys,
+            np.arange(self._counts.lists) if keys is None else keys,
             {"model": deciding.deciding_by_list("model"), **deciding.rivals_in_service()},
             np.concatenate(self._has_relevant),
         )
@@ -81,7 +72,7 @@ class Tally:
         return SplitResult(
             raw=self._raw.standings(groups),
             corrected=None if self._corrected.is_empty else self._corrected.standings(groups),
-            slices=self._slices.result(deciding, search_keys),
+            slices=self._slices.result(deciding, keys),
             counts=self._counts.result(groups),
             worst=worst,
             changes=changes,
@@ -99,7 +90,11 @@ class Tally:
         )
 
     def _all_groups(self) -> np.ndarray | None:
-        return np.concatenate(self._groups) if self._groups else None
+        """Returns each list's search, where lists of one search must count as one sample."""
+        if not self._searches:
+            return None
+        searches = np.concatenate(self._searches)
+        return searches if self._has_group or len(np.unique(searches)) < len(searches) else None
 
 
 class _CountTally:
@@ -140,9 +135,9 @@ def _hashes(keys: Iterable[bytes]) -> np.ndarray:
     return np.frombuffer(digests, np.uint64)
 
 
-def _group_keys(batch: ListBatch, features: list[Feature], first_number: int) -> Iterator[bytes]:
-    """Yields each list's values of the features. A list that has none gets a key of its own."""
-    for number, key in enumerate(row_keys(batch, features), first_number):
+def _search_keys(batch: ListBatch, first_number: int) -> Iterator[bytes]:
+    """Yields each list's search. A list that names none gets a key of its own."""
+    for number, key in enumerate(search_keys(batch), first_number):
         yield key or b"\0%d" % number
 
 

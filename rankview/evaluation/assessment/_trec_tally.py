@@ -39,9 +39,6 @@ class TrecTally:
         self._lists += int(is_judged.sum())
         self._lists_with_relevant += int((~np.isnan(by_metric["recall"])).sum())
 
-    def drop_rival(self, scorer: str) -> None:
-        self._totals.pop(scorer, None)
-
     def result(self) -> TrecFigures | None:
         """Returns the means, or None if no list has a relevant document."""
         if not self._lists_with_relevant:

@@ -46,6 +46,11 @@ class NumberProfile:
         shares = dict(self.common)
         return shares.get(value, min(shares.values(), default=0.0) if self.has_more else 0.0)
 
+    def share_lacking(self, default: object) -> float:
+        """Returns the share of rows without a value, or with the default that fills their gap."""
+        filled = sum(share for value, share in self.common if value == default)
+        return self.missing + (filled if self.measure == "value" else 0)
+
     @property
     def has_more(self) -> bool:
         """Whether there are values beside the common ones."""
@@ -67,6 +72,11 @@ class CategoryProfile:
     varies: float
     shares: dict[str, float]
     frequent: int
+
+    def share_lacking(self, default: object) -> float:
+        """Returns the share of rows without a value, or with the default that fills their gap."""
+        filled = 0 if default is None else self.shares.get(str(default), 0)
+        return self.missing + filled * (1 - self.missing)
 
 
 FeatureProfile = NumberProfile | CategoryProfile

@@ -20,8 +20,7 @@ from rankview.records import (
     centred_ranks,
     list_numbers,
     list_sums,
-    row_keys,
-    search_features,
+    search_keys,
     sizes_among,
     varies_within,
 )
@@ -99,10 +98,7 @@ class _Lists:
 
 def _search_numbers(batches: Sequence[ListBatch]) -> np.ndarray:
     """Numbers each list's search from 0. A list that names none is a search of its own."""
-    features = search_features(batches[0].config)
-    keys: list[bytes] = []
-    for batch in batches:
-        keys += row_keys(batch, features) or [b""] * len(batch)
+    keys = [key for batch in batches for key in search_keys(batch)]
     numbers: dict[bytes | int, int] = {}
     return np.array([numbers.setdefault(key or row, len(numbers)) for row, key in enumerate(keys)])
 

@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from rankview.errors import DataError
 from rankview.evaluation._ranker import Ranker
@@ -11,7 +12,7 @@ from rankview.evaluation.drift._profile import Profile
 from rankview.evaluation.drift._profiling import profile_of
 from rankview.evaluation.results._drift import Drift, Fault
 from rankview.evaluation.results._result import Importance
-from rankview.features import FeatureConfig, with_inputs_of
+from rankview.features import FeatureConfig, with_gaps_allowed, with_inputs_of
 from rankview.records import BatchDecoder, EvenSample, Record, read_as_elwc
 
 _SAMPLE_BYTES = 2**26
@@ -30,9 +31,14 @@ def training_profile(
 
 
 def drift_of_splits(
-    splits: Mapping[str, list[str]], config: FeatureConfig, served: Ranker, old: Profile
+    splits: Mapping[str, list[str]],
+    config: FeatureConfig,
+    served: Ranker,
+    old: Profile,
+    withheld: Sequence[str] = (),
 ) -> Drift:
     """Compares a run's data, which `config` declares, with the profile of the served model."""
+    old = _without_retired(old, config, withheld)
     profiles = {place: _profile(files, config, served) for place, files in _parts(splits)}
     faults: dict[tuple[str, ...], Fault] = {}
     for place, profile in profiles.items():
@@ -54,23 +60,43 @@ def drift_of_splits(
     )
 
 
+def _without_retired(old: Profile, config: FeatureConfig, withheld: Sequence[str]) -> Profile:
+    """Leaves out the features that are no inputs now by design, such as a leak or a person's id."""
+    retired = {feature.name for feature, _ in config.placed() if not feature.is_input}
+    retired.update(withheld)
+    features = {name: feature for name, feature in old.features.items() if name not in retired}
+    # A model that had a leak agreed with the labels far better than it can now.
+    return dataclasses.replace(
+        old, features=features, agreement=None if withheld else old.agreement
+    )
+
+
 def _parts(splits: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
     """Yields the parts that are checked apart, since one bad day is a small share of a window.
 
-    The files of a split come span by span, oldest first, and each span has a folder.
+    The files of a split come span by span, oldest first.
     """
     train = splits["train"]
     yield "the training data", train
-    newest = [path for path in train if os.path.dirname(path) == os.path.dirname(train[-1])]
-    if len(newest) < len(train):
+    both = train + splits["eval"]
+    newest = [path for path in both if _span_of(path) == _span_of(both[-1])]
+    if len(newest) < len(both) and newest != splits["eval"]:
         yield "the newest span", newest
     yield "the eval data", splits["eval"]
+
+
+def _span_of(shard: str) -> tuple[str, ...]:
+    """Each span has a folder of splits or, where several share one, begins its shards' names."""
+    split_folder, name = os.path.split(shard)
+    return os.path.dirname(split_folder), *re.findall(r"^span-\d+", name)
 
 
 def _profile(files: list[str], config: FeatureConfig, served: Ranker) -> Profile:
     records = _sample(files, config)
     try:
-        scores = served.scores(BatchDecoder(served.config.inputs()).decode(records))
+        scores = served.scores(
+            BatchDecoder(with_gaps_allowed(served.config.inputs())).decode(records)
+        )
     except DataError:  # The profiles will show which feature it cannot read.
         scores = None
     try:

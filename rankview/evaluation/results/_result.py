@@ -42,6 +42,14 @@ class Verdict:
 
 
 @dataclasses.dataclass(frozen=True)
+class Best:
+    """The earlier version that did best on a model's eval lists, and by how much it beat it."""
+
+    is_served: bool  # Otherwise it is the one that the served version keeps as its own best.
+    lead: float
+
+
+@dataclasses.dataclass(frozen=True)
 class EpochFigures:
     """The network's training loss and eval metric after one epoch."""
 
@@ -121,7 +129,9 @@ class Result:
     importance: Importance
     verdict: Verdict
     drift: Drift | None = None  # If a model is served, and it has a profile.
+    best: Best | None = None  # The next gate holds its tolerance against that one too.
     folds: list[Means] | None = None  # Only after cross-validation.
+    split_rule: str | None = None  # How the lists were held out, unless the user gave them.
     details: RunDetails | None = None  # None until the report step has run.
 
     @property
@@ -135,9 +145,13 @@ class Result:
         stored = self.assessment.to_json()
         if self.folds is not None:
             stored["folds"] = [dict(means) for means in self.folds]
+        if self.split_rule:
+            stored["split_rule"] = self.split_rule
         stored["importance"] = {"lists": self.importance.lists, "drops": self.importance.drops}
         if self.drift:
             stored["drift"] = self.drift.to_json()
+        if self.best:
+            stored["best_recent"] = dataclasses.asdict(self.best)
         stored |= self.verdict.to_json()
         if self.details:
             stored |= self.details.to_json()
@@ -151,6 +165,8 @@ class Result:
             importance=Importance(**stored["importance"]),
             verdict=Verdict.from_json(stored),
             drift=Drift.from_json(stored["drift"]) if "drift" in stored else None,
+            best=Best(**stored["best_recent"]) if "best_recent" in stored else None,
             folds=stored.get("folds"),
+            split_rule=stored.get("split_rule"),
             details=RunDetails.from_json(stored) if "history" in stored else None,
         )

@@ -99,7 +99,7 @@ class Counts:
     lists_without_relevant: int
     list_sizes: dict[str, int]  # How many lists have each size.
     labels: dict[str, int]  # How many documents have each label.
-    groups: int | None = None  # None unless the config has a group.
+    groups: int | None = None  # None unless the config has a group, or queries recur.
 
     def to_json(self) -> Json:
         stored = dataclasses.asdict(self)

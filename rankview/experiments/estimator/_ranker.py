@@ -11,7 +11,6 @@ from typing_extensions import Self, Unpack
 from rankview import serving, storage, tables
 from rankview._keywords import require_known
 from rankview._noise import noise_to
-from rankview._progress import log
 from rankview._summary import summary_html
 from rankview.column_options import ColumnOptions, Table
 from rankview.errors import UsageError
@@ -97,7 +96,7 @@ class Ranker:
           group: In place of `qid`, the size of each list, whose rows then follow each other.
           sample_weight: A weight for each row, or for each list in the order that they appear.
           eval: A table like `X` with its labels, for early stopping. By default a fifth of the
-            queries are held out for that, and `refit=True` then learns from those too.
+            lists are held out for that, and on small data the model then learns from those too.
           eval_set, eval_qid, eval_group: In place of `eval`, as LightGBM and XGBoost take it:
             `[(X, y)]`, with `[qid]` or `[sizes]`.
         """
@@ -269,11 +268,10 @@ class Ranker:
         largest = np.bincount(ids).max()
         longest_seen = max(map(int, self._trained.assessment.splits["eval"].counts.list_sizes))
         if largest > 2 * longest_seen:
-            log.warning(
-                "The rows have no query id, so %s of them are scored as one list. A document is "
-                "compared with the others of its list: pass qid= or group=, or fit with "
-                "list_signals=False.",
-                f"{largest:,}",
+            raise UsageError(
+                f"The rows have no query id, so {largest:,} of them would be scored as one list. "
+                "A document is compared with the others of its list: pass qid= or group=, or fit "
+                "with list_signals=False."
             )
         return ids
 
@@ -292,8 +290,7 @@ class Ranker:
 
     def _measure(self, arrays: Arrays) -> SplitResult:
         data, columns = self._input(arrays)
-        _, result = measure_on(data, serving.version_of(self), self._evaluation, columns)
-        return result
+        return measure_on(data, serving.version_of(self), self._evaluation, columns)
 
 
 def _shown(value: object) -> str:

@@ -18,8 +18,9 @@ from rankview.pipeline import (
     apply_config,
     check_learnable,
     check_learner,
+    divide_window,
     find_window,
-    ingest_span,
+    ingest_spans,
     less_frequent_gc,
     require_learner,
     splits_in,
@@ -54,10 +55,10 @@ def train_in_memory(
             log.warning("%s", describe_finding(finding))
         check_learnable(staged, window, config, columns.transposed)
         evaluation = suited_to(config, evaluation)
-        ((span, groups),) = staged.spans.items()
-        ingested = ingest_span(span, groups, staged.keys[span], config, columns.transposed, cache)
-        splits = splits_in([ingested])
-
+        division = divide_window(staged.spans, config, columns)
+        splits = splits_in(
+            ingest_spans(staged.spans, staged.keys, division, config, columns.transposed, cache)
+        )
         model, analyzed, logs = (
             os.path.join(scratch, name) for name in ("model", "signals", "logs")
         )
@@ -73,6 +74,7 @@ def train_in_memory(
                 model=model,
                 logs=logs,
                 saved_model=False,
+                is_divided=division is not None,
             )
             assessment, _ = assess(open_ranker(measured_model(model)), splits, evaluation, None)
         for warning in warnings_about(assessment):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankview.evaluation import Evaluation, WeightedValues, weighted_mean
-from rankview.experiments.tuning._piles import Fold, layout_for
+from rankview.experiments.tuning._piles import Fold, Layout
 from rankview.features import FeatureConfig
 from rankview.learners import (
     JoinedLists,
@@ -19,7 +19,6 @@ from rankview.learners import (
     learner_for,
 )
 from rankview.model import FittedModel, Part
-from rankview.records import read_as_elwc
 from rankview.signals import Signals, learn_statistics
 from rankview.steps import Reading, query_numbers
 
@@ -37,10 +36,14 @@ class Bench:
     """
 
     def __init__(
-        self, piles: list[str], config: FeatureConfig, training: Training, evaluation: Evaluation
+        self,
+        piles: list[str],
+        layout: Layout,
+        config: FeatureConfig,
+        training: Training,
+        evaluation: Evaluation,
     ) -> None:
-        count = sum(1 for _ in read_as_elwc(piles, config))
-        self.layout = layout_for(config, count)
+        self.layout = layout
         searched = [piles[number] for number in self.layout.searched]
         unseen = [piles[number] for number in self.layout.unseen]
 

@@ -1,17 +1,18 @@
 """Deals the lists into piles: some for the search, and some that it never sees."""
 
-import contextlib
-import os
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rankview.errors import DataError
-from rankview.experiments._folds import Folds, TooFewQueries
+from rankview.experiments._folds import even_parts, pile_files, write_piles
 from rankview.features import FeatureConfig
-from rankview.records import Buffer, RecordWriter, read_as_elwc, sized_batches
-from rankview.steps import assign_splits, find_time_cuts
+from rankview.records import choose_rule, divide, read_as_elwc, read_points
 
 _PILES_BY_QUERY = 12
+_LEAST_QUERIES = 2 * _PILES_BY_QUERY
 _MANY_LISTS = 3000  # With so many, one fold tells trials apart as well as three do with few.
 _SHARES_BY_TIME = {"training": 50, "stopping": 15, "searching": 15, "confirming": 20}
 
@@ -58,43 +59,31 @@ _THREE_FOLDS = Layout(
 )
 
 
-def layout_for(config: FeatureConfig, lists: int) -> Layout:
-    if config.with_role("time"):
-        return _BY_TIME
-    return _ONE_FOLD if lists >= _MANY_LISTS else _THREE_FOLDS
+class Piles:
+    """The pile of each list, by the rule that `run` would hold lists out by."""
 
+    def __init__(
+        self, files: list[str], config: FeatureConfig, transposed: bool, split_by: str | None
+    ) -> None:
+        self._read_records = functools.partial(read_as_elwc, files, config, transposed)
+        choice = choose_rule(
+            config, functools.partial(read_points, files, config, transposed), split_by
+        )
+        self.sentence = f"Split by {choice.rule.by}, {choice.reason}."
+        if choice.rule.by == "time":
+            self.layout = _BY_TIME
+            self._pile_of_list = divide(choice, _SHARES_BY_TIME).numbers_at(choice.points)
+            return
+        if len(np.unique(choice.points)) < _LEAST_QUERIES:
+            raise DataError(
+                f"Tuning needs at least {_LEAST_QUERIES} queries. On fewer, use the defaults. "
+                "If many lists are of few queries, pass --split-by list."
+            )
+        self.layout = _ONE_FOLD if len(choice.points) >= _MANY_LISTS else _THREE_FOLDS
+        self._pile_of_list = even_parts(choice, _PILES_BY_QUERY)
 
-def pile_files(folder: str, config: FeatureConfig) -> list[str]:
-    count = len(_SHARES_BY_TIME) if config.with_role("time") else _PILES_BY_QUERY
-    return [os.path.join(folder, f"pile-{number}") for number in range(count)]
+    def files_in(self, folder: str) -> list[str]:
+        return pile_files(folder, self.layout.unseen[-1] + 1)
 
-
-def write_piles(files: list[str], config: FeatureConfig, transposed: bool, out: str) -> None:
-    deal = _by_time if config.with_role("time") else _by_query
-    with contextlib.ExitStack() as stack:
-        writers = [stack.enter_context(RecordWriter(path)) for path in pile_files(out, config)]
-        for pile, record in deal(files, config, transposed):
-            writers[pile].write([bytes(record)])
-
-
-def _by_time(
-    files: list[str], config: FeatureConfig, transposed: bool
-) -> Iterator[tuple[int, Buffer]]:
-    cuts = find_time_cuts(read_as_elwc(files, config, transposed), config, _SHARES_BY_TIME)
-    records = read_as_elwc(files, config, transposed)
-    for name, record in assign_splits(records, config, _SHARES_BY_TIME, cuts):
-        yield list(_SHARES_BY_TIME).index(name), record
-
-
-def _by_query(
-    files: list[str], config: FeatureConfig, transposed: bool
-) -> Iterator[tuple[int, Buffer]]:
-    try:
-        folds = Folds(files, config, transposed, _PILES_BY_QUERY)
-    except TooFewQueries:
-        raise DataError(
-            f"Tuning needs at least {2 * _PILES_BY_QUERY} queries. On fewer, use the defaults."
-        ) from None
-    for batch in sized_batches(read_as_elwc(files, config, transposed)):
-        records = [record.data for record in batch]
-        yield from zip(folds.folds_of(records).tolist(), records)
+    def write(self, out: str) -> None:
+        write_piles(self._read_records(), self._pile_of_list, self.files_in(out))

@@ -8,7 +8,7 @@ from typing import Any
 from typing_extensions import Unpack
 
 from rankview import report, storage
-from rankview._progress import notes_shown_if_watched
+from rankview._progress import log, notes_shown_if_watched
 from rankview.column_options import ColumnOptions, Table
 from rankview.errors import UsageError
 from rankview.evaluation import (
@@ -17,7 +17,7 @@ from rankview.evaluation import (
     paired_lead,
     weighted_differences,
 )
-from rankview.experiments.tuning._piles import pile_files, write_piles
+from rankview.experiments.tuning._piles import Piles
 from rankview.experiments.tuning._tuning import Tuning, trial_rows, trials_csv
 from rankview.exports import fitting_format
 from rankview.features import FeatureConfig
@@ -97,14 +97,14 @@ def _search_and_report(
 
     check_learner(job.training)
     files = job.staged.spans[None]["train"]
-    data_key = (job.staged.keys, job.config, job.transposed)
-    dealt = cache.run(
-        "Deal", "piles", data_key, lambda out: write_piles(files, job.config, job.transposed, out)
-    )
+    piles = Piles(files, job.config, job.transposed, job.split_by)
+    log.info("%s", piles.sentence)
+    data_key = (job.staged.keys, job.config, job.transposed, job.split_by)
+    dealt = cache.run("Deal", "piles", data_key, piles.write)
     cache.keep_only_used("piles")
     config, start = fitting_format(job.config, job.training)
     with step_line("Signals"):
-        bench = Bench(pile_files(dealt, job.config), config, start, job.evaluation)
+        bench = Bench(piles.files_in(dealt), piles.layout, config, start, job.evaluation)
     key = (data_key, job.training, scorer_digest(job.training), for_stopping(job.evaluation))
     trials = search(bench, start, cache.path("trials", key), deadline)
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from rankview._threads import ordered_map
 from rankview.errors import DataError
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig, search_features
 from rankview.records import (
     BatchDecoder,
     ListBatch,
     positions_of,
     row_keys,
-    search_features,
     select_records,
     sized_batches,
 )
@@ -106,7 +105,11 @@ def _cells_of(batch: ListBatch) -> Cells:
 
 
 def _document_hashes(batch: ListBatch) -> np.ndarray:
-    """Returns a hash for each document, which is the same in each impression of its search."""
+    """Returns a hash for each document, which is the same in each impression of its search.
+
+    Impressions of different lengths are kept apart. In a longer list a document is lower down, and
+    it also shares the user's one click with more rivals.
+    """
     inputs = batch.config.inputs()
     document_id = batch.config.document_id
     of_search = search_features(batch.config)
@@ -115,7 +118,8 @@ def _document_hashes(batch: ListBatch) -> np.ndarray:
         # Without an id for the search or the document, equal features must stand for one.
         of_search = of_search or list(inputs.context)
         of_document += inputs.examples
-    searches = _row_hashes(batch, of_search, len(batch)).repeat(batch.list_sizes)
+    searches = _row_hashes(batch, of_search, len(batch)) + batch.list_sizes.astype(np.uint64)
+    searches = searches.repeat(batch.list_sizes)
     return searches * _MIXER + _row_hashes(batch, of_document, len(batch.labels))
 
 

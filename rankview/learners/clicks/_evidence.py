@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankview.learners.clicks._counts import MAX_POSITION, Cells
+from rankview.records import list_sums, splits_of
 
 _KNOTS = np.array([1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 300, 1000, MAX_POSITION + 1])
 _TOP_POSITIONS = 5  # Nearly all clicks are here, so the curve's error is judged on them.
@@ -18,7 +19,7 @@ _POWER_SPREAD = 0.7
 _BEND_SPREAD = 0.25
 
 _FEATURE_RIDGE = 3.0
-_SLIGHT_RIDGE = 1e-3  # It keeps the equations solvable for the powers and the constant.
+_SLIGHT_RIDGE = 1e-3  # It keeps the equations solvable for the powers.
 
 
 class Evidence(NamedTuple):
@@ -82,30 +83,38 @@ def evidence_from_swaps(cells: Cells, basis: np.ndarray, top: int, known: Eviden
 
 
 def regression_rows(basis_rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Returns the columns for `evidence_from_features`: the basis, a constant and the features."""
-    constant = np.ones((len(features), 1))
+    """Returns the columns for `evidence_from_features`: the basis and the features."""
     # The absolute values let each feature bend at its mean.
-    return np.hstack([basis_rows, constant, features, abs(features)])
+    return np.hstack([basis_rows, features, abs(features)])
 
 
-def evidence_from_features(matrix: np.ndarray, clicks: np.ndarray, powers: int) -> Evidence:
-    """Fits a Poisson regression of clicks on position and features, by Newton's method."""
-    columns = matrix.shape[1]
-    constant = powers  # The column after the basis.
-    penalties = np.full(columns, _FEATURE_RIDGE)
-    penalties[: constant + 1] = _SLIGHT_RIDGE
+def evidence_from_features(
+    matrix: np.ndarray, clicks: np.ndarray, sizes: np.ndarray, powers: int
+) -> Evidence:
+    """Regresses which documents of a list got its clicks on position and features.
+
+    It is a conditional logit, fitted by Newton's method. How many clicks a list gets tells
+    nothing, so the lower click rate of long lists cannot pass for that of deep positions.
+    Each of the lists, whose `sizes` are given, must have a click.
+    """
+    penalties = np.full(matrix.shape[1], _FEATURE_RIDGE)
+    penalties[:powers] = _SLIGHT_RIDGE
     ridge = np.diag(penalties)
+    starts = splits_of(sizes)[:-1]
+    clicks_of_list = list_sums(clicks, sizes)
 
-    weights = np.zeros(columns)
-    weights[constant] = np.log(clicks.mean() + 1e-9)
+    weights = np.zeros(matrix.shape[1])
     for _ in range(25):
-        rates = np.exp(np.minimum(matrix @ weights, 1))
-        information = (matrix.T * rates) @ matrix + ridge
+        logits = matrix @ weights
+        appeal = np.exp(logits - np.maximum.reduceat(logits, starts).repeat(sizes))
+        shares = appeal / list_sums(appeal, sizes).repeat(sizes)
+        rates = shares * clicks_of_list.repeat(sizes)
+        centres = np.add.reduceat(matrix * shares[:, None], starts)
+        information = (matrix.T * rates) @ matrix - (centres.T * clicks_of_list) @ centres + ridge
         step = np.linalg.solve(information, matrix.T @ (clicks - rates) - ridge @ weights)
         weights += step / max(1, abs(step).max())
         if abs(step).max() < 1e-4:
             break
-
     covariance = np.linalg.inv(information)[:powers, :powers]
     precision = np.linalg.inv(covariance * _overdispersion(matrix, clicks, rates))
     return Evidence(precision, precision @ weights[:powers])

@@ -21,7 +21,15 @@ from rankview.learners.clicks._evidence import (
     regression_rows,
 )
 from rankview.model import Examination
-from rankview.records import BatchDecoder, ListBatch, positions_of, select_records, sized_batches
+from rankview.records import (
+    BatchDecoder,
+    ListBatch,
+    list_sums,
+    positions_of,
+    select_records,
+    sized_batches,
+    sizes_among,
+)
 
 # Standard errors of the curve's logarithm.
 _PRECISE_ERROR = 0.15
@@ -67,8 +75,8 @@ def find_examination(
     source = "swaps"
     doubt = None
     if evidence.error(basis) > _PRECISE_ERROR:
-        matrix, clicks = _sample_views(files, config, features_of, basis, top)
-        evidence = evidence.plus(evidence_from_features(matrix, clicks, powers))
+        matrix, clicks, sizes = _sample_views(files, config, features_of, basis, top)
+        evidence = evidence.plus(evidence_from_features(matrix, clicks, sizes, powers))
         source = "features"
         doubt = _describe_doubt(is_guess=evidence.error(basis) > _DOUBTFUL_ERROR)
     curve = np.exp(basis @ evidence.mean())
@@ -97,21 +105,25 @@ def _describe_doubt(is_guess: bool) -> str:
 
 def _sample_views(
     files: list[str], config: FeatureConfig, features_of: Features, basis: np.ndarray, top: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the regression's rows for a sample of the documents shown, and their clicks."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the regression's rows, the clicks and the sizes of some lists with a click."""
     decoder = BatchDecoder(config)
     matrices = []
     clicks = []
+    sizes = []
     numbers = 0
     for records in sized_batches(select_records(files, config, shuffle_seed=0)):
         batch = decoder.decode(records)
         positions = np.asarray(positions_of(batch))
         is_seen = ~np.isnan(positions) & (batch.labels >= 0)
+        has_click = list_sums(is_seen & (batch.labels > 0), batch.list_sizes) > 0
+        is_seen &= has_click.repeat(batch.list_sizes)
+        sizes.append(sizes_among(is_seen, batch.list_sizes)[has_click])
         places = np.where(is_seen, positions - top, 0).astype(int)
         matrix = regression_rows(basis[places], features_of(batch)[:, :_MAX_FEATURES])
         matrices.append(matrix[is_seen])
         clicks.append(batch.labels[is_seen] > 0)
-        numbers += matrix.size
+        numbers += matrices[-1].size
         if numbers > _MAX_SAMPLE_NUMBERS:
             break
-    return np.concatenate(matrices), np.concatenate(clicks)
+    return np.concatenate(matrices), np.concatenate(clicks), np.concatenate(sizes)

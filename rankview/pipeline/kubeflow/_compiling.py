@@ -12,7 +12,7 @@ from rankview._progress import log
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError, first_few
 from rankview.evaluation import Evaluation
-from rankview.features import FeatureConfig, as_config, histories_of, to_yaml
+from rankview.features import FeatureConfig, as_config, histories_of, to_yaml, without_columns
 from rankview.learners import Training
 from rankview.pipeline.kubeflow._checks import (
     check_name,
@@ -22,7 +22,7 @@ from rankview.pipeline.kubeflow._checks import (
     require_sdk,
 )
 from rankview.pipeline.kubeflow._environment import Environment
-from rankview.pipeline.local._configs import without_columns
+from rankview.pipeline.kubeflow._secrets import refuse_secrets_in
 from rankview.settings import RunKeywords, choose, takes_settings
 from rankview.steps import ConfigAtPath, encode_settings
 
@@ -93,11 +93,14 @@ def compile_pipeline(
         "training": training,
         "evaluation": evaluation,
         "spans": spans,
-        "import_options": columns.given("key", "layout", "file", "filter")
+        "import_options": columns.given("key", "layout", "file", "filter", "split")
         | dict(import_options or {}),
         "no_push": no_push,
         "keep": keep,
     }
+    paths = [*storage.as_list(train), *storage.as_list(eval), *storage.as_list(test)]
+    refuse_secrets_in("A path", [*paths, pipeline_root, serving_dir, *columns.side_tables.values()])
+    refuse_secrets_in("--beam-arg", beam_args)
     check_name(name)
     check_root(target, pipeline_root, serving_dir)
     check_options(target, volume, options)
@@ -118,7 +121,7 @@ def compile_pipeline(
 
     config = without_columns(columns.config or declared, columns.ignore)
     # The steps can read the config from its file only if no option has changed it.
-    is_changed = columns.given("log", "filter")
+    is_changed = columns.given("log", "trust", "filter")
     at_path = None if is_changed else _config_at_path(declared, features, volume)
     with storage.staged(out, overwrite=overwrite) as temporary:
         if target == "kfp":

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from rankview._progress import log
 from rankview.errors import UsageError
+from rankview.pipeline.kubeflow._secrets import refuse_secret_variable
 
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 _SECRET_KEY = rf"[\w.-]+={_VARIABLE}|{_VARIABLE}"
@@ -14,9 +15,6 @@ _SECRET = re.compile(rf"([a-z0-9][a-z0-9.-]*)(?::((?:{_SECRET_KEY})(?:,(?:{_SECR
 _STORE_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _STOCK_SECRET = "mlpipeline-minio-artifact"  # Kubeflow installs it for its own store.
 _STOCK_KEYS = ("accesskey", "secretkey")
-_SECRET_WORDS = re.compile(r"(^|_)(SECRET|PASSWORD|PASSWD|TOKEN|KEY|KEY_ID)$", re.I)
-_NAMES_A_WAY_TO_SIGN_IN = {("FSSPEC_GCS_TOKEN", way) for way in ("anon", "cloud", "google_default")}
-_PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:[^/@\s]*@")
 _ENDPOINT = "AWS_ENDPOINT_URL"
 
 
@@ -87,12 +85,7 @@ def _parse_variables(env: Mapping[str, str] | Sequence[str] | str) -> dict[str, 
 def _check_variable(name: str, value: str) -> None:
     if not re.fullmatch(_VARIABLE, name):
         raise UsageError(f"--env: {name!r:.60} cannot name a variable. Use letters, digits and _.")
-    is_secret = _SECRET_WORDS.search(name) and (name, value) not in _NAMES_A_WAY_TO_SIGN_IN
-    if is_secret or _PASSWORD_IN_URL.search(value):
-        raise UsageError(
-            f"{name} looks like a secret, and anyone who sees the package would see it. Put it "
-            "in a Kubernetes secret, and name that with --secret."
-        )
+    refuse_secret_variable(name, value)
     if "{{" in value:
         raise UsageError(f"Kubeflow would take the {{{{ in {name} for a placeholder. Remove it.")
 

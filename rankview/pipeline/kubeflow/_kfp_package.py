@@ -16,6 +16,7 @@ from rankview.learners import Training, get_loss
 from rankview.pipeline.kubeflow._environment import Environment
 from rankview.pipeline.kubeflow._kfp_pods import Limits, Pods, limits_by_step
 from rankview.pipeline.local._window import check_spans
+from rankview.records import check_split_by
 from rankview.releases import Pushing
 from rankview.steps import encode_settings, encode_training_settings, trainable_config
 
@@ -59,11 +60,14 @@ def kfp_package(
         image, volume, environment, limits_by_step("cpu", cpu), limits_by_step("memory", memory)
     )
     columns = ColumnOptions(**(import_options or {}))
+    check_split_by(config, columns.split_by)
     other_tables = {name: getattr(columns, name) for name in OTHER_TABLES}
     other_tables = {name: paths for name, paths in other_tables.items() if paths}
     # They are part of a step's cache key, so each gets only its own.
     settings = {
-        "ingest": encode_settings(columns=columns.given("key", "layout", "file", "filter")),
+        "ingest": encode_settings(
+            columns=columns.given("key", "layout", "file", "filter", "split")
+        ),
         "train": encode_training_settings(None, training, evaluation),
         "evaluate": encode_settings(evaluation=evaluation),
         "push": encode_settings(pushing=Pushing(no_push=no_push, keep=keep)),

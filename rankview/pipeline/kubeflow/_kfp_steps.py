@@ -21,12 +21,13 @@ from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Result, Versions
 from rankview.features import to_yaml, with_inputs_of
 from rankview.pipeline.local._converting import span_keys
-from rankview.pipeline.local._direct_engine import ingest_span, splits_in
+from rankview.pipeline.local._direct_engine import ingest_spans, splits_in
+from rankview.pipeline.local._preparing import divide_window
 from rankview.pipeline.local._staging import convert_tables
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records.checks import describe_finding
-from rankview.serving import config_of, newest_version
+from rankview.serving import inputs_of_incumbents, newest_version
 from rankview.steps import REPORT_FILE, decode_settings, read_findings, read_result
 
 Artifact: TypeAlias = Any
@@ -80,7 +81,7 @@ def find_data_for(
     """
     found = find_data(paths, spans, serving, side_tables)
     own = decode_settings(config)["config"]
-    ingested = with_inputs_of(config_of(found.served), own) if found.served else own
+    ingested = with_inputs_of(inputs_of_incumbents(found.served), own) if found.served else own
     data = json.loads(found.data) | {"features": steps.digest(to_yaml(ingested))}
     return FoundWithConfig(json.dumps(data), found.served, config)
 
@@ -114,11 +115,14 @@ def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cache = StepCache(scratch)
         records = convert_tables(window, columns, served or None, cache, source["paths"])
-        for number, (span, groups) in enumerate(records.spans.items()):
-            key = records.keys[span]
-            folder = ingest_span(span, groups, key, config, columns.transposed, cache)
+        division = divide_window(records.spans, config, columns)
+        folders = ingest_spans(
+            records.spans, records.keys, division, config, columns.transposed, cache
+        )
+        for number, folder in enumerate(folders):
             shutil.move(folder, os.path.join(lists.path, f"{number:05}"))
     lists.metadata["spans"] = source["span_numbers"]
+    lists.metadata[steps.SPLIT_RULE] = division.sentence if division else ""
 
 
 def _splits(lists: Artifact) -> Groups:
@@ -154,6 +158,7 @@ def train(
         decoded["evaluation"],
         model=model.path,
         logs=logs.path,
+        is_divided=bool(lists.metadata.get(steps.SPLIT_RULE)),
     )
     model.framework = "TensorFlow"
 
@@ -169,7 +174,10 @@ def evaluate(
 ) -> None:
     """Measures and judges the model, and gives Kubeflow the figures to show."""
     options = decode_settings(settings)["evaluation"]
-    steps.evaluate_model(_splits(lists), model.path, served or None, options, evaluation.path)
+    split_rule = lists.metadata.get(steps.SPLIT_RULE) or None
+    steps.evaluate_model(
+        _splits(lists), model.path, served or None, options, evaluation.path, split_rule
+    )
     result = read_result(evaluation.path)
     _log_metrics(result, metrics)
     _progress.log.info("%s", result.verdict.text)

@@ -10,11 +10,10 @@ from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import plural
 from rankview.exports import COUNTS_FOLDER
-from rankview.features import FeatureConfig, histories_of, with_inputs_of
+from rankview.features import FeatureConfig, histories_of, with_inputs_of, without_columns
 from rankview.pipeline.local._configs import (
     with_served_vector_names,
     with_what_reading_decided,
-    without_columns,
 )
 from rankview.pipeline.local._kept_warnings import KeptWarnings, keep_warnings
 from rankview.pipeline.local._step_cache import StepCache, title_with_span
@@ -27,7 +26,7 @@ from rankview.pipeline.local._window import (
     spans_between,
     with_events_of,
 )
-from rankview.serving import config_of
+from rankview.serving import inputs_of_incumbents
 from rankview.steps import all_files, digest, files_of_options, fingerprint
 from rankview.storage import CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, files_in
 from rankview.tables import Counts, Start, TableReader, convert_groups, open_sources, read_header
@@ -84,7 +83,7 @@ class SpanTables:
 
     def convert(self) -> RecordFiles:
         """Returns records that the new model can read, and if possible the served one too."""
-        served = config_of(self._served) if self._served else None
+        served = inputs_of_incumbents(self._served) if self._served else None
         if self._columns.config:
             config = without_columns(self._columns.config, self._columns.ignore)
         else:

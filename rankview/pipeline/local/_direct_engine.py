@@ -3,7 +3,9 @@
 Each step's cache key holds the key before it, and no path, so that a moved folder is still reused.
 """
 
+import functools
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from rankview import storage
@@ -13,7 +15,8 @@ from rankview.features import FeatureConfig
 from rankview.learners import scorer_digest
 from rankview.pipeline.local._engines import Job, Outcome
 from rankview.pipeline.local._step_cache import StepCache, title_with_span
-from rankview.pipeline.local._window import Groups, Span, merge_spans
+from rankview.pipeline.local._window import Groups, Span, Window, merge_spans
+from rankview.records import Division, read_points, splitting_config
 from rankview.releases import push
 from rankview.steps import (
     all_files,
@@ -21,7 +24,6 @@ from rankview.steps import (
     evaluate_model,
     ingest,
     read_result,
-    splitting_config,
     train,
 )
 from rankview.storage import files_in
@@ -49,22 +51,24 @@ class Trained(NamedTuple):
 
 def run_directly(job: Job, cache: StepCache) -> Outcome:
     """Runs the steps from ingest to push, except those that the cache has."""
-    span_folders = [
-        ingest_span(span, groups, job.staged.keys[span], job.config, job.transposed, cache)
-        for span, groups in job.staged.spans.items()
-    ]
+    span_folders = ingest_spans(
+        job.staged.spans, job.staged.keys, job.division, job.config, job.transposed, cache
+    )
     cache.keep_only_used("ingested")
     splits = splits_in(span_folders)
 
     data_key = ([os.path.basename(folder) for folder in span_folders], job.config)
     trained = analyze_and_train(job, splits, data_key, cache)
 
+    split_rule = job.division.sentence if job.division else None
     served_version = os.path.basename(job.served) if job.served else None
     evaluated = cache.run(
         "Evaluate",
         "evaluated",
-        (*trained.key, job.evaluation, served_version),
-        lambda out: evaluate_model(splits, trained.model, job.served, job.evaluation, out),
+        (*trained.key, job.evaluation, served_version, split_rule),
+        lambda out: evaluate_model(
+            splits, trained.model, job.served, job.evaluation, out, split_rule
+        ),
     )
     pushed = None
     result = read_result(evaluated)
@@ -101,6 +105,7 @@ def analyze_and_train(
             logs=os.path.join(out, _LOGS),
             saved_model=is_for_serving,
             described=is_for_serving,
+            is_divided="eval" not in merge_spans(job.staged.spans.values()),
         )
 
     key = (*data_key, job.training, scorer_digest(job.training), for_stopping(job.evaluation))
@@ -108,20 +113,28 @@ def analyze_and_train(
     return Trained(folder, key)
 
 
-def ingest_span(
-    span: Span, groups: Groups, key: str, config: FeatureConfig, transposed: bool, cache: StepCache
-) -> str:
-    """Ingests the record files of one span, and returns the folder that holds its splits."""
-    # ELWC is copied as it is, so a new feature need not make it copy old spans again.
-    if are_elwc(all_files(groups)):
-        config = splitting_config(config)
+def ingest_spans(
+    spans: Window,
+    keys: Mapping[Span, str],
+    division: Division | None,
+    config: FeatureConfig,
+    transposed: bool,
+    cache: StepCache,
+) -> list[str]:
+    """Ingests the record files of each span, and returns the folders that hold their splits."""
     columns = ColumnOptions(transposed=transposed)
-    return cache.run(
-        title_with_span("Ingest", span),
-        "ingested",
-        (key, config, columns),
-        lambda out: ingest(groups, config, columns, out),
-    )
+    folders = []
+    for span, groups in spans.items():
+        # ELWC is copied as it is, so a new feature need not make it copy old spans again.
+        own_config = splitting_config(config) if are_elwc(all_files(groups)) else config
+        own_division = division
+        if division and division.rule.by == "time":  # Nor need a cut that has moved past them.
+            times = read_points(groups["train"], config, transposed, division.rule)
+            own_division = division.for_times(times)
+        key = (keys[span], own_division, own_config, columns)
+        work = functools.partial(ingest, groups, own_division, own_config, columns)
+        folders.append(cache.run(title_with_span("Ingest", span), "ingested", key, work))
+    return folders
 
 
 def splits_in(span_folders: list[str]) -> Groups:

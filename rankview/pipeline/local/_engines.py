@@ -11,6 +11,7 @@ from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged
+from rankview.records import Division
 from rankview.releases import Pushing
 
 _INSTALL_IN_FULL = "Install Rankview without RANKVIEW_SCORING_ONLY, on Linux or macOS for arm64"
@@ -33,6 +34,8 @@ class Job(NamedTuple):
     training: Training
     evaluation: Evaluation
     served: str | None  # The last blessed model.
+    split_by: str | None = None
+    division: Division | None = None  # Of the training data, where a run holds the eval lists out.
     pushing: Pushing = Pushing()
 
 

@@ -22,8 +22,9 @@ from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._staging import Staged, stage
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, merge_spans
+from rankview.records import Division
 from rankview.records.checks import describe_finding
-from rankview.steps import require_something_to_learn, trainable_config
+from rankview.steps import plan_division, require_something_to_learn, trainable_config
 from rankview.storage import config_beside
 
 
@@ -87,7 +88,17 @@ def prepare_job(
     config = _finalize_config(staged, config_file, folder, training, evaluation)
     check_learnable(staged, window, config, columns.transposed)
     evaluation = suited_to(config, evaluation)
-    return Job(folder, staged, config, columns.transposed, training, evaluation, served)
+    return Job(
+        folder, staged, config, columns.transposed, training, evaluation, served, columns.split_by
+    )
+
+
+def divide_window(spans: Window, config: FeatureConfig, columns: ColumnOptions) -> Division | None:
+    """Chooses the eval lists among those of all spans, and says by which rule."""
+    division = plan_division(merge_spans(spans.values()), config, columns)
+    if division:
+        log.info("%s", division.sentence)
+    return division
 
 
 def _finalize_config(

@@ -16,6 +16,7 @@ from rankview.pipeline.local._folder import RunFolder
 from rankview.pipeline.local._preparing import (
     apply_config,
     check_learner,
+    divide_window,
     inputs_as_keywords,
     less_frequent_gc,
     prepare_job,
@@ -54,7 +55,7 @@ def run(
 
     Args:
       train, eval, test: DataFrames, or files, globs or folders of tables or records. Without
-        `eval`, a fifth of the queries in `train` are held out.
+        `eval`, a fifth of `train` is held out: the latest lists, or else whole searches.
       out: The run's folder. Running again reuses its finished steps.
       features: By default the config that was edited in `out`, or the one beside converted
         shards. Failing both, one is inferred.
@@ -108,7 +109,8 @@ def run(
             window, columns, config_file, training, evaluation, folder, cache, served, paths
         )
         require_counts(all_files(merge_spans(job.staged.spans.values())), job.config)
-        job = job._replace(pushing=pushing)
+        division = divide_window(job.staged.spans, job.config, columns)
+        job = job._replace(division=division, pushing=pushing)
         with folder.noise_to_log():
             outcome = _run_on(engine, job, cache, beam_args)
             folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))

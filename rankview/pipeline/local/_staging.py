@@ -1,11 +1,12 @@
 """Before either engine starts: converts tables, settles the config and refuses bad data."""
 
+import dataclasses
 import os
 from typing import Any, NamedTuple
 
 from rankview.column_options import ColumnOptions, flag
 from rankview.errors import UsageError
-from rankview.features import Feature, FeatureConfig
+from rankview.features import Feature, FeatureConfig, without_columns
 from rankview.pipeline.local._converting import RecordFiles, SpanKeys, SpanTables, span_keys
 from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, merge_spans
@@ -57,6 +58,10 @@ def convert_tables(
         records = SpanTables(window, columns, served, cache, paths).convert()
     else:
         _check_record_options(columns)
+        if columns.config:
+            columns = dataclasses.replace(
+                columns, config=without_columns(columns.config, columns.ignore), ignore=(), trust=()
+            )
         records = RecordFiles(window, span_keys(window, columns), columns, conversion_findings=[])
     cache.keep_only_used("converted")
     return records
@@ -64,7 +69,7 @@ def convert_tables(
 
 def _check_record_options(columns: ColumnOptions) -> None:
     """Refuses options that only tables can follow, and those that contradict the config."""
-    for_tables = [name for name in columns.given("role", "filter", "file") if name != "text"]
+    for_tables = [name for name in columns.given("role", "file") if name != "text"]
     if for_tables:
         raise UsageError(
             f"{flag(for_tables[0])} is for tables. For records, edit the features.yaml that "

@@ -114,7 +114,7 @@ def _pipeline_for(
         evaluation=job.evaluation,
         spans=span_numbers if len(span_numbers) > 1 else 1,
         beam_args=beam_args,
-        import_options=import_options | {"transposed": job.transposed},
+        import_options=import_options | {"transposed": job.transposed, "split_by": job.split_by},
         _served=[_link_as_model_artifact(job.served, work)] if job.served else [],
         _pushing=job.pushing,
     )

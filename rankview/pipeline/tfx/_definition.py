@@ -32,6 +32,7 @@ from rankview.pipeline.tfx import _executors, _tfma
 from rankview.pipeline.tfx._narrow_views import Evaluator, Transform
 from rankview.pipeline.tfx._reporter import UNBOUNDED_ROLES, Reporter
 from rankview.pipeline.tfx._spans import NewestOfEachSpan
+from rankview.pipeline.tfx._splitter import Splitter
 from rankview.releases import Pushing
 from rankview.steps import SETTINGS, encode_settings, encode_training_settings, trainable_config
 
@@ -76,7 +77,7 @@ def create_pipeline(
 
     Args:
       train, eval, test: Files, globs or folders of tables or records. A path may hold `{SPAN}`.
-        Without `eval`, a fifth of the queries in `train` are held out.
+        Without `eval`, a fifth of `train` is held out: the latest lists, or else whole searches.
       features: The feature config.
       pipeline_root: Where the steps keep their outputs.
       serving_dir: Where blessed models go. By default `serving` under the pipeline root.
@@ -109,6 +110,11 @@ def create_pipeline(
         window = _span_window(view, spans)
         steps.append(window)
         examples = window.outputs["examples"]
+        has_eval = bool(storage.as_list(eval))
+        if not has_eval or config.with_role("time"):
+            splitter = Splitter(examples, config, import_options.get("split_by"), has_eval)
+            steps.append(splitter)
+            examples = splitter.outputs["examples"]
 
     checks = _checks(examples, new_examples, config)
     transform = _transform(examples, checks.schema.outputs["schema"], config)

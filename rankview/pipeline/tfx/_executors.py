@@ -10,7 +10,7 @@ from tfx.dsl.components.base import base_executor
 from tfx.utils import path_utils
 
 from rankview import storage
-from rankview.components import Artifacts, split_files
+from rankview.components import Artifacts, split_files, split_rule_of
 from rankview.pipeline.tfx import _gate
 from rankview.releases import push
 from rankview.steps import SETTINGS, decode_settings, read_result, train
@@ -32,6 +32,7 @@ class Trainer(base_executor.BaseExecutor):
             settings["evaluation"],
             model=path_utils.serving_model_dir(outputs["model"][0].uri),
             logs=outputs["model_run"][0].uri,
+            is_divided=bool(split_rule_of(inputs["examples"])),
         )
 
 

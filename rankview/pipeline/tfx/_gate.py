@@ -1,4 +1,4 @@
-"""What the gate needs beyond the stock Evaluator's thresholds."""
+"""Our gate within the stock Evaluator, whose blessing it decides."""
 
 import json
 import os
@@ -9,8 +9,9 @@ from tfx.types import standard_artifacts
 from tfx.utils import path_utils
 
 from rankview import storage
-from rankview.components import Artifacts, split_files
+from rankview.components import Artifacts, split_files, split_rule_of
 from rankview.evaluation import Evaluation
+from rankview.pipeline.tfx._splitter import span_numbers
 from rankview.serving import newest_version
 from rankview.steps import METRICS_FILE, evaluate_model, read_result
 
@@ -39,10 +40,8 @@ def forget_baseline_id(blessing: types.Artifact) -> None:
     properties.pop(constants.ARTIFACT_PROPERTY_BASELINE_MODEL_ID_KEY, None)
 
 
-def evaluate_artifacts(
-    inputs: Artifacts, blessing: types.Artifact, evaluation: Evaluation, out: str
-) -> None:
-    """Runs the evaluate step, with the verdict of the stock Evaluator's thresholds."""
+def evaluate_artifacts(inputs: Artifacts, evaluation: Evaluation, out: str) -> None:
+    """Runs the evaluate step."""
     last_blessed = None
     if inputs.get("baseline_model"):
         last_blessed = path_utils.serving_model_path(inputs["baseline_model"][0].uri)
@@ -52,21 +51,20 @@ def evaluate_artifacts(
         last_blessed,
         evaluation,
         out,
-        blessed=storage.exists(os.path.join(blessing.uri, constants.BLESSED_FILE_NAME)),
+        split_rule_of(inputs["examples"]),
     )
 
 
 def complete_blessing(inputs: Artifacts, blessing: types.Artifact, evaluation: Evaluation) -> None:
-    """Stores our results with the blessing, and takes it back if they refuse the model."""
-    evaluate_artifacts(inputs, blessing, evaluation, blessing.uri)
-    spans = sorted(examples.span for examples in inputs["examples"])
-    blessing.set_string_custom_property(_SPANS, json.dumps(spans))
-    if not read_result(blessing.uri).verdict.blessed:
-        storage.remove(os.path.join(blessing.uri, constants.BLESSED_FILE_NAME))
-        storage.write_text(os.path.join(blessing.uri, constants.NOT_BLESSED_FILE_NAME), "")
-        blessing.set_int_custom_property(
-            constants.ARTIFACT_PROPERTY_BLESSED_KEY, constants.NOT_BLESSED_VALUE
-        )
+    """Stores our results with the blessing, and makes it say what they do."""
+    evaluate_artifacts(inputs, evaluation, blessing.uri)
+    blessing.set_string_custom_property(_SPANS, json.dumps(span_numbers(inputs["examples"])))
+    is_blessed = bool(read_result(blessing.uri).verdict.blessed)
+    marks = {True: constants.BLESSED_FILE_NAME, False: constants.NOT_BLESSED_FILE_NAME}
+    storage.remove(os.path.join(blessing.uri, marks[not is_blessed]))
+    storage.write_text(os.path.join(blessing.uri, marks[is_blessed]), "")
+    value = constants.BLESSED_VALUE if is_blessed else constants.NOT_BLESSED_VALUE
+    blessing.set_int_custom_property(constants.ARTIFACT_PROPERTY_BLESSED_KEY, value)
 
 
 def has_results(blessing: types.Artifact) -> bool:

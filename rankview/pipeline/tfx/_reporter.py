@@ -18,7 +18,7 @@ from rankview.pipeline.tfx import _gate
 from rankview.serving import config_of
 from rankview.steps import SETTINGS, decode_settings, read_shard_findings, report
 
-UNBOUNDED_ROLES = ("id", "group", "text")  # Roles that have no fixed set of values.
+UNBOUNDED_ROLES = ("id", "key", "group", "text")  # Roles that have no fixed set of values.
 
 
 class _Spec(ComponentSpec):
@@ -46,7 +46,7 @@ class Executor(base_executor.BaseExecutor):
         if not _gate.has_results(blessing):
             evaluated = out
             evaluation = decode_settings(properties[SETTINGS])["evaluation"]
-            _gate.evaluate_artifacts(inputs, blessing, evaluation, out)
+            _gate.evaluate_artifacts(inputs, evaluation, out)
         report(
             evaluated=evaluated,
             logs=inputs["model_run"][0].uri,

@@ -1,7 +1,7 @@
 """Ranking metrics inside TFMA, whose own NDCG has another convention and ignores padding.
 
 The extractor scores the serialized records with each model and hands on one extract a list,
-with that list's metrics worked out. TFMA slices, averages and applies the thresholds.
+with that list's metrics worked out. TFMA slices and averages them.
 """
 
 import json
@@ -20,7 +20,6 @@ from rankview.evaluation import (
     WeightedValues,
     boosts_of,
     corrected_metrics,
-    least_change,
     slice_values,
     weighted_metrics,
 )
@@ -34,7 +33,7 @@ _Sums = tuple[float, float]
 
 
 def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfig:
-    """Returns the Evaluator's config: our metrics, the slices, and the gate as a threshold."""
+    """Returns the Evaluator's config: our metrics, the slices and the floor."""
     names = corrected_metrics(evaluation) if config.with_role("position") else evaluation.metrics
     metrics = [_metric_config(name, evaluation) for name in names]
     slices = dict.fromkeys([config.list_size, *evaluation.slices])
@@ -54,23 +53,14 @@ def eval_config(config: FeatureConfig, evaluation: Evaluation) -> tfma.EvalConfi
 def _metric_config(name: str, evaluation: Evaluation) -> tfma.MetricConfig:
     thresholds = []
     if name == evaluation.metric:
-        # Only the whole set decides: a small slice is mostly noise.
-        thresholds.append({"slicing_specs": [{}], "threshold": _gate(evaluation)})
+        # Without a threshold the Evaluator writes no blessing. Our gate then has the last word.
+        floor = tfma.MetricThreshold(value_threshold={"lower_bound": {"value": evaluation.floor}})
+        thresholds.append({"slicing_specs": [{}], "threshold": floor})
     return tfma.MetricConfig(
         class_name=ListMetric.__name__,
         module=__name__,
         config=json.dumps({"name": name, "no_relevant": evaluation.no_relevant}),
         per_slice_thresholds=thresholds,
-    )
-
-
-def _gate(evaluation: Evaluation) -> tfma.MetricThreshold:
-    return tfma.MetricThreshold(
-        value_threshold={"lower_bound": {"value": evaluation.floor}},
-        change_threshold={
-            "direction": tfma.MetricDirection.HIGHER_IS_BETTER,
-            "absolute": {"value": least_change(evaluation)},
-        },
     )
 
 
@@ -144,9 +134,7 @@ class _ScoreLists(beam.DoFn):
         except DataError:
             if model != BASELINE:
                 raise
-            # As in `judge`, a model that cannot be compared is perfect: the mean is capped at 1.
-            unbeatable = np.stack([np.full(len(batch), np.inf), np.ones(len(batch))])
-            return dict.fromkeys(self._metrics, unbeatable)
+            return dict.fromkeys(self._metrics, np.zeros((2, len(batch))))  # No list counts.
         boosts = boosts_of(self._candidate, batch)
         return weighted_metrics(
             batch.labels, scores, batch.list_sizes, self._no_relevant, self._metrics, boosts
@@ -191,5 +179,4 @@ class _Mean(beam.CombineFn):
     @untyped
     def extract_output(self, sums: _Sums) -> dict[metric_types.MetricKey, float]:
         total, weight = sums
-        mean = total / weight if weight else 0.0
-        return {self._key: min(mean, 1.0)}
+        return {self._key: total / weight if weight else 0.0}

@@ -12,11 +12,18 @@ from ._inference import (
     without_lengths as without_lengths,
 )
 from ._inspect import inspect_records as inspect_records
+from ._roles import (
+    SAMPLE_LISTS as SAMPLE_LISTS,
+    are_addresses as are_addresses,
+    with_found_roles as with_found_roles,
+    without_people as without_people,
+)
 from ._scan import (
     scan_file as scan_file,
     scan_files as scan_files,
     with_key_names as with_key_names,
 )
+from ._unfit_inputs import sure_leaks as sure_leaks
 from ._verify import (
     findings_of as findings_of,
     raise_errors as raise_errors,

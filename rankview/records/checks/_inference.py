@@ -15,6 +15,8 @@ from rankview.features import (
     looks_like_text,
     unused_name,
     with_log_roles,
+    with_trust,
+    without_columns,
 )
 from rankview.records.checks._counts import (
     FeatureKey,
@@ -23,6 +25,7 @@ from rankview.records.checks._counts import (
     merged_features,
     total_rows,
 )
+from rankview.records.checks._roles import sample_reader, with_found_roles
 
 _INT64_MIN = -(2**63)
 
@@ -102,11 +105,19 @@ def infer_config(scans: Sequence[FileScan], options: ColumnOptions) -> FeatureCo
     return with_log_roles(config, options.given("log"))
 
 
+def infer_training_config(scans: Sequence[FileScan], options: ColumnOptions) -> FeatureConfig:
+    """Works like `infer_config`, and keeps from the inputs what a model should not read."""
+    config = without_columns(infer_config(scans, options), options.ignore)
+    read_sample = sample_reader([scan.path for scan in scans], options.transposed)
+    return with_found_roles(with_trust(config, options.trust), read_sample)
+
+
 def _require_named_features(
     scans: Sequence[FileScan], names: list[str], options: ColumnOptions
 ) -> None:
     """Refuses options that name a feature which is not among `names`."""
-    for name in (options.query, options.doc_id, *options.text, *options.given("log").values()):
+    logged = options.given("log").values()
+    for name in (options.query, options.doc_id, *options.text, *options.ignore, *logged):
         if name and name not in names:
             raise DataError(
                 f"{scans[0].path}: feature {name!r} is in no record. {suggest(name, names)}"

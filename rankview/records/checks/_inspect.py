@@ -16,9 +16,9 @@ from rankview.records.checks._counts import (
     merged_features,
     total_rows,
 )
-from rankview.records.checks._inference import infer_config
+from rankview.records.checks._errors import errors_of
+from rankview.records.checks._inference import infer_training_config
 from rankview.records.checks._scan import scan_files, with_key_names
-from rankview.records.checks._verify import findings_of
 from rankview.records.io import _kinds
 
 
@@ -32,7 +32,7 @@ def inspect_records(
     options = with_key_names(options, files)
     scans = scan_files(files, options)
     if write_features:
-        infer_config(scans, options).save(write_features)
+        infer_training_config(scans, options).save(write_features)
 
     features = merged_features(scans)
     rows = total_rows(scans)
@@ -43,9 +43,7 @@ def inspect_records(
         labels.update(scan.labels)
     has_label = options.label is not None and FeatureKey(options.label, False) in features
     errors = [
-        finding
-        for finding in findings_of({"all": scans}, options)
-        if finding.severity == "error" and finding.code != "no_features"
+        finding for finding in errors_of(scans, features, options) if finding.code != "no_features"
     ]
     return {
         "files": [_describe_file(scan) for scan in scans],

@@ -1,29 +1,38 @@
-"""Finds, in a sample of the lists, the features that seem to know the label."""
+"""Finds the features that seem to know the label, and tells which of those are surely leaks.
+
+Judges cannot fill a column, so in judged data such a feature may well be honest: a title that
+matches the query is nearly always relevant. Clicks are never so certain.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rankview.column_options import ColumnOptions
 from rankview.errors import DataError, first_few
-from rankview.features import MISSING_INTEGER, Feature, FeatureConfig
+from rankview.features import (
+    MISSING_INTEGER,
+    Feature,
+    FeatureConfig,
+    is_click_log,
+    looks_like_action,
+    with_gaps_allowed,
+)
 from rankview.records._batch import ListBatch
-from rankview.records._log_values import numbers_of, row_keys
+from rankview.records._log_values import numbers_of, positions_of, row_keys
 from rankview.records._within_lists import centred_ranks, list_sums, sizes_among
-from rankview.records.checks._counts import FeatureKey, FeatureScan, FileScan
+from rankview.records.checks._counts import FeatureKey, FileScan, merged_features
 from rankview.records.io._decoder import BatchDecoder
 from rankview.records.io._kinds import read_as_elwc
 from rankview.records.io._selecting import sized_batches
 
 _SAMPLE_BYTES = 2**21
 _LARGER_SAMPLE_BYTES = 2**25  # For a few columns that are seldom set.
-
 _NOT_SET = (-np.inf, -1, 0)
-_LEAST_CASES = 20
-_SHARE_OF_RELEVANT = 0.98
+_LEAST_CASES = 20  # Fewer documents, or lists, can fit by chance.
+_NEARLY_ALL = 0.98
 _BY_CHANCE = 1e-6
 
 _LEAST_LISTS = 100
@@ -31,106 +40,140 @@ _LEAST_ACCURACY = 0.85  # The share of pairs of a clicked and an unclicked docum
 _ERROR_RATIO = 0.5  # "Far ahead" is with at most this share of the next best's wrong pairs.
 _MAX_LEADERS = 3  # Such as today's clicks, and the rates that are made of them.
 
+_SEPARATES = (
+    "alone separates the relevant documents, so it may give the label away",
+    "each separate the relevant documents, so they may give the label away",
+)
+_ONLY_RELEVANT = "set only for documents that are relevant or clicked"
+_SET_AFTER_CLICK = (
+    f"is {_ONLY_RELEVANT}, so it may be filled in after the click",
+    f"are {_ONLY_RELEVANT}, so they may be filled in after the click",
+)
+
 
 class Leak(NamedTuple):
-    feature: str  # The one that holds the column.
+    """Some columns that seem to know the label in the same way.
+
+    Attributes:
+      feature: The one that holds the first of them.
+      is_sure: Whether no model may be trained on them unasked.
+    """
+
+    columns: list[str]
+    feature: str
     message: str
-    remedy: str
+    is_sure: bool
 
 
 class _Sample(NamedTuple):
-    """The labelled documents of the first lists."""
+    """The labelled documents of the first lists.
+
+    Attributes:
+      columns: -inf where there is no value. For strings and lists, 1 unless it is the usual value.
+      orders: The scores of the old ranker: its own, or those of its positions.
+    """
 
     sizes: np.ndarray
-    is_relevant: np.ndarray
-    columns: dict[
-        str, np.ndarray
-    ]  # -inf where there is no value. For strings, 1 unless it is the usual.
-    orders: list[np.ndarray]  # The scores of the old ranker: its own, or those of its positions.
+    labels: np.ndarray
+    columns: dict[str, np.ndarray]
+    orders: list[np.ndarray]
+
+    @property
+    def is_relevant(self) -> np.ndarray:
+        return self.labels > 0
 
 
 def find_leaks(
-    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan], options: ColumnOptions
+    scans: Sequence[FileScan], config: FeatureConfig, transposed: bool
 ) -> Iterator[Leak]:
     """Yields the columns that are set only after a click, and any that rank too well."""
-    features = list(_single_values(inputs, options.config))
+    # A history is counted from before each list's day.
+    features = [
+        feature
+        for feature in config.examples
+        if feature.is_input and not feature.trusted and not feature.computed
+    ]
     holders = {name: feature for feature in features for name in feature.columns or [feature.name]}
-    sample = _read_sample(scans, features, options, _SAMPLE_BYTES)
+
+    def read_sample(names: Sequence[str], size: int) -> _Sample | None:
+        chosen = list(dict.fromkeys(holders[name] for name in names))
+        return _read_sample([scan.path for scan in scans], config, chosen, transposed, size)
+
+    if sum(scan.lists_with_both for scan in scans) < _LEAST_CASES:
+        return
+    sample = read_sample(list(holders), _SAMPLE_BYTES)
     if sample is None:
         return
+    is_log = is_click_log(config)
 
-    found = []
-    undecided = []
-    for name, values in sample.columns.items():
-        cases, relevant_cases = _unusual_cases(values, sample.is_relevant)
-        if _is_only_for_relevant(cases, relevant_cases, sample):
-            found.append(name)
-        elif cases - relevant_cases <= 1 and cases < _LEAST_CASES:
-            undecided.append(name)
-    if undecided and len(sample.sizes) < sum(scan.lists for scan in scans):
-        rare = list(dict.fromkeys(holders[name] for name in undecided))
-        if larger := _read_sample(scans, rare, options, _LARGER_SAMPLE_BYTES):
-            for name in undecided:
-                cases, relevant_cases = _unusual_cases(larger.columns[name], larger.is_relevant)
-                if _is_only_for_relevant(cases, relevant_cases, larger):
-                    found.append(name)
+    def is_sure(name: str) -> bool:
+        return is_log or looks_like_action(name) or _is_copy_of_label(sample, name)
 
-    for name in found:
-        yield Leak(
-            holders[name].name,
-            f"feature {name!r} is set only for documents that are relevant or clicked, "
-            "so it may be filled in after the click",
-            "Leave it out with --ignore, unless it is known before ranking.",
-        )
-    numbers = [name for name in holders if name not in found and holders[name].dtype != "string"]
+    def leaks(names: list[str], words: tuple[str, str]) -> Iterator[Leak]:
+        for are_sure in (True, False):
+            if found := [name for name in names if is_sure(name) == are_sure]:
+                subject = f"feature{'s' * (len(found) > 1)} {first_few(map(repr, found), 6)}"
+                message = f"{subject} {words[len(found) > 1]}"
+                yield Leak(found, holders[found[0]].name, message, are_sure)
+
+    separating = _separating(scans, list(holders))
+    yield from leaks(separating, _SEPARATES)
+
+    others = [name for name in holders if name not in separating]
+    after_click = [name for name in others if _is_only_for_relevant(sample, name)]
+    rare = [name for name in others if _is_too_rare_to_tell(sample, name)]
+    if rare and len(sample.sizes) < sum(scan.lists for scan in scans):
+        larger = read_sample(rare, _LARGER_SAMPLE_BYTES) or sample
+        after_click += [name for name in rare if _is_only_for_relevant(larger, name)]
+    yield from leaks(after_click, _SET_AFTER_CLICK)
+
+    numbers = [name for name in others if name not in after_click and _is_number(holders[name])]
     if leaders := _far_ahead(sample, numbers):
-        yield _too_good(leaders, holders)
+        first = leaders.names[0]
+        are_of_clicks = is_log and any(map(looks_like_action, leaders.names))
+        yield Leak(leaders.names, holders[first].name, _too_good(leaders), are_of_clicks)
 
 
-def _single_values(
-    inputs: Mapping[FeatureKey, FeatureScan], config: FeatureConfig | None
-) -> Iterator[Feature]:
-    """Yields the documents' features that hold one value, and those that pack columns."""
-    declared = {feature.name: feature for feature in config.examples} if config else {}
-    for (name, in_context), seen in inputs.items():
-        feature = declared.get(name)
-        if in_context or len(seen.dtypes) != 1:
-            continue
-        if feature and (feature.columns or feature.length == 1) and feature.role != "text":
-            yield feature
-        elif not feature and seen.lengths == [1]:
-            yield Feature(name, seen.dtypes[0])
+def _is_number(feature: Feature) -> bool:
+    return feature.role == "numeric" and bool(feature.columns or feature.length == 1)
+
+
+def _separating(scans: Sequence[FileScan], names: list[str]) -> list[str]:
+    """Returns the features that put all relevant documents on one side, in nearly every list."""
+    seen = merged_features(scans)
+    least = _NEARLY_ALL * sum(scan.lists_with_both for scan in scans)
+    by_name = {name: seen.get(FeatureKey(name, in_context=False)) for name in names}
+    return [
+        name
+        for name, counts in by_name.items()
+        if counts and max(counts.lists_above, counts.lists_below) >= least
+    ]
 
 
 def _read_sample(
-    scans: list[FileScan], features: Sequence[Feature], options: ColumnOptions, size: int
+    files: list[str], config: FeatureConfig, features: list[Feature], transposed: bool, size: int
 ) -> _Sample | None:
     """Decodes the first lists. Returns None if they have no labels, or if that fails."""
-    stored = {key.name: seen for key, seen in scans[0].features.items() if not key.in_context}
-
-    def as_stored(name: str | None) -> Feature | None:
-        if name in stored and stored[name].dtypes in (["int64"], ["float32"]):
-            return Feature(str(name), stored[name].dtypes[0])
+    if config.label is None or not features:
         return None
-
-    label = as_stored(options.label)
-    position = as_stored(_name_in_role("position", options))
-    baseline = as_stored(_name_in_role("baseline", options))
-    if label is None or not features:
-        return None
-    of_old_ranker = [feature for feature in (position, baseline) if feature]
-    config = FeatureConfig([], [*features, *of_old_ranker], label, list_size=None)
+    of_old_ranker = [f for f in config.examples if f.role in ("position", "baseline")]
+    # As stored, since a default such as -7 would hide a gap, and a text model would need its texts.
+    as_stored = [
+        feature if feature.columns else Feature(feature.name, feature.stored_dtype)
+        for feature in features
+    ]
+    part = with_gaps_allowed(FeatureConfig([], [*as_stored, *of_old_ranker], config.label, None))
     try:
-        records = read_as_elwc([scan.path for scan in scans], config, options.transposed)
-        batch = BatchDecoder(config).decode(next(sized_batches(records, size), []))
+        records = read_as_elwc(files, part, transposed)
+        batch = BatchDecoder(part).decode(next(sized_batches(records, size), []))
     except (DataError, OSError):  # It is among the errors.
         return None
 
     is_labelled = batch.labels >= 0
     orders = []
-    if position:
-        orders.append(-numbers_of(batch, position)[is_labelled])
-    if baseline:
+    if (positions := positions_of(batch)) is not None:
+        orders.append(-positions[is_labelled])
+    if baseline := part.with_role("baseline"):
         orders.append(numbers_of(batch, baseline)[is_labelled])
     columns = {
         name: values[is_labelled]
@@ -138,45 +181,59 @@ def _read_sample(
         for name, values in _columns_of(batch, feature)
     }
     sizes = sizes_among(is_labelled, batch.list_sizes)
-    return _Sample(sizes, batch.labels[is_labelled] > 0, columns, orders)
-
-
-def _name_in_role(role: str, options: ColumnOptions) -> str | None:
-    declared = options.config.with_role(role) if options.config else None
-    return declared.name if declared else getattr(options, role)
+    return _Sample(sizes, batch.labels[is_labelled], columns, orders)
 
 
 def _columns_of(batch: ListBatch, feature: Feature) -> Iterator[tuple[str, np.ndarray]]:
-    if feature.dtype == "string":
+    name = feature.name
+    if feature.role == "categorical":
         keys = row_keys(batch, [feature])
         of_irrelevant = Counter(key for key, label in zip(keys, batch.labels) if label == 0)
         usual = max(of_irrelevant, key=of_irrelevant.__getitem__, default=b"")
-        yield feature.name, np.array([key != usual for key in keys], float)
-        return
-    matrix = batch.dense(feature.name).T if feature.columns else [numbers_of(batch, feature)]
-    for name, values in zip(feature.columns or [feature.name], matrix):
-        is_missing = np.isnan(values) | (values == MISSING_INTEGER)
-        yield name, np.where(is_missing, -np.inf, values)
+        yield name, np.array([key != usual for key in keys], float)
+    elif not _is_number(feature) or feature.bytes_of:
+        column = batch.columns[name]
+        ends = column.splits() if column.text_ends is None else column.text_ends[column.splits()]
+        for column_name in feature.columns or [name]:
+            yield column_name, (np.diff(ends) > 0).astype(float)
+    else:
+        matrix = batch.dense(name).T if feature.columns else [numbers_of(batch, feature)]
+        for column_name, values in zip(feature.columns or [name], matrix):
+            is_missing = np.isnan(values) | (values == MISSING_INTEGER)
+            yield column_name, np.where(is_missing, -np.inf, values)
 
 
-def _unusual_cases(values: np.ndarray, is_relevant: np.ndarray) -> tuple[int, int]:
+def _set_cases(sample: _Sample, name: str) -> tuple[int, int]:
     """Counts the documents in which a column is set, and the relevant ones among them."""
-    irrelevant = values[~is_relevant]
+    values = sample.columns[name]
+    irrelevant = values[~sample.is_relevant]
     if not len(irrelevant):
         return 0, 0
     middle = len(irrelevant) // 2
-    usual = np.partition(irrelevant, middle)[middle]
-    if usual not in _NOT_SET:
+    if np.partition(irrelevant, middle)[middle] not in _NOT_SET:
         return len(values), 0
-    is_unusual = values != usual
-    return np.count_nonzero(is_unusual), np.count_nonzero(is_unusual & is_relevant)
+    is_set = ~np.isin(values, _NOT_SET)
+    return np.count_nonzero(is_set), np.count_nonzero(is_set & sample.is_relevant)
 
 
-def _is_only_for_relevant(cases: int, relevant_cases: int, sample: _Sample) -> bool:
-    if cases < _LEAST_CASES or relevant_cases < _SHARE_OF_RELEVANT * cases:
+def _is_too_rare_to_tell(sample: _Sample, name: str) -> bool:
+    cases, relevant_cases = _set_cases(sample, name)
+    return cases - relevant_cases <= 1 and cases < _LEAST_CASES
+
+
+def _is_only_for_relevant(sample: _Sample, name: str) -> bool:
+    cases, relevant_cases = _set_cases(sample, name)
+    if cases < _LEAST_CASES or relevant_cases < _NEARLY_ALL * cases:
         return False
     # The cases of a feature that only some queries have can all be relevant by chance.
     return bool(sample.is_relevant.mean() ** relevant_cases < _BY_CHANCE)
+
+
+def _is_copy_of_label(sample: _Sample, name: str) -> bool:
+    """Tells whether labels of 0 and 1, whatever their name, are just where a column is set."""
+    _, relevant_cases = _set_cases(sample, name)
+    is_everywhere = relevant_cases >= _NEARLY_ALL * np.count_nonzero(sample.is_relevant)
+    return bool(sample.labels.max() == 1 and is_everywhere and _is_only_for_relevant(sample, name))
 
 
 class _Leaders(NamedTuple):
@@ -209,14 +266,12 @@ def _far_ahead(sample: _Sample, names: list[str]) -> _Leaders | None:
     return None
 
 
-def _too_good(leaders: _Leaders, holders: Mapping[str, Feature]) -> Leak:
+def _too_good(leaders: _Leaders) -> str:
     first, *others = leaders.names
     company = f" but {first_few(map(repr, others))}" if others else ""
-    return Leak(
-        holders[first].name,
+    return (
         f"feature {first!r} alone puts a relevant document above another one "
         f"{math.floor(100 * leaders.accuracy)}% of the time, far ahead of the old ranker "
-        f"({leaders.old_accuracy:.0%}) and of all other features{company}",
-        "Check that it is computed only from what happened before the list was shown. "
-        "A click rate that includes the row's own click gives the label away.",
+        f"({leaders.old_accuracy:.0%}) and of all other features{company}, "
+        "as a click rate does that includes the row's own click"
     )

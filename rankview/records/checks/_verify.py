@@ -2,17 +2,22 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rankview import storage
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
+from rankview.features import FeatureConfig
 from rankview.records.checks._counts import FileScan, merged_features
 from rankview.records.checks._errors import errors_of
 from rankview.records.checks._findings import Finding, describe_finding
+from rankview.records.checks._inference import infer_training_config
+from rankview.records.checks._overlap import overlaps
 from rankview.records.checks._salvage import salvage_records
 from rankview.records.checks._scan import scan_files, with_key_names
+from rankview.records.checks._unfit_inputs import unfit_inputs
 from rankview.records.checks._warnings import warnings_of
+from rankview.records.io._kinds import EXAMPLE
 
 
 def verify_records(
@@ -35,7 +40,7 @@ def verify_records(
         findings.append(Finding("error", "no_match", cause, remedy, path))
     options = with_key_names(options, groups["train"])
     splits = {name: scan_files(files, options) for name, files in groups.items()}
-    findings += findings_of(splits, options)
+    findings += findings_of(splits, options).findings
     scans = [scan for split in splits.values() for scan in split]
     result = summarize(scans, findings)
     if salvage:
@@ -43,11 +48,28 @@ def verify_records(
     return result
 
 
-def findings_of(splits: Mapping[str, Sequence[FileScan]], options: ColumnOptions) -> list[Finding]:
-    """Returns the errors, grouped within each file, then the warnings, grouped over all files."""
+class Checked(NamedTuple):
+    """The errors and then the warnings, and the config if the records are sound lists."""
+
+    findings: list[Finding]
+    config: FeatureConfig | None
+
+
+def findings_of(splits: Mapping[str, Sequence[FileScan]], options: ColumnOptions) -> Checked:
+    """Groups the errors within each file, and the warnings over all files."""
     scans = [scan for split in splits.values() for scan in split]
     features = merged_features(scans)
-    return errors_of(scans, features, options) + warnings_of(splits, features, options)
+    findings = errors_of(scans, features, options)
+    config = None
+    if scans and not findings and scans[0].kind != EXAMPLE:
+        config = options.config or infer_training_config(scans, options)
+        findings += unfit_inputs(scans, config, options.transposed)
+        findings += overlaps(splits, config, options.transposed)
+    codes = {finding.code for finding in findings}
+    findings += [
+        found for found in warnings_of(splits, features, options) if found.code not in codes
+    ]
+    return Checked(sorted(findings, key=lambda finding: finding.severity), config)
 
 
 def summarize(scans: list[FileScan], findings: list[Finding]) -> dict[str, Any]:

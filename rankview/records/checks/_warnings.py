@@ -1,6 +1,5 @@
 """Turns the counts of a scan into warnings: what trains, but is probably not meant."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,8 +7,6 @@ from rankview.column_options import ColumnOptions
 from rankview.errors import first_few, plural
 from rankview.records.checks._counts import FeatureKey, FeatureScan, FileScan, Tally, total_rows
 from rankview.records.checks._findings import Finding, warning_at
-from rankview.records.checks._leaks import find_leaks
-from rankview.records.checks._logged_ranks import logged_ranks
 from rankview.records.io import _kinds
 
 # The message and the remedy of each code.
@@ -33,9 +30,6 @@ _LABEL_WARNINGS = {
     ),
     "missing_label": ("a document has no label", "Training and metrics leave it out."),
 }
-_LEAK_MIN_LISTS = 20  # Fewer lists can be separated by chance.
-_LEAK_SHARE = 0.98
-_ONE_VALUE = 1  # The key of a feature's tally of rows with one value.
 
 
 class _Sighting(NamedTuple):
@@ -61,8 +55,6 @@ def warnings_of(
         *_list_warnings(scans, has_label),
         *_not_finite_values(scans, inputs),
         *_constant_features(scans, inputs),
-        *_rank_features(scans, inputs, options),
-        *_label_leaks(scans, inputs, options),
         *_repeated_queries(splits),
         *_shared_groups(splits),
     ]
@@ -150,47 +142,6 @@ def _constant_features(
     message = f"{plural(len(constant), 'constant feature')}: {names}"
     remedy = "They teach nothing; check how they are made."
     yield _warning_counting(len(constant), sighting, "constant_feature", message, remedy)
-
-
-def _rank_features(
-    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan], options: ColumnOptions
-) -> Iterator[Finding]:
-    """Yields the features that look like the position, unless the user has named that."""
-    if options.position or (options.config and options.config.with_role("position")):
-        return
-    for name, reason in logged_ranks(scans, inputs, options.transposed):
-        sighting = _sightings(scans, FeatureKey(name, in_context=False), _ONE_VALUE)[0]
-        message = f"feature {name!r} {reason}, so it may tell where a document was shown"
-        remedy = (
-            "A model that reads it copies the old ranker. "
-            f"If the labels are clicks, pass --position {shlex.quote(name)}."
-        )
-        yield _warning_counting(1, sighting, "logged_rank", message, remedy)
-
-
-def _label_leaks(
-    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan], options: ColumnOptions
-) -> Iterator[Finding]:
-    """Yields the features that seem to know the label, such as one that ranks nearly perfectly."""
-    separable_lists = sum(scan.lists_with_both for scan in scans)
-    if separable_lists < _LEAK_MIN_LISTS:
-        return
-    others = dict(inputs)
-    for key, seen in inputs.items():
-        separated_lists = max(seen.lists_above, seen.lists_below)
-        if separated_lists >= _LEAK_SHARE * separable_lists:
-            sighting = _sightings(scans, key, _ONE_VALUE)[0]
-            message = (
-                f"feature {key.name!r} alone separates the relevant documents, "
-                "so it may give the label away"
-            )
-            remedy = "Remove it unless it is known before ranking."
-            yield _warning_counting(separated_lists, sighting, "label_leak", message, remedy)
-            del others[key]
-    for leak in find_leaks(scans, others, options):
-        key = FeatureKey(leak.feature, in_context=False)
-        sighting = _sightings(scans, key, inputs[key].dtypes[0])[0]
-        yield _warning_counting(1, sighting, "label_leak", leak.message, leak.remedy)
 
 
 def _repeated_queries(splits: Mapping[str, Sequence[FileScan]]) -> Iterator[Finding]:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
-from rankview.features import USUAL_TYPES, Feature, looks_like_id
-from rankview.records import length_problem
+from rankview.features import USUAL_TYPES, Feature, TrainedDates, looks_like_id
+from rankview.records import NOT_A_DATE, in_trained_unit, length_problem
 from rankview.tables import _values
 from rankview.tables._values import Arrays, BadCell
 from rankview.tables.columns import _keys
@@ -146,7 +146,7 @@ class BatchTyper:
             return "float32" if name == RISES else "int64"
         role = roles.by_column.get(name, "")
         is_id = name in (roles.query, roles.doc_id, self._options.group)
-        if is_id or name == ENTRIES or role in ("text", "categorical", "id"):
+        if is_id or name == ENTRIES or role in ("text", "categorical", "id", "key"):
             return "string"
         if role in (*WEIGHT_ROLES, "unretrieved", "numeric") or (
             source.is_sparse and name.isdigit()
@@ -172,6 +172,9 @@ class BatchTyper:
     ) -> None:
         """Raises if a column that the batch lacks is declared as one that must have values."""
         feature = self._roles.declared.get(name)
+        expected = self._options.expected
+        if expected and name in expected.optional:
+            return
         if feature and length_problem(feature, 0) and not source.is_sparse:
             advice = "If it is in another table, add that with --documents or --join."
             require_columns(source, [origin], list(columns), advice)
@@ -191,6 +194,9 @@ class BatchTyper:
         cell_source = _FOLDER_NAMES if origin in batch.partition_names else source.origin_of(origin)
         array = self.typers[name].convert(cells, cell_source)
 
+        expected = self._options.expected
+        if expected and name in expected.dates:
+            array = _as_trained_dates(array, expected.dates[name])
         if is_label and source.has_negative_grades:
             self.negative_grades += pc.sum(pc.less(array, 0)).as_py()
             array = pc.max_element_wise(array, pa.scalar(0, array.type))
@@ -220,6 +226,14 @@ class BatchTyper:
         typer = self.typers[feature.name]
         typer.is_list |= feature.length != 1
         return lists if typer.is_list else lists.flatten()
+
+
+def _as_trained_dates(array: pa.Array, trained: TrainedDates) -> pa.Array:
+    if array.null_count == len(array) or _values.is_list(array.type):
+        return array
+    values, is_no_date = in_trained_unit(_values.zero_filled(array), trained)
+    _values.refuse(array, is_no_date, f"{{}} {NOT_A_DATE}")
+    return pa.array(values, array.type, mask=_values.mask(array.is_null()))
 
 
 def _check_lengths(array: pa.Array, feature: Feature) -> None:

@@ -17,12 +17,8 @@ def check_roles(options: ColumnOptions) -> None:
         )
     if options.config:
         check_sources(options.config)
-    has_time = options.time or (options.config and options.config.with_role("time"))
-    if options.counts_history and not has_time:
-        raise UsageError(
-            "--history must know when each list was shown, so that none sees its own future. "
-            "Name that column with --time."
-        )
+    if options.config and options.counts_history:
+        require_time_for_history(options.config)
     if options.grades is not None:
         Feature(options.label or "label", "float32", grades=options.grades)  # Checks the grades.
     exclusive = [
@@ -40,6 +36,16 @@ def check_roles(options: ColumnOptions) -> None:
     _require_distinct([*exclusive, options.group])
     _require_distinct([*exclusive, *options.text])
     _require_distinct([options.label, options.doc_id, *options.context])
+    _require_distinct([*dict.fromkeys(options.trust), *dict.fromkeys(options.ignore)])
+    _require_distinct([*dict.fromkeys(options.trust), options.position, options.time])
+
+
+def require_time_for_history(config: FeatureConfig) -> None:
+    if not config.with_role("time"):
+        raise UsageError(
+            "--history must know when each list was shown, so that none sees its own future. "
+            "Name that column with --time."
+        )
 
 
 def _require_distinct(names: list[str | None]) -> None:

@@ -1,16 +1,12 @@
 """Tells the user what a conversion left out, changed or guessed."""
 
-import re
-import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from rankview._progress import log
 from rankview.errors import first_few, plural
-from rankview.features import Feature, looks_like_id, one_id_of
+from rankview.features import Feature, one_id_of
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import Source
-
-_SESSION = re.compile(r"session|impression|request|search|visit|page_?view", re.I)
 
 
 def note_undeclared(source: Source, names: list[str], is_scoring: bool) -> None:
@@ -26,7 +22,7 @@ def note_lacking(source: Source, declared: Mapping[str, Feature], seen: Collecti
     zeros = []
     missing = []
     for name, feature in declared.items():
-        if name in seen or feature.role == "id":
+        if name in seen or feature.role in ("id", "key"):
             continue
         if source.is_sparse and name.isdigit():
             zeros.append(name)
@@ -79,18 +75,6 @@ def _note_column(name: str, typer: ColumnTyper) -> None:
             name,
             *typer.numbers.merged,
         )
-
-
-def note_sessions(query: str, varying: Iterable[str]) -> None:
-    """Warns if one of the columns that vary within a query is named like the id of a search."""
-    for name in varying:
-        if _SESSION.fullmatch(name) or (_SESSION.search(name) and looks_like_id(name)):
-            log.warning(
-                "%r changes within a query, so several searches may have become one list. "
-                "To make a list of each, pass --query %s.",
-                name,
-                shlex.quote(f"{query},{name}"),
-            )
 
 
 def note_if_like_document_id(key: str, document_id: str | None, option: str) -> None:

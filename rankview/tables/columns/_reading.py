@@ -24,6 +24,10 @@ from rankview.tables.formats._source import MAX_COLUMNS, RISE_TIMES, RISES, Rows
 from rankview.tables.formats.delimited._delimited import Delimited
 from rankview.tables.shapes._reshaping import reshaped
 
+_LACKING_ADVICE = (
+    "The model reads it. Add it, with blank cells where it is not known, or join it with "
+    "--documents or --join."
+)
 _TOTALS = (b"total", b"totals", b"grand total", b"sum")
 
 
@@ -50,6 +54,10 @@ class TableReader:
     def filled(self) -> Counter[str]:
         """How many blank cells of each column were scored as missing."""
         return self._batch_typer.filled
+
+    @property
+    def date_columns(self) -> list[str]:
+        return [name for name, typer in self.typers.items() if typer.holds_dates]
 
     def read(self, source: Source, on_read: OnRead) -> Iterator[TypedBatch]:
         """Yields a source's rows typed and checked, and then notes what the user should know."""
@@ -144,12 +152,10 @@ class TableReader:
         self._batch_typer.negative_grades = 0
         if self.roles.declared:
             self._note_unmatched(source, seen)
-        last_query = last_batch.queries[-1].as_py()
-        if last_query.lower() in _TOTALS:
-            problem = (
-                "this looks like a row of totals. It was read as a list; remove it if it is none."
-            )
-            log.warning("%s", source.error(last_batch.positions[-1], self.roles.query, problem))
+        *earlier_query, last_query = last_batch.queries[-2:].to_pylist()
+        if last_query.lower() in _TOTALS and earlier_query != [last_query]:
+            problem = "this looks like a row of totals, and would count as a list. Remove it."
+            raise source.error(last_batch.positions[-1], self.roles.query, problem)
 
     def _note_unmatched(self, source: Source, seen: list[str]) -> None:
         """Warns of the columns that only the file has, and of those that only the config has."""
@@ -157,10 +163,15 @@ class TableReader:
         features = {
             column: roles.declared[name] for name, column in roles.feeding_columns().items()
         }
-        expected = {*features, roles.query, *roles.query_parts, RUN_ORDER, RISE_TIMES, RISES}
-        undeclared = [name for name in seen if name not in expected and not roles.is_ignored(name)]
+        known = {*features, roles.query, *roles.query_parts, RUN_ORDER, RISE_TIMES, RISES}
+        undeclared = [name for name in seen if name not in known and not roles.is_ignored(name)]
         note_undeclared(source, undeclared, self.options.is_scoring)
         if self.options.is_scoring:
-            features = {name: feature for name, feature in features.items() if feature.is_input}
+            inputs = {name: feature for name, feature in features.items() if feature.is_input}
+            features = {name: feature for name, feature in inputs.items() if name != roles.label}
         require_columns(source, roles.history_keys(), seen)
+        if (expected := self.options.expected) and not source.is_sparse:
+            needed = [name for name in features if name not in expected.optional]
+            require_columns(source, needed, seen, _LACKING_ADVICE)
+            features = {}  # The others may be left out.
         note_lacking(source, features, set(seen))

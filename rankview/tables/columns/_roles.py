@@ -10,6 +10,7 @@ from rankview.features import (
     FeatureConfig,
     document_id_aliases,
     document_id_among,
+    doubt_about_label,
     first_present,
     folded,
     histories_of,
@@ -117,6 +118,13 @@ class ColumnRoles:
             self.doc_id = document_id_among(source.document_names, free)
         if not self.label:
             self.label = first_present(source.label_names, free)
+            # With one name to choose from, the format or the events have settled it.
+            if self.label and len(source.label_names) > 1:
+                own = [
+                    name for name in free if source.origin_of(name) is source.origin_of(self.label)
+                ]
+                if doubt := doubt_about_label(self.label, own):
+                    raise DataError(f"{source.locate_header()}: {doubt}")
             if self.label and folded(self.label) == "rating":  # It is as often a feature.
                 log.info(
                     "%r is taken for the label. If it is not, name the label with --label.",
@@ -163,7 +171,7 @@ def _roles_in(options: ColumnOptions) -> dict[str, str]:
     roles |= dict.fromkeys(options.categorical, "categorical")
     keys = {folded(key) for history in options.history for key in history.split(",")}
     for name in options.ignore:  # A history's key is stored, though the model does not read it.
-        roles[name] = "id" if folded(name) in keys else "ignore"
+        roles[name] = "key" if folded(name) in keys else "ignore"
     if options.weight:
         roles[options.weight] = "weight"
     for role, name in options.given("log").items():

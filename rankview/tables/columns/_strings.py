@@ -15,7 +15,8 @@ from rankview.tables.columns._dates import DATE, DateReader, are_dates
 from rankview.tables.columns._narrowing import IF_NOT_NUMERIC, TOO_LARGE_FOR_INT64
 from rankview.tables.formats._source import Source, StringParsing
 
-MISSING_WORDS = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"])
+_MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?")
+MISSING_WORDS = pa.array(_MISSING_SPELLINGS)
 
 # Wider than what is accepted: $5 or 1,234 should be an error, not a category.
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?\s?(\d[\d.,'\s]*|\.\d+|(?i:inf))([eE][-+]?\d+)?\s?[%$€£)]?$"
@@ -58,7 +59,7 @@ class StringParser:
     def guess_reading(self, array: pa.Array, source: Source) -> Reading | None:
         """Returns what the first cells look like, or None if they all spell a missing value."""
         if not self._is_numeric and source.string_parsing is StringParsing.NONE:
-            return Reading.TEXT
+            return Reading.DATE if _hold_dates(array) else Reading.TEXT
         strings = pc.utf8_lower(pc.utf8_trim_whitespace(_as_strings(array)))
         sample = sample_of(strings.filter(pc.invert(pc.is_in(strings, MISSING_WORDS))))
         if not sample:
@@ -172,6 +173,14 @@ def parse_together(columns: Sequence[pa.Array]) -> list[pa.Array]:
         for index in np.flatnonzero(column_fits).tolist():
             parsed[index] = numbers.slice(index * row_count, row_count)
     return parsed
+
+
+def _hold_dates(array: pa.Array) -> bool:
+    """Tells whether typed strings are dates, as they are in a frame that was read from CSV."""
+    if array.type not in (pa.string(), pa.large_string()):
+        return False
+    cells = [cell.strip().lower() for cell in sample_of(array)]
+    return are_dates([cell for cell in cells if cell not in _MISSING_SPELLINGS])
 
 
 def _as_strings(array: pa.Array) -> pa.Array:

@@ -8,11 +8,10 @@ import numpy as np
 from rankview._progress import log
 from rankview.errors import plural
 from rankview.features import SECONDS_A_DAY, Feature, FeatureConfig, histories_of
-from rankview.records import Column, ListBatch, shown_time
+from rankview.records import Column, ListBatch, as_seconds, shown_time
 from rankview.tables._ids import are_in_row
 from rankview.tables.history._counts import Counts, values_of
 from rankview.tables.history._lists import Lists
-from rankview.tables.history._times import as_seconds
 from rankview.tables.text_models._models import TextModels
 
 
@@ -86,7 +85,7 @@ class ComputedFeatures:
                 measures = self._counts.look_up(history, lists)
                 for feature in features:
                     yield feature, values_of(feature, history, measures)
-            is_counted = lists.times <= self._counts.latest_time
+            is_counted = self._counts.covers(lists.times)
             self._counted_lists += len(np.unique(lists.list_of_document[is_counted]))
 
 

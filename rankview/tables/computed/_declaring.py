@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import log
+from rankview.column_options import ColumnOptions
 from rankview.errors import UsageError, first_few, suggest
 from rankview.features import (
     LEAST_SECONDS,
@@ -22,13 +23,13 @@ from rankview.features import (
     looks_like_time,
     name_words,
 )
+from rankview.records import are_likely_times
+from rankview.tables.columns._declared import require_time_for_history
 from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.history._lists import Lists
-from rankview.tables.history._times import as_seconds
 
 _MAX_EQUALITIES = 32
 _LEAST_SHARED_VALUES = 3  # Where the names have nothing in common. Any two flags share yes and no.
-_PLAUSIBLE_SECONDS = (1e8, 5e9)  # From 1973 to 2128.
 
 
 def may_compute(config: FeatureConfig, histories: Sequence[str]) -> bool:
@@ -37,7 +38,7 @@ def may_compute(config: FeatureConfig, histories: Sequence[str]) -> bool:
     return bool(histories or config.with_role("time") or has_categories)
 
 
-def with_computed(sample: Lists, histories: Sequence[str], dates: Collection[str]) -> FeatureConfig:
+def with_computed(sample: Lists, options: ColumnOptions, dates: Collection[str]) -> FeatureConfig:
     """Returns the sample's config with its histories, its ages and its equal categories.
 
     Args:
@@ -57,15 +58,16 @@ def with_computed(sample: Lists, histories: Sequence[str], dates: Collection[str
         add(equality_feature(of_query, of_document, taken))
     if added:
         log.info("Computed from other columns: %s.", first_few(feature.name for feature in added))
-    by_keys = {_key_names(history, config): history for history in histories}
+    by_keys = {_key_names(history, config): history for history in options.history}
     for keys, history in by_keys.items():
-        add(*history_features(history.replace(",", "_"), keys, taken))
+        add(*history_features(history.replace(",", "_"), keys, taken, options.plain_keys))
     return dataclasses.replace(config, examples=[*config.examples, *added])
 
 
 def _key_names(history: str, config: FeatureConfig) -> tuple[str, ...]:
     if config.label is None:
         raise UsageError("--history counts the labels. Name them with --label, or add --events.")
+    require_time_for_history(config)
     features = [feature for feature in (*config.context, *config.examples) if feature.is_column]
     names = [feature.name for feature in features if not feature.columns]
     document_id = config.document_id
@@ -98,10 +100,9 @@ def _dates_with_ages(sample: Lists, dates: Collection[str]) -> list[str]:
 def _holds_seconds_since_1970(sample: Lists, name: str) -> bool:
     if not looks_like_time(name):
         return False
-    seconds = as_seconds(sample.numbers(name))
-    seconds = seconds[~np.isnan(seconds)]
-    lowest, highest = _PLAUSIBLE_SECONDS
-    return bool(seconds.size) and bool(((seconds >= lowest) & (seconds < highest)).all())
+    numbers = sample.numbers(name)
+    numbers = numbers[~np.isnan(numbers)]
+    return bool(numbers.size) and bool(are_likely_times(numbers).all())
 
 
 def _categories(features: Sequence[Feature]) -> list[str]:

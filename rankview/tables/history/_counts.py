@@ -16,7 +16,7 @@ import pyarrow as pa
 from rankview import storage
 from rankview.errors import DataError
 from rankview.features import HISTORY_MEASURES, Feature, History
-from rankview.records import Column, splits_of
+from rankview.records import Column, as_seconds, splits_of
 from rankview.tables._values import to_column
 from rankview.tables.history._lists import Lists
 from rankview.tables.history._tally import Tally, measures_of
@@ -40,6 +40,10 @@ class Counts:
     traffic: Traffic
     latest_time: float
     span: int | None = None
+
+    def covers(self, times: np.ndarray) -> np.ndarray:
+        """Tells for each time whether it is within the log, whose counts may hold its labels."""
+        return as_seconds(times) <= as_seconds(np.array(self.latest_time))
 
     def look_up(self, history: History, lists: Lists) -> np.ndarray:
         """Returns `measures_of` each document's key. One that is not known gets the prior."""

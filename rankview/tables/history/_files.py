@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from rankview import storage
-from rankview.errors import DataError
-from rankview.features import FeatureConfig, histories_of
+from rankview._progress import log
+from rankview.errors import DataError, UsageError, plural
+from rankview.features import Feature, FeatureConfig, History, histories_of
 from rankview.storage import COUNTS_FILE, EARLIER_COUNTS_FILE, SHARD_PREFIX
 from rankview.tables.history._counts import Counts, prior_measures, read_header, values_of
+from rankview.tables.history._personal import without_personal_keys
 
 _MAX_STEM = 80
 
@@ -37,6 +39,17 @@ def copy_counts(files: Sequence[str], target: str) -> None:
         path = os.path.join(folder, name)
         if storage.exists(path):
             storage.write_bytes(os.path.join(target, name), storage.read_bytes(path))
+
+
+def publish_counts(files: Sequence[str], config: FeatureConfig, target: str) -> None:
+    """Works like `copy_counts`, for a model. Version 0.3 stored people's ids with the counts."""
+    copy_counts(files, target)
+    for name in (COUNTS_FILE, EARLIER_COUNTS_FILE):
+        path = os.path.join(target, name)
+        if storage.exists(path):
+            counts = Counts.load(path)
+            if (hashed := without_personal_keys(counts, config)) is not counts:
+                hashed.save(path)
 
 
 def require_counts(files: Sequence[str], config: FeatureConfig) -> None:
@@ -71,7 +84,22 @@ def count_tables(counts: Counts, config: FeatureConfig) -> dict[str, bytes]:
         stem = re.sub(r"\W", "_", "_".join(history.keys), flags=re.ASCII)
         name = f"history-{len(described) + 1}-{stem[:_MAX_STEM]}.jsonl"
         frame = pd.DataFrame(columns)
+        is_hashed = (frame[list(history.keys)] == "").any(axis=1)
+        if is_hashed.any():
+            _refuse_or_note_hashed(history, features, int(is_hashed.sum()))
+            frame = frame[~is_hashed]
         files[name] = frame.to_json(orient="records", lines=True, double_precision=15).encode()
         described.append({"file": name, "keys": history.keys, "unseen": unseen})
     files["history.json"] = json.dumps(described, indent=2).encode()
     return files
+
+
+def _refuse_or_note_hashed(history: History, features: list[Feature], count: int) -> None:
+    title = f"The history by {','.join(history.keys)}"
+    if not any(feature.plain_keys for feature in features):
+        raise UsageError(
+            f"{title} keeps its keys hashed, since they are people's ids or queries, and an engine "
+            "could not look them up. To export it, train with --plain-keys, or give its features "
+            "`plain_keys: true` in the config."
+        )
+    log.warning("%s is exported without %s from when it was hashed.", title, plural(count, "key"))

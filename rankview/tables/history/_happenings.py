@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rankview.errors import DataError
+from rankview.records import are_day_numbers, days_of
 from rankview.tables.formats._source import RISE_TIMES, RISES
 from rankview.tables.history._lists import Lists
-from rankview.tables.history._times import are_day_numbers, days_of
 
 _EXACT_POSITIONS = 48  # Deeper ones share a slot with those up to twice as deep.
 _UNKNOWN_SLOT = _EXACT_POSITIONS + 8

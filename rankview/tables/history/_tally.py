@@ -34,7 +34,9 @@ class Tally(NamedTuple):
         new_rows = np.empty(len(order), np.int64)
         new_rows[order] = np.cumsum(is_first) - 1
         sums = np.add.reduceat(self.sums[order], firsts) if len(order) else self.sums
-        return self.take(order[firsts])._replace(sums=sums), new_rows
+        # The latest row has the key's text, even if the earlier ones were stored without.
+        lasts = np.append(firsts[1:], len(order))[: len(firsts)] - 1
+        return self.take(order[lasts])._replace(sums=sums), new_rows
 
     def sums_before(self, half_lives: Sequence[float]) -> np.ndarray:
         """Returns, for each row of a merged tally, its key's decayed sums over the earlier days.

@@ -17,14 +17,12 @@ def with_computed_features(
     config: FeatureConfig, reader: TableReader, grouper: Grouper
 ) -> FeatureConfig:
     """Adds to an inferred config what the options ask for, and what its first lists suggest."""
-    histories = reader.options.history
-    if not may_compute(config, histories):
+    if not may_compute(config, reader.options.history):
         return config
     features = (*config.context, *config.examples)
     names = [feature.name for feature in features if _may_be_a_source(feature)]
     sample = _as_lists(config, next(grouper.shards(names)))
-    dates = [name for name, typer in reader.typers.items() if typer.holds_dates]
-    return with_computed(sample, histories, dates)
+    return with_computed(sample, reader.options, reader.date_columns)
 
 
 def _may_be_a_source(feature: Feature) -> bool:

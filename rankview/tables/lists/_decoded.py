@@ -1,5 +1,7 @@
 """Gives a table's columns the form that decoding their records would, without making records."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from rankview.errors import DataError
@@ -8,7 +10,16 @@ from rankview.records import BatchDecoder, Column, ListBatch, encode_columns, le
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.computed._columns import ComputedFeatures
 from rankview.tables.lists._encoding import as_stored, plain_columns, shard_columns
-from rankview.tables.lists._grouping import Shard
+from rankview.tables.lists._grouping import Grouper, Shard
+
+
+def batches_of(
+    grouper: Grouper, config: FeatureConfig, most_lists: int | None = None
+) -> Iterator[ListBatch]:
+    """Yields a few plain columns of the grouped lists, with at most so many lists of each shard."""
+    compute = ComputedFeatures(config)
+    for shard in grouper.shards([feature.name for feature in config.per_document()]):
+        yield shard_as_batch(config, shard.lists(0, most_lists) if most_lists else shard, compute)
 
 
 def shard_as_batch(config: FeatureConfig, shard: Shard, compute: ComputedFeatures) -> ListBatch:

@@ -26,7 +26,7 @@ _CHUNK_BYTES = 2**27
 _LEAST_CELL_BYTES = 4
 
 # The name of a file that gives each list whole, and a list's position in it. The same query in
-# another place is another list. For any other file it is empty.
+# another place is another list. For any other file it is empty, unless files are kept apart.
 Place = tuple[str, int] | tuple[()]
 # The group, the query and the place. A plain tuple, since one is made for each list of each batch.
 ListKey = tuple[str, bytes, Place]
@@ -41,6 +41,17 @@ class Shard(NamedTuple):
     context: Arrays
     documents: Arrays
 
+    def lists(self, first: int, end: int) -> "Shard":
+        """Returns the lists from `first` up to `end`, which count from this shard's start."""
+        splits = self.document_splits[first : end + 1]
+        rows = slice(int(splits[0]), int(splits[-1]))
+        return self._replace(
+            first_list=self.first_list + first,
+            document_splits=splits - splits[0],
+            context={name: array[first:end] for name, array in self.context.items()},
+            documents={name: array[rows] for name, array in self.documents.items()},
+        )
+
 
 class _NumberedRows(NamedTuple):
     columns: Arrays
@@ -50,7 +61,8 @@ class _NumberedRows(NamedTuple):
 class Grouper:
     """Collects the rows of each list. Call `add` for each batch, then `arrange`, then `shards`."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], keeps_files_apart: bool = False) -> None:
+        self._keeps_files_apart = keeps_files_apart
         self._spill = Spill(file)
         self.row_count = 0
         self.lists: dict[ListKey, int] = {}  # Lists are numbered as they first appear.
@@ -61,9 +73,13 @@ class Grouper:
         self._shard_starts = np.zeros(1, np.int64)  # Each shard's first list, and then the end.
         self._shard_parts: list[list[Spilled]] = []
 
+    @property
+    def first_source(self) -> Source:
+        return self._batches[0][0]
+
     def add(self, batch: TypedBatch, group: str) -> np.ndarray:
         """Stores a batch, and returns the number of each row's list."""
-        keys, key_of_row = _list_keys(batch, group)
+        keys, key_of_row = _list_keys(batch, group, self._keeps_files_apart)
         numbers = np.array([self.lists.setdefault(key, len(self.lists)) for key in keys])
         if len(self.lists) > len(self._list_sizes):
             self._list_sizes = np.pad(self._list_sizes, (0, len(self.lists)))
@@ -144,12 +160,15 @@ class Grouper:
                 parts.append(self._spill.put(columns, rows.list_numbers[start:end]))
 
 
-def _list_keys(batch: TypedBatch, group: str) -> tuple[list[ListKey], np.ndarray]:
+def _list_keys(
+    batch: TypedBatch, group: str, keeps_files_apart: bool
+) -> tuple[list[ListKey], np.ndarray]:
     """Returns the keys of a batch's lists, and for each row the index of its key."""
     if not batch.source.has_own_lists:
         encoded = batch.queries.dictionary_encode()
         queries = encoded.dictionary.to_pylist()
-        return [(group, query, ()) for query in queries], encoded.indices.to_numpy()
+        place: Place = (batch.source.name, 0) if keeps_files_apart else ()
+        return [(group, query, place) for query in queries], encoded.indices.to_numpy()
     positions, first_rows, key_of_row = np.unique(
         batch.positions, return_index=True, return_inverse=True
     )

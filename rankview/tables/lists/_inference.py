@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview._progress import log
-from rankview.errors import UsageError, first_few
+from rankview.errors import first_few
 from rankview.features import (
     LOG_ROLES,
     Feature,
@@ -20,16 +20,19 @@ from rankview.features import (
     natural_order,
     unused_name,
     with_log_roles,
+    with_trust,
 )
-from rankview.records.checks import FeatureSummary, infer_feature
+from rankview.records import ListBatch
+from rankview.records.checks import SAMPLE_LISTS, FeatureSummary, infer_feature, with_found_roles
 from rankview.tables import _values
-from rankview.tables.columns._notes import note_sessions
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.columns._reading import TableReader
 from rankview.tables.columns._roles import WEIGHT_ROLES, ColumnRoles
 from rankview.tables.columns._typing import ColumnTyper
 from rankview.tables.formats._source import RISE_TIMES, RISES
+from rankview.tables.lists._decoded import batches_of
 from rankview.tables.lists._grouping import Grouper
+from rankview.tables.lists._mixed_lists import refuse_merged_searches, session_columns
 from rankview.tables.text_models._models import text_model_features
 
 _PACKED_NAME = "features"
@@ -95,28 +98,37 @@ def infer_table_config(
             made_from = [query]
     context.insert(0, Feature(query_id, "string", length=1, role="id", made_from=made_from))
 
-    if options.pack:
-        examples = _packed(examples, reader.typers, unused_name(_PACKED_NAME, names))
-    _check_unread_keys(examples, roles)
-    if not roles.query_parts:
-        note_sessions(query, [feature.name for feature in examples if feature.name != roles.doc_id])
-    examples += text_model_features(options, context, examples)
     list_size = unused_name(str(FeatureConfig.list_size), names)
     config = FeatureConfig(context, examples, label, list_size)
     if options.group:
         group = query_id if options.group == query else options.group
         config = with_log_roles(config, {"group": group})
-    return config, query_id
+    config = _with_roles_of_log(config, reader, grouper)
+
+    examples = list(config.examples)
+    if options.pack:
+        examples = _packed(examples, reader.typers, unused_name(_PACKED_NAME, names))
+    examples += text_model_features(options, list(config.context), examples)
+    return dataclasses.replace(config, examples=examples), query_id
 
 
-def _check_unread_keys(examples: list[Feature], roles: ColumnRoles) -> None:
-    """Refuses an ignored key of a history where the config would take it for the document id."""
-    unread = [feature.name for feature in examples if roles.by_column.get(feature.name) == "id"]
-    if unread and not roles.doc_id:
-        raise UsageError(
-            f"{unread[0]!r} is a key of --history, so it can be ignored only where the documents "
-            "have an id. Name that with --doc-id."
-        )
+def _with_roles_of_log(
+    config: FeatureConfig, reader: TableReader, grouper: Grouper
+) -> FeatureConfig:
+    """Returns the config without inputs that a model should not read, unless they are trusted."""
+
+    def read_sample(part: FeatureConfig) -> ListBatch:
+        return next(batches_of(grouper, part, SAMPLE_LISTS))
+
+    sessions = [] if reader.roles.query_parts else session_columns(config)
+    if sessions and not any(place for _, _, place in grouper.lists):
+        as_stored = [Feature(name, reader.typers[name].dtype) for name in sessions]
+        sample = read_sample(FeatureConfig(examples=as_stored, list_size=None))
+        is_named = bool(reader.options.query)
+        refuse_merged_searches(grouper.first_source.name, str(reader.roles.query), sample, is_named)
+    return with_found_roles(
+        with_trust(config, reader.options.trust), read_sample, reader.date_columns
+    )
 
 
 def _stored_names(reader: TableReader, is_sparse: bool) -> list[str]:
@@ -193,6 +205,8 @@ def _infer_feature(name: str, reader: TableReader, row_count: int, is_sparse: bo
         return log_feature(name, str(role), reader.typers[name].dtype)
     if name in reader.numbered.names:
         return Feature(name, "float32", default_value=0.0, length=1)
+    if role == "key":
+        return Feature(name, "string", role=role)
     if role == "unretrieved":
         return Feature(name, "float32", role=role)
     if role in WEIGHT_ROLES:
@@ -221,7 +235,7 @@ def _packed(examples: list[Feature], typers: Mapping[str, ColumnTyper], name: st
     for feature in examples:
         typer = typers[feature.name]
         is_exact = feature.dtype == "float32" or not typer.numbers.is_large
-        if feature.role == "numeric" and not typer.is_list and is_exact:
+        if feature.role == "numeric" and not typer.is_list and is_exact and not feature.trusted:
             members.append(feature)
         else:
             others.append(feature)

@@ -24,6 +24,7 @@ from rankview.tables.joins._joining import with_side_tables
 from rankview.tables.lists._constants import varying_context
 from rankview.tables.lists._encoding import shard_columns
 from rankview.tables.lists._grouping import Grouper, Place
+from rankview.tables.lists._mixed_lists import refuse_restarting_ids
 
 NEEDS_CONVERTING = (
     "TFX reads each file by itself, and events and history need the whole log. "
@@ -52,7 +53,7 @@ def list_pieces(
     if has_events([source], options) or histories_of(config):
         raise DataError(f"{path}: {NEEDS_CONVERTING}")
     with contextlib.ExitStack() as stack:
-        grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()))
+        grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()), options.separates_files)
         (source,) = with_side_tables({"": [source]}, options, stack)[""]
         first_positions = _read_lists(source, reader, grouper)
         if not grouper.row_count:
@@ -86,17 +87,22 @@ def _encode_halves(grouper: Grouper, config: FeatureConfig) -> Iterator[tuple[by
 
 def joined_lists(
     pieces: Iterable[Piece], config: FeatureConfig, options: ColumnOptions
-) -> Iterator[tuple[bytes, bytes]]:
-    """Yields each list's query with its record. All its pieces must have the same context."""
+) -> Iterator[bytes]:
+    """Yields each list's record. All its pieces must have the same context."""
     lists: dict[tuple[bytes, Place], list[Piece]] = {}
     for piece in sorted(pieces):
         parts = lists.setdefault((piece.query, piece.place), [])
         parts.append(piece)
         if piece.context != parts[0].context:
             raise _context_conflict(piece, parts[0], config, options)
-    for (query, _), parts in lists.items():
+    if not options.shared_ids and not config.inputs().context:  # Else their contexts agree.
+        shared = [parts for parts in lists.values() if len(parts) > 1]
+        files = sorted({part.path for parts in shared for part in parts})
+        if len(shared) >= len(files):  # Each cut between two files may fall within one list.
+            refuse_restarting_ids([parts[0].query for parts in shared], files)
+    for parts in lists.values():
         documents = [part.documents for part in parts]
-        yield query, b"".join([*documents, parts[0].context])
+        yield b"".join([*documents, parts[0].context])
 
 
 def _context_conflict(

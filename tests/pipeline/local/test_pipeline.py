@@ -23,6 +23,11 @@ from tests.support.synthetic import awkward_table, plain_table
 pytestmark = pytest.mark.trains
 
 OPTIONS = ["--text", "query,title", "--weight", "trust", "--slices", "a/b", "--epochs", "12"]
+OPTIONS += [
+    "--split-by",
+    "list",
+    "--no-refit",
+]  # There are six queries, and the figures are checked.
 BEFORE_TRAINING = {
     "tfx": ["Convert", "Check", "ExampleGen", "RankingDataView", "StatisticsGen", "Transform"],
     "direct": ["Convert", "Check", "Ingest", "Analyze"],
@@ -115,7 +120,7 @@ def test_terminal_shows_results_and_findings_but_no_framework_noise(trained):
     low, high = trained.metrics["baselines"]["eval"]["best_feature"]["lead_interval"]
     assert f"({low:+.4f} to {high:+.4f})" in trained.result.stdout
     assert all(
-        line.startswith(("  ", "warning: ", "Features: ", "Of the query"))
+        line.startswith(("  ", "warning: ", "Features: ", "Of the query", "Split by list"))
         for line in trained.result.stderr.splitlines()
     )
     assert list((trained.out / "tensorboard").glob("events.out.tfevents.*"))

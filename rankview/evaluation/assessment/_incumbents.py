@@ -1,0 +1,152 @@
+"""The models that a new one must keep up with, measured on its eval lists as service would."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankview.errors import DataError
+from rankview.evaluation._ranker import Ranker, boosts_of
+from rankview.evaluation._settings import Evaluation, measure
+from rankview.evaluation.metrics._weighted import weighted_mean
+from rankview.features import Feature, FeatureConfig, with_gaps_allowed
+from rankview.records import (
+    BatchDecoder,
+    ListBatch,
+    Record,
+    are_among,
+    fingerprints_of,
+    numbers_of,
+    read_as_elwc,
+    sized_batches,
+    take_packed,
+    take_rows,
+)
+
+
+class Incumbent:
+    """A model that is served, or was. It may read other features than the new one.
+
+    Attributes:
+      trained_lists: The fingerprints of those that it learned from, if it has kept them.
+      withheld: Its inputs that service does not have, since they are known only after ranking.
+    """
+
+    def __init__(
+        self, ranker: Ranker, trained_lists: np.ndarray | None, withheld: Sequence[str]
+    ) -> None:
+        self.ranker = ranker
+        self.trained_lists = trained_lists
+        self.withheld = withheld
+        self._decoder = BatchDecoder(with_gaps_allowed(ranker.config.inputs()))
+
+    def decode(self, records: list[Record]) -> ListBatch:
+        """Returns its inputs. As in `score`, a gap is missing even if training had none."""
+        return self._decoder.decode(records)
+
+    def scores(self, inputs: ListBatch, labels: np.ndarray) -> np.ndarray:
+        """Scores the lists. In a withheld column, each document is as one that nobody clicked."""
+        if not self.withheld:
+            return self.ranker.scores(inputs)
+        unclicked = np.full(len(labels), np.argmax(labels == 0) if len(labels) else 0)
+        columns = dict(inputs.columns)
+        for feature in inputs.config.examples:
+            name = feature.name
+            if name in self.withheld:
+                columns[name] = take_rows(columns[name], unclicked)
+            for index, packed_name in enumerate(feature.columns or ()):
+                if packed_name in self.withheld:
+                    columns[name] = take_packed(columns[name], index, unclicked)
+        return self.ranker.scores(ListBatch(inputs.config, inputs.document_splits, columns))
+
+
+@dataclasses.dataclass(frozen=True)
+class Rematch:
+    """The deciding metric of the new model and of an incumbent, on lists that are new to both.
+
+    Attributes:
+      left_out: How many eval lists the incumbent was trained on, or None if that is not known.
+      obstacle: Why the two cannot be compared, as the end of a sentence about the incumbent.
+    """
+
+    ours: float = 0
+    theirs: float = 0
+    left_out: int | None = None
+    withheld: Sequence[str] = ()
+    obstacle: str | None = None
+
+    @property
+    def loss(self) -> float:
+        return self.theirs - self.ours
+
+
+def rematch(
+    ranker: Ranker, incumbent: Incumbent, files: list[str], evaluation: Evaluation
+) -> Rematch:
+    """Measures both models on the lists of these files."""
+    decoder = BatchDecoder(ranker.config)
+    trained = incumbent.ranker.config
+    sums = np.zeros((2, 2, 1))  # For each model, the total and the weight.
+    lists = Counter[bool]()  # By whether the incumbent has not seen them.
+    absent = _required_inputs(incumbent)
+    for records in sized_batches(read_as_elwc(files, ranker.config)):
+        batch = decoder.decode(records)
+        try:
+            inputs = incumbent.decode(records)
+            theirs = incumbent.scores(inputs, batch.labels)
+        except DataError:
+            return Rematch(
+                obstacle=f"cannot read this data to be compared ({_misfit(incumbent, records)})"
+            )
+        absent = [feature for feature in absent if _has_no_value(inputs, feature)]
+        is_new = np.ones(len(batch), bool)
+        if incumbent.trained_lists is not None:
+            is_new = ~are_among(fingerprints_of(inputs, batch, trained), incumbent.trained_lists)
+        lists.update(is_new.tolist())
+        boosts = boosts_of(ranker, batch)
+        for model, scores in enumerate((ranker.scores(batch), theirs)):
+            values = measure(evaluation, batch.labels, scores, batch.list_sizes, boosts)
+            sums[model] += values[:, is_new].sum(axis=1, keepdims=True)
+
+    if absent:
+        return Rematch(
+            obstacle=f"cannot read this data to be compared (it has no {absent[0].name!r})"
+        )
+    if not lists[True]:
+        return Rematch(obstacle="was trained on all the eval lists, so the two cannot be compared")
+    left_out = None if incumbent.trained_lists is None else lists[False]
+    return Rematch(weighted_mean(sums[0]), weighted_mean(sums[1]), left_out, incumbent.withheld)
+
+
+def _required_inputs(incumbent: Incumbent) -> list[Feature]:
+    """Returns the numbers that every training document had, and so the data must not lack."""
+    inputs = incumbent.ranker.config.inputs()
+    return [
+        feature
+        for feature in (*inputs.context, *inputs.examples)
+        if feature.dtype != "string"
+        and feature.length
+        and feature.default_value is None
+        and not feature.optional
+        and feature.name not in incumbent.withheld
+    ]
+
+
+def _has_no_value(batch: ListBatch, feature: Feature) -> bool:
+    return bool(np.isnan(numbers_of(batch, feature)).all())
+
+
+def _misfit(incumbent: Incumbent, records: list[Record]) -> str:
+    """Names the first input that does not decode as the incumbent declares it."""
+    inputs = with_gaps_allowed(incumbent.ranker.config.inputs())
+    for feature, in_context in inputs.placed():
+        if not feature.is_column:
+            continue
+        places = ([feature], []) if in_context else ([], [feature])
+        alone = FeatureConfig(*places, list_size=None)
+        try:
+            BatchDecoder(alone).decode(records)
+        except DataError:
+            return f"{feature.name!r} has another type or length now"
+    return "its inputs have changed"

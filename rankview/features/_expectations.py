@@ -1,0 +1,23 @@
+"""What a trained model expects of the data that it scores, beyond what its config declares."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class TrainedDates(NamedTuple):
+    """How a feature's dates were written in training.
+
+    Attributes:
+      ticks: How many of its units make a second since 1970, or None for numbers such as 20260321.
+      earliest: About the earliest of them, in seconds since 1970.
+    """
+
+    ticks: int | None
+    earliest: float
+
+
+class Expectations(NamedTuple):
+    """The columns that may be left out, and those that hold dates."""
+
+    optional: frozenset[str]
+    dates: Mapping[str, TrainedDates]

@@ -1,0 +1,118 @@
+"""What the name of a column says about its part in a log of searches."""
+
+import re
+from collections.abc import Collection
+
+from rankview.errors import first_few
+from rankview.features._config import FeatureConfig
+from rankview.features._feature import Feature
+from rankview.features._names import LABEL_NAMES, first_present, folded, name_words
+
+# Labels that are seldom features, beside the usual names of a label.
+_OUTCOME_NAMES = (
+    *("click", "is_click", "is_clicked", "was_clicked", "has_click", "click_bool"),
+    *("purchased", "is_purchased", "booked", "is_booked", "booking_bool", "converted"),
+    *("target", "relevant", "is_relevant", "judgment", "judgement"),
+)
+
+_ACTION = re.compile(
+    r"click\w*|ctr|cvr|tap(s|ped)?|purchase\w*|bought|buy|book(ed|ings?)|conver(ted|sions?)"
+    r"|cart|basket|checkout|order(s|ed)|dwell\w*|watch(ed)?|play(s|ed)|spent|revenue|engage\w*"
+)
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "day", "dt", "at"}
+_WORDS_BESIDE_TIME = {
+    *("event", "search", "searched", "srch", "query", "request", "impression", "session"),
+    *("log", "logged", "shown", "served", "created", "start", "stamp", "context"),
+    *("utc", "unix", "epoch", "ms", "millis", "micros", "seconds", "sec", "s"),
+}
+# Not page_rank or sales_rank, which describe a document.
+_RANK = re.compile(
+    r"(log|logged|display|displayed|shown|results?|serp|search|impression|orig|original|old"
+    r"|prod|production|list|item|doc|click)?(rank|ranking|position|pos|slot)(shown|inlist)?"
+)
+_QUERY_WORDS = re.compile(
+    r"(user|raw|original|normali[sz]ed)?"
+    r"(q|query|question|keywords?|search|(search|query)(query|terms?|keywords?|phrase|text|string|str|words|tokens))"
+)
+_PERSON = (
+    r"(user|usr|customer|cust|client|visitor|member|account|person|shopper|buyer|guest|subscriber"
+    r"|patient|device|browser|cookie|anonymous|anon|advertising|distinct|session|visit|request"
+    r"|impression|trace)"
+)
+_PERSONAL = re.compile(
+    rf"(^| ){_PERSON}( pseudo)? ?(id|uuid|guid|key|token|hash|number|no)$"
+    r"|(^| )(user|customer|first|last|full) ?name$"
+    r"|(^| )(e ?mail|ip|mac|remote) (address|addr|hash)$|(^| )(phone|mobile) number$"
+    r"|^(user|customer|visitor|session|cookie|uid|login|ip|ssn|idfa|gaid)$|(client|user|remote) ip$"
+)
+
+
+def doubt_about_label(label: str, others: Collection[str]) -> str | None:
+    """Returns a question for the user, if another column could as well be the label.
+
+    A `rating` beside a label is the document's stars.
+    """
+    usual = [name for name in (*LABEL_NAMES, *_OUTCOME_NAMES) if name != "rating"]
+    found = [first_present([name], others) for name in usual]
+    rivals = [name for name in found if name and name != label]
+    if not rivals:
+        return None
+    return (
+        f"each of {first_few(map(repr, [label, *rivals]))} could be the label. Name it with "
+        "--label. Leave another out with --ignore if it is known only after ranking, or else name "
+        "it in --trust."
+    )
+
+
+def looks_like_action(name: str) -> bool:
+    """Returns whether a name speaks of what users do with a result, as `dwell_time` does."""
+    return any(_ACTION.fullmatch(word) for word in name_words(name))
+
+
+def looks_like_list_time(name: str) -> bool:
+    """Returns whether a name says when a list was shown. `checkin_date` is another time."""
+    words = set(name_words(name))
+    return bool(words & _TIME_WORDS) and words <= _TIME_WORDS | _WORDS_BESIDE_TIME
+
+
+def looks_like_rank(name: str) -> bool:
+    return bool(_RANK.fullmatch(folded(name)))
+
+
+def looks_like_query_words(name: str) -> bool:
+    return bool(_QUERY_WORDS.fullmatch("".join(name_words(_last_part(name)))))
+
+
+def looks_like_person(name: str) -> bool:
+    """Returns whether a name is that of a person's or a visit's id. `user_country_id` is not."""
+    forms = {" ".join(name_words(form)) for form in (name, _last_part(name))}
+    return any(_PERSONAL.search(form) for form in forms)
+
+
+def _last_part(name: str) -> str:
+    """Returns `query` for `request.query`, which comes from a nested object."""
+    return name.rpartition(".")[2]
+
+
+def query_words(config: FeatureConfig) -> list[Feature]:
+    """Returns the features with the words of the query: those so named, or else its texts."""
+    named = [
+        feature
+        for feature in config.context
+        if feature.role in ("text", "categorical", "key") and looks_like_query_words(feature.name)
+    ]
+    return named or [feature for feature in config.context if feature.role == "text"]
+
+
+def search_features(config: FeatureConfig) -> list[Feature]:
+    """Returns what the impressions of one search share: their group, or else the query's words."""
+    group = config.with_role("group")
+    return [group] if group else query_words(config)
+
+
+def is_click_log(config: FeatureConfig) -> bool:
+    """Returns whether the labels are what users did, and not what judges said."""
+    if any(config.with_role(role) for role in ("position", "time", "group")):
+        return True
+    label = config.label
+    return label is not None and any(map(looks_like_action, [label.name, *(label.grades or ())]))

@@ -1,0 +1,124 @@
+"""The ways in which a number tells a time."""
+
+import datetime
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankview.features import LEAST_SECONDS, MOST_SECONDS, SECONDS_A_DAY, TrainedDates
+
+_TICKS_A_SECOND = (1, 10**3, 10**6, 10**9)  # Seconds, and milli-, micro- and nanoseconds.
+_LATEST_LIKELY_SECOND = 5e9  # In 2128.
+_HIGHEST_DAY_NUMBER = 100_000
+_WRITTEN_DAYS = (1900_01_01, 2199_12_31)
+_RECENT_SECONDS = (6.3e8, 2.6e9)  # From 1990 to 2052. Few quantities stay within that.
+_YEAR_9999 = (253_370_764_800, 253_402_300_800)  # Databases write it for "never".
+_LEAST_DATE_SECONDS = 1e6  # A smaller number counts days or years, as a spreadsheet's date does.
+_MOST_SECONDS_BEFORE = 1e9  # Before the training data, for a date in another unit: about 30 years.
+NOT_A_DATE = "is not a date, as this feature was in training. Write it as 2024-01-31."
+
+
+def as_seconds(times: np.ndarray) -> np.ndarray:
+    """Returns times since 1970 in seconds, whether they count those or a finer unit."""
+    for _ in ("milliseconds", "microseconds", "nanoseconds"):
+        times = np.where(abs(times) >= MOST_SECONDS, times / 1000, times)
+    return times
+
+
+def are_likely_times(numbers: np.ndarray) -> np.ndarray:
+    """Tells for each number whether it is a time from 1973 to 2128, in seconds or a finer unit."""
+    seconds = as_seconds(numbers)
+    return (seconds >= LEAST_SECONDS) & (seconds < _LATEST_LIKELY_SECOND)
+
+
+def are_day_numbers(times: np.ndarray) -> np.ndarray:
+    return abs(times) <= _HIGHEST_DAY_NUMBER
+
+
+def written_days(numbers: np.ndarray) -> np.ndarray:
+    """Returns the days since 1970 for numbers such as 20260321, and NaN for all others."""
+    days = np.full(len(numbers), np.nan)
+    is_written = (numbers >= _WRITTEN_DAYS[0]) & (numbers <= _WRITTEN_DAYS[1])
+    if is_written.any():
+        year, rest = np.divmod(numbers[is_written].astype(np.int64), 10_000)
+        month, day = np.divmod(rest, 100)
+        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        is_date = (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+        first_days = months.astype("datetime64[D]").astype(float)
+        days[is_written] = np.where(is_date, first_days + day - 1, np.nan)
+    return days
+
+
+def days_of(times: np.ndarray) -> np.ndarray:
+    """Returns the day in UTC as a float64, which is NaN for a time that tells none."""
+    days = np.where(times >= LEAST_SECONDS, as_seconds(times) / SECONDS_A_DAY, written_days(times))
+    return np.floor(np.where(are_day_numbers(times), times, days))
+
+
+def shown_time(time: float) -> str:
+    """Formats a time: as a date if it is likely to count from 1970, and otherwise as a number."""
+    for ticks in _TICKS_A_SECOND:
+        if LEAST_SECONDS <= time / ticks < _LATEST_LIKELY_SECOND:
+            moment = datetime.datetime.fromtimestamp(time // ticks, datetime.timezone.utc)
+            return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    return f"{time:.15g}"
+
+
+def trained_dates(quantiles: Sequence[float], is_named: bool) -> TrainedDates | None:
+    """Returns how a feature with these quantiles wrote its dates, or None if it is no date.
+
+    With `is_named`, something else suggests a date, and then it need not be a recent one.
+    """
+    values = np.array(quantiles, float)
+    if not values.size:
+        return None
+    if is_named and (values >= _WRITTEN_DAYS[0]).all() and (values <= _WRITTEN_DAYS[1]).all():
+        year = values.min() // 10_000  # A profile has rounded the day away.
+        return TrainedDates(None, (year - 1970) * 365 * SECONDS_A_DAY)
+    for ticks in _TICKS_A_SECOND:
+        seconds = values / ticks
+        is_recent = (seconds >= _RECENT_SECONDS[0]) & (seconds < _RECENT_SECONDS[1])
+        is_possible = abs(seconds) < _LATEST_LIKELY_SECOND
+        is_late_enough = np.median(abs(seconds)) >= LEAST_SECONDS
+        if is_recent.all() or (is_named and is_possible.all() and is_late_enough):
+            return TrainedDates(ticks, float(seconds.min()))
+    return None
+
+
+def in_trained_unit(values: np.ndarray, trained: TrainedDates) -> tuple[np.ndarray, np.ndarray]:
+    """Returns dates as training wrote them, and for each whether it is no date in any form.
+
+    What is not above 0 stays, since it marks a gap or is before 1970.
+    """
+    numbers = values.astype(float)
+    written = written_days(numbers) * SECONDS_A_DAY
+    is_written = ~np.isnan(written)
+    if trained.ticks is None:
+        fits = is_written
+    else:
+        own_seconds = numbers / trained.ticks
+        fits = (own_seconds >= LEAST_SECONDS) & (own_seconds < _LATEST_LIKELY_SECOND)
+        fits |= (own_seconds >= _YEAR_9999[0]) & (own_seconds < _YEAR_9999[1])
+    fits |= ~(numbers > 0)
+    if fits.all():
+        return values, ~fits
+
+    seconds = np.where(is_written, written, as_seconds(numbers))
+    is_other_form = is_written | are_likely_times(numbers)
+    is_other_form &= ~fits & (seconds >= trained.earliest - _MOST_SECONDS_BEFORE)
+    if trained.ticks is not None:
+        is_early_1970s = (own_seconds >= _LEAST_DATE_SECONDS) & (own_seconds < LEAST_SECONDS)
+        if trained.earliest < LEAST_SECONDS:  # Training had such dates, so 20260321 is one too.
+            is_other_form &= ~is_early_1970s
+        fits |= is_early_1970s & (~is_written | ~is_other_form)
+    converted = values.copy()
+    converted[is_other_form] = _in_unit(seconds[is_other_form], trained.ticks)
+    return converted, ~fits & ~is_other_form
+
+
+def _in_unit(seconds: np.ndarray, ticks: int | None) -> np.ndarray:
+    whole_seconds = seconds.astype(np.int64)
+    if ticks:
+        return whole_seconds * ticks
+    days = np.datetime_as_string(whole_seconds.astype("datetime64[s]"), "D")
+    return np.array([int(day.replace("-", "")) for day in days], np.int64)
