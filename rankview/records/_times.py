@@ -93,27 +93,30 @@ def in_trained_unit(values: np.ndarray, trained: TrainedDates) -> tuple[np.ndarr
     numbers = values.astype(float)
     written = written_days(numbers) * SECONDS_A_DAY
     is_written = ~np.isnan(written)
-    if trained.ticks is None:
-        fits = is_written
-    else:
-        own_seconds = numbers / trained.ticks
-        fits = (own_seconds >= LEAST_SECONDS) & (own_seconds < _LATEST_LIKELY_SECOND)
-        fits |= (own_seconds >= _YEAR_9999[0]) & (own_seconds < _YEAR_9999[1])
-    fits |= ~(numbers > 0)
+    fits = ~(numbers > 0) | (
+        is_written if trained.ticks is None else _are_in_unit(numbers, is_written, trained)
+    )
     if fits.all():
         return values, ~fits
 
     seconds = np.where(is_written, written, as_seconds(numbers))
-    is_other_form = is_written | are_likely_times(numbers)
-    is_other_form &= ~fits & (seconds >= trained.earliest - _MOST_SECONDS_BEFORE)
-    if trained.ticks is not None:
-        is_early_1970s = (own_seconds >= _LEAST_DATE_SECONDS) & (own_seconds < LEAST_SECONDS)
-        if trained.earliest < LEAST_SECONDS:  # Training had such dates, so 20260321 is one too.
-            is_other_form &= ~is_early_1970s
-        fits |= is_early_1970s & (~is_written | ~is_other_form)
+    is_other_form = ~fits & (is_written | are_likely_times(numbers))
+    is_other_form &= is_written | (seconds >= trained.earliest - _MOST_SECONDS_BEFORE)
     converted = values.copy()
     converted[is_other_form] = _in_unit(seconds[is_other_form], trained.ticks)
     return converted, ~fits & ~is_other_form
+
+
+def _are_in_unit(numbers: np.ndarray, is_written: np.ndarray, trained: TrainedDates) -> np.ndarray:
+    seconds = numbers / (trained.ticks or 1)
+    are_dates = (seconds >= LEAST_SECONDS) & (seconds < _LATEST_LIKELY_SECOND)
+    are_dates |= (seconds >= _YEAR_9999[0]) & (seconds < _YEAR_9999[1])
+    is_before_1973 = (seconds >= _LEAST_DATE_SECONDS) & (seconds < LEAST_SECONDS)
+    if trained.earliest < LEAST_SECONDS:  # Training had such dates, so 20260321 is one too.
+        return are_dates | is_before_1973
+    return are_dates | (
+        is_before_1973 & ~is_written & (seconds >= trained.earliest - _MOST_SECONDS_BEFORE)
+    )
 
 
 def _in_unit(seconds: np.ndarray, ticks: int | None) -> np.ndarray:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from rankview.features import (
-    LEAST_SECONDS,
     Expectations,
     Feature,
     FeatureConfig,
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from rankview.evaluation import CategoryProfile, NumberProfile, Profile
 
 _MOST = 0.5
+_TIME_OF_LIST = TrainedDates(ticks=1, earliest=1.5e9)  # It is no input, so no profile has it.
 
 
 def expectations_of(config: FeatureConfig, profile: "Profile | None") -> Expectations:
@@ -40,7 +40,7 @@ def expectations_of(config: FeatureConfig, profile: "Profile | None") -> Expecta
                 optional.add(name)
         is_known_date = feature.name in aged or bool(feature.date_order)
         if feature.role == "time" and aged:  # Otherwise no score depends on its unit.
-            dates[feature.name] = TrainedDates(ticks=1, earliest=LEAST_SECONDS)
+            dates[feature.name] = _TIME_OF_LIST
         elif found := _dates_of(feature, described.get(feature.name), is_known_date):
             dates[feature.name] = found
     return Expectations(frozenset(optional), dates)

@@ -48,6 +48,27 @@ def test_logger_that_never_varies_gets_a_curve_from_the_features_and_a_warning(t
     assert "largely a guess" in estimate(tmp_path, hopeless, group="search").doubt
 
 
+def one_click_lists(lengths, power, items):
+    """Each list has one click, as in a news feed. Few `items` recur at many positions."""
+    rng = np.random.default_rng(0)
+    sizes = rng.choice(lengths, 6000)
+    qid = np.arange(len(sizes)).repeat(sizes)
+    rank = np.arange(len(qid)) - np.searchsorted(qid, qid) + 1
+    appeal = rng.normal(0, 0.5, items)[rng.integers(0, items, len(qid))]
+    log = pd.DataFrame({"qid": qid, "rank": rank, "appeal": appeal})
+    draw = pd.Series(appeal - power * np.log(rank) + rng.gumbel(size=len(qid)))
+    return log.assign(label=(draw == draw.groupby(qid).transform("max")).astype(int))
+
+
+@pytest.mark.parametrize(("items", "source"), [(10**6, "features"), (40, "swaps")])
+@pytest.mark.parametrize("lengths", [[20], range(2, 31)], ids=["even", "uneven"])
+@pytest.mark.parametrize("power", [0, 0.7])
+def test_length_of_a_list_does_not_pass_for_position(tmp_path, power, lengths, items, source):
+    found = estimate(tmp_path, one_click_lists(lengths, power, items))
+    assert found.source == source
+    np.testing.assert_allclose(found.curve[:20], np.arange(1.0, 21) ** -power, rtol=0.2)
+
+
 def test_counts_keep_a_bounded_sample_of_the_documents(tmp_path, monkeypatch):
     monkeypatch.setattr(_counts, "_MAX_CELLS", 1000)
     log = click_log()
@@ -120,6 +141,7 @@ def test_interval_by_group_is_not_narrowed_by_repeated_impressions():
 )
 def test_column_that_looks_like_a_logged_rank_gets_a_warning(tmp_path, name, values, is_warned):
     log = click_log(impressions=1)
+    log["label"] *= 1 + log.doc_id % 2  # Grades, which may be judgments.
     cells = {
         "rank": log["rank"],
         "price": (abs(log.good) * 50).round(),

@@ -133,7 +133,7 @@ def workspace(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     products = pd.read_csv(shutil.copy(ROOT / "docs/products.csv", folder))
     # A few short lists are enough for the other pages, and make `cv` quick.
-    few = products[products.query_id.isin(products.query_id.unique()[:24])]
+    few = products[products.query_id.isin(products.drop_duplicates("query").query_id[:24])]
     few = few.groupby("query_id").head(6)
     few.to_csv(folder / "clicks.csv", index=False)
     few.to_csv(folder / "new.csv", index=False)

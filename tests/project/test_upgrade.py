@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,14 +13,16 @@ import pytest
 import tensorflow as tf
 
 import rankview
+from benchmarks.fashion_shop import fashion_log
 from rankview.pipeline import compare, run
 from tests.support import wire
 from tests.support.environment import ENGINES, HAS_TFX, ROOT, python
+from tests.support.files import everything_in
 from tests.support.replay import replay_native, replay_v1, replay_v2
 from tests.support.synthetic import plain_table
 
 pytestmark = pytest.mark.slow
-COMMITS = {"0.1.0": "1af5985", "0.2.0": "91169b9"}
+COMMITS = {"0.1.0": "1af5985", "0.2.0": "91169b9", "0.3.0": "a6b1817"}
 
 
 class Release:
@@ -36,7 +39,10 @@ class Release:
 
     def __call__(self, folder, *arguments):
         """Runs one of its commands in a folder."""
-        command = [sys.executable, "-m", "rankview", *map(str, arguments)]
+        return self.python(folder, "-m", "rankview", *arguments)
+
+    def python(self, folder, *arguments):
+        command = [sys.executable, *map(str, arguments)]
         environment = os.environ | {"PYTHONPATH": str(self._code)}
         return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
@@ -166,3 +172,54 @@ def test_libsvm_records_and_config_are_as_they_were(released, tmp_path):
     rankview.convert(tmp_path / "a.txt", tmp_path / "now")
     for path in (tmp_path / "then").iterdir():
         assert path.read_bytes() == (tmp_path / "now" / path.name).read_bytes()
+
+
+@pytest.fixture(scope="module")
+def third(tmp_path_factory):
+    return Release("0.3.0", tmp_path_factory.mktemp("code"))
+
+
+@pytest.mark.xdist_group("0.3.0")
+def test_pickles_of_the_third_release_score_the_same(third, tmp_path):
+    plain_table().to_csv(tmp_path / "a.csv", index=False)
+    program = """
+import pickle, pandas, rankview
+table = pandas.read_csv("a.csv")
+ranker = rankview.Ranker(learner="trees").fit(table)
+pickle.dump((ranker, ranker.model_, ranker.predict(table)), open("all.pickle", "wb"))
+"""
+    assert third.python(tmp_path, "-c", program).returncode == 0
+    ranker, model, scores = pickle.loads((tmp_path / "all.pickle").read_bytes())
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert ranker.predict(table).tolist() == scores.tolist()
+    first_list = table[table.qid == table.qid[0]]
+    assert model.score(first_list).tolist() == scores[: len(first_list)].tolist()
+    assert ranker.config_ == ranker.fit(table).config_
+
+
+@pytest.mark.xdist_group("0.3.0")
+def test_model_with_a_leak_and_peoples_ids_is_replaced_and_its_history_goes_on(third, tmp_path):
+    log = fashion_log(days=5, searches_a_day=300, seed=0)
+    log["email"] = [f"person{number % 20}@example.com" for number in log.search_id]
+    log["dwell"] = log.clicked * (1 + log.doc_id % 90)
+
+    def write(day):
+        log[log.day == day].drop(columns="day").to_csv(tmp_path / f"day-{day}.csv", index=False)
+
+    for day in range(4):
+        write(day)
+    options = ["--time", "timestamp", "--history", "email", "--engine", "direct", "--spans", 2]
+    options += ["--train", "day-{SPAN}.csv", "--learner", "trees", "--out", "run"]
+    assert third(tmp_path, "run", *options).returncode == 0
+    assert b"@example.com" in everything_in(tmp_path / "run/serving")
+    assert len(rankview.export(tmp_path / "run", tmp_path / "counts", format="history")) == 2
+
+    write(4)
+    (tmp_path / "day-0.csv").unlink()
+    python("-m", "rankview", "run", *map(str, options), "--ignore", "dwell", cwd=tmp_path)
+    served = rankview.versions(tmp_path / "run")[-1]
+    assert "measured without 'dwell'" in served["verdict"]
+    assert b"@example.com" not in everything_in(served["path"])
+    request = log[:1].drop(columns=["timestamp", "day"]).to_dict("records")
+    looked_up = rankview.load_model(served["path"])._reader.read(request, {})
+    assert looked_up.values("email_views_365d") == pytest.approx(len(log) / 20, rel=0.01)

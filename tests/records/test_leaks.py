@@ -5,6 +5,7 @@ import pytest
 
 import rankview
 from benchmarks.seasonal_shop import shop_day
+from tests.support.click_logs import judged
 
 RNG = np.random.default_rng(0)
 
@@ -60,3 +61,31 @@ def test_honest_features_get_no_warning(leaks):
         return log.assign(strong=log.label + RNG.normal(0, 0.8, len(log)), promoted=is_promoted)
 
     assert leaks(with_honest_ones) == []
+
+
+def leak_findings(tmp_path, table, **columns):
+    table.to_csv(tmp_path / "data.csv", index=False)
+    findings = rankview.verify(tmp_path / "data.csv", **columns)["findings"]
+    return [finding["severity"] for finding in findings if finding["code"] == "label_leak"]
+
+
+def with_columns_of_the_relevant(table, *names):
+    table = table.drop(columns="good")  # It separates the relevant documents.
+    return table.assign(**{name: RNG.random(len(table)) * sometimes(table, 0.5) for name in names})
+
+
+def test_honest_sparse_features_of_judged_data_get_one_warning(tmp_path):
+    table = with_columns_of_the_relevant(judged(), *(f"title_match_{n}" for n in range(12)))
+    assert leak_findings(tmp_path, table) == ["warning"]
+
+
+def test_leak_is_an_error_in_a_click_log_or_by_its_name_unless_it_is_trusted(tmp_path):
+    log = with_columns_of_the_relevant(judged(), "x").rename(columns={"label": "clicked"})
+    assert leak_findings(tmp_path, log) == ["error"]
+    assert leak_findings(tmp_path, log, trust="x") == []
+    assert leak_findings(tmp_path, with_columns_of_the_relevant(judged(), "dwell_ms")) == ["error"]
+
+
+def test_text_that_is_written_after_the_click(leaks):
+    (message,) = leaks(lambda log: log.assign(review=np.where(sometimes(log), "very good", "")))
+    assert "'review' is set only" in message
