@@ -19,7 +19,9 @@ def fashion_log(days: int, searches_a_day: int, seed: int) -> pd.DataFrame:
     day = np.arange(searches) // searches_a_day
     seconds = day * 86_400 + rng.integers(0, 86_400, searches)
     promotion = day[:, None] * _PROMOTIONS + rng.integers(0, _PROMOTIONS, (searches, _SHOWN))
-    fashion = rng.normal(0, 1.5, days * _PROMOTIONS)[promotion]
+    # Each day's fashions are as strong as another's, so that the days are equally hard to rank.
+    strengths = [rng.permutation(np.linspace(-2.3, 2.3, _PROMOTIONS)) for _ in range(days)]
+    fashion = np.concatenate(strengths)[promotion]
     appeal = (match + 0.5 * quality + hidden)[queries] + fashion + rng.gumbel(size=fashion.shape)
     is_clicked = (-appeal).argsort(axis=1).argsort(axis=1) < 2
     return pd.DataFrame(
