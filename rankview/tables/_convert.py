@@ -32,7 +32,7 @@ from rankview.tables.joins._joining import with_side_tables
 from rankview.tables.lists._computing import count_history, with_computed_features
 from rankview.tables.lists._grouping import Grouper
 from rankview.tables.lists._inference import context_columns_of, infer_table_config
-from rankview.tables.lists._mixed_lists import refuse_restarting_ids
+from rankview.tables.lists._mixed_lists import SharedIds
 from rankview.tables.lists._origins import Origin, write_origins
 from rankview.tables.lists._splitting import assign_splits
 from rankview.tables.lists._writing import write_lists
@@ -189,23 +189,14 @@ def group_rows(
     """Reads all rows into the grouper's lists. Returns their config, and where lists began."""
     sources = [source for group in groups.values() for source in group]
     total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
-    origins, shared_lists = _read_groups(groups, reader, grouper, total_bytes, on_rows)
+    shared = SharedIds()
+    origins = _read_groups(groups, reader, grouper, total_bytes, shared, on_rows)
     config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
-    # Where the query has features, they are the same in all its rows, which settles the question.
-    if (
-        shared_lists
-        and not reader.options.shared_ids
-        and not _has_own_query_features(config, reader)
-    ):
-        ids = [query for (_, query, _), number in grouper.lists.items() if number in shared_lists]
-        refuse_restarting_ids(ids, [source.name for source in sources])
+    if not reader.options.shared_ids:
+        # A feature of the query is the same in all its rows, unless it was joined by the id.
+        has_witness = len(config.context) > 1 and not reader.options.queries
+        shared.settle(grouper, [source.name for source in sources], has_witness)
     return config, origins
-
-
-def _has_own_query_features(config: FeatureConfig, reader: TableReader) -> bool:
-    """Tells whether the main table describes its queries. What is joined by id always agrees."""
-    described = [feature for feature in config.context if feature != config.query_id]
-    return bool(described) and not reader.options.queries
 
 
 def _read_groups(
@@ -213,24 +204,20 @@ def _read_groups(
     reader: TableReader,
     grouper: Grouper,
     total_bytes: int,
+    shared: SharedIds,
     on_rows: OnRows | None,
-) -> tuple[dict[str, list[Origin]], set[int]]:
-    """Adds all rows to the grouper, joined with any side tables.
-
-    Returns where lists began, and the numbers of those that several files have rows of.
-    """
+) -> dict[str, list[Origin]]:
+    """Adds all rows to the grouper, joined with any side tables, and returns where lists began."""
     origins = {}
-    shared_lists: set[int] = set()
     with contextlib.ExitStack() as stack:
         labelled_groups = with_event_labels(groups, reader.options, stack)
         joined_groups = with_side_tables(labelled_groups, reader.options, stack)
         with _progress.bar("Reading", total_bytes) as bar:
             for group, sources in joined_groups.items():
-                origins[group], shared = _read_group(
-                    group, sources, reader, grouper, bar.update, on_rows
+                origins[group] = _read_group(
+                    group, sources, reader, grouper, shared, bar.update, on_rows
                 )
-                shared_lists |= shared
-    return origins, shared_lists
+    return origins
 
 
 def _read_group(
@@ -238,32 +225,26 @@ def _read_group(
     sources: Sequence[Source],
     reader: TableReader,
     grouper: Grouper,
+    shared: SharedIds,
     on_read: OnRead,
     on_rows: OnRows | None,
-) -> tuple[list[Origin], set[int]]:
-    """Does the work of `_read_groups` for one group."""
+) -> list[Origin]:
+    """Adds one group's rows to the grouper, and returns where each source's lists begin."""
     origins = []
-    lists_in_several_files: set[int] = set()
     for source in sources:
         first_list = len(grouper.lists)
         origins.append(Origin(source.name, first_list))
-        earlier: set[int] = set()
+        earlier_lists: set[int] = set()
         for batch in reader.read(source, on_read):
             list_numbers = grouper.add(batch, group)
-            earlier_lists = np.unique(list_numbers[list_numbers < first_list])
-            earlier.update(earlier_lists.tolist())
+            earlier_lists.update(np.unique(list_numbers[list_numbers < first_list]).tolist())
             if on_rows:
                 on_rows(list_numbers)
-        # A long file may be cut into several in the middle of a list.
-        is_cut_file = earlier == {first_list - 1} and (
-            len(grouper.lists) > first_list or len(sources) == 2
-        )
-        if not is_cut_file:
-            lists_in_several_files |= earlier
+        shared.add_file(earlier_lists, first_list)
     if len(grouper.lists) == origins[0].first_list:
         names = first_few((source.name for source in sources), 3)
         raise DataError(f"{names}: there are no rows. Check the file.")
-    return origins, lists_in_several_files
+    return origins
 
 
 def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureConfig:

@@ -73,7 +73,7 @@ def test_lists_that_a_model_was_trained_on_are_left_out(models, tmp_path):
     assert (result["left_out"], result["lists"]) == (trained_on, 750 + 100 - trained_on)
     assert f"Left out: {trained_on} lists" in repr(result) + result._repr_html_()
     with pytest.raises(rankview.DataError, match="trained on all"):
-        compare(models, on=Path(models[0]).parent / "lists/train")
+        compare(models, on=Path(models[1]).parent / "lists/train")
 
 
 def test_what_cannot_be_compared_is_explained(models, tmp_path, cli, monkeypatch):

@@ -10,10 +10,40 @@ from rankview._progress import log
 from rankview.errors import DataError, first_few, plural
 from rankview.features import FeatureConfig, looks_like_id
 from rankview.records import ListBatch, list_numbers, row_keys
+from rankview.tables.lists._grouping import Grouper
 
 _SESSION = re.compile(r"session|impression|request|search|visit|page_?view", re.I)
 _COUNTER = re.compile(rb"\D{0,12}\d{1,7}")
 _PART_OF_ONE_JOB = re.compile(r"(^|/)part[-_.]\d+[^/]*$|-\d+-of-\d+[^/]*$")
+
+
+class SharedIds:
+    """The lists that several files have rows of."""
+
+    def __init__(self) -> None:
+        self._lists: set[int] = set()
+        self._are_cuts = True
+
+    def add_file(self, earlier_lists: set[int], first_list: int) -> None:
+        """Takes the earlier files' lists that a file has added to, and the number of its own first."""
+        # A long file may be cut into several, each time in the middle of another list.
+        self._are_cuts &= earlier_lists <= {first_list - 1} - self._lists
+        self._lists |= earlier_lists
+
+    def settle(self, grouper: Grouper, files: Sequence[str], has_witness: bool) -> None:
+        """Asks whether they are one query each, unless something shows that they are."""
+        if not self._lists:
+            return
+        if not self._are_cuts and not has_witness:
+            ids = [
+                query for (_, query, _), number in grouper.lists.items() if number in self._lists
+            ]
+            refuse_restarting_ids(ids, files)
+        log.warning(
+            "Rows from several files were joined into one list for %s. "
+            "If the ids start again in each file, pass --shared-ids separate.",
+            plural(len(self._lists), "query id"),
+        )
 
 
 def refuse_restarting_ids(ids: Collection[bytes], files: Sequence[str]) -> None:
