@@ -10,7 +10,7 @@ from collections.abc import Iterator
 _is_command = False
 
 _SWITCHES = "accept-drift|all-queries|drop-self-hits|explain|gzip|no-push|overwrite|pack|per-query"
-_SWITCHES += "|plain-keys|refit|transposed"
+_SWITCHES += "|old-counts|plain-keys|refit|transposed"
 # The values that messages put after a flag. Any other word there belongs to the sentence.
 _VALUES = {
     "columns": r"\w+(,\w+)+",

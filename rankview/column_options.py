@@ -139,6 +139,8 @@ class ColumnOptions:
     config: FeatureConfig | None = None
     query_texts: tuple[str, ...] | None = None  # In records, what tells apart queries of one id.
     is_scoring: bool = False
+    fills_gaps: bool = False  # A blank cell is missing, even where the config has no default.
+    only_counts: bool = False  # The log is read for its history, under a part of its config.
     expected: Expectations | None = None  # By the model that scores the data.
     columns_flag: str = "--columns"  # For messages: the option that `columns` came from.
 

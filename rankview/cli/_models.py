@@ -3,7 +3,7 @@
 import argparse
 import json
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rankview import _parsing, _progress
 from rankview.cli import _display, _options, _settings
@@ -11,6 +11,10 @@ from rankview.cli._failures import failures_to, quietly
 from rankview.cli._options import Arguments, Commands, values_of
 from rankview.errors import UsageError, plural
 from rankview.learners import FORMATS
+
+if TYPE_CHECKING:
+    from rankview.evaluation import Result
+    from rankview.pipeline import Run
 
 # `score` and `request` accept these, so that one set of table options serves every command. They
 # have no effect, since the model's config decides.
@@ -78,27 +82,34 @@ def _run(arguments: Arguments) -> int:
 
 def _run_and_show(out: str, **options: Any) -> int:
     """Runs the pipeline, shows its result, and returns the exit status."""
-    from rankview.cli._metrics_text import describe_result
     from rankview.evaluation import Result
-    from rankview.exports import EXPORT_PATH
-    from rankview.pipeline import LOG_FILE, run
-    from rankview.steps import REPORT_FILE
+    from rankview.pipeline import LOG_FILE, after_the_push, run
 
     with failures_to(os.path.join(out, LOG_FILE)):
         finished = run(out=out, **options)
     result = Result.from_json(finished.metrics)
+    if not finished.model:
+        _show_run(finished, result, out, options["training"].for_)
+        return 0 if result.verdict.blessed else 1
+    with after_the_push():  # The output may be a file on a full disk.
+        _show_run(finished, result, out, options["training"].for_)
+    return 0
+
+
+def _show_run(finished: "Run", result: "Result", out: str, format: str | None) -> None:
+    from rankview.cli._metrics_text import describe_result
+    from rankview.exports import EXPORT_PATH
+    from rankview.steps import REPORT_FILE
+
     _display.show(f"\n{describe_result(result)}")
     _display.show(f"Model:  {finished.model or f'not pushed, and kept in {finished.candidate}'}")
-    if options["training"].for_:
+    if format:
         _display.show(f"Export: {os.path.join(finished, EXPORT_PATH)}")
     _display.show(f"Report: {os.path.join(out, REPORT_FILE)}")
-    if finished.model:
-        return 0
-    if result.serving_version:
+    if not finished.model and result.serving_version:
         model = os.path.join(out, "serving", result.serving_version)
         reports = os.path.join(out, "reports", result.serving_version)
         _display.show(f"Still serving {model}. Its report, metrics and config are in {reports}.")
-    return 0 if result.verdict.blessed else 1
 
 
 def _add_model_input(parser: argparse.ArgumentParser) -> None:

@@ -54,13 +54,16 @@ def add_rollback(commands: Commands) -> None:
     parser.add_argument(
         "--to", metavar="VERSION", help="(default: the one before the served model)"
     )
+    parser.add_argument(
+        "--old-counts", action="store_true", help="go back to that version's past clicks too"
+    )
 
 
 def _rollback(arguments: Arguments) -> None:
     """Serve an earlier version again, and delete nothing."""
     from rankview.pipeline import rollback, versions
 
-    copy = rollback(arguments.run, to=arguments.to)
+    copy = rollback(arguments.run, to=arguments.to, old_counts=arguments.old_counts)
     *earlier, served = versions(arguments.run)
     _display.show(
         f"Version {served['copy_of']} is served again, as version {os.path.basename(copy)}."

@@ -23,6 +23,7 @@ from rankview.records import (
     divide,
     read_as_elwc,
     read_points,
+    without_strays,
 )
 
 TESTED_LISTS = "tested"  # The file that holds the lists that some fold tests, in their order.
@@ -116,7 +117,7 @@ def _all_around(choice: Choice, count: int) -> np.ndarray:
 
 def _forward(choice: Choice, count: int) -> np.ndarray:
     """Cuts the time into one period more than there are folds. No fold tests the first."""
-    times = len(np.unique(choice.points[np.isfinite(choice.points)]))
+    times = len(np.unique(without_strays(choice.points)))
     return even_parts(choice, max(min(count + 1, times), 2)) - 1
 
 

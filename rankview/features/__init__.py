@@ -9,8 +9,10 @@ from rankview.features._computed import (
     as_key as as_key,
     check_sources as check_sources,
     equality_feature as equality_feature,
+    has_tags as has_tags,
     histories_of as histories_of,
     history_features as history_features,
+    integer_quantities as integer_quantities,
     source_names as source_names,
     with_computed_optional as with_computed_optional,
     with_sources as with_sources,
@@ -19,6 +21,7 @@ from rankview.features._computed import (
 from rankview.features._config import (
     FeatureConfig,
     as_config as as_config,
+    as_float as as_float,
     outline as outline,
     values_of_setting as values_of_setting,
     with_each_feature as with_each_feature,
@@ -66,6 +69,7 @@ from rankview.features._log_roles import (
 )
 from rankview.features._names import (
     DOCUMENT_NAMES as DOCUMENT_NAMES,
+    KEY_RESPELLING as KEY_RESPELLING,
     LABEL_NAMES as LABEL_NAMES,
     QUERY_NAMES as QUERY_NAMES,
     RUN_ORDER as RUN_ORDER,

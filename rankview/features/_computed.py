@@ -38,6 +38,13 @@ def histories_of(config: FeatureConfig) -> dict[History, list[Feature]]:
     return histories
 
 
+def has_tags(config: FeatureConfig) -> bool:
+    """Tells whether a key of a history may be a list of categories."""
+    keys = {key for history in histories_of(config) for key in history.keys}
+    features = [feature for feature, _ in config.placed() if feature.name in keys]
+    return any(feature.role == "categorical" and feature.length != 1 for feature in features)
+
+
 def history_features(
     title: str, keys: Sequence[str], taken: Collection[str], plain_keys: bool = False
 ) -> list[Feature]:
@@ -81,6 +88,18 @@ def source_names(config: FeatureConfig, computed: Sequence[Feature] | None = Non
         if time and (feature.computed == "age" or feature.is_history):
             names.add(time.name)
     return names
+
+
+def integer_quantities(config: FeatureConfig) -> frozenset[str]:
+    """Returns the inputs that are declared as one integer, and that a model reads as a float."""
+    sources = source_names(config)
+    return frozenset(
+        feature.name
+        for feature in (*config.context, *config.examples)
+        if (feature.role, feature.dtype, feature.length) == ("numeric", "int64", 1)
+        and not feature.bytes_of
+        and feature.name not in sources
+    )
 
 
 def with_sources(

@@ -1,6 +1,7 @@
 """What a ranking record holds, declared once. Imports no TensorFlow."""
 
 import dataclasses
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 from rankview import storage
 from rankview.errors import ConfigError, first_few
-from rankview.features._feature import LOG_ROLES, MISSING_VALUES, Feature
+from rankview.features._feature import LOG_ROLES, MISSING_INTEGER, MISSING_VALUES, Feature
 
 MISSING_LABEL = -1
 
@@ -194,6 +195,15 @@ def with_gaps_allowed(config: FeatureConfig) -> FeatureConfig:
         return dataclasses.replace(feature, default_value=MISSING_VALUES[feature.dtype])
 
     return with_each_feature(config, with_default)
+
+
+def as_float(feature: Feature) -> Feature:
+    """Returns a feature of one integer as one that takes fractions too."""
+    default = feature.default_value
+    is_gap = default in (None, MISSING_INTEGER)
+    return dataclasses.replace(
+        feature, dtype="float32", default_value=math.nan if is_gap else default
+    )
 
 
 def with_setting(config: FeatureConfig, setting: str, values: Mapping[str, Any]) -> FeatureConfig:

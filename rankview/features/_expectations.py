@@ -17,7 +17,8 @@ class TrainedDates(NamedTuple):
 
 
 class Expectations(NamedTuple):
-    """The columns that may be left out, and those that hold dates."""
+    """The columns that may be left out, those of dates, and the integers that may get fractions."""
 
     optional: frozenset[str]
     dates: Mapping[str, TrainedDates]
+    quantities: frozenset[str] = frozenset()

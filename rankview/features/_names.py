@@ -17,6 +17,11 @@ RUN_SCORE = "run_score"
 RUN_RANK = "run_rank"
 RUN_ORDER = "run_order"
 
+# What a key is, wherever one is compared: without the white space around it, and with this pattern
+# replaced. pandas writes the id 7 as 7.0 once another is blank. Python, Arrow and TensorFlow all
+# read the pattern.
+KEY_RESPELLING = (r"^(-?\d+)\.0+$", r"\1")
+
 _ID_ENDING = r"(?i:(^|[\W_])(id|uuid|guid))$|[a-z](Id|ID)$"  # As in user_id and userId.
 _TEXT_ENDINGS = ("query", "title", "text", "tokens", "terms", "keywords")
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at"}

@@ -12,7 +12,11 @@ from .local._engines import (
     require as require,
     require_learner as require_learner,
 )
-from .local._folder import LOG_FILE as LOG_FILE, RunFolder as RunFolder
+from .local._folder import (
+    LOG_FILE as LOG_FILE,
+    RunFolder as RunFolder,
+    after_the_push as after_the_push,
+)
 from .local._going_back import rollback as rollback, versions as versions
 from .local._preparing import (
     apply_config as apply_config,

@@ -40,8 +40,10 @@ from ._times import (
     as_seconds as as_seconds,
     days_of as days_of,
     in_trained_unit as in_trained_unit,
+    last_regular_day as last_regular_day,
     shown_time as shown_time,
     trained_dates as trained_dates,
+    without_strays as without_strays,
     written_days as written_days,
 )
 from ._within_lists import (

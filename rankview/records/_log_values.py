@@ -2,12 +2,16 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from rankview.features import MISSING_INTEGER, Feature, search_features
+from rankview.features import KEY_RESPELLING, MISSING_INTEGER, Feature, search_features
 from rankview.records._batch import ListBatch
+
+_DECIMAL_ID = re.compile(KEY_RESPELLING[0].encode())
+_WHOLE_ID = KEY_RESPELLING[1].encode()
 
 
 def numbers_of(batch: ListBatch, feature: Feature) -> np.ndarray:
@@ -62,7 +66,7 @@ def search_keys(batch: ListBatch) -> list[bytes]:
         return [b""] * len(batch)
     keys = row_keys(batch, features)
     if batch.config.with_role("group"):
-        return keys
+        return [_DECIMAL_ID.sub(_WHOLE_ID, key.strip()) for key in keys]
     # People type one query in several ways.
     return [" ".join(key.decode(errors="replace").lower().split()).encode() for key in keys]
 

@@ -18,7 +18,7 @@ from rankview.errors import DataError, UsageError, first_few, plural
 from rankview.features import Feature, FeatureConfig, looks_like_query_words, search_features
 from rankview.records._batch import ListBatch
 from rankview.records._log_values import row_keys, search_keys, times_of
-from rankview.records._times import days_of, shown_time
+from rankview.records._times import days_of, shown_time, without_strays
 from rankview.records.io._compression import Buffer
 
 DEFAULT_SPLIT = {"train": 0.8, "eval": 0.2}
@@ -131,7 +131,7 @@ def choose_rule(config: FeatureConfig, read_points: ReadPoints, split_by: str | 
     if time := config.with_role("time"):
         rule = by_time(config)
         times = read_points(rule)
-        _, counts = np.unique(times[np.isfinite(times)], return_counts=True)
+        _, counts = np.unique(without_strays(times), return_counts=True)
         if not counts.size or counts.max() <= (1 - _LEAST_AT_OTHER_TIMES) * counts.sum():
             return Choice(rule, f"since {time.name!r} says when each list was shown", times)
         reason = f"since the lists have one {time.name!r}"
@@ -158,7 +158,7 @@ def divide(choice: Choice, shares: Mapping[str, float], *, is_even: bool = False
     cuts = targets
     if rule.by == "time":
         _require_times(rule, points)
-        cuts = _cuts_by_count(rule, points[np.isfinite(points)], targets)
+        cuts = _cuts_by_count(rule, without_strays(points), targets)
     elif is_even or _is_lopsided(rule, points, targets):
         cuts = _cuts_by_count(rule, points, targets)
     division = Division(rule, names, tuple(cuts.tolist()))

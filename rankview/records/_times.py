@@ -15,6 +15,10 @@ _RECENT_SECONDS = (6.3e8, 2.6e9)  # From 1990 to 2052. Few quantities stay withi
 _YEAR_9999 = (253_370_764_800, 253_402_300_800)  # Databases write it for "never".
 _LEAST_DATE_SECONDS = 1e6  # A smaller number counts days or years, as a spreadsheet's date does.
 _MOST_SECONDS_BEFORE = 1e9  # Before the training data, for a date in another unit: about 30 years.
+_LONGEST_USUAL_GAP = 3  # Days, as over a weekend.
+_RECENT_DAYS = 30
+_DAYS_A_YEAR = 365
+_STRAY_TRAFFIC = 0.2
 NOT_A_DATE = "is not a date, as this feature was in training. Write it as 2024-01-31."
 
 
@@ -53,6 +57,40 @@ def days_of(times: np.ndarray) -> np.ndarray:
     """Returns the day in UTC as a float64, which is NaN for a time that tells none."""
     days = np.where(times >= LEAST_SECONDS, as_seconds(times) / SECONDS_A_DAY, written_days(times))
     return np.floor(np.where(are_day_numbers(times), times, days))
+
+
+def last_regular_day(days: np.ndarray, amounts: np.ndarray) -> float:
+    """Returns the last day of a log, before any strays. `days` are in order, each with its traffic.
+
+    Strays come after an unusual gap. They are either very far off, or a trickle of odd days.
+    """
+    gaps = np.diff(days)
+    order = np.argsort(amounts)
+    usual_amount = amounts[order][np.cumsum(amounts[order]).searchsorted(amounts.sum() / 2)]
+    for index in np.flatnonzero(gaps > _LONGEST_USUAL_GAP):
+        later = amounts[index + 1 :]
+        recent_gaps = gaps[max(index - _RECENT_DAYS, 0) : index]
+        is_far_off = gaps[index] > max(_DAYS_A_YEAR, 2 * recent_gaps.max(initial=0))
+        is_trickle = (
+            gaps[index] > 2 * recent_gaps.max(initial=0)
+            and later.max() <= _STRAY_TRAFFIC * usual_amount
+            and np.count_nonzero(gaps[index + 1 :] == 1) < 2
+        )
+        if is_trickle or (is_far_off and later.sum() <= _STRAY_TRAFFIC * amounts.sum()):
+            return days[index]
+    return days[-1]
+
+
+def without_strays(times: np.ndarray) -> np.ndarray:
+    """Returns the known times, but for a few that are far before or after all others."""
+    times = times[np.isfinite(times)]
+    days = days_of(times)
+    distinct, counts = np.unique(days[~np.isnan(days)], return_counts=True)
+    if not distinct.size:
+        return times
+    last = last_regular_day(distinct, counts)
+    first = -last_regular_day(-distinct[::-1], counts[::-1])
+    return times[~(days < first) & ~(days > last)]
 
 
 def shown_time(time: float) -> str:

@@ -88,11 +88,15 @@ def release_after(result: Result, data: list[str], spans: list[int]) -> Release:
     )
 
 
+def reports_beside(serving: str) -> str:
+    return os.path.join(os.path.dirname(serving.rstrip("/")), "reports")
+
+
 def known_release(folder: str) -> Release:
     """Returns a version's record. For an older version, the run's kept report stands in."""
     release = read_release(folder)
     serving, name = os.path.split(folder)
-    report = os.path.join(os.path.dirname(serving.rstrip("/")), "reports", name, "metrics.json")
+    report = os.path.join(reports_beside(serving), name, "metrics.json")
     if release.verdict or not storage.exists(report):
         return release
     reported = release_after(Result.from_json(json.loads(storage.read_bytes(report))), [], [])

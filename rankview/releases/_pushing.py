@@ -3,15 +3,19 @@
 Every server takes the highest number. So going back to an earlier model pushes a copy of it.
 """
 
+import contextlib
 import dataclasses
 import numbers
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from rankview import storage
+from rankview import storage, tables
+from rankview._progress import log
 from rankview.errors import DataError, UsageError, suggest
-from rankview.evaluation import Best, Result
+from rankview.evaluation import Result
+from rankview.exports import COUNTS_FOLDER
+from rankview.features import histories_of
 from rankview.releases._best import carry_best
 from rankview.releases._history import (
     Version,
@@ -19,16 +23,17 @@ from rankview.releases._history import (
     known_release,
     list_versions,
     release_after,
+    reports_beside,
 )
 from rankview.releases._records import (
-    GRAPH,
     Release,
     identity,
     names_of,
     read_release,
     write_release,
 )
-from rankview.serving import newest_version, whole_versions
+from rankview.releases._soundness import damage_of, write_checksums
+from rankview.serving import config_of, newest_version, whole_versions
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -63,19 +68,22 @@ def push(
     served = newest_version(serving)
     if pushing.no_push or (served and is_withdrawn(model, served)):
         return None
-    if not served or identity(served) != identity(model):
+    if not served or not _is_served(model, served):
         release = Release()
         if result:
             release = release_after(result, list(pushing.data), list(pushing.spans))
         withdrawn = read_release(served).withdrawn if served else []
         release = dataclasses.replace(release, withdrawn=withdrawn)
-        served = _add_version(model, serving, release, result.best if result else None)
+        with _new_version(model, serving, release) as (pushed, temporary):
+            if served and result and result.best:
+                carry_best(result.best, served, temporary)
+        served = pushed
     if pushing.keep:
         _remove_older_versions(serving, pushing.keep)
     return served
 
 
-def serve_again(serving: str, to: str | None) -> tuple[Version, str]:
+def serve_again(serving: str, to: str | None, old_counts: bool = False) -> tuple[Version, str]:
     """Pushes a copy of an earlier version, and withdraws the models that came after it.
 
     Without `to`, it is the one that was served before the present model. Returns that version, and
@@ -87,6 +95,12 @@ def serve_again(serving: str, to: str | None) -> tuple[Version, str]:
     if _first_version(target) == _first_version(served):
         raise DataError(f"The model of version {target.version} is served already.")
 
+    if damage := damage_of(target.path):
+        raise DataError(
+            f"Version {target.version} is damaged, so nothing was changed: {damage} "
+            "To go back to another version, name it with --to."
+        )
+
     withdrawn = set(read_release(served.path).withdrawn) | names_of(served.path)
     for version in versions:
         if _first_version(version) > _first_version(target):
@@ -95,7 +109,10 @@ def serve_again(serving: str, to: str | None) -> tuple[Version, str]:
     release = dataclasses.replace(
         known_release(target.path), copy_of=str(_first_version(target)), withdrawn=sorted(withdrawn)
     )
-    return target, _add_version(target.path, serving, release)
+    with _new_version(target.path, serving, release) as (copy, temporary):
+        if not old_counts:
+            _keep_counts(served.path, temporary)
+    return target, copy
 
 
 def _first_version(version: Version) -> int:
@@ -123,20 +140,54 @@ def _previous(versions: list[Version]) -> Version:
     )
 
 
-def _add_version(model: str, serving: str, release: Release, best: Best | None = None) -> str:
-    served = newest_version(serving)
-    newest = int(os.path.basename(served)) if served else 0
-    target = os.path.join(serving, str(max(int(time.time()), newest + 1)))
+def _is_served(model: str, served: str) -> bool:
+    """The same trees with newer counts are another version."""
+    return identity(served) == identity(model) and _counts_in(served) == _counts_in(model)
+
+
+def _counts_in(version: str) -> bytes | None:
+    path = os.path.join(version, COUNTS_FOLDER, storage.COUNTS_FILE)
+    return storage.read_bytes(path) if storage.exists(path) else None
+
+
+def _keep_counts(served: str, version: str) -> None:
+    """Gives a copy of an earlier version the served one's counts, which have the days since."""
+    config = config_of(version)
+    if not histories_of(config):
+        return
+    newer, own = (os.path.join(folder, COUNTS_FOLDER) for folder in (served, version))
+    if tables.take_over_counts(newer, own, config):
+        log.info("It keeps the newest counts. To go back to its own too, pass --old-counts.")
+    else:
+        log.warning(
+            "It has its own counts again. The next run counts the days since, from their files."
+        )
+
+
+@contextlib.contextmanager
+def _new_version(model: str, serving: str, release: Release) -> Iterator[tuple[str, str]]:
+    """Yields the folder that a new version will have, and a copy of the model to complete first."""
     storage.remove_leftovers(serving)
+    target = os.path.join(serving, str(_next_number(serving)))
     with storage.staged(target) as temporary:
         storage.copy_folder(model, temporary)
         write_release(release, temporary)
-        if best and served:
-            carry_best(best, served, temporary)
-    return target
+        write_checksums(temporary)
+        yield target, temporary
+
+
+def _next_number(serving: str) -> int:
+    """Returns one that no version has had. A run keeps the report of one that was removed."""
+    folders = [folder for folder in (serving, reports_beside(serving)) if storage.is_folder(folder)]
+    names = [name for folder in folders for name in storage.names_in(folder)]
+    return max([int(time.time()), *(int(name) + 1 for name in names if name.isdecimal())])
 
 
 def _remove_older_versions(serving: str, keep: int) -> None:
-    for folder in list(whole_versions(serving))[keep:]:
-        storage.remove(os.path.join(folder, GRAPH))  # Then nothing takes the rest for a version.
-        storage.remove(folder)
+    """A failure here leaves the push as it is, so it must not pass for a failed one."""
+    try:
+        storage.remove_leftovers(serving)
+        for folder in list(whole_versions(serving))[keep:]:
+            storage.remove(folder)
+    except OSError as error:
+        log.warning("An older version could not be removed: %s", error)

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from rankview import tables
-from rankview.features import MISSING_INTEGER, Feature, is_sparse
+from rankview.features import MISSING_VALUES, Feature, is_sparse
 from rankview.records import Column, splits_of
 from rankview.serving import _native
 
-_MISSING = {"float32": math.nan, "int64": MISSING_INTEGER, "string": b""}
 _PYTHON_TYPES = {str, float, int, bool, list, type(None)}
 _CONTAINERS = {dict, list}
 _EXACT_IN_FLOAT64 = 2**53
@@ -25,7 +24,7 @@ _MAX_INTEGER = 2**64
 def missing_value(feature: Feature) -> Any:
     """Returns what a gap is filled with. Without a default, a model still reads it as missing."""
     if feature.default_value is None:
-        return _MISSING[feature.dtype]
+        return MISSING_VALUES[feature.dtype]
     return feature.default_value
 
 
@@ -55,7 +54,9 @@ class FloatColumns:
         return columns, keys
 
 
-def read_cells(feature: Feature, cells: list[Any], in_context: bool) -> Column:
+def read_cells(
+    feature: Feature, cells: list[Any], in_context: bool, takes_fractions: bool
+) -> Column:
     """Returns the column that a decoder would give for these cells."""
     if not set(map(type, cells)) <= _PYTHON_TYPES:
         cells = [_as_python(cell) for cell in cells]
@@ -64,7 +65,7 @@ def read_cells(feature: Feature, cells: list[Any], in_context: bool) -> Column:
     column = None if feature.bytes_of else _by_short_cut(feature, cells)
     if column is None:
         refuse_nested(feature, cells, in_context)
-        return tables.column_of_cells(feature, cells, missing_value(feature), in_context)
+        return tables.column_of_cells(feature, cells, in_context, takes_fractions)
     return column
 
 

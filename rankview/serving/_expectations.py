@@ -7,6 +7,7 @@ from rankview.features import (
     Feature,
     FeatureConfig,
     TrainedDates,
+    integer_quantities,
     is_sparse,
     looks_like_time,
 )
@@ -19,8 +20,10 @@ _MOST = 0.5
 _TIME_OF_LIST = TrainedDates(ticks=1, earliest=1.5e9)  # It is no input, so no profile has it.
 
 
-def expectations_of(config: FeatureConfig, profile: "Profile | None") -> Expectations:
-    """Without a profile, only the config can make a column optional."""
+def expectations_of(
+    config: FeatureConfig, profile: "Profile | None", is_plain_data: bool
+) -> Expectations:
+    """Without a profile, only the config makes a column optional. A graph takes only its types."""
     described = profile.features if profile else {}
     aged = {
         name
@@ -43,7 +46,8 @@ def expectations_of(config: FeatureConfig, profile: "Profile | None") -> Expecta
             dates[feature.name] = _TIME_OF_LIST
         elif found := _dates_of(feature, described.get(feature.name), is_known_date):
             dates[feature.name] = found
-    return Expectations(frozenset(optional), dates)
+    quantities = integer_quantities(config).difference(dates) if is_plain_data else frozenset()
+    return Expectations(frozenset(optional), dates, quantities)
 
 
 def _dates_of(

@@ -72,7 +72,7 @@ def lists_to_score(
         _note_blank_cells(reader.filled, config, version)
         if not reader.typers[document_id.name].present:
             config = with_ids(trained, query_id, None)
-        yield ListsToScore(lists.batches(config), lists.records(config))
+        yield ListsToScore(lists.batches(reader.as_read(config)), lists.records(config))
 
 
 def _open_records(files: list[str], version: Version, columns: dict[str, Any]) -> ListsToScore:

@@ -50,7 +50,7 @@ def labelled_lists(
     reader = tables.TableReader(options)
     with tables.grouped_lists(sources, reader, counts) as lists:
         present = {name for name, typer in reader.typers.items() if typer.present}
-        config = _without_absent(options.config or config, present)
+        config = reader.as_read(_without_absent(options.config or config, present))
         yield LabelledLists(config, lambda: lists.batches(config))
 
 

@@ -12,9 +12,8 @@ from rankview.errors import DataError, UsageError
 from rankview.features import Expectations, outline
 from rankview.model import FittedModel
 from rankview.records import made_up_list
-from rankview.serving._expectations import expectations_of
 from rankview.serving._request import RequestReader, Row
-from rankview.serving._versions import Version, counts_of, find_model, open_ranker, profile_of_model
+from rankview.serving._versions import Version, counts_of, find_model, open_ranker
 
 if TYPE_CHECKING:
     from rankview.evaluation import Ranker
@@ -39,7 +38,7 @@ class Model:
         self.path = path
         self._ranker = open_ranker(path)
         self._counts = counts_of(path, self._ranker.config)
-        self._expected = expectations_of(self._ranker.config, profile_of_model(path))
+        self._expected = Version(path, self._ranker).expected
         self._get_ready()
 
     def __repr__(self) -> str:
@@ -63,7 +62,7 @@ class Model:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "_expected" not in state:  # Version 0.3 pickled it.
-            self._expected = expectations_of(self._ranker.config, profile_of_model(self.path))
+            self._expected = Version(self.path, self._ranker).expected
         self._get_ready()
 
     def score(

@@ -43,9 +43,10 @@ class RequestReader:
         read = with_sources(self._config, trained)
         self._declared = tables.declared_columns(read)
         self._history_keys = {key for history in histories_of(trained) for key in history.keys}
-        expected = expected or expectations_of(trained, profile=None)
+        expected = expected or expectations_of(trained, profile=None, is_plain_data=False)
         self._optional = expected.optional - self._history_keys
         self._dates = expected.dates
+        self._quantities = expected.quantities
         self._key_names = _KeyNames(tables.declared_columns(trained), self._declared)
         if trained.document_id and trained.document_id.name in self._history_keys:
             name = trained.document_id.name
@@ -92,7 +93,7 @@ class RequestReader:
             if feature.name in floats:
                 return floats[feature.name]
             cells = request.cells(feature, in_context, feature.name not in self._optional)
-            return read_cells(feature, cells, in_context)
+            return read_cells(feature, cells, in_context, feature.name in self._quantities)
 
         columns = dict(floats)
         for feature, in_context in self._features:

@@ -172,7 +172,7 @@ class Version:
 
     @functools.cached_property
     def expected(self) -> Expectations:
-        return expectations_of(self.config, self.profile)
+        return expectations_of(self.config, self.profile, self.is_plain_data)
 
     @functools.cached_property
     def known_lists(self) -> KnownLists | None:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from rankview.features import Feature, FeatureConfig
+from rankview.features import KEY_RESPELLING, Feature, FeatureConfig
 
 MAX_VOCABULARY = 100_000
 _BAG_SIZE = 32  # Values of one feature that get an embedding. Matching sees all words.
@@ -26,7 +26,7 @@ _DAY = r"\d{4}-\d\d-\d\d"
 _EXPONENTS = range(10, 16)  # Arrow writes a whole float with one of these. Larger ones are inexact.
 # Each pattern is replaced in turn. Python and TensorFlow must both understand them.
 RESPELLINGS = (
-    (r"^(-?\d+)\.0+$", r"\1"),
+    KEY_RESPELLING,
     (r"^-0$", "0"),
     (r"^(?:True|TRUE)$", "true"),
     (r"^(?:False|FALSE)$", "false"),

@@ -18,7 +18,7 @@ def open_incumbent(
     ranker = open_ranker(model)
     known = KnownLists.of(model)
     withheld = _dropped_leaks(ranker.config, profile, config, files)
-    return Incumbent(ranker, known.trained if known else None, withheld)
+    return Incumbent(ranker, config, known.trained if known else None, withheld)
 
 
 def _dropped_leaks(

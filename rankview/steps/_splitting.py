@@ -20,6 +20,7 @@ from rankview.records import (
     read_points,
     records_with_points,
     shown_time,
+    without_strays,
 )
 
 _ENOUGH_HASHES = 10_000  # So many different ones fall on both sides of any cut.
@@ -70,8 +71,7 @@ def _require_later(
         return
     times = {}
     for group, files in groups.items():
-        all_times = read_points(files, config, transposed, by_time(config))
-        times[group] = all_times[np.isfinite(all_times)]
+        times[group] = without_strays(read_points(files, config, transposed, by_time(config)))
     for group in held_out:
         if not (times["train"].size and times[group].size):
             continue

@@ -83,14 +83,20 @@ def copy(source: str, target: str) -> None:
         system.cp_file(source_path, target_path)
 
 
-def remove_folder(uri: str) -> None:
-    """Removes a folder file by file, since fsspec's `rm` would take `out[1]` for a pattern."""
+def remove_folder(uri: str, last: str) -> None:
+    """Removes a folder file by file, since fsspec's `rm` would take `out[1]` for a pattern.
+
+    The file that is named `last` goes when all others have gone.
+    """
     with _connected(uri) as (system, path):
+        last_path = f"{path.rstrip('/')}/{last}"
+        files = system.find(f"{path.rstrip('/')}/")
+        for _ in ordered_map(system.rm_file, [file for file in files if file != last_path]):
+            pass
         if _scheme(uri) == "file":
             shutil.rmtree(path)
             return
-        for _ in ordered_map(system.rm_file, system.find(f"{path.rstrip('/')}/")):
-            pass
+        system.rm_file(last_path)
         with contextlib.suppress(FileNotFoundError):
             if _is_empty_file(system.info(path)):  # It stood for the folder.
                 system.rm_file(path)

@@ -8,9 +8,10 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO
 
+from rankview._threads import ordered_map
 from rankview.errors import DataError
 from rankview.storage import _stores
 from rankview.storage._paths import Path, failing_as, is_remote
@@ -29,6 +30,7 @@ UNFINISHED = "_UNFINISHED"  # Stands in a remote folder until all of its files h
 _UPLOADED_LAST = "saved_model.pb"
 _PARTIAL_SUFFIX = ".partial"
 _COPY_BUFFER_BYTES = 2**22
+_REQUESTS_AT_ONCE = 32
 
 
 def open_write(path: str) -> IO[bytes]:
@@ -53,17 +55,29 @@ def write_files(files: Mapping[str, bytes], folder: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Removes a file, or a folder with all that it holds. The path need not exist."""
-    if is_folder(path):
-        if is_remote(path):
-            _stores.remove_folder(path)
-        else:
-            shutil.rmtree(path)
+    """Removes a file, or a folder with all that it holds. The path need not exist.
+
+    A folder first stops counting as whole, so that a kill cannot leave a part that passes for it.
+    """
+    if not is_remote(path):
+        _remove_local(path.rstrip("/"))
+    elif is_folder(path):
+        _stores.call("pipe_file", f"{path.rstrip('/')}/{UNFINISHED}", b"")
+        _stores.remove_folder(path, last=UNFINISHED)
     elif exists(path):
-        if is_remote(path):
-            _stores.call("rm_file", path)
-        else:
+        _stores.call("rm_file", path)
+
+
+def _remove_local(path: str) -> None:
+    if os.path.islink(path) or not os.path.isdir(path):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             os.remove(path)
+        return
+    if not path.endswith(_PARTIAL_SUFFIX):
+        hidden = _hidden_name(path)
+        os.rename(path, hidden)
+        path = hidden
+    shutil.rmtree(path)
 
 
 def copy_folder(source: str, target: str) -> None:
@@ -215,11 +229,10 @@ def _upload_folder(source: str, uri: str, overwrite: bool) -> None:
 
     No store can rename a folder.
     """
-    names = sorted(files_under(source), key=lambda name: name == _UPLOADED_LAST)
+    names = files_under(source)
     hidden = _hidden_name(uri)
     try:
-        for name in names:
-            _stores.put(os.path.join(source, name), f"{hidden}/{name}")
+        _at_once(lambda name: _stores.put(os.path.join(source, name), f"{hidden}/{name}"), names)
         if overwrite:
             remove(uri)
         else:
@@ -232,11 +245,21 @@ def _upload_folder(source: str, uri: str, overwrite: bool) -> None:
 def _copy_into_place(hidden: str, uri: str, names: list[str]) -> None:
     """Copies uploaded files to their folder, which is marked as unfinished meanwhile."""
     marker = f"{uri}/{UNFINISHED}"
+
+    def copy(name: str) -> None:
+        _stores.copy(f"{hidden}/{name}", f"{uri}/{name}")
+
     try:
         _stores.call("pipe_file", marker, b"")
-        for name in names:
-            _stores.copy(f"{hidden}/{name}", f"{uri}/{name}")
+        _at_once(copy, [name for name in names if name != _UPLOADED_LAST])
+        if _UPLOADED_LAST in names:
+            copy(_UPLOADED_LAST)
     except BaseException:
         remove(uri)
         raise
     remove(marker)
+
+
+def _at_once(request: Callable[[str], None], names: list[str]) -> None:
+    for _ in ordered_map(request, names, _REQUESTS_AT_ONCE):
+        pass

@@ -2,6 +2,7 @@ from ._cells import (
     cell_error as cell_error,
     column_of_cells as column_of_cells,
     decoded_cells as decoded_cells,
+    retyped_column as retyped_column,
 )
 from ._checking import as_records as as_records, inspect as inspect, verify as verify
 from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
@@ -34,6 +35,7 @@ from .history._files import (
     count_tables as count_tables,
     publish_counts as publish_counts,
     require_counts as require_counts,
+    take_over_counts as take_over_counts,
 )
 from .joins._judgments import read_judgments_alone as read_judgments_alone
 from .joins._pairs import Pairs as Pairs

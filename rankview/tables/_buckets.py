@@ -22,9 +22,10 @@ _ROWS_AT_ONCE = 2**20
 def hashes_of(texts: pa.Array) -> np.ndarray:
     """Returns a uint64 for each text, which is the same in every process and release."""
     encoded = texts.dictionary_encode()
-    # The library takes no bytes, and Latin-1 has a character for each.
+    # The library takes no bytes, and Latin-1 has a character for each. Nor does it take NUL.
     distinct = [
-        text.decode("latin-1") for text in encoded.dictionary.to_numpy(zero_copy_only=False)
+        text.decode("latin-1").replace("\0", "\u0100")
+        for text in encoded.dictionary.to_numpy(zero_copy_only=False)
     ]
     hashes = np.fromiter(map(farmhash.fingerprint64, distinct), np.uint64, len(distinct))
     return hashes[encoded.indices.to_numpy()]

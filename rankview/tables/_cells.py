@@ -1,12 +1,15 @@
 """Types the Python values of one feature as the same cells of a table would be typed."""
 
+import contextlib
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from rankview.errors import DataError
-from rankview.features import Feature
+from rankview.features import Feature, as_float
 from rankview.records import Column, length_problem
 from rankview.tables import _values
 from rankview.tables.columns._keys import whole_times
@@ -18,17 +21,47 @@ from rankview.tables.lists._encoding import stored_elements
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError, RecursionError)
 
 
-def column_of_cells(feature: Feature, cells: list[Any], missing: Any, in_context: bool) -> Column:
-    """Returns the decoded column of a request's cells, with `missing` in its gaps."""
+def column_of_cells(
+    feature: Feature, cells: list[Any], in_context: bool, takes_fractions: bool
+) -> Column:
+    """Returns the decoded column of a request's cells, with its gaps filled."""
+    with _naming_the_cell(feature, in_context):
+        return _column_of_array(feature, _as_array(cells), in_context, takes_fractions)
+
+
+def retyped_column(
+    feature: Feature, stored: Column, in_context: bool, takes_fractions: bool
+) -> Column:
+    """Works like `column_of_cells`, for values that records hold in another type."""
+    rows = _values.relist(np.diff(stored.splits()), stored.flat_arrow())
+    if _values.lengths(rows).max(initial=0) <= 1:
+        rows = _values.first_values(rows)
+    with _naming_the_cell(feature, in_context):
+        return _column_of_array(feature, rows, in_context, takes_fractions)
+
+
+@contextlib.contextmanager
+def _naming_the_cell(feature: Feature, in_context: bool) -> Iterator[None]:
     try:
-        array = whole_times(_as_array(cells)) if feature.role == "time" else _as_array(cells)
-        typed = ColumnTyper.of_feature(feature).convert(array, TextSource(""))
-        _check_lengths(feature, typed)
+        yield
     except _values.BadCell as bad:
         raise cell_error(feature.name, bad.row, in_context, bad.problem) from None
     except (pa.ArrowException, OverflowError) as error:
         raise DataError(f"{feature.name!r}: {error}. Give its values one type.") from None
-    filled = _values.with_gaps_filled(typed, feature, missing)
+
+
+def _column_of_array(
+    feature: Feature, array: pa.Array, in_context: bool, takes_fractions: bool
+) -> Column:
+    typer = ColumnTyper.of_feature(feature, takes_fractions)
+    typed = typer.convert(whole_times(array) if feature.role == "time" else array, TextSource(""))
+    _check_lengths(feature, typed)
+    if typer.numbers.is_widened:
+        feature = as_float(feature)
+    default = feature.default_value
+    filled = _values.with_gaps_filled(
+        typed, feature, _values.MISSING[feature.dtype] if default is None else default
+    )
     return decoded_cells(feature, _values.to_column(filled), in_context)
 
 
@@ -53,6 +86,10 @@ def cell_error(key: str, row: int, in_context: bool, problem: str) -> DataError:
 
 def _as_array(cells: list[Any]) -> pa.Array:
     cells = [None if isinstance(cell, str) and not cell else cell for cell in cells]
+    with contextlib.suppress(*_CONVERSION_ERRORS):
+        return pa.array(cells, from_pandas=True)
+    # Numbers among text are read like a table's cells, so the feature's type says which is wrong.
+    cells = [_spelled(cell) for cell in cells]
     try:
         return pa.array(cells, from_pandas=True)
     except _CONVERSION_ERRORS:
@@ -60,6 +97,14 @@ def _as_array(cells: list[Any]) -> pa.Array:
     raise _values.BadCell(
         row, f"{cells[row]!r:.60} cannot be read, or not as the values before it. Use one type."
     )
+
+
+def _spelled(cell: Any) -> Any:
+    if type(cell) is list:
+        return [_spelled(item) if type(item) is not list else item for item in cell]
+    if type(cell) is float and math.isnan(cell):
+        return None
+    return str(cell) if type(cell) in (int, float) else cell
 
 
 def _first_misfit(cells: list[Any]) -> int:

@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 
 from rankview import _progress, storage
 from rankview._keywords import checks_keywords
+from rankview._progress import log
 from rankview._summary import summary_html
 from rankview.column_options import ColumnKeywords
 from rankview.errors import DataError, UsageError, first_few, plural
@@ -156,6 +157,11 @@ def convert_groups(
             stack.enter_context(tempfile.TemporaryFile()), reader.options.separates_files
         )
         config, origins = group_rows(groups, reader, grouper)
+        if reader.filled and not reader.options.only_counts:
+            blanks = first_few(f"{count:,} in {name!r}" for name, count in reader.filled.items())
+            log.warning(
+                "Blank cells were read as missing, though the config has no default: %s.", blanks
+            )
         if split:
             subfolders = assign_splits(grouper, config, split, reader.options.split_by)
         else:

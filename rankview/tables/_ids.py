@@ -4,9 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankview.features import KEY_RESPELLING
 from rankview.tables import _values
 
 _NO_ID = pa.scalar(b"", pa.large_binary())
+_SPACE = ord(" ")
+_POINT = ord(".")
 
 
 def optional_ids(cells: pa.Array) -> pa.Array:
@@ -16,7 +19,22 @@ def optional_ids(cells: pa.Array) -> pa.Array:
         raise _values.BadCell(0, "a key must be one value. Choose another column.")
     if cells.type in (pa.string(), pa.large_string()):
         cells = pc.utf8_trim_whitespace(cells)
-    return without_decimal_points(_values.to_text(cells).fill_null(_NO_ID))
+    return without_decimal_points(as_keys(_values.to_text(cells).fill_null(_NO_ID)))
+
+
+def as_keys(texts: pa.Array) -> pa.Array:
+    """Returns bytes in the one spelling that a key has in joins, histories and equalities."""
+    column = _values.to_column(texts)
+    ends = np.asarray(column.text_ends)
+    is_filled = np.diff(ends) > 0
+    firsts = column.values[ends[:-1][is_filled]]
+    lasts = column.values[ends[1:][is_filled] - 1]
+    # Each of Arrow's patterns would cost a request a tenth of a millisecond.
+    if (firsts <= _SPACE).any() or (lasts <= _SPACE).any():
+        texts = pc.replace_substring_regex(texts, r"^\s+|\s+$", "")
+    if _POINT in column.values[ends[0] : ends[-1]]:
+        texts = pc.replace_substring_regex(texts, *KEY_RESPELLING)
+    return texts
 
 
 def are_given(ids: pa.Array) -> np.ndarray:

@@ -154,6 +154,8 @@ def with_gaps_filled(array: pa.Array, feature: Feature, filler: Any) -> pa.Array
     values = flat(array).cast(kind) if counts.any() else pa.nulls(1, kind)
     filled_counts = np.where(counts, counts, feature.length or 0)
     is_given = np.repeat(counts > 0, filled_counts)
+    if counts.any() and values.null_count:  # Within a list, a gap is missing and no default.
+        values = values.fill_null(pa.scalar(MISSING[feature.dtype], kind))
     with_nulls = values.take(pa.array(np.cumsum(is_given) - 1, mask=~is_given))
     return relist(filled_counts, with_nulls.fill_null(pa.scalar(filler, kind)))
 

@@ -10,6 +10,9 @@ from rankview.tables._values import BadCell, shown
 
 # Numbers stay as they are written, since they may be ids.
 _KEEPING_NUMBERS = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_WITH_GAPS = json.JSONDecoder(parse_constant=lambda _: None)
+_GAPS = ("nan", "NaN", "None", "null")
+_PYTHON_ITEM = re.compile(r"(?:'([^']*)'|None|nan)\s*,?")
 
 
 def parse_lists(strings: pa.Array) -> pa.Array:
@@ -57,19 +60,23 @@ def _item_text(item: Any, row: int) -> str | None:
 
 def _with_json_quotes(text: str) -> str:
     """Rewrites Python's `['a', 'b']` and NumPy's `['a' 'b']`, which has no commas."""
-    return re.sub(r"'([^']*)'\s*,?", r'"\1",', text).replace('",]', '"]')
+
+    def rewritten(item: re.Match[str]) -> str:
+        return "null," if item[1] is None else f'"{item[1]}",'
+
+    return _PYTHON_ITEM.sub(rewritten, text).removesuffix("]").rstrip(", ") + "]"
 
 
-def _list_items(text: str, row: int) -> list[str]:
+def _list_items(text: str, row: int) -> list[str | None]:
     if not (text.startswith("[") and text.endswith("]")):
         raise BadCell(row, f"{shown(text)} is not a list like the others. Write it as [1, 2].")
     if '"' not in text and "'" not in text:
-        return text[1:-1].replace(",", " ").split()
+        return [None if item in _GAPS else item for item in text[1:-1].replace(",", " ").split()]
     try:
-        items = json.loads(text if '"' in text else _with_json_quotes(text))
+        items = _WITH_GAPS.decode(text if '"' in text else _with_json_quotes(text))
         json.dumps(items, ensure_ascii=False).encode()  # An escape may be half a surrogate pair.
     except (ValueError, RecursionError):
         items = None
-    if items is None or not all(isinstance(item, str) for item in items):
+    if items is None or not all(isinstance(item, str | None) for item in items):
         raise BadCell(row, f'{shown(text)} is not a list of strings. Write it as ["a", "b"].')
     return items

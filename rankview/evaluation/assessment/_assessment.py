@@ -25,6 +25,7 @@ from rankview.records import (
     select_records,
     shown_time,
     sized_batches,
+    without_strays,
 )
 
 _SAMPLE_BYTES = 2**25
@@ -112,15 +113,16 @@ def _score_split(
         model = with_parts.pop("model")
         scores = {"model": model, **baseline_scores(batch, best_feature), **with_parts}
         if previous:
-            scores["previous_model"] = previous.scores(previous.decode(records), batch.labels)
+            scores["previous_model"] = previous.scores(
+                previous.inputs.decode(records), batch.labels
+            )
         tally.add(batch, scores, boosts_of(ranker, batch))
     return tally
 
 
 def _read_period(files: list[str], config: FeatureConfig) -> Period:
     """Returns the times of the first and the last list in the files."""
-    times = read_points(files, config, False, by_time(config))
-    times = times[np.isfinite(times)]
+    times = without_strays(read_points(files, config, False, by_time(config)))
     if not times.size:
         return Period(None, None, "no times")
     first, last = times.min(), times.max()

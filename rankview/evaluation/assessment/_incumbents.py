@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankview.errors import DataError
+from rankview.evaluation._old_inputs import OldInputs
 from rankview.evaluation._ranker import Ranker, boosts_of
 from rankview.evaluation._settings import Evaluation, measure
 from rankview.evaluation.metrics._weighted import weighted_mean
-from rankview.features import Feature, FeatureConfig, with_gaps_allowed
+from rankview.features import Feature, FeatureConfig
 from rankview.records import (
     BatchDecoder,
     ListBatch,
-    Record,
     are_among,
     fingerprints_of,
     numbers_of,
@@ -29,21 +29,22 @@ class Incumbent:
     """A model that is served, or was. It may read other features than the new one.
 
     Attributes:
+      inputs: Decodes them from the new model's records, which `stored` declares.
       trained_lists: The fingerprints of those that it learned from, if it has kept them.
       withheld: Its inputs that service does not have, since they are known only after ranking.
     """
 
     def __init__(
-        self, ranker: Ranker, trained_lists: np.ndarray | None, withheld: Sequence[str]
+        self,
+        ranker: Ranker,
+        stored: FeatureConfig,
+        trained_lists: np.ndarray | None,
+        withheld: Sequence[str],
     ) -> None:
         self.ranker = ranker
         self.trained_lists = trained_lists
         self.withheld = withheld
-        self._decoder = BatchDecoder(with_gaps_allowed(ranker.config.inputs()))
-
-    def decode(self, records: list[Record]) -> ListBatch:
-        """Returns its inputs. As in `score`, a gap is missing even if training had none."""
-        return self._decoder.decode(records)
+        self.inputs = OldInputs(ranker, stored)
 
     def scores(self, inputs: ListBatch, labels: np.ndarray) -> np.ndarray:
         """Scores the lists. In a withheld column, each document is as one that nobody clicked."""
@@ -93,12 +94,10 @@ def rematch(
     for records in sized_batches(read_as_elwc(files, ranker.config)):
         batch = decoder.decode(records)
         try:
-            inputs = incumbent.decode(records)
+            inputs = incumbent.inputs.decode(records)
             theirs = incumbent.scores(inputs, batch.labels)
-        except DataError:
-            return Rematch(
-                obstacle=f"cannot read this data to be compared ({_misfit(incumbent, records)})"
-            )
+        except DataError as error:
+            return Rematch(obstacle=f"cannot read this data to be compared ({error})")
         absent = [feature for feature in absent if _has_no_value(inputs, feature)]
         is_new = np.ones(len(batch), bool)
         if incumbent.trained_lists is not None:
@@ -135,18 +134,3 @@ def _required_inputs(incumbent: Incumbent) -> list[Feature]:
 
 def _has_no_value(batch: ListBatch, feature: Feature) -> bool:
     return bool(np.isnan(numbers_of(batch, feature)).all())
-
-
-def _misfit(incumbent: Incumbent, records: list[Record]) -> str:
-    """Names the first input that does not decode as the incumbent declares it."""
-    inputs = with_gaps_allowed(incumbent.ranker.config.inputs())
-    for feature, in_context in inputs.placed():
-        if not feature.is_column:
-            continue
-        places = ([feature], []) if in_context else ([], [feature])
-        alone = FeatureConfig(*places, list_size=None)
-        try:
-            BatchDecoder(alone).decode(records)
-        except DataError:
-            return f"{feature.name!r} has another type or length now"
-    return "its inputs have changed"

@@ -5,6 +5,7 @@ import dataclasses
 from rankview.evaluation.drift._feature_faults import distance, feature_fault
 from rankview.evaluation.drift._profile import CategoryProfile, NumberProfile, Profile
 from rankview.evaluation.drift._relation_faults import (
+    inverted_labels,
     lost_association,
     lost_labels,
     misplaced_labels,
@@ -22,6 +23,8 @@ _SHOWN_CATEGORIES = 4  # Of the old data, and as many of the new.
 
 def find_faults(old: Profile, new: Profile) -> list[Fault]:
     """Returns what is broken in the new data, the labels and the most used features first."""
+    if sentence := inverted_labels(old, new):
+        return [Fault("labels_misplaced", [], sentence, is_serious=True)]
     lists = _comparable_lists(old, new)
     reliance = old.importance.reliance if old.importance else {}
     faults = _feature_faults(old, new, reliance, lists)

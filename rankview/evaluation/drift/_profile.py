@@ -93,6 +93,7 @@ class Profile:
       relevant_per_list: Their mean number in a list.
       agreement: How well the model's scores went with the labels.
       importance: What the model relies on. Only the profile that a model keeps has it.
+      uneven: The features that differ much between stretches of the lists. Version 0.3 kept none.
     """
 
     lists: int
@@ -103,6 +104,7 @@ class Profile:
     features: dict[str, FeatureProfile]
     agreement: Association | None = None
     importance: Importance | None = None
+    uneven: list[str] | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Returns plain data. It names no rare category, since that could be a person."""
@@ -112,6 +114,7 @@ class Profile:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Profile":
+        stored = {"uneven": None} | stored
         fields = {field.name: stored[field.name] for field in dataclasses.fields(cls)}
         fields["features"] = {name: _feature(one) for name, one in stored["features"].items()}
         fields["agreement"] = _association(stored["agreement"])

@@ -31,9 +31,18 @@ _LEAST_LISTS = 5  # A category is in this many, as it must be for the model to k
 _LEAST_SEARCHES = 10  # With fewer, the error of an association is itself unknown.
 
 
-def profile_of(batches: Sequence[ListBatch], scores: np.ndarray | None = None) -> Profile:
-    """Describes the lists of one or more batches. `scores` are a model's, for all documents."""
-    lists = _Lists(batches)
+def profile_of(
+    batches: Sequence[ListBatch],
+    scores: np.ndarray | None = None,
+    labelled: Sequence[ListBatch] = (),
+) -> Profile:
+    """Describes the lists of one or more batches.
+
+    Args:
+      scores: A model's, for all documents.
+      labelled: The same lists with their labels and searches, if `batches` has only the inputs.
+    """
+    lists = _Lists(labelled or batches)
     features: dict[str, FeatureProfile] = {}
     for by_batch in zip(*(readings_of(batch) for batch in batches)):
         if isinstance(by_batch[0], Numbers):

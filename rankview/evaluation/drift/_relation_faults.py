@@ -9,6 +9,7 @@ _SURE = 4.5  # Standard errors. Chance gives so many once in 150,000.
 _LIKELY = 3  # Enough for the second half of a swap.
 _LEAST_ASSOCIATION = 0.1
 _COLLAPSE = 0.4  # Of the earlier label rate. Seasons move a click rate by less.
+_SAME_RATE = 0.05
 _LEAST_LOST_LABELS = 20
 _LEAST_SWAP_DISTANCE = 0.25
 
@@ -26,6 +27,33 @@ def lost_labels(old: Profile, new: Profile, lists: float) -> str | None:
     return (
         f"The label rate has collapsed: {new.label_rate:.2%} of the documents are relevant, "
         f"against {old.label_rate:.2%} before"
+    )
+
+
+def inverted_labels(old: Profile, new: Profile) -> str | None:
+    """Returns a sentence if all that went with the labels now goes against them.
+
+    Swapping two opposed features looks the same, but leaves the label rate as it was.
+    """
+    pairs = [(old.agreement, new.agreement)]
+    for name, before in old.features.items():
+        now = new.features.get(name)
+        if isinstance(before, NumberProfile) and isinstance(now, NumberProfile):
+            pairs.append((before.association, now.association))
+    clear = [
+        (before, now)
+        for before, now in pairs
+        if before and now and abs(before.value) >= max(_LEAST_ASSOCIATION, _SURE * before.error)
+    ]
+    if not clear or not all(_has_lost(before, now, 3 / 2) for before, now in clear):
+        return None
+    features = len(clear) - bool(new.agreement)
+    rate_change = abs((new.label_rate or 0) - (old.label_rate or 0))
+    if features <= 2 and rate_change < _SAME_RATE:
+        return None
+    return (
+        "The labels seem to be inverted: all that went with them now goes against them, with a "
+        f"correlation of {_now_and_before(*clear[0])}"
     )
 
 

@@ -5,18 +5,25 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from rankview.errors import DataError
+from rankview.evaluation._old_inputs import OldInputs
 from rankview.evaluation._ranker import Ranker
 from rankview.evaluation.drift._comparing import find_faults, largest_movements
 from rankview.evaluation.drift._profile import Profile
 from rankview.evaluation.drift._profiling import profile_of
 from rankview.evaluation.results._drift import Drift, Fault
 from rankview.evaluation.results._result import Importance
-from rankview.features import FeatureConfig, with_gaps_allowed, with_inputs_of
-from rankview.records import BatchDecoder, EvenSample, Record, read_as_elwc
+from rankview.features import FeatureConfig
+from rankview.records import BatchDecoder, EvenSample, ListBatch, Record, read_as_elwc, take_lists
 
 _SAMPLE_BYTES = 2**26
 _SAMPLE_LISTS = 6000
+_TRAINING_DATA = "the training data"
+_STRETCHES = ("first", "second", "third", "fourth", "last")
+_OF_STRETCHES = ("scale", "dead")
+_LEAST_LISTS_A_STRETCH = 15
 
 
 def training_profile(
@@ -24,10 +31,13 @@ def training_profile(
 ) -> Profile:
     """Describes the training split, and how the model does on lists that it has not learned."""
     decoder = BatchDecoder(ranker.config)
-    profile = profile_of([decoder.decode(_sample(splits["train"], ranker.config))])
+    trained = decoder.decode(_sample(splits["train"], ranker.config))
+    profile = dataclasses.replace(profile_of([trained]), importance=importance)
+    # Data that is sorted, say by department, is not the same throughout.
+    uneven = {name for fault in _faults_in_stretches(profile, trained) for name in fault.features}
     held_out = decoder.decode(_sample(splits["eval"], ranker.config))
     agreement = profile_of([held_out], ranker.scores(held_out)).agreement
-    return dataclasses.replace(profile, agreement=agreement, importance=importance)
+    return dataclasses.replace(profile, agreement=agreement, uneven=sorted(uneven))
 
 
 def drift_of_splits(
@@ -39,17 +49,35 @@ def drift_of_splits(
 ) -> Drift:
     """Compares a run's data, which `config` declares, with the profile of the served model."""
     old = _without_retired(old, config, withheld)
-    profiles = {place: _profile(files, config, served) for place, files in _parts(splits)}
+    samples = {place: _sample(files, config) for place, files in _parts(splits)}
+    profiles = {place: _profile(records, config, served) for place, records in samples.items()}
+    found = [
+        dataclasses.replace(fault, place=place)
+        for place, profile in profiles.items()
+        for fault in find_faults(old, profile)
+    ]
+    if old.uneven is not None:
+        in_order = BatchDecoder(config).decode(samples[_TRAINING_DATA])
+        kept = {
+            name
+            for feature, _ in config.inputs().placed()
+            for name in feature.columns or [feature.name]
+        }
+        present = {
+            name: old.features[name]
+            for name in old.features
+            if name in kept and name not in old.uneven
+        }
+        found += _faults_in_stretches(dataclasses.replace(old, features=present), in_order)
     faults: dict[tuple[str, ...], Fault] = {}
-    for place, profile in profiles.items():
-        for fault in find_faults(old, profile):
-            subject = tuple(sorted(fault.features))
-            earlier = faults.get(subject)
-            if earlier is None or (fault.is_serious and not earlier.is_serious):
-                faults[subject] = dataclasses.replace(fault, place=place)
+    for fault in found:
+        subject = tuple(sorted(fault.features))
+        earlier = faults.get(subject)
+        if earlier is None or (fault.is_serious and not earlier.is_serious):
+            faults[subject] = fault
 
     serious = [fault for fault in faults.values() if fault.is_serious]
-    place = serious[0].place if serious else next(iter(profiles))
+    place = serious[0].place if serious and serious[0].place in profiles else _TRAINING_DATA
     shown = profiles[place]
     return Drift(
         faults=list(faults.values()),
@@ -77,7 +105,7 @@ def _parts(splits: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]]]:
     The files of a split come span by span, oldest first.
     """
     train = splits["train"]
-    yield "the training data", train
+    yield _TRAINING_DATA, train
     both = train + splits["eval"]
     newest = [path for path in both if _span_of(path) == _span_of(both[-1])]
     if len(newest) < len(both) and newest != splits["eval"]:
@@ -91,19 +119,29 @@ def _span_of(shard: str) -> tuple[str, ...]:
     return os.path.dirname(split_folder), *re.findall(r"^span-\d+", name)
 
 
-def _profile(files: list[str], config: FeatureConfig, served: Ranker) -> Profile:
-    records = _sample(files, config)
+def _profile(records: list[Record], config: FeatureConfig, served: Ranker) -> Profile:
+    """Describes the served model's inputs as it reads them, beside the new labels."""
+    labelled = BatchDecoder(config).decode(records)
     try:
-        scores = served.scores(
-            BatchDecoder(with_gaps_allowed(served.config.inputs())).decode(records)
-        )
+        inputs = OldInputs(served, config).decode(records)
     except DataError:  # The profiles will show which feature it cannot read.
-        scores = None
-    try:
-        batch = BatchDecoder(with_inputs_of(served.config, config)).decode(records)
-    except DataError:
-        batch = BatchDecoder(config).decode(records)
-    return profile_of([batch], scores)
+        return profile_of([labelled])
+    return profile_of([inputs], served.scores(inputs), [labelled])
+
+
+def _faults_in_stretches(old: Profile, batch: ListBatch) -> Iterator[Fault]:
+    """Yields the changes of unit, and the dead features, of a part of some lists in their order.
+
+    In the whole, a change that came late hides behind the lists from before it.
+    """
+    for number, lists in enumerate(np.array_split(np.arange(len(batch)), len(_STRETCHES))):
+        if len(lists) < _LEAST_LISTS_A_STRETCH:
+            return
+        for fault in find_faults(old, profile_of([take_lists(batch, lists)])):
+            if fault.is_serious and fault.kind in _OF_STRETCHES:
+                yield dataclasses.replace(
+                    fault, place=f"the {_STRETCHES[number]} fifth of the training data"
+                )
 
 
 def _sample(files: list[str], config: FeatureConfig) -> list[Record]:

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from rankview.decoders import Tensors
 from rankview.features import (
+    KEY_RESPELLING,
     MISSING_INTEGER,
     MOST_SECONDS,
     SECONDS_A_DAY,
@@ -117,6 +118,7 @@ def _texts(decoded: Tensors, feature: Feature) -> tuple[tf.Tensor, tf.Tensor]:
     values = ragged.flat_values
     are_given = _are_given(values, feature)
     texts = values if values.dtype == tf.string else tf.strings.as_string(values)
+    texts = tf.strings.regex_replace(tf.strings.strip(texts), *KEY_RESPELLING)
     rows = ragged.nested_value_rowids()[-1]
     return tf.boolean_mask(texts, are_given), tf.boolean_mask(rows, are_given)
 

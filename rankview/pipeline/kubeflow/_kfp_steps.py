@@ -54,6 +54,7 @@ def _in_a_pod() -> Iterator[None]:
 @_in_a_pod()
 def find_data(paths: Groups, spans: int, serving: str, side_tables: dict[str, Any]) -> Found:
     """Looks up the present revision of the data, and the model that is served."""
+    storage.remove_leftovers(serving)  # Of a killed push, which may have the highest number.
     window = find_window(paths, spans)
     data = {
         "paths": paths,

@@ -1,5 +1,6 @@
 """Converts the tables of each span into the cache, and carries any history from span to span."""
 
+import dataclasses
 import hashlib
 import os
 import shutil
@@ -10,8 +11,9 @@ from rankview._progress import log
 from rankview.column_options import ColumnOptions
 from rankview.errors import plural
 from rankview.exports import COUNTS_FOLDER
-from rankview.features import FeatureConfig, histories_of, with_inputs_of, without_columns
+from rankview.features import FeatureConfig, has_tags, histories_of, with_inputs_of, without_columns
 from rankview.pipeline.local._configs import (
+    only_for_counting,
     with_served_vector_names,
     with_what_reading_decided,
 )
@@ -54,6 +56,11 @@ def span_keys(window: Window, columns: ColumnOptions) -> SpanKeys:
                 groups = groups | {"events": own_events}
             keys[span] = digest(fingerprint(groups), shared)
     return keys
+
+
+def _span_key(files_key: str, options: ColumnOptions, counts: str | None) -> tuple[object, ...]:
+    counts_key = hashlib.sha256(storage.read_bytes(counts)).hexdigest() if counts else None
+    return files_key, options, counts_key
 
 
 class SpanTables:
@@ -104,7 +111,9 @@ class SpanTables:
 
     def _options_under(self, config: FeatureConfig) -> ColumnOptions:
         """Returns only the options that a conversion under this config depends on."""
-        return ColumnOptions(config=config, **self._columns.given("key", "filter", "file"))
+        return ColumnOptions(
+            config=config, fills_gaps=True, **self._columns.given("key", "filter", "file")
+        )
 
     def _infer_config(self) -> FeatureConfig:
         key = (self._keys, self._columns)
@@ -166,8 +175,14 @@ class SpanTables:
         uncounted = spans_between(self._paths, last_counted, first)
         if uncounted:
             log.info("Counting the history of %s.", plural(len(uncounted), "earlier span"))
+        for_counting = dataclasses.replace(
+            options, config=only_for_counting(config), only_counts=True
+        )
         for span, key in span_keys(uncounted, self._columns).items():
-            folder = self._convert_span(span, uncounted[span], key, options, counts)
+            # It may have been converted whole, while it was in the window.
+            folder = self._cache.path("converted", _span_key(key, options, counts))
+            if not storage.is_whole(folder):
+                folder = self._convert_span(span, uncounted[span], key, for_counting, counts)
             counts = os.path.join(folder, COUNTS_FILE)
         return counts
 
@@ -178,7 +193,11 @@ class SpanTables:
             if storage.exists(path):
                 header = read_header(path)
                 is_earlier = header.span is not None and header.span < first
-                if is_earlier and header.covers(histories_of(config)):
+                if (
+                    is_earlier
+                    and header.covers(histories_of(config))
+                    and (header.each_tag or not has_tags(config))
+                ):
                     return path, header.span or 0
         return None, -1
 
@@ -195,8 +214,7 @@ class SpanTables:
                     os.path.join(out, EARLIER_COUNTS_FILE), storage.read_bytes(counts)
                 )
 
-        counts_key = hashlib.sha256(storage.read_bytes(counts)).hexdigest() if counts else None
-        key = (span_key, options, counts_key)
+        key = _span_key(span_key, options, counts)
         folder = self._cache.path("converted", key)
         # Inferring has shown a line for these shards already.
         is_from_inferring = storage.is_whole(folder) and self._cache.has_used("inferred")

@@ -74,7 +74,7 @@ def run_directly(job: Job, cache: StepCache) -> Outcome:
     result = read_result(evaluated)
     if result.verdict.blessed:
         pushed = push(trained.model, job.folder.serving, result, job.pushing)
-    return Outcome(evaluated, trained.logs, trained.model, pushed)
+    return Outcome(evaluated, result, trained.logs, trained.model, pushed)
 
 
 def analyze_and_train(

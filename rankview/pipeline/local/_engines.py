@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rankview import storage
 from rankview.errors import UsageError
-from rankview.evaluation import Evaluation
+from rankview.evaluation import Evaluation, Result
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline.local._folder import RunFolder
@@ -43,6 +43,7 @@ class Outcome(NamedTuple):
     """The folders that an engine has filled."""
 
     evaluated: str  # It holds metrics.json.
+    result: Result  # As that file has it.
     logs: str  # Of the train step.
     model: str
     pushed: str | None  # The model's version, unless it was refused or is not to be pushed.

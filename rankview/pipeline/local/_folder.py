@@ -30,6 +30,15 @@ _CANDIDATE_MARK = "assets.extra/CANDIDATE"
 _RESULTS = (METRICS_FILE, REPORT_FILE, LISTS_FILE, "serving", "reports", "pipeline", "tensorboard")
 
 
+@contextlib.contextmanager
+def after_the_push() -> Iterator[None]:
+    """Turns a failure into a warning, since a failed command leaves the served model alone."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("The new version is served, but what follows a push failed: %s", error)
+
+
 class RunFolder:
     """The `--out` folder of a run or a cross-validation."""
 
@@ -90,8 +99,7 @@ class RunFolder:
             with storage.filling(link) as copy:
                 storage.copy_folder(logs, copy)
             return
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(link)
+        storage.remove(link)  # A copy of the run's folder may have a folder in its place.
         os.symlink(os.path.relpath(logs, self.path), link)
 
     def keep_report(self, version: str, source: str) -> None:

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from rankview import storage
-from rankview.pipeline.local._folder import RunFolder
+from rankview.pipeline.local._folder import RunFolder, after_the_push
 from rankview.releases import list_versions, serve_again, serving_folder_of
 
 
@@ -22,7 +22,7 @@ def versions(run: storage.Path) -> list[dict[str, Any]]:
     return [dataclasses.asdict(version) for version in list_versions(serving_folder_of(run))]
 
 
-def rollback(run: storage.Path, *, to: str | int | None = None) -> str:
+def rollback(run: storage.Path, *, to: str | int | None = None, old_counts: bool = False) -> str:
     """Serves an earlier model again, as a new version whose folder it returns.
 
     Nothing is deleted. The later models are withdrawn, so that no rerun pushes them again.
@@ -30,13 +30,15 @@ def rollback(run: storage.Path, *, to: str | int | None = None) -> str:
     Args:
       run: A run's folder, a pipeline's root, or a serving folder.
       to: The version to go back to. By default it is the one before the served model.
+      old_counts: Go back to its history's counts too. By default the newest counts are kept.
     """
     serving = serving_folder_of(run)
     folder = RunFolder(os.path.dirname(storage.absolute(serving).rstrip("/")))
     is_of_run = storage.is_folder(folder.work) and storage.is_folder(folder.reports)
     with folder.claimed() if is_of_run else contextlib.nullcontext():
-        original, copy = serve_again(serving, None if to is None else str(to))
+        original, copy = serve_again(serving, None if to is None else str(to), old_counts)
         report = os.path.join(folder.reports, original.version)
         if is_of_run and storage.is_whole(report):
-            folder.keep_report(copy, report)
+            with after_the_push():
+                folder.keep_report(copy, report)
     return copy

@@ -1,5 +1,6 @@
 """The whole job on this machine."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from rankview.evaluation import Evaluation, Result, Versions
 from rankview.features import FeatureConfig
 from rankview.learners import Training
 from rankview.pipeline.local._engines import Job, Outcome, choose_engine, is_beyond_tfx
-from rankview.pipeline.local._folder import RunFolder
+from rankview.pipeline.local._folder import RunFolder, after_the_push
 from rankview.pipeline.local._preparing import (
     apply_config,
     check_learner,
@@ -111,14 +112,22 @@ def run(
         require_counts(all_files(merge_spans(job.staged.spans.values())), job.config)
         division = divide_window(job.staged.spans, job.config, columns)
         job = job._replace(division=division, pushing=pushing)
-        with folder.noise_to_log():
+        storage.remove_leftovers(
+            folder.serving
+        )  # Of a killed push, which may have the highest number.
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(folder.noise_to_log())
             outcome = _run_on(engine, job, cache, beam_args)
-            folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))
-            result = _publish(outcome, job)
+            result = outcome.result
+            is_changed = outcome.pushed not in (None, served)
+            with after_the_push() if is_changed else contextlib.nullcontext(), stack.pop_all():
+                folder.save_settings(settings_text(settings, _SETTINGS_COMMENT))
+                result = _publish(outcome, job)
+                if keep:
+                    remove_reports_without_version(folder)
+                    remove_unused_outputs(folder, [*cache.used, *outcome.used])
         _log_warnings(result)
-        if keep:
-            remove_reports_without_version(folder)
-            remove_unused_outputs(folder, [*cache.used, *outcome.used])
+
     candidate = None if outcome.pushed else folder.candidate
     return Run(outcome.pushed, result.to_json(), job.config, candidate, folder.path)
 

@@ -14,10 +14,12 @@ from rankview import storage
 from rankview.components import Artifacts
 from rankview.errors import UsageError
 from rankview.pipeline.local._engines import Job, Outcome, is_beyond_tfx
-from rankview.pipeline.local._tfx_runner import DATA_VIEW, run_steps
+from rankview.pipeline.local._folder import after_the_push
+from rankview.pipeline.local._tfx_runner import DATA_VIEW, PUSHER, run_steps
 from rankview.pipeline.local._window import Span, merge_spans
 from rankview.pipeline.tfx._definition import create_pipeline
-from rankview.steps import all_files, digest
+from rankview.serving import newest_version
+from rankview.steps import all_files, digest, read_result
 from rankview.tables import are_elwc
 
 _METADATA_FILE = "metadata.sqlite"
@@ -32,15 +34,29 @@ def run_on_tfx(job: Job, beam_args: Sequence[str]) -> Outcome:
 
     views = _NewestViews(job.folder.work)
     *earlier_spans, last_span = job.staged.spans
-    by_span = [_run_span(job, span, beam_args, views, import_only=True) for span in earlier_spans]
-    outputs = _run_span(job, last_span, beam_args, views, import_only=False)
-
-    version = outputs["Pusher"]["pushed_model"][0].get_string_custom_property("pushed_version")
+    by_span = [
+        dict(_run_span(job, span, beam_args, views, import_only=True)) for span in earlier_spans
+    ]
+    outputs: dict[str, Artifacts] = {}
+    try:
+        for step, artifacts in _run_span(job, last_span, beam_args, views, import_only=False):
+            outputs[step] = artifacts
+        version = outputs[PUSHER]["pushed_model"][0].get_string_custom_property("pushed_version")
+        pushed = os.path.join(job.folder.serving, version) if version else None
+    except Exception:
+        # The Pusher runs last, and after its push it still writes a copy and its metadata.
+        pushed = newest_version(job.folder.serving)
+        if pushed == job.served:
+            raise
+        with after_the_push():
+            raise
+    evaluated = outputs["Reporter"]["report"][0].uri
     return Outcome(
-        evaluated=outputs["Reporter"]["report"][0].uri,
+        evaluated=evaluated,
+        result=read_result(evaluated),
         logs=outputs["Trainer"]["model_run"][0].uri,
         model=path_utils.serving_model_dir(outputs["Trainer"]["model"][0].uri),
-        pushed=os.path.join(job.folder.serving, version) if version else None,
+        pushed=pushed,
         used=[uri for span_outputs in (*by_span, outputs) for uri in _uris_of(span_outputs)],
     )
 
@@ -70,8 +86,8 @@ class _NewestViews:
 
 def _run_span(
     job: Job, span: Span, beam_args: Sequence[str], views: _NewestViews, *, import_only: bool
-) -> dict[str, Artifacts]:
-    """Runs the pipeline that imports one span, and returns the outputs of each step."""
+) -> Iterator[tuple[str, Artifacts]]:
+    """Runs the pipeline that imports one span, and yields each step with its outputs."""
     import_options = {
         "span": span,
         "revision": job.staged.keys[span],
@@ -79,20 +95,18 @@ def _run_span(
     }
     pipeline = _pipeline_for(job, span, import_options, beam_args)
 
-    uncached = ["Pusher"]  # The serving folder may have changed behind the cache's back.
+    uncached = [PUSHER]  # The serving folder may have changed behind the cache's back.
     view_key = digest(job.config, import_options)
     if views.key_of(span) != view_key:
         # A span's newest view wins, so going back to an earlier config or data must make a new one.
         uncached.append(DATA_VIEW)
 
-    outputs = {}
     for step, artifacts in run_steps(pipeline, uncached, span):
-        outputs[step] = artifacts
+        yield step, artifacts
         if step == DATA_VIEW:
             views.record(span, view_key)
             if import_only:
-                break
-    return outputs
+                return
 
 
 def _pipeline_for(

@@ -17,6 +17,7 @@ from rankview.pipeline.local._step_cache import step_line, title_with_span
 from rankview.pipeline.tfx._definition import LAST_BLESSED, LATEST_SPANS
 
 DATA_VIEW = "RankingDataView"
+PUSHER = "Pusher"
 _IMPORT_STEPS = ("ExampleGen", DATA_VIEW)  # They run once for each span.
 _LOOKUP_STEPS = (LAST_BLESSED, LATEST_SPANS)  # They only find artifacts, and get no line.
 
@@ -35,8 +36,9 @@ def run_steps(
     runtime_parameter_utils.substitute_runtime_parameter(plan, run_id)
     deployment = runner_utils.extract_local_deployment_config(plan)
     store = pipeline.metadata_connection_config
-    for entry in plan.nodes:
-        node = entry.pipeline_node
+    nodes = [entry.pipeline_node for entry in plan.nodes]
+    # No step needs the Pusher, and none that can fail should follow it.
+    for node in sorted(nodes, key=lambda node: node.node_info.id == PUSHER):
         name = node.node_info.id
         if name in uncached:
             node.execution_options.caching_options.enable_cache = False

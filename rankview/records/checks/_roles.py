@@ -24,7 +24,7 @@ from rankview.features import (
 )
 from rankview.records._batch import ListBatch
 from rankview.records._log_values import earliest, numbers_of
-from rankview.records._times import are_likely_times, as_seconds, written_days
+from rankview.records._times import are_likely_times, as_seconds, without_strays, written_days
 from rankview.records.io._decoder import BatchDecoder
 from rankview.records.io._kinds import read_as_elwc
 from rankview.records.io._selecting import sized_batches
@@ -126,9 +126,10 @@ def _list_time(sample: ListBatch, dates: Collection[str]) -> str | None:
             continue
         is_named = looks_like_list_time(feature.name)
         is_date = feature.name in dates
-        has_form = is_date or (are_likely_times(times) | ~np.isnan(written_days(times))).all()
+        are_times = are_likely_times(times) | ~np.isnan(written_days(times))
+        has_form = is_date or are_times.mean() >= _NEARLY_ALL
         in_context = feature in config.context
-        is_in_order = in_context and len(times) >= _LEAST_LISTS and (np.diff(times) >= 0).all()
+        is_in_order = in_context and _are_in_order(times)
         # A small `day` may as well be that of the week or the month.
         is_day_number = name_words(feature.name) == ["day"] and times.max() > _DAYS_A_MONTH
         if is_named:
@@ -138,6 +139,12 @@ def _list_time(sample: ListBatch, dates: Collection[str]) -> str | None:
         if is_time:
             found[feature.name] = (is_named, len(np.unique(times)))
     return max(found, key=found.__getitem__, default=None)
+
+
+def _are_in_order(times: np.ndarray) -> bool:
+    """Allows for a stray, but not for a weekday, which falls back each week."""
+    regular = without_strays(times)
+    return len(regular) >= _LEAST_LISTS and bool((np.diff(regular) >= 0).all())
 
 
 def _one_for_each_list(sample: ListBatch, feature: Feature) -> np.ndarray | None:

@@ -1,11 +1,11 @@
 """The endpoints of KServe's V1 protocol, and /metrics."""
 
 import asyncio
+import functools
 import json
 import time
 import traceback
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from starlette.applications import Starlette
@@ -14,15 +14,18 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from rankview._progress import log
-from rankview.serving.service._bodies import Bodies
+from rankview.serving.service._bodies import CLIENT_LEFT, Bodies
+from rankview.serving.service._lanes import Lanes
 from rankview.serving.service._metrics import CONTENT_TYPE, Metrics
-from rankview.serving.service._predicting import predict
+from rankview.serving.service._predicting import Prediction
 from rankview.serving.service._refusal import Refusal
 from rankview.serving.service._settings import ServiceSettings
 from rankview.serving.service._watcher import Watcher
 
-# With two, one long request holds up no others. More would mostly wait for the GIL.
-_SCORING_THREADS = 2
+# A short request has at most so many bytes and values, and is scored within one slice.
+_SHORT_BYTES = 2**19
+_SHORT_VALUES = 2**18
+_LONG_REQUESTS_AT_ONCE = 4
 _MAX_ERROR_LENGTH = 1000
 
 
@@ -49,8 +52,8 @@ class _Endpoints:
         self._metrics = metrics
         self._settings = settings
         self._bodies = Bodies(settings.max_bytes)
-        # Scoring stays off the event loop, so that probes are answered meanwhile.
-        self._threads = ThreadPoolExecutor(_SCORING_THREADS, "scoring")
+        self._lanes = Lanes()
+        self._long_requests = asyncio.Semaphore(_LONG_REQUESTS_AT_ONCE)
 
     async def alive(self, request: Request) -> Response:
         return _json({"status": "alive"})
@@ -69,26 +72,37 @@ class _Endpoints:
         start = time.perf_counter()
         try:
             async with self._bodies.received(request) as body:
-                loop = asyncio.get_running_loop()
-                response = await loop.run_in_executor(self._threads, self._answer, body)
+                response = await self._answer(request, body)
         except Refusal as refusal:
             response = _error(refusal.status, str(refusal))
         self._metrics.count_request(response.status_code, time.perf_counter() - start)
         return response
 
-    def _answer(self, body: bytearray) -> Response:
-        """Returns an error too as a response, which frees the parsed request at once."""
-        served = self._watcher.served
-        try:
-            predictions = predict(body, served, self._settings, self._metrics)
-        except Refusal as refusal:
-            return _error(refusal.status, str(refusal))
-        except Exception as error:
-            # The error may quote the request, and its repr has no line breaks to forge lines with.
-            frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
-            log.error("Scoring failed with %.300r\n%s", error, frames)
-            return _error(500, "Scoring failed. The service's log has the cause.")
-        return _json({"predictions": predictions}, headers={"Model-Version": served.version})
+    async def _answer(self, request: Request, body: bytearray) -> Response:
+        """A short request is answered in one go. Any other gives way between its slices."""
+
+        async def require_client() -> None:
+            if await request.is_disconnected():
+                raise Refusal(CLIENT_LEFT, "The client left before its answer was ready.")
+
+        def begin() -> Prediction | Response:
+            prediction = Prediction(body, self._watcher.served, self._settings, self._metrics)
+            return _advanced(prediction) if prediction.size <= _SHORT_VALUES else prediction
+
+        if len(body) <= _SHORT_BYTES:
+            state = await self._lanes.quickly(functools.partial(_answering_errors, begin))
+            if isinstance(state, Response):
+                return state
+            del state  # Parsed, it takes many times the memory that waiting bodies are allowed.
+        async with self._long_requests:
+            work: Callable[[], Prediction | Response] = begin
+            while True:
+                state = await self._lanes.slowly(
+                    functools.partial(_answering_errors, work), require_client
+                )
+                if isinstance(state, Response):
+                    return state
+                work = functools.partial(_advanced, state)
 
     async def no_route(self, request: Request, error: Any) -> Response:
         if request.method == "POST":  # It was meant as a request for predictions.
@@ -101,6 +115,29 @@ class _Endpoints:
             f"There is no such model or path. The model here is {name!r}, and requests go to "
             f"/v1/models/{name}:predict.",
         )
+
+
+def _advanced(prediction: Prediction) -> Prediction | Response:
+    """Works for one slice, and returns the answer if that was the last."""
+    prediction.go_on()
+    if not prediction.is_done:
+        return prediction
+    return _json(
+        {"predictions": prediction.scores}, headers={"Model-Version": prediction.served.version}
+    )
+
+
+def _answering_errors(work: Callable[[], Prediction | Response]) -> Prediction | Response:
+    """Returns an error too as a response, which frees the parsed request at once."""
+    try:
+        return work()
+    except Refusal as refusal:
+        return _error(refusal.status, str(refusal))
+    except Exception as error:
+        # The error may quote the request, and its repr has no line breaks to forge lines with.
+        frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+        log.error("Scoring failed with %.300r\n%s", error, frames)
+        return _error(500, "Scoring failed. The service's log has the cause.")
 
 
 def _error(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:

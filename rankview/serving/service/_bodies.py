@@ -11,7 +11,7 @@ from rankview.serving.service._refusal import Refusal
 _SECONDS_TO_SEND = 20  # Less than a worker waits for its requests when it stops.
 _FULL_BODIES_HELD = 16
 _LEAST_ROOM = 2**20  # So that a low limit on one body does not also limit the clients.
-_CLIENT_LEFT = 499  # As nginx counts it.
+CLIENT_LEFT = 499  # As nginx counts it.
 
 
 class Bodies:
@@ -39,7 +39,7 @@ class Bodies:
         except asyncio.TimeoutError:
             raise Refusal(408, f"The body did not arrive in {_SECONDS_TO_SEND} seconds.") from None
         except ClientDisconnect:
-            raise Refusal(_CLIENT_LEFT, "The client left before its body had arrived.") from None
+            raise Refusal(CLIENT_LEFT, "The client left before its body had arrived.") from None
 
     async def _receive(self, request: Request, body: bytearray) -> None:
         async for chunk in request.stream():

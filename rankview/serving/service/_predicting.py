@@ -1,6 +1,7 @@
 """From the body of a request to its scores."""
 
 import json
+import time
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ _JSON_TYPES = {
     type(None): "null",
 }
 _SHOWN_KEY_LENGTH = 60
+_SLICE_SECONDS = 0.02
 
 
 class _Instance(NamedTuple):
@@ -32,17 +34,35 @@ class _Instance(NamedTuple):
     context: dict[str, Any]
 
 
-def predict(
-    body: bytearray, served: Served, settings: ServiceSettings, metrics: Metrics
-) -> list[list[float]]:
-    """Returns the scores of each instance's documents, or raises a Refusal."""
-    instances = _instances_in(_parsed(body), settings.max_documents)
-    # No body that is written out in full holds more values than bytes.
-    _check_expanded_size(instances, served.width, limit=settings.max_bytes)
-    gaps = Gaps(Counter(), Counter())
-    predictions = [_scores(instance, served, gaps) for instance in instances]
-    metrics.count_scored(len(predictions), sum(map(len, predictions)), gaps)
-    return predictions
+class Prediction:
+    """The work on one request, which is done a slice at a time. Each slice may raise a Refusal.
+
+    Attributes:
+      scores: Those of each instance's documents, so far.
+    """
+
+    def __init__(
+        self, body: bytearray, served: Served, settings: ServiceSettings, metrics: Metrics
+    ) -> None:
+        self.served = served
+        self._metrics = metrics
+        self._instances = _instances_in(_parsed(body), settings.max_documents)
+        # No body that is written out in full holds more values than bytes.
+        self.size = _expanded_size(self._instances, served.width, limit=settings.max_bytes)
+        self._gaps = Gaps(Counter(), Counter())
+        self.scores: list[list[float]] = []
+
+    @property
+    def is_done(self) -> bool:
+        return len(self.scores) == len(self._instances)
+
+    def go_on(self) -> None:
+        """Scores instances until a slice of time has gone by."""
+        end = time.perf_counter() + _SLICE_SECONDS
+        while not self.is_done and time.perf_counter() < end:
+            self.scores.append(_scores(self._instances[len(self.scores)], self.served, self._gaps))
+        if self.is_done:
+            self._metrics.count_scored(len(self.scores), sum(map(len, self.scores)), self._gaps)
 
 
 def _parsed(body: bytearray) -> Any:
@@ -103,8 +123,8 @@ def _require_type(value: Any, wanted: type, place: str) -> None:
         raise Refusal(400, f"{place} must be {_JSON_TYPES[wanted]}, but is {found}. {_SHAPE}")
 
 
-def _check_expanded_size(instances: list[_Instance], width: int, limit: int) -> None:
-    """Refuses a small body that would take much memory to score.
+def _expanded_size(instances: list[_Instance], width: int, limit: int) -> int:
+    """Returns the number of values, and refuses a small body that would take much memory to score.
 
     Even a document that is `{}` gets every value that the model reads, and the whole context.
     """
@@ -119,6 +139,7 @@ def _check_expanded_size(instances: list[_Instance], width: int, limit: int) -> 
             f"comes to {size:,} values, which is over {limit:,}. Send fewer documents or a smaller "
             "context, or raise --max-bytes.",
         )
+    return size
 
 
 def _value_count(cell: Any) -> int:

@@ -10,10 +10,14 @@ from typing import NamedTuple
 from rankview import storage
 from rankview._progress import log
 from rankview.evaluation import Ranker
-from rankview.serving._expectations import expectations_of
 from rankview.serving._model import ready_for_requests
 from rankview.serving._request import RequestReader
-from rankview.serving._versions import counts_of, find_served, open_ranker, profile_of_model
+from rankview.serving._versions import (
+    Version,
+    counts_of,
+    find_served,
+    open_ranker,
+)
 from rankview.serving.service._gaps import GapCounter
 from rankview.serving.service._metrics import Metrics
 
@@ -44,7 +48,7 @@ class Served(NamedTuple):
 def _load(folder: str) -> Served:
     ranker = open_ranker(folder)
     counts = counts_of(folder, ranker.config)
-    expected = expectations_of(ranker.config, profile_of_model(folder))
+    expected = Version(folder, ranker).expected
     reader = ready_for_requests(ranker, expected, counts.for_lookup() if counts else None)
     name = os.path.basename(storage.absolute(folder).rstrip("/"))
     width = sum(feature.length or 1 for feature, _ in ranker.config.inputs().placed())

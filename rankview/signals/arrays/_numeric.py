@@ -81,6 +81,8 @@ def _numbers(plan: SignalPlan, feature: Feature, batch: ListBatch) -> np.ndarray
     """Returns `[rows, length]`, or the mean, highest and count if the feature has no length."""
     if feature.name in plan.stacks:
         members = [batch.columns[name].values for name in plan.stacks[feature.name].members]
+        if len({member.dtype for member in members}) > 1:  # An integer has come with a fraction.
+            members = [_as_floats(member) for member in members]
         return _as_floats(np.concatenate(members).reshape(len(members), len(members[0])).T)
     column = batch.columns[feature.name]
     values = _as_floats(column.values)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from rankview.column_options import ColumnOptions
 from rankview.errors import DataError
-from rankview.features import USUAL_TYPES, Feature, TrainedDates, looks_like_id
+from rankview.features import USUAL_TYPES, Feature, TrainedDates, as_float, looks_like_id
 from rankview.records import NOT_A_DATE, in_trained_unit, length_problem
 from rankview.tables import _values
 from rankview.tables._values import Arrays, BadCell
@@ -57,8 +57,9 @@ class BatchTyper:
         self._options = options
         self._roles = roles
         self._numbered = numbered
+        self._quantities = options.expected.quantities if options.expected else frozenset()
         self.typers: dict[str, ColumnTyper] = {}
-        self.filled: Counter[str] = Counter()  # Blank cells that were scored as missing.
+        self.filled: Counter[str] = Counter()  # Blank cells that were read as missing.
         self.negative_grades = 0  # Those that were raised to 0.
 
     def convert(self, batch: RawBatch) -> TypedBatch:
@@ -133,7 +134,7 @@ class BatchTyper:
 
     def _new_typer(self, name: str, origin: str, source: Source) -> ColumnTyper:
         if name in self._roles.declared:
-            return ColumnTyper.of_feature(self._roles.declared[name])
+            return ColumnTyper.of_feature(self._roles.declared[name], name in self._quantities)
         return ColumnTyper(self._dtype_of(name, source), is_numeric=origin == self._roles.label)
 
     def _dtype_of(self, name: str, source: Source) -> str | None:
@@ -206,7 +207,7 @@ class BatchTyper:
             _keys.check_amounts(array, "label")
         elif feature and feature.length:
             array = self._with_gaps_marked(array, feature, source)
-            _check_lengths(array, feature)
+            _check_lengths(array, as_float(feature) if name in self._quantities else feature)
         return array
 
     def _with_gaps_marked(self, array: pa.Array, feature: Feature, source: Source) -> pa.Array:
@@ -214,7 +215,8 @@ class BatchTyper:
         would_be_zero = (
             source.is_sparse and feature.dtype == "float32" and feature.default_value == 0
         )
-        would_be_refused = self._options.is_scoring and feature.default_value is None
+        takes_gaps = self._options.is_scoring or self._options.fills_gaps
+        would_be_refused = takes_gaps and feature.default_value is None
         if not would_be_zero and not would_be_refused:
             return array
         gap_count = int((_values.lengths(array) == 0).sum())
@@ -222,6 +224,8 @@ class BatchTyper:
             return array
         if would_be_refused:
             self.filled[feature.name] += gap_count
+        if feature.name in self._quantities:  # Its type is not known yet. See `as_read`.
+            return array
         lists = _values.with_gaps_filled(array, feature, _values.MISSING[feature.dtype])
         typer = self.typers[feature.name]
         typer.is_list |= feature.length != 1

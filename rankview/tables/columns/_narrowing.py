@@ -16,8 +16,9 @@ _WATCHED_VALUES = 1000
 class NumberNarrower:
     """Converts a column's numbers batch by batch. `dtype` is its declared type, if it has one."""
 
-    def __init__(self, dtype: str | None) -> None:
+    def __init__(self, dtype: str | None, takes_fractions: bool = False) -> None:
         self._dtype = dtype
+        self._takes_fractions = takes_fractions
         self._has_floats = False
         self._has_fractions = False
         self.lowest = 0  # Of the whole numbers and 0.
@@ -31,6 +32,11 @@ class NumberNarrower:
         if not self._has_floats or (self.is_large and not self._has_fractions):
             return "int64"
         return "float32"
+
+    @property
+    def is_widened(self) -> bool:
+        """Whether it is declared int64, and has taken a fraction all the same."""
+        return self._dtype == "int64" and self._has_fractions
 
     @property
     def is_large(self) -> bool:
@@ -70,11 +76,11 @@ class NumberNarrower:
         """Returns int64 for as long as the column may be whole numbers, and otherwise float32."""
         self._has_floats = True
         numbers = _values.zero_filled(array)
-        if self._dtype == "int64" or (self._dtype is None and not self._has_fractions):
+        if self._dtype != "float32" and not self._has_fractions:
             is_inexact = (numbers != np.round(numbers)) | (abs(numbers) > EXACT_IN_FLOAT64)
             if not is_inexact.any():
                 return self._narrow_integers(array.cast(pa.int64()))
-            if self._dtype == "int64":
+            if self._dtype == "int64" and not self._takes_fractions:
                 refuse(array, is_inexact, "{} is not an exact whole number. Declare it as float32.")
             self._has_fractions = True
         if array.type == pa.float32():

@@ -1,5 +1,6 @@
 """Reads sources as typed batches, under one set of column names, roles and types."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -8,7 +9,15 @@ import pyarrow as pa
 from rankview._progress import log
 from rankview._threads import prefetched
 from rankview.column_options import ColumnOptions
-from rankview.features import RUN_ORDER, values_of_setting
+from rankview.features import (
+    MISSING_INTEGER,
+    RUN_ORDER,
+    Feature,
+    FeatureConfig,
+    as_float,
+    values_of_setting,
+    with_each_feature,
+)
 from rankview.records import OnRead
 from rankview.tables.columns._batch_typing import BatchTyper, RawBatch, TypedBatch
 from rankview.tables.columns._declared import check_roles, declared_columns
@@ -58,6 +67,21 @@ class TableReader:
     @property
     def date_columns(self) -> list[str]:
         return [name for name, typer in self.typers.items() if typer.holds_dates]
+
+    def as_read(self, config: FeatureConfig) -> FeatureConfig:
+        """Returns the config of what was read to score: with the gaps and fractions of integers."""
+        expected = self.options.expected
+
+        def as_read(feature: Feature) -> Feature:
+            if not expected or feature.name not in expected.quantities:
+                return feature
+            if self.typers[feature.name].numbers.is_widened:
+                return as_float(feature)
+            if feature.default_value is None:
+                return dataclasses.replace(feature, default_value=MISSING_INTEGER)
+            return feature
+
+        return with_each_feature(config, as_read)
 
     def read(self, source: Source, on_read: OnRead) -> Iterator[TypedBatch]:
         """Yields a source's rows typed and checked, and then notes what the user should know."""
@@ -165,7 +189,8 @@ class TableReader:
         }
         known = {*features, roles.query, *roles.query_parts, RUN_ORDER, RISE_TIMES, RISES}
         undeclared = [name for name in seen if name not in known and not roles.is_ignored(name)]
-        note_undeclared(source, undeclared, self.options.is_scoring)
+        if not self.options.only_counts:
+            note_undeclared(source, undeclared, self.options.is_scoring)
         if self.options.is_scoring:
             inputs = {name: feature for name, feature in features.items() if feature.is_input}
             features = {name: feature for name, feature in inputs.items() if name != roles.label}

@@ -22,7 +22,10 @@ MISSING_WORDS = pa.array(_MISSING_SPELLINGS)
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?\s?(\d[\d.,'\s]*|\.\d+|(?i:inf))([eE][-+]?\d+)?\s?[%$€£)]?$"
 _ID_LIKE = r"^(0\d+|\d{20,})$"
 _VERSION_LIKE = r"^(?![1-9]\d{0,2}(\.\d{3})+$)\d+([-./]\d+){2,}$"
-_LIST_LIKE = re.compile(r"""(?s)^\[\s*([-+.\d][-+.,\deE\s]*|["'].*["'])?\s*\]$""")
+_GAP = "(?:nan|NaN|None|null)"
+_LIST_LIKE = re.compile(
+    rf"""(?s)^\[\s*((?:[-+.\d]|{_GAP})(?:[-+.,\deE\s]|{_GAP})*|(?:{_GAP}[,\s]+)*["'].*(?:["']|{_GAP}))?\s*\]$"""
+)
 _PLAIN_INTEGER = r"-?(0|[1-9][0-9]{0,17})"
 _PLAIN_NUMBER = rf"{_PLAIN_INTEGER}(\.[0-9]+)?([eE][-+]?[0-9]+)?"
 _LINES_OF_PLAIN_NUMBERS = re.compile(rf"({_PLAIN_NUMBER}\n)+")

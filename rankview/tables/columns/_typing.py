@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from rankview.features import Feature
 from rankview.tables import _values
-from rankview.tables._values import BadCell, mask, refuse
+from rankview.tables._values import BadCell, mask
 from rankview.tables._written_lists import parse_lists
 from rankview.tables.columns import _strings
 from rankview.tables.columns._dates import to_seconds
@@ -24,6 +24,7 @@ class ColumnTyper:
     `dtype` is the type that the column must have, or None to infer it. An inferred type can widen
     with each batch, so it is final only after the last. With `is_numeric`, strings are never taken
     for categories. With `expects_lists`, a string such as "[1, 2]" is a list in any format.
+    With `takes_fractions`, a declared int64 becomes float32 once it meets a fraction.
     """
 
     def __init__(
@@ -32,12 +33,13 @@ class ColumnTyper:
         is_numeric: bool = False,
         date_order: str | None = None,
         expects_lists: bool = False,
+        takes_fractions: bool = False,
     ) -> None:
         self._declared_dtype = dtype
         self._expects_lists = expects_lists
         self._is_numeric = is_numeric or dtype in ("int64", "float32")
         self.strings = StringParser(self._is_numeric, date_order)
-        self.numbers = NumberNarrower(dtype)
+        self.numbers = NumberNarrower(dtype, takes_fractions)
         # These two are settled by the first values.
         self._reading = Reading.TEXT if dtype == "string" else None
         self._strings_are_lists: bool | None = None
@@ -53,17 +55,22 @@ class ColumnTyper:
         self.has_cut_fractions = False
 
     @classmethod
-    def of_feature(cls, feature: Feature) -> "ColumnTyper":
+    def of_feature(cls, feature: Feature, takes_fractions: bool = False) -> "ColumnTyper":
         """Returns a typer that reads cells as they were read when the feature was declared."""
         is_bag = feature.role == "categorical" and feature.length != 1
         # A frame that was read from a CSV file still has its lists as strings.
         expects_lists = is_bag or feature.dtype != "string"
-        return cls(feature.dtype, date_order=feature.date_order, expects_lists=expects_lists)
+        return cls(
+            feature.dtype,
+            date_order=feature.date_order,
+            expects_lists=expects_lists,
+            takes_fractions=takes_fractions,
+        )
 
     @property
     def dtype(self) -> str:
         """The declared type, or else the one that fits the batches so far."""
-        if self._declared_dtype:
+        if self._declared_dtype and not self.numbers.is_widened:
             return self._declared_dtype
         if self._reading is Reading.TEXT:
             return "string"
@@ -93,7 +100,10 @@ class ColumnTyper:
         return self.numbers.merged is not None and self.dtype == "float32"
 
     def convert(self, array: pa.Array, source: Source) -> pa.Array:
-        """Returns one batch as int64, float32 or bytes, or lists of them. Raises BadCell."""
+        """Returns one batch as int64, float32 or bytes, or lists of them. Raises BadCell.
+
+        A gap within a list stays null, since its mark depends on the column's final type.
+        """
         is_unsettled = self._reading is None and not self._is_numeric
         if is_unsettled and _values.is_category_of_numbers(array.type):
             self._reading = Reading.TEXT
@@ -136,9 +146,6 @@ class ColumnTyper:
         try:
             if values.null_count < len(values):
                 values = self._convert_values(values, source)
-            if pa.types.is_floating(values.type):
-                values = values.fill_null(np.nan)
-            refuse(values, mask(values.is_null()), "the list has a gap. Fill or remove it.")
         except BadCell as bad:
             row = counts.cumsum().searchsorted(bad.row, "right")
             raise BadCell(row, bad.problem) from None

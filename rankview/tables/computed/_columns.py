@@ -104,8 +104,8 @@ def _ages(lists: Lists, date: str) -> np.ndarray:
 
 def _are_equal(lists: Lists, of_query: str, of_document: str) -> np.ndarray:
     """Returns 1 where the two features share a value, 0 where not, and NaN where one has none."""
-    wanted, wanting_lists = lists.texts(of_query)
-    offered, documents = lists.texts(of_document)
+    wanted, wanting_lists = lists.keys(of_query)
+    offered, documents = lists.keys(of_document)
     document_count = len(lists.list_of_document)
     is_wanted = are_in_row(offered, lists.list_of_document[documents], wanted, wanting_lists)
     shares_one = np.bincount(documents[is_wanted], minlength=document_count) > 0

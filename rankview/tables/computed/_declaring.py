@@ -29,6 +29,7 @@ from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.history._lists import Lists
 
 _MAX_EQUALITIES = 32
+_NEARLY_ALL = 0.9  # A few stray times decide nothing.
 _LEAST_SHARED_VALUES = 3  # Where the names have nothing in common. Any two flags share yes and no.
 
 
@@ -87,7 +88,7 @@ def _key_names(history: str, config: FeatureConfig) -> tuple[str, ...]:
 
 def _dates_with_ages(sample: Lists, dates: Collection[str]) -> list[str]:
     """Returns the documents' dates, if the lists' times are dates too."""
-    if not (sample.times >= LEAST_SECONDS).any():
+    if not np.mean(sample.times >= LEAST_SECONDS) > 1 - _NEARLY_ALL:
         return []
     return [
         feature.name
@@ -102,7 +103,7 @@ def _holds_seconds_since_1970(sample: Lists, name: str) -> bool:
         return False
     numbers = sample.numbers(name)
     numbers = numbers[~np.isnan(numbers)]
-    return bool(numbers.size) and bool(are_likely_times(numbers).all())
+    return bool(numbers.size) and bool(are_likely_times(numbers).mean() >= _NEARLY_ALL)
 
 
 def _categories(features: Sequence[Feature]) -> list[str]:
@@ -115,7 +116,7 @@ def _comparable_categories(sample: Lists) -> list[tuple[str, str]]:
     of_documents = _categories(sample.config.examples)
     if not of_query or not of_documents:
         return []
-    values = {name: pc.unique(sample.texts(name)[0]) for name in (*of_query, *of_documents)}
+    values = {name: pc.unique(sample.keys(name).texts) for name in (*of_query, *of_documents)}
     pairs = (
         (first, second)
         for first, second in itertools.product(of_query, of_documents)

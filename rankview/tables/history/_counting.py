@@ -14,13 +14,14 @@ import pyarrow as pa
 from rankview import _progress
 from rankview._progress import log
 from rankview.features import FeatureConfig, History, histories_of
+from rankview.records import days_of, shown_time
 from rankview.tables._buckets import Buckets, RowResults, bucket_ranges, buckets_of
 from rankview.tables._spill import Spill, Spilled
 from rankview.tables._values import Arrays
-from rankview.tables.history._counts import Counts, prior_measures, values_of
+from rankview.tables.history._counts import Counts, means_by_document, prior_measures, values_of
 from rankview.tables.history._happenings import Happenings, happenings_of
-from rankview.tables.history._lists import Lists
-from rankview.tables.history._tally import Tally, concatenated, measures_of
+from rankview.tables.history._lists import Lists, pairs_by_row
+from rankview.tables.history._tally import VIEWS, Tally, concatenated, measures_of
 from rankview.tables.history._traffic import Traffic
 
 MAX_KEYS = 1_000_000  # That are kept of each history when the log has ended.
@@ -63,7 +64,7 @@ class CountedLog:
         for counter in self._counters:
             history = counter.history
             tallies[history] = counter.finish(earlier.tallies.get(history) if earlier else None)
-        self.counts = Counts(tallies, traffic, latest_time, start.span)
+        self.counts = Counts(tallies, traffic, latest_time, start.span, each_tag=True)
 
     def columns_of(self, part: int) -> Arrays:
         """Returns the features of a part's documents."""
@@ -82,37 +83,51 @@ def _count_traffic(
     earlier = start.counts
     own = Traffic()
     continued = earlier.traffic if earlier else Traffic()
-    latest_time = -np.inf
+    latest_by_day: dict[int, float] = {}
     documents = 0
     later_documents = 0
     for lists in read_parts():
         happenings = happenings_of(lists)
         times = lists.times
         own = own.plus(happenings)
-        latest_time = max(latest_time, float(times.max()))
+        distinct = np.unique(times)
+        days = days_of(distinct).astype(int).tolist()
+        last_of_days: dict[int, float] = dict(zip(days, distinct.tolist()))
+        for day, time in last_of_days.items():
+            latest_by_day[day] = max(time, latest_by_day.get(day, time))
         documents += len(times)
         if earlier:
             continued = continued.plus(happenings)
             later_documents += int((times > earlier.latest_time).sum())
-    if earlier is None:
-        return own, latest_time, None
-    if not start.is_sure:
+
+    if earlier and not start.is_sure:
         if later_documents < documents / 2:
             log.warning(
                 "%s: most of these lists are not later than its own, so their history starts anew.",
                 start.path,
             )
-            return own, latest_time, None
-        log.info("The history goes on from %s.", start.path)
-    return continued, max(latest_time, earlier.latest_time), earlier
+            earlier = None
+        else:
+            log.info("The history goes on from %s.", start.path)
+    traffic = continued if earlier else own
+    regular = [time for day, time in latest_by_day.items() if day <= traffic.last_day]
+    strays = [time for day, time in latest_by_day.items() if day > traffic.last_day]
+    if strays:
+        log.warning(
+            "A few lists are dated far after all others, from %s on. The history counts them "
+            "only once the log reaches that day.",
+            shown_time(min(strays)),
+        )
+    return traffic, max([*regular, earlier.latest_time if earlier else -np.inf]), earlier
 
 
 class _Part(NamedTuple):
-    """The numbers of a part's cells, and each document's cell, or -1 if it has no key."""
+    """The numbers of a part's cells, and the cell and the document of each of its keys."""
 
     first_cell: int
     end_cell: int
-    cell_of_document: Spilled
+    document_count: int
+    keys: Spilled
 
 
 class _Counter:
@@ -125,14 +140,17 @@ class _Counter:
         self._results = RowResults(stack)
         self._spill = Spill.within(stack)
         self._parts: list[_Part] = []
+        self._least_views = 0.0  # That a key needs for service to know it.
 
     def add(self, lists: Lists, happenings: Happenings) -> None:
-        hashes, has_key = lists.key_hashes(self.history.keys)
-        is_counted = has_key[happenings.documents]
-        documents = happenings.documents[is_counted]
+        keys = lists.entries(self.history.keys)
+        document_count = len(lists.list_of_document)
+        counted, key_numbers = pairs_by_row(happenings.documents, keys.documents, document_count)
         amounts = [happenings.views, happenings.clicks, self._traffic.expected_clicks(happenings)]
-        sums = np.stack(amounts, axis=1)[is_counted, None, :]
-        entries = Tally(hashes[documents], happenings.days[is_counted], sums, [pa.array(documents)])
+        sums = np.stack(amounts, axis=1)[counted, None, :]
+        entries = Tally(
+            keys.hashes[key_numbers], happenings.days[counted], sums, [pa.array(key_numbers)]
+        )
         cells, cell_of_entry = entries.merged()
 
         first_cell = self._parts[-1].end_cell if self._parts else 0
@@ -144,13 +162,14 @@ class _Counter:
         }
         for index, name in enumerate(_SUMS):
             columns[name] = pa.array(cells.sums[:, 0, index])
-        for index, key in enumerate(self.history.keys):
-            columns[str(index)] = lists.key_texts(key, cells.texts[0].to_numpy())
+        for index, (texts, places) in enumerate(zip(keys.texts, keys.parts)):
+            columns[str(index)] = texts.take(places[cells.texts[0].to_numpy()])
         self._cells.add(columns, buckets_of(cells.hashes))
 
-        cell_of_document = np.full(len(has_key), -1, np.int32)
-        cell_of_document[has_key] = cell_of_entry[: has_key.sum()]
-        self._parts.append(_Part(first_cell, end_cell, self._spill.put({}, cell_of_document)))
+        # The first happenings are the views, one for each document.
+        cell_of_key = cell_of_entry[: len(keys.hashes)].astype(np.int32)
+        spilled = self._spill.put({}, cell_of_key, keys.documents.astype(np.int32))
+        self._parts.append(_Part(first_cell, end_cell, document_count, spilled))
 
     def finish(self, earlier: Tally | None) -> Tally:
         """Works out each cell's past, and returns the tally at the end of the log."""
@@ -165,13 +184,15 @@ class _Counter:
         if key_count <= MAX_KEYS:
             return concatenated(kept)
         log.warning(
-            "The history by %s has %s keys. Training sees them all, but only the %s most shown are "
-            "kept for scoring and for later spans. The others then get the prior.",
+            "The history by %s has %s keys, and only the %s most shown are kept. In training too, "
+            "a key counts as unseen until it has been shown as often as those.",
             ",".join(self.history.keys),
             f"{key_count:,}",
             f"{MAX_KEYS:,}",
         )
-        return concatenated(kept).most_shown(MAX_KEYS)
+        tally = concatenated(kept).most_shown(MAX_KEYS)
+        self._least_views = float(tally.views_by_key()[1].min())
+        return tally
 
     def _finish_buckets(self, buckets: range, earlier: Tally | None) -> Tally:
         half_lives = self.history.half_lives
@@ -198,10 +219,14 @@ class _Counter:
         return tally.folded_into(self._traffic.last_day - 1, half_lives)
 
     def measures_of(self, part: int) -> np.ndarray:
-        first_cell, end_cell, spilled = self._parts[part]
-        _, (cell_of_document,) = self._spill.get(spilled)
-        measures = prior_measures(self.history)
+        first_cell, end_cell, document_count, spilled = self._parts[part]
+        _, (cell_of_key, documents) = self._spill.get(spilled)
+        prior = prior_measures(self.history)
+        measures = prior[:0]
         if end_cell > first_cell:
             flat = self._results.get(first_cell, end_cell)["measures"].flatten().to_numpy()
-            measures = np.concatenate([flat.reshape(-1, *measures.shape[1:]), measures])
-        return measures[cell_of_document]
+            measures = flat.reshape(-1, *prior.shape[1:])
+        if self._least_views:  # By its past alone, since whether it is kept depends on its future.
+            is_known = measures[:, -1, VIEWS] >= np.float32(self._least_views)
+            measures = np.where(is_known[:, None, None], measures, prior)
+        return means_by_document(measures[cell_of_key], documents, document_count, self.history)

@@ -17,12 +17,14 @@ from rankview import storage
 from rankview.errors import DataError
 from rankview.features import HISTORY_MEASURES, Feature, History
 from rankview.records import Column, as_seconds, splits_of
+from rankview.tables._buckets import hashes_of
+from rankview.tables._ids import as_keys
 from rankview.tables._values import to_column
-from rankview.tables.history._lists import Lists
+from rankview.tables.history._lists import Lists, with_part
 from rankview.tables.history._tally import Tally, measures_of
 from rankview.tables.history._traffic import Traffic
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2  # In version 1, keys were spelled as the log had them.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,12 +36,24 @@ class Counts:
         the next span may go on with it, and so do any later days, which hold late events.
       latest_time: That of the latest list.
       span: The number of the last span that was counted, if the log has spans.
+      each_tag: Whether each value of a list is a key. In version 0.3 the whole list was one.
     """
 
     tallies: Mapping[History, Tally]
     traffic: Traffic
     latest_time: float
     span: int | None = None
+    each_tag: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "each_tag" not in state:  # Version 0.3 pickled it.
+            tallies = {
+                history: _with_keys_respelled(tally) for history, tally in state["tallies"].items()
+            }
+            state = {name: value for name, value in state.items() if name != "_tables"} | {
+                "tallies": tallies
+            }
+        vars(self).update(state)
 
     def covers(self, times: np.ndarray) -> np.ndarray:
         """Tells for each time whether it is within the log, whose counts may hold its labels."""
@@ -48,9 +62,12 @@ class Counts:
     def look_up(self, history: History, lists: Lists) -> np.ndarray:
         """Returns `measures_of` each document's key. One that is not known gets the prior."""
         known_hashes, measures = self._tables[history]
-        hashes, is_whole = lists.key_hashes(history.keys)
-        rows = known_hashes[:-1].searchsorted(hashes)
-        return measures[np.where(is_whole & (known_hashes[rows] == hashes), rows, -1)]
+        entries = lists.entries(history.keys, self.each_tag)
+        rows = known_hashes[:-1].searchsorted(entries.hashes)
+        of_entries = measures[np.where(known_hashes[rows] == entries.hashes, rows, -1)]
+        return means_by_document(
+            of_entries, entries.documents, len(lists.list_of_document), history
+        )
 
     @functools.cached_property
     def _tables(self) -> dict[History, tuple[np.ndarray, np.ndarray]]:
@@ -83,6 +100,7 @@ class Counts:
             "histories": [history._asdict() for history in self.tallies],
             "latest_time": self.latest_time,
             "span": self.span,
+            "each_tag": self.each_tag,
         }
         arrays: dict[str, Any] = {
             "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -112,9 +130,10 @@ class Counts:
                     for part in range(len(history.keys))
                 ]
                 numbers = [arrays[f"{number}/{name}"] for name in ("hashes", "days", "sums")]
-                tallies[history] = Tally(numbers[0], numbers[1], numbers[2], texts)
+                tally = Tally(numbers[0], numbers[1], numbers[2], texts)
+                tallies[history] = _with_keys_respelled(tally) if header.version == 1 else tally
             traffic = Traffic(arrays["traffic/days"], arrays["traffic/sums"])
-        return cls(tallies, traffic, header.latest_time, header.span)
+        return cls(tallies, traffic, header.latest_time, header.span, header.each_tag)
 
 
 class Header(NamedTuple):
@@ -123,6 +142,8 @@ class Header(NamedTuple):
     histories: list[History]
     latest_time: float
     span: int | None
+    version: int
+    each_tag: bool
 
     @property
     def order(self) -> tuple[float, int]:
@@ -147,7 +168,16 @@ def _opened(path: str) -> Iterator[tuple[Header, Mapping[str, np.ndarray]]]:
                     History(tuple(history["keys"]), tuple(history["half_lives"]))
                     for history in stored["histories"]
                 ]
-                yield Header(histories, stored["latest_time"], stored["span"]), arrays
+                yield (
+                    Header(
+                        histories,
+                        stored["latest_time"],
+                        stored["span"],
+                        stored["version"],
+                        stored.get("each_tag", False),
+                    ),
+                    arrays,
+                )
                 return
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
         raise DataError(f"{path}: the counts are damaged. Copy the file again.") from None
@@ -158,6 +188,32 @@ def _as_texts(text: np.ndarray, lengths: np.ndarray) -> pa.Array:
     texts = Column(text, None, splits_of(lengths)).flat_arrow()
     texts.validate(full=True)
     return texts
+
+
+def _with_keys_respelled(tally: Tally) -> Tally:
+    """Returns a tally in which `7.0` and `7` are one key, as they are in a request."""
+    texts = [as_keys(part) for part in tally.texts]
+    if all(new.equals(old) for new, old in zip(texts, tally.texts)):
+        return tally
+    hashes = np.zeros(len(tally.hashes), np.uint64)
+    for part in texts:
+        hashes = with_part(hashes, hashes_of(part))
+    return tally._replace(hashes=hashes, texts=texts).merged()[0]
+
+
+def means_by_document(
+    measures: np.ndarray, documents: np.ndarray, count: int, history: History
+) -> np.ndarray:
+    """Returns each document's mean over its keys, or the prior if it has none."""
+    firsts = np.flatnonzero(np.diff(documents, prepend=-1))
+    if len(firsts) < len(documents):
+        keys = np.diff(firsts, append=len(documents))
+        measures = np.add.reduceat(measures, firsts) / keys[:, None, None].astype(np.float32)
+    if len(firsts) == count:
+        return measures
+    means = prior_measures(history).repeat(count, axis=0)
+    means[documents[firsts]] = measures
+    return means
 
 
 def prior_measures(history: History) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 from rankview import storage
 from rankview._progress import log
 from rankview.errors import DataError, UsageError, plural
-from rankview.features import Feature, FeatureConfig, History, histories_of
+from rankview.features import Feature, FeatureConfig, History, has_tags, histories_of
 from rankview.storage import COUNTS_FILE, EARLIER_COUNTS_FILE, SHARD_PREFIX
 from rankview.tables.history._counts import Counts, prior_measures, read_header, values_of
 from rankview.tables.history._personal import without_personal_keys
@@ -44,6 +44,28 @@ def copy_counts(files: Sequence[str], target: str) -> None:
 def publish_counts(files: Sequence[str], config: FeatureConfig, target: str) -> None:
     """Works like `copy_counts`, for a model. Version 0.3 stored people's ids with the counts."""
     copy_counts(files, target)
+    _hash_personal_keys(target, config)
+
+
+def take_over_counts(source: str, target: str, config: FeatureConfig) -> bool:
+    """Replaces a model's counts with another folder's, unless those are damaged or unsuited."""
+    try:
+        theirs = Counts.load(os.path.join(source, COUNTS_FILE))
+    except (DataError, FileNotFoundError):
+        return False
+    own = read_header(os.path.join(target, COUNTS_FILE))
+    reads_tags_alike = theirs.each_tag == own.each_tag or not has_tags(config)
+    if not (histories_of(config).keys() <= theirs.tallies.keys() and reads_tags_alike):
+        return False
+    for name in (COUNTS_FILE, EARLIER_COUNTS_FILE):
+        storage.remove(os.path.join(target, name))
+        if storage.exists(path := os.path.join(source, name)):
+            storage.write_bytes(os.path.join(target, name), storage.read_bytes(path))
+    _hash_personal_keys(target, config)
+    return True
+
+
+def _hash_personal_keys(target: str, config: FeatureConfig) -> None:
     for name in (COUNTS_FILE, EARLIER_COUNTS_FILE):
         path = os.path.join(target, name)
         if storage.exists(path):

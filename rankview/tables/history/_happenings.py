@@ -85,7 +85,11 @@ def _require_days(lists: Lists, times: np.ndarray, days: np.ndarray) -> None:
         return
     document = without_day[:1]
     query_id = lists.config.query_id
-    query = lists.key_texts(query_id.name, document)[0].as_py() if query_id else b"?"
+    ids = lists.keys(query_id.name) if query_id else None
+    own = (
+        ids.texts.filter(ids.rows == lists.list_of_document[document[0]]).to_pylist() if ids else []
+    )
+    query = own[0] if own else b"?"
     time = lists.config.with_role("time")
     place = f"Query {query.decode(errors='replace')!r:.80}"
     name = time.name if time else "time"

@@ -6,17 +6,40 @@ alike here, so that a key means the same in training and in service.
 
 import functools
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview.features import MISSING_INTEGER, FeatureConfig
-from rankview.records import Column, earliest
+from rankview.records import Column, earliest, splits_of
 from rankview.tables import _values
 from rankview.tables._buckets import hashes_of
+from rankview.tables._ids import as_keys
 
+MAX_TAGS = 32  # Of one row, in a key.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, so multiplying by it loses nothing.
+
+
+class Keys(NamedTuple):
+    """A feature's values, and the list or the document that each is of."""
+
+    texts: pa.Array
+    rows: np.ndarray
+
+
+class Entries(NamedTuple):
+    """An entry for each key of each document, in the order of the documents.
+
+    Attributes:
+      parts: For each part of the key, the entries' places in that part's `texts`.
+    """
+
+    documents: np.ndarray
+    hashes: np.ndarray
+    parts: list[np.ndarray]
+    texts: list[pa.Array]
 
 
 class Lists:
@@ -30,7 +53,7 @@ class Lists:
         self.splits = document_splits
         self.count = len(document_splits) - 1
         self.list_of_document = np.repeat(np.arange(self.count), np.diff(document_splits))
-        self._keys: dict[str, tuple[pa.Array, np.ndarray, np.ndarray]] = {}
+        self._keys: dict[tuple[str, bool], Keys] = {}
 
     def is_of_query(self, name: str) -> bool:
         return any(feature.name == name for feature in self.config.context)
@@ -86,28 +109,65 @@ class Lists:
             rows = rows[~are_gaps]
         return _values.to_text(values), rows
 
-    def _key(self, name: str) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-        """Returns one text for each row of a feature, its hash, and whether it has a value."""
-        if name not in self._keys:
+    def keys(self, name: str, each_tag: bool = True) -> Keys:
+        """Returns a feature's values as keys. Without `each_tag`, a row's values are one key."""
+        if (name, each_tag) not in self._keys:
             texts, rows = self.texts(name)
             counts = np.bincount(rows, minlength=self._row_count(name))
-            if (counts != 1).any():
+            if counts.max(initial=0) > 1 and not each_tag:
                 space = pa.scalar(b" ", pa.large_binary())
-                texts = pc.binary_join(_values.relist(counts, texts), space)
-            self._keys[name] = (texts, hashes_of(texts), counts > 0)
-        return self._keys[name]
+                texts = pc.binary_join(_values.relist(counts[counts > 0], texts), space)
+                rows = np.flatnonzero(counts)
+            self._keys[name, each_tag] = Keys(as_keys(texts), rows)
+        return self._keys[name, each_tag]
 
-    def key_hashes(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Returns a hash of each document's key, and whether it has all parts of that."""
-        combined = np.zeros(len(self.list_of_document), np.uint64)
-        is_whole = np.ones(len(combined), bool)
+    def entries(self, names: Sequence[str], each_tag: bool = True) -> Entries:
+        """Returns each key that a document has. With a part missing, it has none."""
+        documents = np.arange(len(self.list_of_document))
+        hashes = np.zeros(len(documents), np.uint64)
+        parts: list[np.ndarray] = []
+        texts = []
         for name in names:
-            _, hashes, is_given = self._key(name)
-            combined = combined * _MIXER + self._for_documents(name, hashes)
-            is_whole &= self._for_documents(name, is_given)
-        return combined, is_whole
+            keys = self.keys(name, each_tag and not self._is_text(name))
+            part_hashes = hashes_of(keys.texts)
+            kept = _distinct_in_rows(part_hashes, keys.rows)
+            rows = self.list_of_document[documents] if self.is_of_query(name) else documents
+            earlier, places = pairs_by_row(rows, keys.rows[kept], self._row_count(name))
+            documents = documents[earlier]
+            hashes = with_part(hashes[earlier], part_hashes[kept[places]])
+            parts = [*(part[earlier] for part in parts), kept[places]]
+            texts.append(keys.texts)
+        return Entries(documents, hashes, parts, texts)
 
-    def key_texts(self, name: str, documents: np.ndarray) -> pa.Array:
-        """Returns one part of the key of these documents."""
-        texts, _, _ = self._key(name)
-        return texts.take(self.list_of_document[documents] if self.is_of_query(name) else documents)
+    def _is_text(self, name: str) -> bool:
+        """The words of a query are one key, even where they are stored one by one."""
+        features = (*self.config.context, *self.config.examples)
+        return any(
+            feature.name == name and feature.role in ("text", "group") for feature in features
+        )
+
+
+def with_part(hashes: np.ndarray, part_hashes: np.ndarray) -> np.ndarray:
+    """Returns the hashes of keys that have one part more."""
+    return hashes * _MIXER + part_hashes
+
+
+def pairs_by_row(
+    rows: np.ndarray, other_rows: np.ndarray, row_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the two indices of each pair with the same row. The `other_rows` are in order."""
+    counts = np.bincount(other_rows, minlength=row_count)
+    firsts = splits_of(counts)[:-1][rows]
+    counts = counts[rows]
+    own = np.arange(len(rows)).repeat(counts)
+    return own, np.arange(len(own)) + (firsts - splits_of(counts)[:-1])[own]
+
+
+def _distinct_in_rows(hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Returns the places of each row's first few different values."""
+    if (rows[1:] != rows[:-1]).all():
+        return np.arange(len(rows))
+    _, kept = np.unique(hashes * _MIXER + rows.astype(np.uint64), return_index=True)
+    kept.sort()
+    place_in_row = np.arange(len(kept)) - rows[kept].searchsorted(rows[kept])
+    return kept[place_in_row < MAX_TAGS]

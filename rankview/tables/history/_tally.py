@@ -61,10 +61,14 @@ class Tally(NamedTuple):
         moved = self._replace(days=np.maximum(self.days, day), sums=self.sums * decays)
         return moved.merged()[0]
 
-    def most_shown(self, limit: int) -> "Tally":
-        """Returns the rows of so many keys, by their views under the longest half-life."""
+    def views_by_key(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each row's key by its number, and the keys' views under the longest half-life."""
         _, key_of_row = np.unique(self.hashes, return_inverse=True)
-        views = np.bincount(key_of_row, self.sums[:, -1, VIEWS])
+        return key_of_row, np.bincount(key_of_row, self.sums[:, -1, VIEWS])
+
+    def most_shown(self, limit: int) -> "Tally":
+        """Returns the rows of so many keys."""
+        key_of_row, views = self.views_by_key()
         is_kept = np.zeros(len(views), bool)
         is_kept[np.argsort(-views, kind="stable")[:limit]] = True
         return self.take(np.flatnonzero(is_kept[key_of_row]))

@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 
+from rankview.records import last_regular_day
 from rankview.tables.history._happenings import SLOT_COUNT, Happenings
 
 _HALF_LIFE = 30  # In days, of the positions' click rates.
@@ -36,11 +37,13 @@ class Traffic:
             sums[:, :, index] += by_cell.reshape(len(days), SLOT_COUNT)
         return Traffic(days, sums)
 
-    @property
+    @functools.cached_property
     def last_day(self) -> int:
-        """The last day on which something was shown. Later ones hold only late events."""
-        days_with_views = self.days[self.sums[:, :, _VIEWS].any(axis=1)]
-        return int(days_with_views[-1] if days_with_views.size else self.days[-1])
+        """The last day of the log. Later ones hold only late events, or lists with a stray time."""
+        views = self.sums[:, :, _VIEWS].sum(axis=1)
+        if not views.any():
+            return int(self.days[-1])
+        return int(last_regular_day(self.days[views > 0], views[views > 0]))
 
     def expected_clicks(self, happenings: Happenings) -> np.ndarray:
         """Returns what each view gets on average at its position, as known when its day ends."""

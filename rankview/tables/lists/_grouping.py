@@ -221,4 +221,8 @@ def _conform(array: pa.Array, typer: ColumnTyper) -> pa.Array:
     values = _values.flat(array) if typer.is_list else array
     if values.type != kind:
         values = _values.to_text(values) if dtype == "string" else values.cast(kind, safe=False)
-    return _values.relist(_values.lengths(array), values) if typer.is_list else values
+    if not typer.is_list:
+        return values
+    if values.null_count:
+        values = values.fill_null(pa.scalar(_values.MISSING[dtype], kind))
+    return _values.relist(_values.lengths(array), values)

@@ -25,7 +25,7 @@ class SharedIds:
         self._are_cuts = True
 
     def add_file(self, earlier_lists: set[int], first_list: int) -> None:
-        """Takes the earlier files' lists that a file has added to, and the number of its own first."""
+        """Takes the earlier lists that a file has added to, and the number of its own first."""
         # A long file may be cut into several, each time in the middle of another list.
         self._are_cuts &= earlier_lists <= {first_list - 1} - self._lists
         self._lists |= earlier_lists

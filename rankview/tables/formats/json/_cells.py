@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -94,4 +95,5 @@ def _as_text(value: Any) -> Any:
         return [_as_text(item) for item in value]
     if value is None or isinstance(value, str | bytes):
         return value
-    return json.dumps(value)
+    is_gap = isinstance(value, float) and math.isnan(value)  # As Python writes pandas' gaps.
+    return None if is_gap else json.dumps(value)

@@ -33,6 +33,7 @@ class Json(TextSource):
     def __init__(self, name: str, options: ColumnOptions) -> None:
         super().__init__(name, options.encoding)
         self._query_names = options.query_names
+        self._number_in_text = _number_under(_text_columns(options))
         head = next((piece for piece in self.pieces() if piece.strip()), b"")
         head = head.lstrip(_BOM_AND_SPACE)
         is_array = head.startswith(b"[") and not head.startswith(b"[[")
@@ -65,6 +66,7 @@ class Json(TextSource):
     ) -> Iterator[Rows]:
         """Parses each block with Arrow if it can be, and otherwise line by line."""
         for first_line, block in self.line_blocks(on_read):
+            block = self._with_texts_quoted(block)
             numbered_lines = enumerate(block.splitlines(), first_line)
             lines = {number: line for number, line in numbered_lines if line.strip()}
             table = None
@@ -75,6 +77,10 @@ class Json(TextSource):
             else:
                 objects = [(number, self._load(number, line)) for number, line in lines.items()]
                 yield from reader.batches(objects)
+
+    def _with_texts_quoted(self, content: bytes) -> bytes:
+        """Keeps the title `2.50` as it is written. Any parser would make 2.5 of it."""
+        return self._number_in_text.sub(rb'\1"\2"', content) if self._number_in_text else content
 
     def _load(self, line_number: int, line: bytes) -> Any:
         try:
@@ -113,11 +119,33 @@ class Json(TextSource):
                     f"{self.name}: a JSON array can be up to 256 MiB. "
                     "Write one object on each line."
                 )
-        return self.checked_utf8(bytes(content), first_line=1).decode().strip()
+        return (
+            self._with_texts_quoted(self.checked_utf8(bytes(content), first_line=1))
+            .decode()
+            .strip()
+        )
 
     def _invalid(self, position: int, error: Exception) -> DataError:
         cause = getattr(error, "msg", None) or str(error)
         return self.error(position, None, f"this is not valid JSON ({cause}). Write whole objects.")
+
+
+def _text_columns(options: ColumnOptions) -> list[str]:
+    features = options.config.placed() if options.config else ()
+    declared = [
+        feature.name
+        for feature, _ in features
+        if (feature.role, feature.dtype) == ("text", "string")
+    ]
+    return [*options.text, *declared]
+
+
+def _number_under(names: list[str]) -> re.Pattern[bytes] | None:
+    """Returns a pattern for one of these keys and its value, where that is a number."""
+    keys = {json.dumps(name.rpartition(".")[2], ensure_ascii=False).encode() for name in names}
+    if not keys:
+        return None
+    return re.compile(rb"((?:%s)\s*:\s*)(-?\d[-+.\deE]*)" % b"|".join(map(re.escape, keys)))
 
 
 def _dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,99 @@
+"""Gives an earlier model its inputs from today's records, as `score` would from today's table.
+
+A config is inferred from each night's data. One fraction makes floats of a column of integers, and
+a column that happens to be the same within each list moves to the context.
+"""
+
+import numpy as np
+
+from rankview import tables
+from rankview.errors import DataError
+from rankview.evaluation._ranker import Ranker
+from rankview.features import Feature, FeatureConfig, integer_quantities, with_gaps_allowed
+from rankview.model import FittedModel
+from rankview.records import BatchDecoder, ListBatch, Record, list_numbers, row_keys, take_rows
+
+
+class OldInputs:
+    """Decodes records that `stored` declares."""
+
+    def __init__(self, old: Ranker, stored: FeatureConfig) -> None:
+        self.config = with_gaps_allowed(old.config.inputs())
+        self._quantities = integer_quantities(old.config) if isinstance(old, FittedModel) else ()
+        now = {feature.name: (feature, in_context) for feature, in_context in stored.placed()}
+        context: list[Feature] = []
+        examples: list[Feature] = []
+        self._changed: list[tuple[Feature, bool]] = []
+        for feature, in_context in self.config.placed():
+            new, is_in_context_now = now.get(feature.name, (feature, in_context))
+            has_changed = (new.dtype, is_in_context_now) != (feature.dtype, in_context)
+            if has_changed and feature.is_column and not (feature.bytes_of or new.bytes_of):
+                self._changed.append((feature, in_context))
+                place = context if is_in_context_now else examples
+                place.append(Feature(feature.name, new.dtype))
+            else:
+                place = context if in_context else examples
+                place.append(_only_the_form(feature))
+        self._as_stored = FeatureConfig(context, examples, list_size=None)
+        self._decoder = BatchDecoder(self._as_stored)
+
+    def decode(self, records: list[Record]) -> ListBatch:
+        """Returns the old model's inputs, or raises `Unreadable`."""
+        try:
+            stored = self._decoder.decode(records)
+        except DataError:
+            raise Unreadable(self._first_misfit(records)) from None
+        columns = dict(stored.columns)
+        for feature, in_context in self._changed:
+            column = take_rows(columns[feature.name], _rows_for(stored, feature.name, in_context))
+            try:
+                takes_fractions = feature.name in self._quantities
+                columns[feature.name] = tables.retyped_column(
+                    feature, column, in_context, takes_fractions
+                )
+            except DataError:
+                raise Unreadable(feature.name) from None
+        return ListBatch(self.config, stored.document_splits, columns)
+
+    def _first_misfit(self, records: list[Record]) -> str:
+        for feature, in_context in self._as_stored.placed():
+            places = ([feature], []) if in_context else ([], [feature])
+            try:
+                BatchDecoder(FeatureConfig(*places, list_size=None)).decode(records)
+            except DataError:
+                break
+        return feature.name
+
+
+class Unreadable(DataError):
+    """An input has changed in a way that `score` would refuse too."""
+
+    def __init__(self, feature: str) -> None:
+        super().__init__(f"{feature!r} has another type, length or place now")
+
+
+def _only_the_form(feature: Feature) -> Feature:
+    """Returns what decoding needs of a feature, which then stands without the others."""
+    return Feature(
+        feature.name,
+        feature.dtype,
+        feature.default_value,
+        feature.length,
+        truncate=feature.truncate,
+        bytes_of=feature.bytes_of,
+    )
+
+
+def _rows_for(stored: ListBatch, name: str, in_context: bool) -> np.ndarray:
+    """Returns the stored row for each row that the old model reads."""
+    lists = list_numbers(stored.list_sizes)
+    if any(feature.name == name for feature in stored.config.context):
+        return np.arange(len(stored)) if in_context else lists
+    if not in_context:
+        return np.arange(len(lists))
+    feature = next(feature for feature in stored.config.examples if feature.name == name)
+    if not stored.list_sizes.all() or len(set(zip(lists, row_keys(stored, [feature])))) > len(
+        stored
+    ):
+        raise Unreadable(name)
+    return stored.document_splits[:-1]
