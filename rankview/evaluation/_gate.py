@@ -181,7 +181,7 @@ def warnings_about(assessment: Assessment) -> list[str]:
     if _trains_on_later_lists(assessment):
         warnings.append(
             "Some training lists are later than eval lists, which flatters the model. "
-            "Pass a later --eval."
+            "Hold out a later day."
         )
     return warnings
 

@@ -55,10 +55,13 @@ from rankview.features._log_names import (
     doubt_about_label as doubt_about_label,
     is_click_log as is_click_log,
     looks_like_action as looks_like_action,
+    looks_like_aftermath as looks_like_aftermath,
     looks_like_list_time as looks_like_list_time,
+    looks_like_past as looks_like_past,
     looks_like_person as looks_like_person,
     looks_like_query_words as looks_like_query_words,
     looks_like_rank as looks_like_rank,
+    may_name_people as may_name_people,
     query_words as query_words,
     search_features as search_features,
 )

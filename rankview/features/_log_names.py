@@ -18,17 +18,32 @@ _OUTCOME_NAMES = (
 _ACTION = re.compile(
     r"click\w*|ctr|cvr|tap(s|ped)?|purchase\w*|bought|buy|book(ed|ings?)|conver(ted|sions?)"
     r"|cart|basket|checkout|order(s|ed)|dwell\w*|watch(ed)?|play(s|ed)|spent|revenue|engage\w*"
+    r"|events"
 )
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "day", "dt", "at"}
+# What one visit to a result leaves behind, unless other words make it a sum over earlier ones.
+_AFTERMATH = re.compile(
+    r"\b(dwell\w*|time on \w+|spent|scroll\w*|purchased?|bought|booked|booking|converted|conversion"
+    r"|cart|basket|checkout|ordered|watch(ed)?|played|revenue)\b"
+)
+_OF_THE_PAST = re.compile(
+    r"\b(past|prev|previous(ly)?|prior|before|already|ever|last|recent(ly)?|hist\w*|yesterday|ago"
+    r"|since|total|avg|average|mean|median|rate|ratio|share|count|score|also|in cart"
+    r"|[dhw]|days?|weeks?|months?)\b"
+)
+_JUDGMENT_WORDS = {"relevance", "relevant", "rel", "grade", "judgment", "judgement", "qrel"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "day", "dt", "ds", "at"}
 _WORDS_BESIDE_TIME = {
     *("event", "search", "searched", "srch", "query", "request", "impression", "session"),
     *("log", "logged", "shown", "served", "created", "start", "stamp", "context"),
+    *("partition", "occurred", "received", "recorded", "collected", "activity", "visit"),
+    *("server", "client", "local"),
     *("utc", "unix", "epoch", "ms", "millis", "micros", "seconds", "sec", "s"),
 }
 # Not page_rank or sales_rank, which describe a document.
 _RANK = re.compile(
     r"(log|logged|display|displayed|shown|results?|serp|search|impression|orig|original|old"
     r"|prod|production|list|item|doc|click)?(rank|ranking|position|pos|slot)(shown|inlist)?"
+    r"|(display|displayed|shown|results?|serp|impression)(index|idx|order)"
 )
 _QUERY_WORDS = re.compile(
     r"(user|raw|original|normali[sz]ed)?"
@@ -37,14 +52,20 @@ _QUERY_WORDS = re.compile(
 _PERSON = (
     r"(user|usr|customer|cust|client|visitor|member|account|person|shopper|buyer|guest|subscriber"
     r"|patient|device|browser|cookie|anonymous|anon|advertising|distinct|session|visit|request"
-    r"|impression|trace)"
+    r"|impression|trace|viewer|searcher|reader|listener|learner|profile|employee|student|recruiter)"
 )
 _PERSONAL = re.compile(
-    rf"(^| ){_PERSON}( pseudo)? ?(id|uuid|guid|key|token|hash|number|no)$"
-    r"|(^| )(user|customer|first|last|full) ?name$"
-    r"|(^| )(e ?mail|ip|mac|remote) (address|addr|hash)$|(^| )(phone|mobile) number$"
-    r"|^(user|customer|visitor|session|cookie|uid|login|ip|ssn|idfa|gaid)$|(client|user|remote) ip$"
+    rf"(^| ){_PERSON}( pseudo)? ?(id|uuid|guid|key|sk|token|hash|number|no)$"
+    rf"|^id {_PERSON}$|(^| )(user|customer|screen|first|last|full) ?name$"
+    r"|(^| )(e ?mail|ip|mac|remote) (address|addr)$|(^| )(phone|mobile) (number|no)$"
+    r"|(^| )(e ?mail|ip|phone) (hash|hashed|sha|md)$|hashed (e ?mail|ip|phone)$"
+    r"|^(uid|ssn|idfa|gaid|msisdn)$|(client|user|remote) ip$|forwarded for$"
 )
+# Under these names are ids, but also flags and kinds, such as `new` and `returning`.
+_PERHAPS_PERSONAL = {
+    *("user", "customer", "visitor", "member", "session", "sid", "cookie", "login", "ip"),
+    *("email", "phone", "telephone", "mobile"),
+}
 
 
 def doubt_about_label(label: str, others: Collection[str]) -> str | None:
@@ -69,6 +90,16 @@ def looks_like_action(name: str) -> bool:
     return any(_ACTION.fullmatch(word) for word in name_words(name))
 
 
+def looks_like_past(name: str) -> bool:
+    """Returns whether a name speaks of earlier visits, as `purchases_30d` does."""
+    return bool(_OF_THE_PAST.search(" ".join(name_words(name))))
+
+
+def looks_like_aftermath(name: str) -> bool:
+    """Returns whether a name speaks of what follows this very click, as `time_on_page` does."""
+    return bool(_AFTERMATH.search(" ".join(name_words(name)))) and not looks_like_past(name)
+
+
 def looks_like_list_time(name: str) -> bool:
     """Returns whether a name says when a list was shown. `checkin_date` is another time."""
     words = set(name_words(name))
@@ -87,6 +118,11 @@ def looks_like_person(name: str) -> bool:
     """Returns whether a name is that of a person's or a visit's id. `user_country_id` is not."""
     forms = {" ".join(name_words(form)) for form in (name, _last_part(name))}
     return any(_PERSONAL.search(form) for form in forms)
+
+
+def may_name_people(name: str) -> bool:
+    """Returns whether a column of this name identifies people if it has many different values."""
+    return "".join(name_words(_last_part(name))) in _PERHAPS_PERSONAL
 
 
 def _last_part(name: str) -> str:
@@ -112,7 +148,9 @@ def search_features(config: FeatureConfig) -> list[Feature]:
 
 def is_click_log(config: FeatureConfig) -> bool:
     """Returns whether the labels are what users did, and not what judges said."""
-    if any(config.with_role(role) for role in ("position", "time", "group")):
-        return True
     label = config.label
-    return label is not None and any(map(looks_like_action, [label.name, *(label.grades or ())]))
+    names = [label.name, *(label.grades or ())] if label else []
+    if config.with_role("position") or any(map(looks_like_action, names)):
+        return True
+    is_judged = label is not None and not _JUDGMENT_WORDS.isdisjoint(name_words(label.name))
+    return not is_judged and bool(config.with_role("time") or config.with_role("group"))

@@ -15,6 +15,7 @@ _RECENT_SECONDS = (6.3e8, 2.6e9)  # From 1990 to 2052. Few quantities stay withi
 _YEAR_9999 = (253_370_764_800, 253_402_300_800)  # Databases write it for "never".
 _LEAST_DATE_SECONDS = 1e6  # A smaller number counts days or years, as a spreadsheet's date does.
 _MOST_SECONDS_BEFORE = 1e9  # Before the training data, for a date in another unit: about 30 years.
+_NEAR_SECONDS = 2 * 365 * SECONDS_A_DAY
 _LONGEST_USUAL_GAP = 3  # Days, as over a weekend.
 _RECENT_DAYS = 30
 _DAYS_A_YEAR = 365
@@ -119,7 +120,7 @@ def trained_dates(quantiles: Sequence[float], is_named: bool) -> TrainedDates | 
         is_possible = abs(seconds) < _LATEST_LIKELY_SECOND
         is_late_enough = np.median(abs(seconds)) >= LEAST_SECONDS
         if is_recent.all() or (is_named and is_possible.all() and is_late_enough):
-            return TrainedDates(ticks, float(seconds.min()))
+            return TrainedDates(ticks, float(seconds.min()), float(seconds.max()))
     return None
 
 
@@ -134,15 +135,34 @@ def in_trained_unit(values: np.ndarray, trained: TrainedDates) -> tuple[np.ndarr
     fits = ~(numbers > 0) | (
         is_written if trained.ticks is None else _are_in_unit(numbers, is_written, trained)
     )
+    has_hour = _are_written_with_hours(numbers, trained)
+    fits &= ~has_hour
     if fits.all():
         return values, ~fits
 
     seconds = np.where(is_written, written, as_seconds(numbers))
-    is_other_form = ~fits & (is_written | are_likely_times(numbers))
+    is_other_form = ~fits & ~has_hour & (is_written | are_likely_times(numbers))
     is_other_form &= is_written | (seconds >= trained.earliest - _MOST_SECONDS_BEFORE)
     converted = values.copy()
     converted[is_other_form] = _in_unit(seconds[is_other_form], trained.ticks)
     return converted, ~fits & ~is_other_form
+
+
+def _are_written_with_hours(numbers: np.ndarray, trained: TrainedDates) -> np.ndarray:
+    """Finds such as 2026032109, which as seconds would be far from the dates of training."""
+
+    def are_near(seconds: np.ndarray) -> np.ndarray:
+        return (seconds > trained.earliest - _NEAR_SECONDS) & (
+            seconds < trained.latest + _NEAR_SECONDS
+        )
+
+    found = np.zeros(len(numbers), bool)
+    is_far = (numbers > 0) & ~are_near(as_seconds(numbers))
+    if is_far.any():
+        for digits_of_time in (2, 4, 6):
+            days = written_days(numbers // 10**digits_of_time)
+            found |= is_far & are_near(days * SECONDS_A_DAY)
+    return found
 
 
 def _are_in_unit(numbers: np.ndarray, is_written: np.ndarray, trained: TrainedDates) -> np.ndarray:

@@ -38,7 +38,7 @@ def plan_division(
     """Returns how the `train` files of all spans are divided, or None if `eval` is given."""
     if columns.split_by in (None, "time") and config.with_role("time"):
         _require_later(groups, config, columns.transposed)
-    elif columns.split_by and "eval" in groups:
+    elif columns.split_by and "eval" in groups and not config.with_role("time"):
         log.warning("--split-by has no effect, since --eval is given.")
     if "eval" in groups:
         return None

@@ -89,7 +89,7 @@ def _as_array(cells: list[Any]) -> pa.Array:
     with contextlib.suppress(*_CONVERSION_ERRORS):
         return pa.array(cells, from_pandas=True)
     # Numbers among text are read like a table's cells, so the feature's type says which is wrong.
-    cells = [_spelled(cell) for cell in cells]
+    cells = [_spelled(cell) for cell in cells] if any(map(_has_text, cells)) else cells
     try:
         return pa.array(cells, from_pandas=True)
     except _CONVERSION_ERRORS:
@@ -97,6 +97,10 @@ def _as_array(cells: list[Any]) -> pa.Array:
     raise _values.BadCell(
         row, f"{cells[row]!r:.60} cannot be read, or not as the values before it. Use one type."
     )
+
+
+def _has_text(cell: Any) -> bool:
+    return any(isinstance(item, str) for item in (cell if type(cell) is list else [cell]))
 
 
 def _spelled(cell: Any) -> Any:

@@ -1,6 +1,7 @@
 """Features that know the click."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rankview
@@ -33,6 +34,9 @@ def sometimes(log, share=0.3):
         lambda log: log.price.where(sometimes(log)),
         lambda log: log.price * sometimes(log),
         lambda log: np.where(sometimes(log), "card", "none"),
+        lambda log: np.where(
+            sometimes(log, 0.8), "click", RNG.choice(["view", "hover", "skip"], len(log))
+        ),
     ],
 )
 @pytest.mark.parametrize("pack", [False, True])
@@ -89,3 +93,34 @@ def test_leak_is_an_error_in_a_click_log_or_by_its_name_unless_it_is_trusted(tmp
 def test_text_that_is_written_after_the_click(leaks):
     (message,) = leaks(lambda log: log.assign(review=np.where(sometimes(log), "very good", "")))
     assert "'review' is set only" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "is_leak"),
+    [("dwell_time", True), ("time_on_page", True), ("purchased", True), ("bought_before", False)],
+)
+def test_lost_clicks_do_not_hide_what_follows_a_click(leaks, name, is_leak):
+    def with_strays(log):
+        is_set = sometimes(log, 0.6) | (RNG.random(len(log)) < 0.01)
+        return log.assign(**{name: is_set.astype(int)})
+
+    assert len(leaks(with_strays, label="label")) == is_leak
+
+
+def test_equality_with_what_was_clicked_names_its_source(tmp_path):
+    qid = np.arange(200).repeat(6)
+    brands = RNG.choice(list("abcdefgh"), len(qid))
+    chosen = np.arange(200) * 6 + RNG.integers(0, 6, 200)
+    clicked = np.isin(np.arange(len(qid)), chosen).astype(int)
+    log = {"qid": qid, "brand": brands, "clicked_brand": brands[chosen][qid], "clicked": clicked}
+    pd.DataFrame(log).to_csv(tmp_path / "log.csv", index=False)
+    (error,) = rankview.verify(tmp_path / "log.csv")["findings"]
+    assert error["severity"] == "error"
+    assert "is 'clicked_brand'" in error["message"]
+    assert rankview.verify(tmp_path / "log.csv", trust="clicked_brand")["findings"] == []
+
+
+def test_dated_judgments_are_no_click_log(tmp_path):
+    table = with_columns_of_the_relevant(judged(), "title_match", "past_purchases_30d")
+    table = table.rename(columns={"label": "relevance"}).assign(date=20_260_301)
+    assert leak_findings(tmp_path, table, time="date") == ["warning"]

@@ -94,7 +94,7 @@ def test_commands_say_what_they_did_or_what_is_wrong(models, tmp_path, cli):
 
 def test_unfinished_version_is_not_one_to_go_back_to(models, tmp_path):
     serving = tmp_path / "serving"
-    shutil.copytree(models[1], serving / "1")
+    os.rename(push(models[1], str(serving)), serving / "1")
     shutil.copytree(models[2], serving / "2", ignore=shutil.ignore_patterns("saved_model.pb"))
     shutil.copytree(models[3], serving / "3")
     rollback(serving)

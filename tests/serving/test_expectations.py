@@ -111,3 +111,9 @@ def test_marks_for_no_date_stay_and_so_do_old_birthdays():
     assert values.tolist() == [20_260_321]
     values, _ = in_trained_unit(np.array([MARCH_21]), TrainedDates(None, MARCH_21))
     assert values.tolist() == [20_260_321]
+
+
+def test_date_with_its_hour_is_not_taken_for_seconds():
+    trained = TrainedDates(1, MARCH_21 - 3e7, MARCH_21)
+    numbers = np.array([2026_03_21_09, 2026_03_21_09_30, MARCH_21, 2_100_000_000])
+    assert in_trained_unit(numbers, trained)[1].tolist() == [True, True, False, False]

@@ -97,7 +97,7 @@ def test_request_of_plain_values_scores_as_its_table_does(model, tmp_path):
     [
         ({"x": "cheap"}, "document 1, 'x': 'cheap' is not a number"),
         ({"x": 1e60}, "document 1, 'x'"),
-        ({"n": 1.5}, "document 1, 'n'"),
+        ({"n": "many"}, "document 1, 'n'"),
         ({"v": [1, 2, 3]}, "holds 3 values but is declared with length 2"),
         ({"X": 1}, "has both"),
     ],

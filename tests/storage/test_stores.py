@@ -154,10 +154,10 @@ def test_pushed_version_gets_its_graph_last_and_by_a_copy_within_the_store(s3, s
     store.before = lambda r: writes.append(r.copy()) if r["REQUEST_METHOD"] == "PUT" else None
     version = push(model, f"{s3}/serving")
     visible = [r for r in writes if r["PATH_INFO"].startswith(version[4:])]
-    assert visible == writes[-6:]  # A mark, the four files, and the release.
+    assert visible == writes[-8:-1]  # A mark, the four files, their checksums, the release.
     assert all("HTTP_X_AMZ_COPY_SOURCE" in request for request in visible[1:])
     assert visible[-1]["PATH_INFO"].endswith("/saved_model.pb")
-    assert len(keys(s3)) == 5
+    assert len(keys(s3)) == 6
 
 
 @pytest.mark.parametrize("is_copy", [False, True])

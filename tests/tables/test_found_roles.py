@@ -46,17 +46,25 @@ def role_of(request, tmp_path):
         ("ts", SECONDS * 1000, "time"),
         ("timestamp", SECONDS + PLACES, "time"),
         ("date", DATES.strftime("%Y%m%d").astype(int), "time"),
+        ("ds", DATES.strftime("%Y%m%d").astype(int), "time"),
+        ("timestamp", pd.Series(DATES).where(QID % 5 > 0), "time"),
         ("day", QID // 8, "time"),
         ("day", SHUFFLED % 7, "numeric"),
         ("checkin_date", DATES, "numeric"),
         ("date", DATES + pd.to_timedelta(PLACES, "D"), "numeric"),
         ("position", PLACES, "position"),
         ("rank", PLACES * 2 + 10, "position"),
+        ("rank", PLACES * 977, "numeric"),
+        ("result_index", PLACES + 5 * (QID % 3), "position"),
         ("n", PLACES - 1, "position"),
         ("price_rank", PLACES, "numeric"),
         ("user_id", SHUFFLED, "key"),
         ("contact", [f"person{number}@example.com" for number in SHUFFLED], "key"),
         ("origin", [f"192.0.2.{number}" for number in SHUFFLED], "key"),
+        ("origin", [f"192.0.2.{number}:443, 10.0.0.1" for number in SHUFFLED], "key"),
+        ("contact", [f"+1-415-555-01{number:02}" for number in SHUFFLED], "key"),
+        ("customer", [f"c{number}" for number in SHUFFLED], "key"),
+        ("customer", np.where(SHUFFLED % 2, "new", "returning"), "categorical"),
         ("app_version", [f"4.2.0.{number}" for number in SHUFFLED], "categorical"),
     ],
 )
@@ -106,8 +114,9 @@ def test_position_that_a_config_has_as_an_input_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("name", "is_personal"),
     [
-        *((name, True) for name in ("userId", "user", "client_id", "user_pseudo_id", "Session ID")),
+        *((name, True) for name in ("userId", "uid", "client_id", "user_pseudo_id", "Session ID")),
         *((name, True) for name in ("fullVisitorId", "context.user.id", "ip_address", "username")),
+        *((name, True) for name in ("viewer_id", "id_user", "email_sha256", "x_forwarded_for")),
         *((name, False) for name in ("user_country_id", "is_new_user", "device", "seller_id")),
         *((name, False) for name in ("zip", "user_age", "email_domain", "session_length")),
     ],
@@ -160,3 +169,8 @@ def test_files_that_plainly_share_their_queries_are_joined(list_count):
     assert list_count(with_words[::2], with_words[1::2]) == 40
     with pytest.raises(DataError, match="share 40 query ids"):
         list_count(with_words, with_words.assign(query=with_words["query"] + " more"))
+
+
+def test_rank_beside_dated_judgments_stays_an_input(role_of):
+    table = LOG.drop(columns="clicked").assign(relevance=PLACES % 3, date=DATES, rank=PLACES)
+    assert role_of(table, "rank") == "numeric"

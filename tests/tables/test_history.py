@@ -164,7 +164,7 @@ def test_only_the_most_shown_keys_are_kept(history_of, monkeypatch, caplog, piec
     (tally,) = Counts.load(str(history_of.out / "history.npz")).tallies.values()
     views = table.doc_id.value_counts()
     assert sorted(views[text.decode()] for text in tally.texts[0].to_pylist()) == sorted(views[:3])
-    assert "has 12 keys. Training sees them all, but only the 3 most shown" in caplog.text
+    assert "has 12 keys, and only the 3 most shown are kept" in caplog.text
 
 
 def test_ignored_key_is_counted_but_is_no_input(history_of):

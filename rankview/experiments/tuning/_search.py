@@ -46,7 +46,7 @@ def search(bench: Bench, training: Training, folder: str, deadline: float) -> li
         trials.append(Trial(choices, value, time.monotonic() - start, unseen))
         _write_trial(trials[-1], len(trials), folder)
         best = max(trial.value for trial in trials)
-        log.info("  Trial %-4d%.4f  (best %.4f)", len(trials), value, best)
+        log.info("  Trial %-3d %.4f  (best %.4f)", len(trials), value, best)
         return value
 
     if not trials:

@@ -7,13 +7,18 @@ from rankview.errors import UsageError
 
 _SECRET_NAME = re.compile(
     r"(secrets?|pass(word|wd|phrase|code)|(?<![a-z])(pg|db)?(pass|pwd?|pat|auth)|token|key(_?id)?"
-    r"|credentials?|creds|authorization|secret_?key_?base)(_?(\d+|value|json|b64|base64|prod))?$",
+    r"|credentials?|creds|authorization|secret_?key_?base|webhook(_?url)?)"
+    r"(_?(\d+|value|json|b64|base64|prod))?$",
     re.I,
+)
+_KEY_OF_DATA = re.compile(
+    r"(sort|partition|primary|cache|group|join|label|query|shard)_?key$", re.I
 )
 _NOT_SECRET = re.compile(r"(true|false|yes|no|0|1|/[\w./-]*\.\w+|anon|cloud|google_default)?", re.I)
 _SECRET_VALUE = re.compile(
     r"://[^/@\s:]*:[^@\s]*[^@\s\d][^@\s]*@|://[^/@\s:]*:\d+@"  # A URL's password may hold a slash.
-    r"|https?://[\w-]{20,}@"
+    r"|https?://[\w-]{20,}@|^[\w.-]+:[^@\s/]+@(?!sha256:)"
+    r"|https://(hooks\.[\w.]+|[\w./]+/webhooks?)/[\w/-]{20}"
     r"|(^|[?&;\s])[\w-]*(password|passwd|pwd|secret|token|api_?key|accountkey|sig(nature)?)=[^&;\s]"
     r"|\b(sk-|gh[pous]_|github_pat_|glpat-|hf_|xox[abp]-|AKIA|ASIA|AIza)[\w-]{16,}"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY|\bBearer \S{8}",
@@ -28,7 +33,7 @@ _REMEDY = (
 def refuse_secret_variable(name: str, value: str) -> None:
     """A switch, the path of a file or a way to sign in is no secret, whatever its name."""
     is_named_so = _SECRET_NAME.search(name) and not _NOT_SECRET.fullmatch(value)
-    if is_named_so or _SECRET_VALUE.search(value):
+    if (is_named_so and not _KEY_OF_DATA.search(name)) or _SECRET_VALUE.search(value):
         raise UsageError(f"{name} looks like a secret, {_REMEDY}")
 
 

@@ -112,9 +112,8 @@ def run(
         require_counts(all_files(merge_spans(job.staged.spans.values())), job.config)
         division = divide_window(job.staged.spans, job.config, columns)
         job = job._replace(division=division, pushing=pushing)
-        storage.remove_leftovers(
-            folder.serving
-        )  # Of a killed push, which may have the highest number.
+        # What a killed push left may have the highest number.
+        storage.remove_leftovers(folder.serving)
         with contextlib.ExitStack() as stack:
             stack.enter_context(folder.noise_to_log())
             outcome = _run_on(engine, job, cache, beam_args)

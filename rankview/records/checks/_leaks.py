@@ -18,6 +18,8 @@ from rankview.features import (
     FeatureConfig,
     is_click_log,
     looks_like_action,
+    looks_like_aftermath,
+    looks_like_past,
     with_gaps_allowed,
 )
 from rankview.records._batch import ListBatch
@@ -34,6 +36,8 @@ _NOT_SET = (-np.inf, -1, 0)
 _LEAST_CASES = 20  # Fewer documents, or lists, can fit by chance.
 _NEARLY_ALL = 0.98
 _BY_CHANCE = 1e-6
+_AFTERMATH_ODDS = 10  # So many times as often with a click. A log loses some of its clicks.
+_MOST_KINDS_OF_CLICK = 5  # Such as the events click, cart and purchase.
 
 _LEAST_LISTS = 100
 _LEAST_ACCURACY = 0.85  # The share of pairs of a clicked and an unclicked document in order.
@@ -87,12 +91,7 @@ def find_leaks(
     scans: Sequence[FileScan], config: FeatureConfig, transposed: bool
 ) -> Iterator[Leak]:
     """Yields the columns that are set only after a click, and any that rank too well."""
-    # A history is counted from before each list's day.
-    features = [
-        feature
-        for feature in config.examples
-        if feature.is_input and not feature.trusted and not feature.computed
-    ]
+    features = _checked_features(config)
     holders = {name: feature for feature in features for name in feature.columns or [feature.name]}
 
     def read_sample(names: Sequence[str], size: int) -> _Sample | None:
@@ -107,14 +106,21 @@ def find_leaks(
     is_log = is_click_log(config)
 
     def is_sure(name: str) -> bool:
-        return is_log or looks_like_action(name) or _is_copy_of_label(sample, name)
+        is_named_so = looks_like_action(name) and not looks_like_past(name)
+        return is_log or is_named_so or _is_copy_of_label(sample, name)
+
+    def leak(names: list[str], message: str, are_sure: bool) -> Leak:
+        # An equality is the fault of its query's column, such as `clicked_brand`.
+        for name in names:
+            if sources := holders[name].made_from:
+                message += f" (the column behind {name!r} is {sources[0]!r})"
+        return Leak(names, holders[names[0]].name, message, are_sure)
 
     def leaks(names: list[str], words: tuple[str, str]) -> Iterator[Leak]:
         for are_sure in (True, False):
             if found := [name for name in names if is_sure(name) == are_sure]:
                 subject = f"feature{'s' * (len(found) > 1)} {first_few(map(repr, found), 6)}"
-                message = f"{subject} {words[len(found) > 1]}"
-                yield Leak(found, holders[found[0]].name, message, are_sure)
+                yield leak(found, f"{subject} {words[len(found) > 1]}", are_sure)
 
     separating = _separating(scans, list(holders))
     yield from leaks(separating, _SEPARATES)
@@ -128,10 +134,23 @@ def find_leaks(
     yield from leaks(after_click, _SET_AFTER_CLICK)
 
     numbers = [name for name in others if name not in after_click and _is_number(holders[name])]
-    if leaders := _far_ahead(sample, numbers):
-        first = leaders.names[0]
+    if (is_log or sample.orders) and (leaders := _far_ahead(sample, numbers)):
         are_of_clicks = is_log and any(map(looks_like_action, leaders.names))
-        yield Leak(leaders.names, holders[first].name, _too_good(leaders), are_of_clicks)
+        if are_of_clicks or sample.orders:
+            yield leak(leaders.names, _too_good(leaders), are_of_clicks)
+
+
+def _checked_features(config: FeatureConfig) -> list[Feature]:
+    """A history is counted from before each list's day, and an age is checked as its date."""
+    trusted = {feature.name for feature in config.context if feature.trusted}
+    return [
+        feature
+        for feature in config.examples
+        if feature.is_input
+        and not feature.trusted
+        and feature.computed in (None, "equal")
+        and trusted.isdisjoint(feature.made_from or ())
+    ]
 
 
 def _is_number(feature: Feature) -> bool:
@@ -187,10 +206,7 @@ def _read_sample(
 def _columns_of(batch: ListBatch, feature: Feature) -> Iterator[tuple[str, np.ndarray]]:
     name = feature.name
     if feature.role == "categorical":
-        keys = row_keys(batch, [feature])
-        of_irrelevant = Counter(key for key, label in zip(keys, batch.labels) if label == 0)
-        usual = max(of_irrelevant, key=of_irrelevant.__getitem__, default=b"")
-        yield name, np.array([key != usual for key in keys], float)
+        yield name, _are_telling(row_keys(batch, [feature]), batch.labels)
     elif not _is_number(feature) or feature.bytes_of:
         column = batch.columns[name]
         ends = column.splits() if column.text_ends is None else column.text_ends[column.splits()]
@@ -201,6 +217,21 @@ def _columns_of(batch: ListBatch, feature: Feature) -> Iterator[tuple[str, np.nd
         for column_name, values in zip(feature.columns or [name], matrix):
             is_missing = np.isnan(values) | (values == MISSING_INTEGER)
             yield column_name, np.where(is_missing, -np.inf, values)
+
+
+def _are_telling(keys: Sequence[bytes], labels: np.ndarray) -> np.ndarray:
+    """Returns 1 for the few categories that hold just the clicks, or else for all but the usual."""
+    of_relevant = Counter(key for key, label in zip(keys, labels) if label > 0)
+    of_irrelevant = Counter(key for key, label in zip(keys, labels) if label == 0)
+    of_clicks = {
+        key: count
+        for key, count in of_relevant.most_common(_MOST_KINDS_OF_CLICK)
+        if count >= _NEARLY_ALL * (count + of_irrelevant[key])
+    }
+    if 2 * sum(of_clicks.values()) > of_relevant.total():
+        return np.array([key in of_clicks for key in keys], float)
+    usual = max(of_irrelevant, key=of_irrelevant.__getitem__, default=b"")
+    return np.array([key != usual for key in keys], float)
 
 
 def _set_cases(sample: _Sample, name: str) -> tuple[int, int]:
@@ -223,8 +254,13 @@ def _is_too_rare_to_tell(sample: _Sample, name: str) -> bool:
 
 def _is_only_for_relevant(sample: _Sample, name: str) -> bool:
     cases, relevant_cases = _set_cases(sample, name)
-    if cases < _LEAST_CASES or relevant_cases < _NEARLY_ALL * cases:
+    if cases < _LEAST_CASES:
         return False
+    if relevant_cases < _NEARLY_ALL * cases:
+        rate = relevant_cases / max(np.count_nonzero(sample.is_relevant), 1)
+        stray_rate = (cases - relevant_cases) / np.count_nonzero(~sample.is_relevant)
+        is_with_clicks = relevant_cases >= _LEAST_CASES and rate >= _AFTERMATH_ODDS * stray_rate
+        return bool(is_with_clicks) and looks_like_aftermath(name)
     # The cases of a feature that only some queries have can all be relevant by chance.
     return bool(sample.is_relevant.mean() ** relevant_cases < _BY_CHANCE)
 
@@ -247,7 +283,7 @@ def _far_ahead(sample: _Sample, names: list[str]) -> _Leaders | None:
     relevant = list_sums(sample.is_relevant, sample.sizes)
     pairs = relevant * (sample.sizes - relevant)
     has_pairs = pairs > 0
-    if not sample.orders or np.count_nonzero(has_pairs) < _LEAST_LISTS:
+    if np.count_nonzero(has_pairs) < _LEAST_LISTS:
         return None
 
     def accuracy(values: np.ndarray) -> float:
@@ -255,7 +291,7 @@ def _far_ahead(sample: _Sample, names: list[str]) -> _Leaders | None:
         ranks = list_sums(centred_ranks(values, sample.sizes) * sample.is_relevant, sample.sizes)
         return 0.5 + abs(float(np.mean(ranks[has_pairs] / pairs[has_pairs])))
 
-    old = max(map(accuracy, sample.orders))
+    old = max(map(accuracy, sample.orders), default=0.5)
     by_name = {name: accuracy(sample.columns[name]) for name in names}
     ranked = sorted(by_name, key=lambda name: -by_name[name])
     for count in range(1, min(_MAX_LEADERS, len(ranked)) + 1):
@@ -268,10 +304,11 @@ def _far_ahead(sample: _Sample, names: list[str]) -> _Leaders | None:
 
 def _too_good(leaders: _Leaders) -> str:
     first, *others = leaders.names
+    rival = f"the old ranker ({old:.0%}) and of " if (old := leaders.old_accuracy) > 0.5 else ""
     company = f" but {first_few(map(repr, others))}" if others else ""
     return (
         f"feature {first!r} alone puts a relevant document above another one "
-        f"{math.floor(100 * leaders.accuracy)}% of the time, far ahead of the old ranker "
-        f"({leaders.old_accuracy:.0%}) and of all other features{company}, "
+        f"{math.floor(100 * leaders.accuracy)}% of the time, far ahead of {rival}"
+        f"all other features{company}, "
         "as a click rate does that includes the row's own click"
     )

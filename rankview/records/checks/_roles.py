@@ -18,6 +18,7 @@ from rankview.features import (
     looks_like_list_time,
     looks_like_rank,
     may_identify,
+    may_name_people,
     name_words,
     with_keys,
     with_log_roles,
@@ -35,8 +36,14 @@ _LEAST_LISTS = 10  # Fewer can be numbered, or in order, by chance.
 _MOST_SECONDS_IN_LIST = 3600  # The rows of one impression are logged within this.
 _DAYS_A_MONTH = 31
 _SAMPLE_VALUES = 200
-_EMAIL = re.compile(rb"[^@\s]+@[^@\s]+\.[A-Za-z]{2,}")
-_IP_ADDRESS = re.compile(rb"(\d{1,3}\.){3}\d{1,3}|([\da-fA-F]{0,4}:){3,7}[\da-fA-F]{1,4}")
+_EMAIL = re.compile(rb"([^<>@]{0,80}<)?[^@\s]+@[^@\s]+\.[A-Za-z]{2,}>?")
+_PHONE_NUMBER = re.compile(rb"\+\d{1,3}[ .(-]*\d[\d ()-]{6,16}\d")
+# A port may follow, or the proxies that a request came through.
+_IP_ADDRESS = re.compile(
+    rb"((\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-fA-F]{0,4}:){3,7}[\da-fA-F]{1,4})(, ?[\w.:, ]+)?"
+)
+_MOST_KINDS = 10  # A column with more values than this may tell people apart.
+_WIDEST_PAGE = 200  # Ranks that are further apart within a list are such as sales ranks.
 
 # Decodes the first lists under a part of the config, or returns None if it cannot.
 ReadSample = Callable[[FeatureConfig], ListBatch | None]
@@ -121,10 +128,11 @@ def _list_time(sample: ListBatch, dates: Collection[str]) -> str | None:
     config = sample.config
     found = {}
     for feature in _numbers([*config.context, *config.examples]):
-        times = _one_for_each_list(sample, feature)
-        if times is None:
-            continue
         is_named = looks_like_list_time(feature.name)
+        times = _one_for_each_list(sample, feature)
+        # If many lists lack a time that is named so, the split says what to do.
+        if times is None or len(times) < (0.5 if is_named else _NEARLY_ALL) * len(sample):
+            continue
         is_date = feature.name in dates
         are_times = are_likely_times(times) | ~np.isnan(written_days(times))
         has_form = is_date or are_times.mean() >= _NEARLY_ALL
@@ -148,7 +156,7 @@ def _are_in_order(times: np.ndarray) -> bool:
 
 
 def _one_for_each_list(sample: ListBatch, feature: Feature) -> np.ndarray | None:
-    """Returns the times that the lists have, unless many lack one or have several."""
+    """Returns the times that the lists have, unless many have several."""
     times = numbers_of(sample, feature)
     if feature in sample.config.examples:
         if "created" in name_words(feature.name) or sample.list_sizes.max(initial=0) < 2:
@@ -156,11 +164,11 @@ def _one_for_each_list(sample: ListBatch, feature: Feature) -> np.ndarray | None
         splits = sample.document_splits
         spreads = -earliest(-as_seconds(times), splits) - earliest(as_seconds(times), splits)
         is_clock = are_likely_times(times).any()
-        if np.mean(spreads <= (_MOST_SECONDS_IN_LIST if is_clock else 0)) < _NEARLY_ALL:
+        if np.mean(spreads > (_MOST_SECONDS_IN_LIST if is_clock else 0)) > 1 - _NEARLY_ALL:
             return None
         times = earliest(times, splits)
     is_known = ~np.isnan(times)
-    return times[is_known] if is_known.size and is_known.mean() >= _NEARLY_ALL else None
+    return times[is_known] if is_known.any() else None
 
 
 def logged_positions(config: FeatureConfig, sample: ListBatch) -> list[str]:
@@ -171,14 +179,14 @@ def logged_positions(config: FeatureConfig, sample: ListBatch) -> list[str]:
     if config.with_role("position") or config.label is None:
         return []
     is_log = is_click_log(config)
-    is_binary = np.isin(sample.labels, (-1, 0, 1)).all()
+    may_be_log = bool(config.with_role("time")) or np.isin(sample.labels, (-1, 0, 1)).all()
     named = []
     unnamed = []
     for feature in _numbers(sample.config.examples):
         name = feature.name
         speaks_of_rank = "rank" in name.lower()
         if looks_like_rank(name):
-            is_of_page = is_log or (is_binary and not speaks_of_rank)
+            is_of_page = is_log or (may_be_log and not speaks_of_rank)
             if is_of_page and _most_lists(sample, feature, _are_places):
                 named.append(name)
         elif is_log and not speaks_of_rank and _most_lists(sample, feature, _count_up):
@@ -209,18 +217,22 @@ def _count_up(ordered: np.ndarray) -> bool:
 
 def _are_places(ordered: np.ndarray) -> bool:
     """Tells whether the values are different whole numbers. A log may keep only some rows."""
-    return bool((ordered % 1 == 0).all() and (np.diff(ordered) > 0).all())
+    are_near = ordered[-1] - ordered[0] < _WIDEST_PAGE + len(ordered)
+    return bool(are_near and (ordered % 1 == 0).all() and (np.diff(ordered) > 0).all())
 
 
 def personal_values(sample: ListBatch) -> list[str]:
-    """Returns the inputs whose values are email addresses or IP addresses."""
+    """Returns the inputs whose values tell people apart, though their names need not say so."""
     config = sample.config
     features = filter(may_identify, (*config.context, *config.examples))
-    return [
-        feature.name
-        for feature in features
-        if feature.dtype == "string" and are_addresses(feature.name, _first_values(sample, feature))
-    ]
+    return [feature.name for feature in features if _tells_people_apart(sample, feature)]
+
+
+def _tells_people_apart(sample: ListBatch, feature: Feature) -> bool:
+    name = feature.name
+    if may_name_people(name) and len(sample.columns[name].flat_arrow().unique()) > _MOST_KINDS:
+        return True
+    return feature.dtype == "string" and are_addresses(name, _first_values(sample, feature))
 
 
 def _first_values(sample: ListBatch, feature: Feature) -> list[bytes]:
@@ -228,9 +240,11 @@ def _first_values(sample: ListBatch, feature: Feature) -> list[bytes]:
 
 
 def are_addresses(name: str, values: Sequence[bytes]) -> bool:
-    """Tells whether a column holds email or IP addresses. Some rows may say `guest` or the like."""
+    """Tells whether these are email or IP addresses, or phone numbers. Some may say `guest`."""
     stripped = [value.strip() for value in values if value]
-    count = sum(1 for value in stripped if _EMAIL.fullmatch(value))
+    count = sum(
+        1 for value in stripped if _EMAIL.fullmatch(value) or _PHONE_NUMBER.fullmatch(value)
+    )
     if not {"version", "build", "release"} & set(name_words(name)):  # As in 4.2.0.1.
         count += sum(1 for value in stripped if _IP_ADDRESS.fullmatch(value))
     return count > len(stripped) / 5

@@ -52,7 +52,9 @@ def unfit_inputs(
             yield finding(name in positions, "logged_rank", name, message, remedy)
     for name in personal_values(sample):
         if not looks_like_person(name):  # Training makes a key of that by itself.
-            message = f"feature {name!r} holds email or IP addresses, which the model would keep"
+            message = (
+                f"feature {name!r} holds people's ids or addresses, which the model would keep"
+            )
             remedy = "Leave it out with --ignore, give it the role key, or name it in --trust."
             yield finding(True, "personal_input", name, message, remedy)
 

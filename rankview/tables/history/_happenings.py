@@ -86,10 +86,8 @@ def _require_days(lists: Lists, times: np.ndarray, days: np.ndarray) -> None:
     document = without_day[:1]
     query_id = lists.config.query_id
     ids = lists.keys(query_id.name) if query_id else None
-    own = (
-        ids.texts.filter(ids.rows == lists.list_of_document[document[0]]).to_pylist() if ids else []
-    )
-    query = own[0] if own else b"?"
+    own = np.flatnonzero(ids.rows == lists.list_of_document[document[0]]) if ids else []
+    query = ids.texts[own[0]].as_py() if ids and len(own) else b"?"
     time = lists.config.with_role("time")
     place = f"Query {query.decode(errors='replace')!r:.80}"
     name = time.name if time else "time"

@@ -9,6 +9,7 @@ from rankview.features import (
     FeatureConfig,
     histories_of,
     looks_like_person,
+    may_name_people,
     query_words,
     search_features,
 )
@@ -42,4 +43,5 @@ def _is_personal(key: str, values: pa.Array, config: FeatureConfig) -> bool:
     typed_by_users = [config.query_id, *search_features(config), *query_words(config), *texts]
     if any(feature and feature.name == key for feature in typed_by_users):
         return True
-    return looks_like_person(key) or are_addresses(key, values[:_SAMPLE_KEYS].to_pylist())
+    is_named_so = looks_like_person(key) or may_name_people(key)
+    return is_named_so or are_addresses(key, values[:_SAMPLE_KEYS].to_pylist())

@@ -19,6 +19,8 @@ from rankview.pipeline.kubeflow._environment import Environment
         "DATABASE_URL=postgres://shop:hunter2/x+y@db/shop",
         "CACHE=redis://:hunter2@cache:6379",
         "JDBC=jdbc:postgresql://db/shop?user=shop&password=hunter2",
+        "DSN=shop:hunter2@tcp(db:3306)/shop",
+        "SLACK_WEBHOOK=https://chat.example/hunter2",
         "ODBC=Server=db;Pwd=hunter2;",
     ],
 )
@@ -37,6 +39,8 @@ def test_secret_is_refused_and_not_repeated(variable):
         "AWS_WEB_IDENTITY_TOKEN_FILE=/var/run/token",
         "PROXY_BYPASS=shop.example",
         "FSSPEC_GCS_TOKEN=cloud",
+        "SORT_KEY=price",
+        "IMAGE=shop:v1@sha256:0a1b",
         "PYTHONPATH=/opt/shop",
     ],
 )

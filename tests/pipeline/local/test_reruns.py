@@ -84,6 +84,8 @@ def test_editing_the_config_keeps_the_comparison_fair_or_refuses(tmp_path, cli, 
     if engine == "direct":  # A column is kept for the served model before either engine starts.
         _, without_b = run_with("- {name: b,", "# {name: b,")
         assert without_b["baselines"]["eval"]["previous_model"]["map"] == pytest.approx(first)
+    lettered = plain_table().assign(c=lambda table: "size " + (table.index % 3).astype(str))
+    lettered.to_csv(tmp_path / "a.csv", index=False)
     verdict, _ = run_with("{name: c, dtype: int64", "{name: c, dtype: string")
     assert "cannot read this data" in verdict
     assert len(list(tmp_path.glob("run/serving/*"))) == 1
