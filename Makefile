@@ -20,7 +20,7 @@ FUZZ_SECONDS ?= 600
 # Without bytecode, each process that a test starts would compile Rankview again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup peers demo test lint replay test-scale test-install test-upgrade test-current \
+.PHONY: test-nights bench-months setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
 	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports \
 	bench-events test-tfx-current
@@ -90,6 +90,9 @@ test-scale: setup
 
 test-install: setup
 	$(BIN)/pytest -q -m slow --durations=3 tests/project/test_install.py
+
+test-nights: setup
+	$(BIN)/pytest -q -s -m slow tests/pipeline/local/test_nights.py
 
 test-upgrade: setup $(CURRENT)/.built
 	$(BIN)/pytest -q -m slow -n 2 --dist loadgroup tests/project/test_upgrade.py
@@ -187,6 +190,9 @@ bench-events: peers
 bench-gate: setup
 	$(BIN)/python -m benchmarks.gate $(DATA)
 	$(BIN)/python -m benchmarks.defaults $(DATA)
+
+bench-months: setup
+	$(BIN)/python -m benchmarks.months $(DATA)
 
 bench-serving: setup
 	$(BIN)/python -m benchmarks.serving $(DATA)

@@ -55,12 +55,23 @@ def test_ordinary_day_passes(served, tmp_path, number):
         (lambda t: t.assign(price=t.bm25, bm25=t.price), "swap", "seem to be swapped"),
         (lambda t: t.assign(label=t.label * (t.index % 7 == 0)), "labels_lost", "collapsed"),
         (lambda t: t.assign(label=RNG.permutation(t.label)), "labels_misplaced", "wrong rows"),
+        (
+            lambda t: t.assign(price=t.price.where(t.index < 0.6 * len(t), t.price * 100)),
+            "scale",
+            "'price' has changed scale",
+        ),
     ],
 )
 def test_fault_is_found_and_named(served, tmp_path, change, kind, words):
     (fault,) = drift_of(change(day(81)), served, tmp_path).serious_faults
     assert fault.kind == kind
     assert words in fault.sentence
+
+
+def test_inverted_labels_are_not_blamed_on_features(served, tmp_path):
+    table = day(81)
+    (fault,) = drift_of(table.assign(label=1 - table.label.clip(0, 1)), served, tmp_path).faults
+    assert ("inverted" in fault.sentence, fault.features) == (True, [])
 
 
 def test_fault_in_a_feature_that_is_hardly_used_is_only_reported(served, tmp_path):

@@ -99,3 +99,23 @@ def test_unfinished_version_is_not_one_to_go_back_to(models, tmp_path):
     shutil.copytree(models[3], serving / "3")
     rollback(serving)
     assert served(serving) == 1
+
+
+@pytest.mark.parametrize("damaged", ["saved_model.pb", "assets.extra/model.zip"])
+def test_damaged_version_is_not_gone_back_to(models, tmp_path, damaged):
+    serving = str(tmp_path / "serving")
+    with open(os.path.join(push(models[1], serving), damaged), "r+b") as file:
+        file.truncate(3)
+    push(models[2], serving)
+    with pytest.raises(rankview.DataError, match="damaged, so nothing was changed"):
+        rollback(serving)
+    assert served(serving) == 2
+
+
+def test_number_of_a_removed_version_is_not_used_again(models, tmp_path):
+    serving = str(tmp_path / "serving")
+    push(models[1], serving)
+    removed = push(models[2], serving)
+    (tmp_path / "reports" / os.path.basename(removed)).mkdir(parents=True)
+    shutil.rmtree(removed)
+    assert push(models[3], serving) > removed

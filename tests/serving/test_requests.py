@@ -185,3 +185,8 @@ def test_damaged_model_is_an_error_and_not_a_reason_to_load_the_graph(folder, tm
     result = cli("score", folder / "new", "--model", copy, "--out", tmp_path / "scores.csv")
     assert result.returncode == 1
     assert "model.zip: the model is damaged" in result.stderr
+
+
+def test_text_before_numbers_is_the_cell_that_is_blamed():
+    with pytest.raises(DataError, match="^document 1, 'x': 'abc' is not a number"):
+        read(Feature("x", "float32", -1, 1), ["abc", 2.0])

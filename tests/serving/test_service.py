@@ -307,3 +307,16 @@ def test_without_the_extra_one_line_names_it(run_folder, cli, monkeypatch):
     result = cli("serve", run_folder)
     assert result.returncode == 2
     assert re.fullmatch('error: .*its extra "serve".\n', result.stderr)
+
+
+def test_long_request_gives_way_and_ends_when_its_client_leaves(run_folder):
+    instance = {"context": CONTEXT, "documents": DOCUMENTS[:1]}
+    with serving(run_folder) as service:
+        connections = [service.connect() for _ in range(3)]
+        for connection in connections:
+            connection.request("POST", PREDICT, json.dumps({"instances": [instance] * 10_000}))
+        assert service.predict(DOCUMENTS, CONTEXT).status == 200
+        for connection in connections:
+            connection.close()
+        wait_until(lambda: service.metrics()["rankview_errors_total 499"] == 3)
+        assert service.metrics()["rankview_lists_total"] == 1

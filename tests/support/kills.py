@@ -11,7 +11,10 @@ _CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.symlink", "os.
 # Each command is forked from a process that has imported these, and has started no threads.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["lightgbm", "pandas", "scipy.stats", "rankview.cli", "rankview.pipeline.local._direct_engine"]
+    [
+        *("lightgbm", "pandas", "matplotlib.figure", "rankview.cli"),
+        *("rankview.pipeline.local._direct_engine", "rankview.exports.saved_model._module"),
+    ]
 )
 
 

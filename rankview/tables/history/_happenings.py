@@ -86,8 +86,8 @@ def _require_days(lists: Lists, times: np.ndarray, days: np.ndarray) -> None:
     document = without_day[:1]
     query_id = lists.config.query_id
     ids = lists.keys(query_id.name) if query_id else None
-    own = np.flatnonzero(ids.rows == lists.list_of_document[document[0]]) if ids else []
-    query = ids.texts[own[0]].as_py() if ids and len(own) else b"?"
+    by_list = dict(zip(ids.rows.tolist(), ids.texts.to_pylist())) if ids else {}
+    query = by_list.get(lists.list_of_document[document[0]], b"?")
     time = lists.config.with_role("time")
     place = f"Query {query.decode(errors='replace')!r:.80}"
     name = time.name if time else "time"

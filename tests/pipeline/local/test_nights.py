@@ -158,3 +158,16 @@ def test_nights(tmp_path, nights):
     assert shop.seen["run", 0, True] >= nights / 3
     assert any(status == KILLED for _, status, _ in shop.seen)
     assert shop.seen["rollback", 0, True]
+
+
+def test_failure_after_the_push_leaves_the_exit_status_at_0(tmp_path):
+    shop = Shop(tmp_path, seed=0)
+    for _ in range(3):
+        shop.write_day(None)
+    shop.run()
+    (shop.out / "report.html").unlink()
+    (shop.out / "report.html/in the way").mkdir(parents=True)
+    shop.write_day(None)
+    shop.run()
+    assert shop.seen == {("run", 0, True): 2}
+    assert "what follows a push failed" in (tmp_path / "output").read_text()
