@@ -72,9 +72,9 @@ def test_each_tag_is_counted(converted):
 
 
 def test_key_past_the_bound_is_unseen_in_training_too(converted, monkeypatch):
-    monkeypatch.setattr(_counting, "MAX_KEYS", 1)
-    rows = converted(on_days(*({"shop": shop} for shop in "aaabbaaa")), history="shop")
-    assert rows.shop_views_365d[rows.label == 1].iloc[4] == 0
+    monkeypatch.setattr(_counting, "MAX_KEYS", 2)
+    rows = converted(on_days(*({"shop": shop} for shop in "aaaaabbccca")), history="shop")
+    assert rows.shop_views_365d[rows.label == 1].iloc[6] == 0
     assert rows.shop_views_365d[rows.label == 1].iloc[-1] > 4
 
 
