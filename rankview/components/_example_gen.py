@@ -50,7 +50,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         groups = _input_files(properties)
         config = settings["config"]
         columns = ColumnOptions(
-            config=config, transposed=settings["transposed"], **settings["columns"]
+            config=config, fills_gaps=True, transposed=settings["transposed"], **settings["columns"]
         )
         paths = all_files(groups)
         if settings["elwc_only"] and not are_elwc(paths):
@@ -133,7 +133,8 @@ class RankingExampleGen(FileBasedExampleGen):
 
     Args:
       train, eval, test: Files, globs, or folders. A path may hold `{SPAN}`.
-      features: The config. Tables follow it exactly; records are split by its time or query.
+      features: The config. Tables follow it, but any cell may be blank. Records are split by its
+        time or query.
       split: Shares into which `train` is divided when there is no `eval`. By default 80 and 20.
       split_by: `time`, `group` or `list`, in place of the first that the data allows.
       query, label, doc_id: Table columns whose names differ from the config's.

@@ -190,7 +190,7 @@ def _staged_for_renaming(path: str, overwrite: bool) -> Iterator[str]:
     """Yields a hidden name beside a local path, and renames it on success."""
     target = os.path.realpath(path)
     temporary = _hidden_name(target)
-    replaced = f"{temporary}.old"
+    replaced = _hidden_name(target)
     try:
         with failing_as(path, temporary):
             yield temporary

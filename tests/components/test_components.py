@@ -102,6 +102,15 @@ def test_tables_on_beam_give_the_lists_of_convert(tmp_path):
         run_steps(tmp_path, RankingExampleGen(tmp_path / "data", config))
 
 
+def test_first_blank_cell_is_a_missing_value_on_beam(tmp_path):
+    table = plain_table()
+    config = rankview.convert(table, tmp_path / "local").config
+    table.assign(a=table.a.mask(table.index == 3)).to_csv(tmp_path / "a.csv", index=False)
+    run_steps(tmp_path, RankingExampleGen(tmp_path / "a.csv", config))
+    rows = rankview.read_dataframe(tmp_path / "RankingExampleGen/examples/*/Split-*", config)
+    assert (len(rows), rows.a.isna().sum()) == (len(table), 1)
+
+
 def test_records_of_one_query_stay_on_one_side(tmp_path):
     config = dataclasses.replace(CONFIG, context=[Feature("qid", "int64", role="id")])
     pairs = itertools.product(range(3), range(50))

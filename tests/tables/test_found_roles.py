@@ -48,6 +48,7 @@ def role_of(request, tmp_path):
         ("date", DATES.strftime("%Y%m%d").astype(int), "time"),
         ("ds", DATES.strftime("%Y%m%d").astype(int), "time"),
         ("timestamp", pd.Series(DATES).where(QID % 5 > 0), "time"),
+        ("date", 46_082 + SHUFFLED // 4, "time"),
         ("day", QID // 8, "time"),
         ("day", SHUFFLED % 7, "numeric"),
         ("checkin_date", DATES, "numeric"),

@@ -5,39 +5,30 @@ matches the query is nearly always relevant. Clicks are never so certain.
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rankview.errors import DataError, first_few
+from rankview.errors import first_few
 from rankview.features import (
-    MISSING_INTEGER,
     Feature,
     FeatureConfig,
     is_click_log,
     looks_like_action,
     looks_like_aftermath,
     looks_like_past,
-    with_gaps_allowed,
 )
-from rankview.records._batch import ListBatch
-from rankview.records._log_values import numbers_of, positions_of, row_keys
-from rankview.records._within_lists import centred_ranks, list_sums, sizes_among
+from rankview.records._within_lists import centred_ranks, list_sums
 from rankview.records.checks._counts import FeatureKey, FileScan, merged_features
-from rankview.records.io._decoder import BatchDecoder
-from rankview.records.io._kinds import read_as_elwc
-from rankview.records.io._selecting import sized_batches
+from rankview.records.checks._leak_sample import NEARLY_ALL, LeakSample, is_number, read_leak_sample
 
 _SAMPLE_BYTES = 2**21
 _LARGER_SAMPLE_BYTES = 2**25  # For a few columns that are seldom set.
 _NOT_SET = (-np.inf, -1, 0)
 _LEAST_CASES = 20  # Fewer documents, or lists, can fit by chance.
-_NEARLY_ALL = 0.98
 _BY_CHANCE = 1e-6
 _AFTERMATH_ODDS = 10  # So many times as often with a click. A log loses some of its clicks.
-_MOST_KINDS_OF_CLICK = 5  # Such as the events click, cart and purchase.
 
 _LEAST_LISTS = 100
 _LEAST_ACCURACY = 0.85  # The share of pairs of a clicked and an unclicked document in order.
@@ -69,24 +60,6 @@ class Leak(NamedTuple):
     is_sure: bool
 
 
-class _Sample(NamedTuple):
-    """The labelled documents of the first lists.
-
-    Attributes:
-      columns: -inf where there is no value. For strings and lists, 1 unless it is the usual value.
-      orders: The scores of the old ranker: its own, or those of its positions.
-    """
-
-    sizes: np.ndarray
-    labels: np.ndarray
-    columns: dict[str, np.ndarray]
-    orders: list[np.ndarray]
-
-    @property
-    def is_relevant(self) -> np.ndarray:
-        return self.labels > 0
-
-
 def find_leaks(
     scans: Sequence[FileScan], config: FeatureConfig, transposed: bool
 ) -> Iterator[Leak]:
@@ -94,9 +67,9 @@ def find_leaks(
     features = _checked_features(config)
     holders = {name: feature for feature in features for name in feature.columns or [feature.name]}
 
-    def read_sample(names: Sequence[str], size: int) -> _Sample | None:
+    def read_sample(names: Sequence[str], size: int) -> LeakSample | None:
         chosen = list(dict.fromkeys(holders[name] for name in names))
-        return _read_sample([scan.path for scan in scans], config, chosen, transposed, size)
+        return read_leak_sample([scan.path for scan in scans], config, chosen, transposed, size)
 
     if sum(scan.lists_with_both for scan in scans) < _LEAST_CASES:
         return
@@ -119,7 +92,8 @@ def find_leaks(
     def leaks(names: list[str], words: tuple[str, str]) -> Iterator[Leak]:
         for are_sure in (True, False):
             if found := [name for name in names if is_sure(name) == are_sure]:
-                subject = f"feature{'s' * (len(found) > 1)} {first_few(map(repr, found), 6)}"
+                subject = "features" if len(found) > 1 else "feature"
+                subject += f" {first_few(map(repr, found), 6)}"
                 yield leak(found, f"{subject} {words[len(found) > 1]}", are_sure)
 
     separating = _separating(scans, list(holders))
@@ -133,7 +107,7 @@ def find_leaks(
         after_click += [name for name in rare if _is_only_for_relevant(larger, name)]
     yield from leaks(after_click, _SET_AFTER_CLICK)
 
-    numbers = [name for name in others if name not in after_click and _is_number(holders[name])]
+    numbers = [name for name in others if name not in after_click and is_number(holders[name])]
     if (is_log or sample.orders) and (leaders := _far_ahead(sample, numbers)):
         are_of_clicks = is_log and any(map(looks_like_action, leaders.names))
         if are_of_clicks or sample.orders:
@@ -153,14 +127,10 @@ def _checked_features(config: FeatureConfig) -> list[Feature]:
     ]
 
 
-def _is_number(feature: Feature) -> bool:
-    return feature.role == "numeric" and bool(feature.columns or feature.length == 1)
-
-
 def _separating(scans: Sequence[FileScan], names: list[str]) -> list[str]:
     """Returns the features that put all relevant documents on one side, in nearly every list."""
     seen = merged_features(scans)
-    least = _NEARLY_ALL * sum(scan.lists_with_both for scan in scans)
+    least = NEARLY_ALL * sum(scan.lists_with_both for scan in scans)
     by_name = {name: seen.get(FeatureKey(name, in_context=False)) for name in names}
     return [
         name
@@ -169,72 +139,7 @@ def _separating(scans: Sequence[FileScan], names: list[str]) -> list[str]:
     ]
 
 
-def _read_sample(
-    files: list[str], config: FeatureConfig, features: list[Feature], transposed: bool, size: int
-) -> _Sample | None:
-    """Decodes the first lists. Returns None if they have no labels, or if that fails."""
-    if config.label is None or not features:
-        return None
-    of_old_ranker = [f for f in config.examples if f.role in ("position", "baseline")]
-    # As stored, since a default such as -7 would hide a gap, and a text model would need its texts.
-    as_stored = [
-        feature if feature.columns else Feature(feature.name, feature.stored_dtype)
-        for feature in features
-    ]
-    part = with_gaps_allowed(FeatureConfig([], [*as_stored, *of_old_ranker], config.label, None))
-    try:
-        records = read_as_elwc(files, part, transposed)
-        batch = BatchDecoder(part).decode(next(sized_batches(records, size), []))
-    except (DataError, OSError):  # It is among the errors.
-        return None
-
-    is_labelled = batch.labels >= 0
-    orders = []
-    if (positions := positions_of(batch)) is not None:
-        orders.append(-positions[is_labelled])
-    if baseline := part.with_role("baseline"):
-        orders.append(numbers_of(batch, baseline)[is_labelled])
-    columns = {
-        name: values[is_labelled]
-        for feature in features
-        for name, values in _columns_of(batch, feature)
-    }
-    sizes = sizes_among(is_labelled, batch.list_sizes)
-    return _Sample(sizes, batch.labels[is_labelled], columns, orders)
-
-
-def _columns_of(batch: ListBatch, feature: Feature) -> Iterator[tuple[str, np.ndarray]]:
-    name = feature.name
-    if feature.role == "categorical":
-        yield name, _are_telling(row_keys(batch, [feature]), batch.labels)
-    elif not _is_number(feature) or feature.bytes_of:
-        column = batch.columns[name]
-        ends = column.splits() if column.text_ends is None else column.text_ends[column.splits()]
-        for column_name in feature.columns or [name]:
-            yield column_name, (np.diff(ends) > 0).astype(float)
-    else:
-        matrix = batch.dense(name).T if feature.columns else [numbers_of(batch, feature)]
-        for column_name, values in zip(feature.columns or [name], matrix):
-            is_missing = np.isnan(values) | (values == MISSING_INTEGER)
-            yield column_name, np.where(is_missing, -np.inf, values)
-
-
-def _are_telling(keys: Sequence[bytes], labels: np.ndarray) -> np.ndarray:
-    """Returns 1 for the few categories that hold just the clicks, or else for all but the usual."""
-    of_relevant = Counter(key for key, label in zip(keys, labels) if label > 0)
-    of_irrelevant = Counter(key for key, label in zip(keys, labels) if label == 0)
-    of_clicks = {
-        key: count
-        for key, count in of_relevant.most_common(_MOST_KINDS_OF_CLICK)
-        if count >= _NEARLY_ALL * (count + of_irrelevant[key])
-    }
-    if 2 * sum(of_clicks.values()) > of_relevant.total():
-        return np.array([key in of_clicks for key in keys], float)
-    usual = max(of_irrelevant, key=of_irrelevant.__getitem__, default=b"")
-    return np.array([key != usual for key in keys], float)
-
-
-def _set_cases(sample: _Sample, name: str) -> tuple[int, int]:
+def _set_cases(sample: LeakSample, name: str) -> tuple[int, int]:
     """Counts the documents in which a column is set, and the relevant ones among them."""
     values = sample.columns[name]
     irrelevant = values[~sample.is_relevant]
@@ -247,16 +152,16 @@ def _set_cases(sample: _Sample, name: str) -> tuple[int, int]:
     return np.count_nonzero(is_set), np.count_nonzero(is_set & sample.is_relevant)
 
 
-def _is_too_rare_to_tell(sample: _Sample, name: str) -> bool:
+def _is_too_rare_to_tell(sample: LeakSample, name: str) -> bool:
     cases, relevant_cases = _set_cases(sample, name)
     return cases - relevant_cases <= 1 and cases < _LEAST_CASES
 
 
-def _is_only_for_relevant(sample: _Sample, name: str) -> bool:
+def _is_only_for_relevant(sample: LeakSample, name: str) -> bool:
     cases, relevant_cases = _set_cases(sample, name)
     if cases < _LEAST_CASES:
         return False
-    if relevant_cases < _NEARLY_ALL * cases:
+    if relevant_cases < NEARLY_ALL * cases:
         rate = relevant_cases / max(np.count_nonzero(sample.is_relevant), 1)
         stray_rate = (cases - relevant_cases) / np.count_nonzero(~sample.is_relevant)
         is_with_clicks = relevant_cases >= _LEAST_CASES and rate >= _AFTERMATH_ODDS * stray_rate
@@ -265,10 +170,10 @@ def _is_only_for_relevant(sample: _Sample, name: str) -> bool:
     return bool(sample.is_relevant.mean() ** relevant_cases < _BY_CHANCE)
 
 
-def _is_copy_of_label(sample: _Sample, name: str) -> bool:
+def _is_copy_of_label(sample: LeakSample, name: str) -> bool:
     """Tells whether labels of 0 and 1, whatever their name, are just where a column is set."""
     _, relevant_cases = _set_cases(sample, name)
-    is_everywhere = relevant_cases >= _NEARLY_ALL * np.count_nonzero(sample.is_relevant)
+    is_everywhere = relevant_cases >= NEARLY_ALL * np.count_nonzero(sample.is_relevant)
     return bool(sample.labels.max() == 1 and is_everywhere and _is_only_for_relevant(sample, name))
 
 
@@ -278,7 +183,7 @@ class _Leaders(NamedTuple):
     old_accuracy: float
 
 
-def _far_ahead(sample: _Sample, names: list[str]) -> _Leaders | None:
+def _far_ahead(sample: LeakSample, names: list[str]) -> _Leaders | None:
     """Returns the few columns, if any, that order the documents far better than all else."""
     relevant = list_sums(sample.is_relevant, sample.sizes)
     pairs = relevant * (sample.sizes - relevant)

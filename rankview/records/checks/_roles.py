@@ -35,6 +35,7 @@ _NEARLY_ALL = 0.9  # Of the sampled lists.
 _LEAST_LISTS = 10  # Fewer can be numbered, or in order, by chance.
 _MOST_SECONDS_IN_LIST = 3600  # The rows of one impression are logged within this.
 _DAYS_A_MONTH = 31
+_SPREADSHEET_DAYS = (36_526, 54_789)  # From 2000 to 2050, as a spreadsheet numbers them.
 _SAMPLE_VALUES = 200
 _EMAIL = re.compile(rb"([^<>@]{0,80}<)?[^@\s]+@[^@\s]+\.[A-Za-z]{2,}>?")
 _PHONE_NUMBER = re.compile(rb"\+\d{1,3}[ .(-]*\d[\d ()-]{6,16}\d")
@@ -135,6 +136,8 @@ def _list_time(sample: ListBatch, dates: Collection[str]) -> str | None:
             continue
         is_date = feature.name in dates
         are_times = are_likely_times(times) | ~np.isnan(written_days(times))
+        if not {"date", "datetime", "timestamp"}.isdisjoint(name_words(feature.name)):
+            are_times |= (times >= _SPREADSHEET_DAYS[0]) & (times < _SPREADSHEET_DAYS[1])
         has_form = is_date or are_times.mean() >= _NEARLY_ALL
         in_context = feature in config.context
         is_in_order = in_context and _are_in_order(times)
