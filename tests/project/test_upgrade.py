@@ -126,8 +126,8 @@ def test_compiled_package_replays_to_a_pushed_model(stored, target, replay):
     work = stored / target
     work.mkdir()
     replay(stored / f"{target}.package", work, sys.executable)
-    (metrics,) = work.glob("root/**/metrics.json")
-    assert json.loads(metrics.read_text())["blessed"]
+    (report,) = work.glob("root/**/report.html")
+    assert json.loads(report.with_name("metrics.json").read_text())["blessed"]
     table = pd.read_csv(stored / "a.csv")
     assert rankview.score(table, work).score.corr(table.a + table.b) > 0.8
 
