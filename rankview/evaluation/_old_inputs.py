@@ -92,8 +92,7 @@ def _rows_for(stored: ListBatch, name: str, in_context: bool) -> np.ndarray:
     if not in_context:
         return np.arange(len(lists))
     feature = next(feature for feature in stored.config.examples if feature.name == name)
-    if not stored.list_sizes.all() or len(set(zip(lists, row_keys(stored, [feature])))) > len(
-        stored
-    ):
+    values_in_lists = set(zip(lists, row_keys(stored, [feature])))
+    if not stored.list_sizes.all() or len(values_in_lists) > len(stored):
         raise Unreadable(name)
     return stored.document_splits[:-1]

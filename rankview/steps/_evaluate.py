@@ -111,6 +111,5 @@ def _may_be_kept(match: _Match, config: FeatureConfig) -> bool:
     def trusted(of: FeatureConfig) -> set[str]:
         return {feature.name for feature, _ in of.placed() if feature.trusted}
 
-    return can_be_carried(match.folder) and trusted(match.incumbent.ranker.config) <= trusted(
-        config
-    )
+    is_still_trusted = trusted(match.incumbent.ranker.config) <= trusted(config)
+    return is_still_trusted and can_be_carried(match.folder)

@@ -125,7 +125,8 @@ def _read_period(files: list[str], config: FeatureConfig) -> Period:
     times = without_strays(read_points(files, config, False, by_time(config)))
     if not times.size:
         return Period(None, None, "no times")
-    first, last = times.min(), times.max()
+    first = times.min()
+    last = times.max()
     return Period(float(first), float(last), f"{shown_time(first)} to {shown_time(last)}")
 
 
