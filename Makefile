@@ -198,7 +198,7 @@ bench-clicks: peers
 	$(BIN)/python -m benchmarks.clicks $(DATA)
 
 bench-events: peers
-	$(BIN)/python -m benchmarks.events
+	$(BIN)/python -m benchmarks.events $(DATA)
 
 bench-gate: setup
 	$(BIN)/python -m benchmarks.gate $(DATA)

@@ -1,8 +1,9 @@
-"""One command on a synthetic shop's raw files, against features that are written by hand.
+"""One command on raw logs, against features that are written by hand.
 
-python -m benchmarks.events [quality|scale]
+python -m benchmarks.events DATA [groceries|news|shop|scale|request]
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -13,9 +14,11 @@ import numpy as np
 import pyarrow as pa
 
 import rankview
+from benchmarks import groceries, news_site
 from benchmarks.event_shop import GRADES, PAGE, make_shop
 from benchmarks.fitting import MAX_TREES, PATIENCE
-from benchmarks.measuring import at_most, show, show_machine, whole_process
+from benchmarks.measuring import at_most, interleaved, show, show_machine, whole_process
+from rankview.evaluation.metrics._intervals import paired_interval
 
 DAYS = 28  # Of training. The next day is the test.
 SEARCHES = 30_000
@@ -97,12 +100,15 @@ def lightgbm_on(table):
     return model.predict(features[table.day == DAYS])
 
 
+def rankview_in(folder, command):
+    arguments = [sys.executable, "-m", "rankview", *command.split()]
+    subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
+
+
 def one_command(shop, folder):
     """Trains from the four files, and scores the next day's searches, which have no labels."""
     shop.write(folder, before_day=DAYS)
-    command = f"run --train searches.jsonl {OPTIONS} --engine direct --out run"
-    arguments = [sys.executable, "-m", "rankview", *command.split()]
-    subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
+    rankview_in(folder, f"run --train searches.jsonl {OPTIONS} --engine direct --out run")
     next_day = shop.searches.filter(pa.array(shop.days == DAYS))
     tables = {"documents": folder / "catalogue.csv", "join": f"{folder}/users.csv:user_id"}
     return rankview.score(next_day, folder / "run", **tables).score.to_numpy()
@@ -116,7 +122,7 @@ def true_ndcg(appeal, scores):
     return float(np.mean(gained / (-np.sort(-appeal, axis=1)[:, :10] @ discounts)))
 
 
-def quality():
+def on_shop():
     show(
         "Seed",
         "Logged order",
@@ -157,17 +163,128 @@ def scale():
                 shop = make_shop(documents // PAGE, DAYS, seed=1)
                 searches = shop.write(Path(folder), before_day=DAYS, as_json=as_json)
                 del shop
-                arguments = f"convert {searches.name} {OPTIONS} --out lists".split()
+                arguments = (
+                    f"convert {searches.name} {OPTIONS} --recent user_id --out lists".split()
+                )
                 code = f"import rankview.cli; assert rankview.cli.main({arguments}) == 0"
                 seconds, megabytes = whole_process(code, Path(folder))
             seconds_by_size.append(seconds)
-            cells = [at_most(seconds, 300), at_most(megabytes, 3000, digits=0)]
+            cells = [at_most(seconds, 180), at_most(megabytes, 3000, digits=0)]
             show(f"{documents:,}", searches.suffix[1:], *cells)
         growth = seconds_by_size[1] / seconds_by_size[0]
         show("Ten times the data", searches.suffix[1:], f"times {at_most(growth, 12)}", "")
 
 
+def lightgbm_by_list(table, features, splits):
+    """Returns each test list's NDCG@10, by the best of a few settings on the eval lists."""
+    sets = {
+        name: lightgbm.Dataset(
+            features[rows],
+            table.label[rows],
+            group=table[rows].groupby("qid").size(),
+            params={"feature_pre_filter": False},
+        )
+        for name, rows in splits.items()
+    }
+    models = [
+        lightgbm.train(
+            {"objective": "lambdarank", "eval_at": 10, "verbosity": -1} | settings,
+            sets["train"],
+            MAX_TREES,
+            [sets["eval"]],
+            callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
+        )
+        for settings in ({}, {"learning_rate": 0.03, "min_data_in_leaf": 100})
+    ]
+    best = max(models, key=lambda model: model.best_score["valid_0"]["ndcg@10"])
+    test = table[splits["test"]].assign(score=best.predict(features[splits["test"]]))
+
+    def dcg(by):
+        places = test.groupby("qid")[by].rank(method="first", ascending=False)
+        return (test.label * (places <= 10) / np.log2(places + 1)).groupby(test.qid).sum()
+
+    return (dcg("score") / dcg("label")).to_numpy()
+
+
+def ours_by_list(table, splits, options):
+    """Returns each test list's NDCG@10, and their mean with frozen counts."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for split, rows in splits.items():
+            table[rows].to_csv(folder / f"{split}.csv", index=False)
+        files = " ".join(f"--{split} {split}.csv" for split in splits)
+        rankview_in(folder, f"run {files} --time time {options} --engine direct --out run")
+        stored = np.load(folder / "run/lists.npz")
+        values, _ = stored["test/raw"][stored["test/metrics"].tolist().index("ndcg@10")]
+        frozen = json.loads((folder / "run/metrics.json").read_text())["frozen_counts"]
+    return values, frozen["figures"]["test"]
+
+
+def head_to_head(title, table, splits, features, options, least_lead):
+    ours, frozen = ours_by_list(table, splits, options)
+    peer = lightgbm_by_list(table, features, splits)
+    users = table[splits["test"]].groupby("qid").user_id.first().to_numpy()
+    low, high = paired_interval((ours - peer, np.ones(len(ours))), users)
+    lead = ours.mean() - peer.mean()
+    verdict = f"{lead:+.4f} (over {least_lead}, {'met' if lead > least_lead else 'MISSED'})"
+    figures = (f"{figure:.4f}" for figure in (peer.mean(), ours.mean(), frozen))
+    show("Log", "Test lists", "LightGBM, by hand", "One command", "Frozen", "Lead", "95% interval")
+    show(title, f"{len(ours):,}", *figures, verdict, f"{low:+.4f} to {high:+.4f}")
+
+
+def on_groceries(data):
+    table = groceries.grocery_lists(data)
+    items = f"--documents {data.resolve()}/grocery/items.tsv --categorical i_category"
+    options = f"{items} --history item_id --recent user_id"
+    features = groceries.features_by_hand(table, data)
+    head_to_head("Groceries", table, groceries.splits_of(table), features, options, 0.01)
+
+
+def on_news():
+    table = news_site.news_log(pages=60_000, seed=1)
+    options = "--history item_id --recent user_id --refresh-every 15min"
+    features = news_site.features_by_hand(table)
+    head_to_head("Synthetic news", table, news_site.splits_of(table), features, options, 0)
+
+
+def request():
+    """Times 100 documents under the default model, with all that is counted and without."""
+    shop = make_shop(SEARCHES, DAYS, seed=1)
+    clicked = shop.events.item_id[:20].tolist()
+    documents = shop.catalogue[:100].assign(bm25=10.0, listed=1_770_000_000).to_dict("records")
+    context = shop.users.iloc[0].to_dict() | {"query": "q0", "timestamp": 1_775_000_000}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        shop.write(folder, before_day=DAYS)
+        options = {
+            "plain": OPTIONS.partition(" --history")[0],
+            "all": f"{OPTIONS} --recent user_id",
+        }
+        for out, flags in options.items():
+            rankview_in(folder, f"run --train searches.jsonl {flags} --engine direct --out {out}")
+        plain, with_all = (rankview.load_model(folder / out) for out in options)
+    brought = context | {"recent": clicked}
+    seconds = interleaved(
+        {
+            "Without": lambda: plain.score(documents, context),
+            "With the saved clicks": lambda: with_all.score(documents, context),
+            "With 20 recent ids": lambda: with_all.score(documents, brought),
+        },
+        rounds=500,
+    )
+    show("A request of 100 documents", "Milliseconds", "Times as long")
+    for title, taken in seconds.items():
+        show(title, f"{1000 * taken:.2f}", at_most(taken / seconds["Without"], 2, digits=2))
+
+
 if __name__ == "__main__":
     show_machine()
-    for part in sys.argv[1:] or ("quality", "scale"):
-        {"quality": quality, "scale": scale}[part]()
+    parts = {
+        "groceries": lambda: on_groceries(Path(sys.argv[1])),
+        "news": on_news,
+        "shop": on_shop,
+        "scale": scale,
+        "request": request,
+    }
+    for part in sys.argv[2:] or parts:
+        parts[part]()

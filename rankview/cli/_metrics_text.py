@@ -34,6 +34,8 @@ def describe_result(result: Result) -> str:
     for label in first.by_label or ():
         alone = {name: (split.by_label or {})[label] for name, split in assessment.splits.items()}
         figures += f"\n\nFor the label {label!r} alone:\n{_standings_table(assessment, alone)}"
+    if result.frozen_counts:
+        figures += f"\n\n{result.frozen_counts.sentence(assessment.metric_title)}"
     return f"{figures}\n\n{result.verdict.text}"
 
 

@@ -214,7 +214,7 @@ def _reading_options(keywords: Mapping[str, Any]) -> ColumnOptions:
     known = [option.name for option in options_of(ColumnOptions)]
     require_known(keywords, known, "RankingExampleGen")
     options = ColumnOptions(**keywords)
-    if options.events or options.action or options.history:
+    if options.events or options.action or options.history or options.recent:
         raise UsageError(NEEDS_CONVERTING)
     require_files(options.side_tables.values())
     for name in options.given("role", "log", "trust"):

@@ -49,6 +49,7 @@ from .results._result import (
     Anomaly as Anomaly,
     Best as Best,
     EpochFigures as EpochFigures,
+    FrozenCounts as FrozenCounts,
     Importance as Importance,
     Result as Result,
     RunDetails as RunDetails,

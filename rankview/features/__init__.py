@@ -3,15 +3,11 @@
 from rankview.features._computed import (
     LEAST_SECONDS as LEAST_SECONDS,
     MOST_SECONDS as MOST_SECONDS,
-    SECONDS_A_DAY as SECONDS_A_DAY,
-    History as History,
     age_feature as age_feature,
     as_key as as_key,
     check_sources as check_sources,
     equality_feature as equality_feature,
-    has_tags as has_tags,
-    histories_of as histories_of,
-    history_features as history_features,
+    for_counting as for_counting,
     integer_quantities as integer_quantities,
     source_names as source_names,
     with_computed_optional as with_computed_optional,
@@ -24,6 +20,12 @@ from rankview.features._config_file import (
     save_config as save_config,
     to_yaml as to_yaml,
 )
+from rankview.features._durations import (
+    SECONDS_A_DAY as SECONDS_A_DAY,
+    SECONDS_AN_HOUR as SECONDS_AN_HOUR,
+    seconds_in as seconds_in,
+    shown_duration as shown_duration,
+)
 from rankview.features._expectations import (
     Expectations as Expectations,
     TrainedDates as TrainedDates,
@@ -31,12 +33,31 @@ from rankview.features._expectations import (
 from rankview.features._feature import (
     DAY_FIRST as DAY_FIRST,
     HISTORY_MEASURES as HISTORY_MEASURES,
+    HISTORY_TIMES as HISTORY_TIMES,
     LOG_ROLES as LOG_ROLES,
     MAX_LENGTH as MAX_LENGTH,
     MISSING_INTEGER as MISSING_INTEGER,
     MISSING_VALUES as MISSING_VALUES,
     MONTH_FIRST as MONTH_FIRST,
+    SHARE as SHARE,
+    SIMILARITIES as SIMILARITIES,
     Feature,
+)
+from rankview.features._histories import (
+    BROUGHT as BROUGHT,
+    BROUGHT_IDS as BROUGHT_IDS,
+    History as History,
+    Recent as Recent,
+    attribute_of as attribute_of,
+    has_tags as has_tags,
+    histories_of as histories_of,
+    history_features as history_features,
+    keyed_histories as keyed_histories,
+    needed_keys as needed_keys,
+    recent_features as recent_features,
+    recents_of as recents_of,
+    refresh_seconds as refresh_seconds,
+    with_brought_ids as with_brought_ids,
 )
 from rankview.features._inputs import (
     inputs_named_like_people as inputs_named_like_people,

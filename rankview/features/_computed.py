@@ -1,70 +1,17 @@
-"""The features that Rankview works out from others: past clicks, ages and equal categories."""
+"""The features that Rankview works out from others, and what they are made from."""
 
 import dataclasses
 import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from rankview.errors import ConfigError
 from rankview.features._config import FeatureConfig
-from rankview.features._feature import HISTORY_MEASURES, Feature
+from rankview.features._feature import Feature
 from rankview.features._names import unused_name
 
-# In days. The first follows a trend, and the second hardly forgets.
-HALF_LIVES = (3, 365)
-SECONDS_A_DAY = 86_400
 LEAST_SECONDS = 1e8  # Since 1970. A smaller number is a day, by its number or written as 20260301.
 # A time from here on is in thousandths of a second, or in a still finer unit. It is the year 5138.
 MOST_SECONDS = 1e11
-
-
-class History(NamedTuple):
-    """What one `--history` counts."""
-
-    keys: tuple[str, ...]
-    half_lives: tuple[float, ...]
-
-
-def histories_of(config: FeatureConfig) -> dict[History, list[Feature]]:
-    """Returns each history of a config, with the features that it gives."""
-    by_keys: dict[tuple[str, ...], list[Feature]] = {}
-    for feature in config.examples:
-        if feature.is_history:
-            by_keys.setdefault(tuple(feature.made_from or ()), []).append(feature)
-    histories = {}
-    for keys, features in by_keys.items():
-        half_lives = {float(feature.half_life or 0) for feature in features}
-        histories[History(keys, tuple(sorted(half_lives)))] = features
-    return histories
-
-
-def has_tags(config: FeatureConfig) -> bool:
-    """Tells whether a key of a history may be a list of categories."""
-    keys = {key for history in histories_of(config) for key in history.keys}
-    features = [feature for feature, _ in config.placed() if feature.name in keys]
-    return any(feature.role == "categorical" and feature.length != 1 for feature in features)
-
-
-def history_features(
-    title: str, keys: Sequence[str], taken: Collection[str], plain_keys: bool = False
-) -> list[Feature]:
-    """Declares a history. It has no defaults, so that a record which lacks it is refused."""
-    features = []
-    for days in HALF_LIVES:
-        for measure in HISTORY_MEASURES:
-            name = unused_name(f"{title}_{measure}_{days}d", taken)
-            features.append(
-                Feature(
-                    name,
-                    "float32",
-                    length=1,
-                    computed=measure,
-                    made_from=keys,
-                    half_life=days,
-                    plain_keys=plain_keys,
-                )
-            )
-    return features
 
 
 def age_feature(date: str, taken: Collection[str]) -> Feature:
@@ -88,6 +35,25 @@ def source_names(config: FeatureConfig, computed: Sequence[Feature] | None = Non
         if time and (feature.computed == "age" or feature.is_history):
             names.add(time.name)
     return names
+
+
+def for_counting(config: FeatureConfig) -> FeatureConfig:
+    """Returns what a history needs of a config, so that no other column can stop the counting."""
+    histories = [feature for feature in config.examples if feature.is_history]
+    needed = source_names(config, histories)
+    ids = (config.query_id, config.document_id)
+
+    def kept(features: Sequence[Feature]) -> list[Feature]:
+        return [
+            feature
+            for feature in features
+            if feature.name in needed
+            or feature in ids
+            or feature.is_history
+            or feature.role in ("position", "label")
+        ]
+
+    return dataclasses.replace(config, context=kept(config.context), examples=kept(config.examples))
 
 
 def integer_quantities(config: FeatureConfig) -> frozenset[str]:

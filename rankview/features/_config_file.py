@@ -127,6 +127,9 @@ def _version_of(feature: Feature) -> int:
     switches = (feature.plain_keys, feature.trusted, feature.optional, feature.lower_is_better)
     if feature.role in ("key", "label") or any(switches) or feature.has_changed or feature.path:
         return 4
+    is_newer_history = feature.is_history and not isinstance(feature.half_life, int | float)
+    if is_newer_history or feature.refresh_every or feature.role == "recent":
+        return 4
     is_shaped = feature.shape is not None or isinstance(feature.default_value, tuple)
     if is_shaped or feature.worth is not None:
         return 4

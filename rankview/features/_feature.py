@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rankview.errors import ConfigError, suggest
+from rankview.features._durations import SECONDS_A_DAY, seconds_in
 
 MAX_LENGTH = 2**26
 MISSING_INTEGER = -(2**63)  # To a model, what NaN is among floats.
@@ -17,6 +18,17 @@ LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside
 DAY_FIRST = "day_first"
 MONTH_FIRST = "month_first"
 HISTORY_MEASURES = ("views", "clicks", "rate")
+HISTORY_TIMES = ("hours_since_first_shown", "hours_since_last_shown", "hours_since_last_clicked")
+SIMILARITIES = tuple(f"recent_similarity_{of}" for of in ("max", "mean", "last", "last_5"))
+RECENT_MEASURES = (
+    "recent_count",
+    "recent_repeats",
+    "recent_clicks_ago",
+    "recent_hours_ago",
+    *SIMILARITIES,
+)
+SHARE = "recent_share"
+_COUNTED = (*HISTORY_MEASURES, *HISTORY_TIMES, *RECENT_MEASURES, SHARE)
 SWITCHES = ("truncate", "is_group", "plain_keys", "trusted", "optional", "lower_is_better")
 # For each other thing that can be computed, how many features it is made from.
 _SOURCE_COUNTS = {"age": 1, "equal": 2}
@@ -24,8 +36,18 @@ _SOURCE_COUNTS = {"age": 1, "equal": 2}
 _DTYPES = ("string", "int64", "float32")
 # The roles that go with each dtype. The first is the default.
 _ROLES = {
-    "string": ("categorical", "text", "id", "key", "group"),
-    "int64": ("numeric", "categorical", "text", "weight", "id", "key", *LOG_ROLES, "label"),
+    "string": ("categorical", "text", "id", "key", "recent", "group"),
+    "int64": (
+        "numeric",
+        "categorical",
+        "text",
+        "weight",
+        "id",
+        "key",
+        "recent",
+        *LOG_ROLES,
+        "label",
+    ),
     "float32": ("numeric", "weight", "id", "position", "time", "baseline", "unretrieved", "label"),
 }
 # What `bytes_of` may be for each dtype.
@@ -48,8 +70,8 @@ class Feature:
         may have a list, with a default for each place.
       length: The number of values. Without it they stay as stored.
       truncate: Cut values past `length` instead of failing.
-      role: `numeric`, `categorical`, `text`, `weight`, `id`, `key`, `position`, `group`, `time` or
-        `baseline`. By default numbers are numeric and strings are categorical.
+      role: `numeric`, `categorical`, `text`, `weight`, `id`, `key`, `recent`, `position`, `group`,
+        `time` or `baseline`. By default numbers are numeric and strings are categorical.
       bytes_of: The element type of an array that is stored as bytes, by `ndarray.tobytes()`.
       columns: The table columns that are packed into this vector, in order.
       grades: For a label, the number that each word in a table stands for.
@@ -61,9 +83,11 @@ class Feature:
       date_order: `day_first` or `month_first`, which says what a date such as 01/02/2024 means.
       libsvm_id: The feature's number in a LibSVM file, where `--columns` gave it this name.
       computed: What Rankview works out for each document: the `age` of a date, whether two
-        categories are `equal`, or the past `views`, `clicks` or `rate` of a key.
-      half_life: For those last three, the days after which an event counts half.
-      plain_keys: For those too, that a model keeps people's ids and query words unhashed.
+        categories are `equal`, or a measure of a history, such as a key's past `clicks`.
+      half_life: For `views`, `clicks` and `rate`, the time after which an event counts half: a
+        number of days, or text such as `3h`.
+      plain_keys: For a history, that a model keeps people's ids and query words unhashed.
+      refresh_every: For the time, how often the counts of a history are renewed, such as `15min`.
       trusted: That it is an input, though it looks like a leak, a position or a person's id.
       optional: That a request or a table to score may leave it out.
       lower_is_better: For a label, that a table gives places, with 1 for the best. Records hold
@@ -94,8 +118,9 @@ class Feature:
     date_order: str | None = None
     libsvm_id: int | None = None
     computed: str | None = None
-    half_life: float | None = None
+    half_life: float | str | None = None
     plain_keys: bool = False
+    refresh_every: str | None = None
     trusted: bool = False
     optional: bool = False
     lower_is_better: bool = False
@@ -132,6 +157,7 @@ class Feature:
         self._check_date_order()
         self._check_libsvm_id()
         self._check_computed()
+        self._check_refresh_every()
         if self.truncate and self.length is None:
             raise self._error("truncate needs a length to cut to. Add a length.")
 
@@ -157,8 +183,15 @@ class Feature:
 
     @property
     def is_history(self) -> bool:
-        """Whether the feature is one of a key's past views, clicks and rate."""
-        return self.computed in HISTORY_MEASURES
+        """Whether the feature is counted from the log's past."""
+        return self.computed in _COUNTED
+
+    @property
+    def half_life_days(self) -> float:
+        """It is 0 where there is none."""
+        if isinstance(self.half_life, str):
+            return seconds_in(self.half_life) / SECONDS_A_DAY
+        return float(self.half_life or 0) if _is_number(self.half_life, numbers.Real) else 0
 
     @property
     def is_column(self) -> bool:
@@ -389,28 +422,40 @@ class Feature:
             raise self._error(f"libsvm_id must be a whole number from 0, got {self.libsvm_id!r}.")
 
     def _check_computed(self) -> None:
-        kinds = [*HISTORY_MEASURES, *_SOURCE_COUNTS]
+        kinds = [*_COUNTED, *_SOURCE_COUNTS]
         if self.computed not in (None, *kinds):
             remedy = suggest(str(self.computed), kinds)
             raise self._error(f"{self.computed!r} cannot be computed. {remedy}")
-        for setting, is_set in (
-            ("half_life", self.half_life is not None),
-            ("plain_keys", self.plain_keys),
-        ):
-            if is_set and not self.is_history:
-                raise self._error(
-                    f"{setting} is for a feature that is computed: views, clicks or rate."
-                )
+        if self.half_life is not None and self.computed not in HISTORY_MEASURES:
+            raise self._error("half_life is for a feature that is computed: views, clicks or rate.")
+        if self.plain_keys and self.computed not in (*HISTORY_MEASURES, *HISTORY_TIMES):
+            raise self._error("plain_keys is for a feature of a key's history.")
         if self.computed is None:
             return
         is_one_number = (self.dtype, self.length, self.role) == ("float32", 1, "numeric")
         if not is_one_number or not self.made_from or self.bytes_of or self.text_model:
             raise self._error("a computed feature needs dtype float32, length 1 and made_from.")
-        if self.is_history:
-            if not _is_number(self.half_life, numbers.Real) or not (self.half_life or 0) > 0:
-                raise self._error(f"half_life must be days above 0, got {self.half_life!r}.")
-        elif len(self.made_from) != _SOURCE_COUNTS[self.computed]:
+        count = len(self.made_from)
+        if self.computed in HISTORY_MEASURES and not self.half_life_days > 0:
+            raise self._error(
+                f"half_life must be days above 0, or such as 3h, got {self.half_life!r}."
+            )
+        if self.computed in RECENT_MEASURES and count < 2:
+            raise self._error("it is made from whose clicks they are, and then the document id.")
+        if self.computed == SHARE and count < 3:
+            raise self._error("it is made from the user, the document id and then a category.")
+        if count != _SOURCE_COUNTS.get(self.computed, count):
             raise self._error("age is made from one feature, and equal from two.")
+
+    def _check_refresh_every(self) -> None:
+        if self.refresh_every is None:
+            return
+        if self.role != "time":
+            raise self._error("refresh_every is for the feature with the role time.")
+        if not seconds_in(self.refresh_every):
+            raise self._error(
+                f"refresh_every must be a time such as 15min or 1d, got {self.refresh_every!r}."
+            )
 
 
 def default_role(dtype: str) -> str:

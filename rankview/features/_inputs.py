@@ -7,7 +7,8 @@ from rankview.console import named
 from rankview.errors import UsageError, suggest
 from rankview.features._computed import as_key
 from rankview.features._config import FeatureConfig
-from rankview.features._feature import Feature
+from rankview.features._feature import SHARE, Feature
+from rankview.features._histories import attribute_of
 from rankview.features._log_names import looks_like_person
 from rankview.features._names import first_present
 from rankview.features._variants import with_each_feature
@@ -66,6 +67,8 @@ def with_keys(config: FeatureConfig, names: Collection[str]) -> FeatureConfig:
 
 def without_columns(config: FeatureConfig, ignored: Sequence[str]) -> FeatureConfig:
     """Returns the config without these columns, since --ignore also holds for declared ones."""
+    shares = [feature for feature in config.examples if feature.computed == SHARE]
+    ignored = [*ignored, *(share.name for share in shares if attribute_of(share) in ignored)]
     kept_histories = [
         feature for feature in config.examples if feature.is_history and feature.name not in ignored
     ]

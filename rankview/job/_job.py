@@ -9,7 +9,7 @@ from rankview import releases, storage, tables  # Their names load late, so `--h
 from rankview.console import log, named
 from rankview.errors import UsageError, first_few
 from rankview.evaluation import Evaluation
-from rankview.features import FeatureConfig, as_config, histories_of, without_columns
+from rankview.features import FeatureConfig, as_config, keyed_histories, recents_of, without_columns
 from rankview.learners import Training
 from rankview.options import (
     COUNT,
@@ -113,11 +113,12 @@ class Job:
         """Returns `features` as the options change it, for work that does not read the data."""
         declared = as_config(self.features or FeatureConfig())
         columns = dataclasses.replace(self.columns, config=declared)
-        if columns.history and not histories_of(declared):
-            raise UsageError(
-                f"The config has no history, and compiling cannot add one. Pass {named('history')} "
-                "to `run` or `convert`, and compile with the features.yaml that it writes."
-            )
+        for name, counted in (("history", keyed_histories), ("recent", recents_of)):
+            if getattr(columns, name) and not counted(declared):
+                raise UsageError(
+                    f"The config has no history, and compiling cannot add one. Pass {named(name)} "
+                    "to `run` or `convert`, and compile with the features.yaml that it writes."
+                )
         if roles := columns.given("role"):
             log.warning("The config is used in place of %s.", first_few(map(named, roles)))
         return without_columns(columns.config or declared, columns.ignore)

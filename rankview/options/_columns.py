@@ -15,6 +15,7 @@ from rankview.features import (
     Expectations,
     FeatureConfig,
     histories_of,
+    seconds_in,
     with_labels,
     with_log_roles,
     with_trust,
@@ -31,7 +32,7 @@ from rankview.options._forms import (
     SWITCH,
     TEXT_WITH_COMMAS,
 )
-from rankview.options._tables import Join, as_event_paths, as_history, as_joins
+from rankview.options._tables import Join, as_event_paths, as_history, as_joins, as_recent
 from rankview.storage import HeldTable, Input, Path
 
 SIDE_TABLES = ("queries", "documents", "judgments")
@@ -108,6 +109,17 @@ class ColumnOptions:
         REPEATED,
         (),
         metavar="KEY[,KEY]",
+    )
+    recent: str | None = declare(
+        "role",
+        "add what this user or session clicked last as features; or name a column of past ids",
+        TEXT_WITH_COMMAS,
+        metavar="KEY",
+    )
+    refresh_every: str | None = declare(
+        "role",
+        "how often the served counts will be renewed, such as 15min (default: 1d)",
+        metavar="TIME",
     )
     plain_keys: bool = declare(
         "role",
@@ -198,6 +210,7 @@ class ColumnOptions:
 
     def __post_init__(self) -> None:
         self._set("history", as_history(self.history))
+        self._set("recent", as_recent(self.recent))
         self._set("events", as_event_paths(self.events))
         self._set("join", as_joins(self.join))
         self._make_name_lists_tuples()
@@ -216,6 +229,7 @@ class ColumnOptions:
             self._set("query", ",".join(self.query))
         if self.delimiter in ("tab", "\\t"):
             self._set("delimiter", "\t")
+        self._check_refresh_every()
         self._check_delimiter()
         self._check_encoding()
 
@@ -242,7 +256,7 @@ class ColumnOptions:
         labels = self.worths or [self.label]
         singles = [*labels, self.doc_id, self.weight, *self.given("log").values()]
         names = [name for name in singles if name]
-        return [*names, *self.context, *self.text, *self.categorical, *self.trust, *self.ignore]
+        return [*names, *self.of_query, *self.text, *self.categorical, *self.trust, *self.ignore]
 
     @property
     def query_names(self) -> list[str]:
@@ -260,6 +274,15 @@ class ColumnOptions:
     def query_parts(self) -> list[str]:
         """The columns that `query` names, if it names several."""
         return self.query_names[1:] if self.query else []  # The first is the whole of "A,B".
+
+    @property
+    def recent_parts(self) -> list[str]:
+        return self.recent.split(",") if self.recent else []
+
+    @property
+    def of_query(self) -> list[str]:
+        """The columns that are said to belong to the query."""
+        return [*self.context, *self.recent_parts]
 
     @property
     def side_tables(self) -> dict[str, Input]:
@@ -284,7 +307,7 @@ class ColumnOptions:
     def counts_history(self) -> bool:
         """Whether reading a log under these options counts its past clicks."""
         is_declared = bool(self.config and histories_of(self.config))
-        return (bool(self.history) or is_declared) and not self.is_scoring
+        return bool(self.history or self.recent or is_declared) and not self.is_scoring
 
     @property
     def not_inputs(self) -> list[str | None]:
@@ -382,6 +405,20 @@ class ColumnOptions:
                     "Add that, or leave it out."
                 )
 
+    def _check_refresh_every(self) -> None:
+        if self.refresh_every is None:
+            return
+        option = named("refresh_every")
+        if not seconds_in(self.refresh_every):
+            raise UsageError(
+                f"{option} takes a time such as 15min, 6h or 1d, got {self.refresh_every!r}."
+            )
+        if not (self.history or self.recent or self.config):
+            raise UsageError(
+                f"{option} is about {named('history')} or {named('recent')}. "
+                "Add one, or leave it out."
+            )
+
     def _check_delimiter(self) -> None:
         if self.delimiter is not None and not re.fullmatch(_DELIMITER, self.delimiter):
             raise UsageError(
@@ -420,6 +457,8 @@ class TableKeywords(TypedDict, total=False):
     query_prompt: str | None
     document_prompt: str | None
     history: str | Sequence[Names]
+    recent: Names | None
+    refresh_every: str | None
     plain_keys: bool
     position: str | None
     group: str | None

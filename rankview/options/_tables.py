@@ -1,4 +1,4 @@
-"""The values of `--history`, `--events` and `--join`, from each form that they can be given in."""
+"""The values of `--history`, `--recent`, `--events` and `--join`, from each of their forms."""
 
 import os
 import re
@@ -38,6 +38,14 @@ def as_history(given: Any) -> tuple[str, ...]:
             )
         histories.append(",".join(keys))
     return tuple(dict.fromkeys(histories))
+
+
+def as_recent(given: Any) -> str | None:
+    """Returns the columns as `A,B`. They may be given so, or as a list."""
+    if not given:
+        return None
+    names = given.split(",") if isinstance(given, str) else given
+    return ",".join(dict.fromkeys(name.strip() for name in names))
 
 
 def as_event_paths(given: Any) -> tuple[Input, ...]:

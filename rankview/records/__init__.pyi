@@ -47,6 +47,7 @@ from ._times import (
     days_of as days_of,
     in_trained_unit as in_trained_unit,
     last_regular_day as last_regular_day,
+    seconds_of as seconds_of,
     shown_time as shown_time,
     trained_dates as trained_dates,
     without_strays as without_strays,

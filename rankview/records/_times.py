@@ -56,8 +56,16 @@ def written_days(numbers: np.ndarray) -> np.ndarray:
 
 def days_of(times: np.ndarray) -> np.ndarray:
     """Returns the day in UTC as a float64, which is NaN for a time that tells none."""
-    days = np.where(times >= LEAST_SECONDS, as_seconds(times) / SECONDS_A_DAY, written_days(times))
-    return np.floor(np.where(are_day_numbers(times), times, days))
+    return np.floor(seconds_of(times) / SECONDS_A_DAY)
+
+
+def seconds_of(times: np.ndarray) -> np.ndarray:
+    """Returns the seconds since 1970, or since day 0. They are NaN for a time that tells none."""
+    is_exact = times >= LEAST_SECONDS
+    if is_exact.all():
+        return as_seconds(times)
+    days = np.where(are_day_numbers(times), times, written_days(times))
+    return np.where(is_exact, as_seconds(times), days * SECONDS_A_DAY)
 
 
 def last_regular_day(days: np.ndarray, amounts: np.ndarray) -> float:

@@ -64,6 +64,8 @@ def read_cells(
         cells = [_flattened(cell, tuple(feature.shape)) for cell in cells]
     if feature.dtype == "string" and feature.role == "categorical":
         cells = [_number_as_text(cell) for cell in cells]
+    if feature.role == "recent" and len(cells) == 1 and (column := _ids(cells[0])):
+        return column
     column = None if feature.bytes_of else _by_short_cut(feature, cells)
     if column is None:
         refuse_nested(feature, cells, in_context)
@@ -121,6 +123,17 @@ def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:
     if feature.dtype == "int64" and feature.length == 1:
         return _integers(feature, cells)
     return None
+
+
+def _ids(cell: Any) -> Column | None:
+    """An empty list is one blank id, which tells it from a list that was not given."""
+    if type(cell) is not list or not set(map(type, cell)) <= {str, int}:
+        return None
+    try:
+        ids = [str(entry).encode() for entry in cell or [""]]
+    except (UnicodeEncodeError, ValueError):
+        return None
+    return Column.of_strings(ids, splits_of([len(ids)]))
 
 
 def _is_gap(cell: Any) -> bool:

@@ -10,10 +10,12 @@ from rankview import storage, tables
 from rankview.console import log
 from rankview.errors import DataError, UsageError, first_few, plural
 from rankview.features import (
+    BROUGHT,
     Feature,
     FeatureConfig,
     histories_of,
     unused_name,
+    with_brought_ids,
     with_computed_optional,
     with_sources,
 )
@@ -58,7 +60,7 @@ def lists_to_score(
         return
 
     query_id, document_id = ids_of_tables(trained)
-    config = with_ids(trained, query_id, document_id)
+    config = with_brought_ids(with_ids(trained, query_id, document_id))
     if as_event_paths(columns.get("events")):  # The action is then a column of theirs.
         columns["action"] = None
     columns |= {"judgments": None, "unjudged": None, "raters": None, "events": None}  # No labels.
@@ -69,14 +71,15 @@ def lists_to_score(
     with tables.grouped_lists(sources, reader, version.counts, on_rows) as lists:
         _note_blank_cells(reader.filled, config, version)
         if not reader.typers[document_id.name].present:
-            config = with_ids(trained, query_id, None)
+            config = with_brought_ids(with_ids(trained, query_id, None))
         yield ListsToScore(lists.batches(reader.as_read(config)), lists.records(config))
 
 
 def _open_records(files: list[str], version: Version, columns: dict[str, Any]) -> ListsToScore:
     trained = version.config
     options = with_key_names(ColumnOptions(config=trained, **columns), files)
-    config = with_ids(trained, *stored_ids(stored_types(files[0], options), options))
+    types = stored_types(files[0], options)
+    config = with_stored_recent_ids(with_ids(trained, *stored_ids(types, options)), types)
     decoder = BatchDecoder(config)
 
     def batches() -> Iterator[ListBatch]:
@@ -149,6 +152,11 @@ def stored_ids(types: StoredTypes, options: ColumnOptions) -> tuple[Feature | No
         return None
 
     return stored_id(options.query, in_context=True), stored_id(options.doc_id, in_context=False)
+
+
+def with_stored_recent_ids(config: FeatureConfig, types: StoredTypes) -> FeatureConfig:
+    dtype = types.get((BROUGHT, True))
+    return with_brought_ids(config, dtype) if dtype in ("string", "int64") else config
 
 
 def with_ids(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rankview import storage, tables
 from rankview.console import log
 from rankview.errors import first_few
-from rankview.features import Expectations, Feature, FeatureConfig
+from rankview.features import Expectations, Feature, FeatureConfig, with_brought_ids
 from rankview.options import ColumnOptions
 from rankview.records import ListBatch
 from rankview.records.checks import with_key_names
@@ -18,6 +18,7 @@ from rankview.serving._inputs import (
     stored_ids,
     stored_types,
     with_ids,
+    with_stored_recent_ids,
 )
 
 _MEASURING_ROLES = ("position", "group", "baseline", "label")
@@ -45,7 +46,7 @@ def labelled_lists(
         return
 
     config = _with_measuring_features(with_ids(trained, *ids_of_tables(trained)), trained)
-    config = _with_label_type(config, "float32")
+    config = _with_label_type(with_brought_ids(config), "float32")
     sources, options = tables.sources_of(
         files, config=config, is_scoring=True, expected=expected, **columns
     )
@@ -66,6 +67,7 @@ def _open_records(
     trained = options.config or trained
     types = stored_types(files[0], options)
     config = _with_measuring_features(with_ids(trained, *stored_ids(types, options)), trained)
+    config = with_stored_recent_ids(config, types)
     if config.label and options.label and (options.label, False) in types:
         if options.label != config.label.name:
             config = dataclasses.replace(config, label=Feature(options.label, "float32"))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
-from rankview import storage
+from rankview import storage, tables
 from rankview.console import summary_html
 from rankview.errors import DataError, UsageError
 from rankview.exports import MODEL_PATH, write_version
@@ -123,7 +123,7 @@ def _stored_anew(version: Version) -> dict[str, bytes]:
     with storage.scratch_folder(in_memory=True) as folder:
         write_version(version.ranker, folder, saved_model=False)
         if version.counts:
-            version.counts.save(os.path.join(folder, COUNTS_PATH))
+            tables.save_counts(version.counts, os.path.join(folder, COUNTS_PATH))
         return storage.read_files(folder)
 
 

@@ -11,12 +11,15 @@ from rankview import tables
 from rankview.console import log
 from rankview.errors import DataError, suggest
 from rankview.features import (
+    BROUGHT,
+    BROUGHT_IDS,
     Expectations,
     Feature,
     FeatureConfig,
     document_id_aliases,
     folded,
-    histories_of,
+    needed_keys,
+    with_brought_ids,
     with_sources,
 )
 from rankview.records import NOT_A_DATE, Column, ListBatch, in_trained_unit, made_up_list
@@ -40,14 +43,20 @@ class RequestReader:
         expected: Expectations | None = None,
     ) -> None:
         self._config = trained.inputs()
-        read = with_sources(self._config, trained)
+        read = with_brought_ids(with_sources(self._config, trained))
         self._declared = tables.declared_columns(read)
-        self._history_keys = {key for history in histories_of(trained) for key in history.keys}
+        self._history_keys = needed_keys(trained, are_ids_brought=False)
         expected = expected or expectations_of(trained, profile=None, is_plain_data=False)
         self._optional = expected.optional - self._history_keys
+        self._takes_ids = BROUGHT_IDS in read.context
+        self._replaced_by_ids = self._history_keys - needed_keys(trained, are_ids_brought=True)
+        if self._takes_ids:
+            self._optional |= {BROUGHT}
         self._dates = expected.dates
         self._quantities = expected.quantities
-        self._key_names = _KeyNames(tables.declared_columns(trained), self._declared)
+        self._key_names = _KeyNames(
+            tables.declared_columns(trained) | self._declared, self._declared
+        )
         if trained.document_id and trained.document_id.name in self._history_keys:
             name = trained.document_id.name
             self._key_names.add_aliases(name, document_id_aliases(name))
@@ -89,10 +98,14 @@ class RequestReader:
         if not keys.issuperset(document_keys):  # Some are spelled differently.
             floats, _ = self._floats.read(request.documents_under_names())
 
+        optional = self._optional
+        if self._takes_ids and request.cells(BROUGHT_IDS, True, is_required=False)[0] is not None:
+            optional |= self._replaced_by_ids
+
         def column_of(feature: Feature, in_context: bool) -> Column:
             if feature.name in floats:
                 return floats[feature.name]
-            cells = request.cells(feature, in_context, feature.name not in self._optional)
+            cells = request.cells(feature, in_context, feature.name not in optional)
             return read_cells(feature, cells, in_context, feature.name in self._quantities)
 
         columns = dict(floats)

@@ -112,16 +112,14 @@ def inputs_of_incumbents(served: str) -> FeatureConfig:
 
 def counts_of(version: str, config: FeatureConfig) -> "Counts | None":
     """Loads the counts that a version's history features are looked up in, if it has such."""
-    histories = histories_of(config)
-    if not histories:
+    if not histories_of(config):
         return None
-    from rankview.tables import Counts
+    from rankview.tables import load_counts, read_header
 
     path = os.path.join(version, COUNTS_PATH)
-    counts = Counts.load(path) if storage.exists(path) else None
-    if counts is None or not histories.keys() <= counts.tallies.keys():
+    if not storage.exists(path) or not read_header(path).covers(config):
         raise DataError(f"{path}: the model's history is not there. Copy the whole version again.")
-    return counts
+    return load_counts(path).suited_to(config)
 
 
 def measured_model(version: str) -> str:

@@ -20,6 +20,7 @@ from rankview.features import FeatureConfig
 from rankview.records import Splits
 from rankview.releases import best_before, can_be_carried, is_withdrawn
 from rankview.serving import measured_model, open_ranker, profile_of_model
+from rankview.steps._frozen_counts import with_frozen_counts
 from rankview.steps._incumbents import open_incumbent
 from rankview.steps._outputs import write_list_metrics, write_result
 
@@ -90,6 +91,7 @@ def evaluate_model(
         drift=drift,
         best=_best_of(served, best, ranker.config),
         split_rule=split_rule,
+        frozen_counts=with_frozen_counts(model, ranker, splits, assessment, evaluation),
     )
     write_list_metrics(list_metrics, out)
     write_result(result, out)

@@ -34,8 +34,13 @@ from .formats._sources import (
     sources_of as sources_of,
 )
 from .formats._trec import as_trec_id as as_trec_id, as_trec_ids as as_trec_ids
+from .history._archive import (
+    load_counts as load_counts,
+    read_header as read_header,
+    save_counts as save_counts,
+)
 from .history._counted_log import Start as Start
-from .history._counts import Counts as Counts, read_header as read_header
+from .history._counts import Counts as Counts
 from .history._files import (
     copy_counts as copy_counts,
     count_tables as count_tables,
@@ -43,6 +48,7 @@ from .history._files import (
     require_counts as require_counts,
     take_over_counts as take_over_counts,
 )
+from .history._of_records import as_served_with as as_served_with, count_records as count_records
 from .joins._judgments import read_judgments_alone as read_judgments_alone
 from .joins._pairs import Pairs as Pairs
 from .joins._scores import read_scores as read_scores

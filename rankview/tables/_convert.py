@@ -24,7 +24,7 @@ from rankview.features import (
 )
 from rankview.options import ColumnKeywords, ColumnOptions, checks_keywords
 from rankview.records import Lists, OnRead, check_shares, choose_rule, divide
-from rankview.storage import CONFIG_FILE, COUNTS_FILE, SHARD_PREFIX
+from rankview.storage import CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, SHARD_PREFIX
 from rankview.tables._imports import import_lists
 from rankview.tables.columns._declared import context_columns
 from rankview.tables.columns._notes import note_values
@@ -34,8 +34,8 @@ from rankview.tables.formats._detection import are_tables, record_files
 from rankview.tables.formats._in_memory import as_inputs
 from rankview.tables.formats._source import Source
 from rankview.tables.formats._sources import sources_of
+from rankview.tables.history._archive import load_counts, save_counts
 from rankview.tables.history._counted_log import Start
-from rankview.tables.history._counts import Counts
 from rankview.tables.history._personal import without_personal_keys
 from rankview.tables.joins._joined import with_side_tables
 from rankview.tables.lists._computed import count_history, with_computed_features
@@ -46,6 +46,8 @@ from rankview.tables.lists._origins import FileStart, write_origins
 from rankview.tables.lists._shard_files import write_lists
 from rankview.tables.lists._splits import assign_splits
 from rankview.tables.text_models._loader import require_text_extra
+
+_OTHER_OUTPUTS = (CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, storage.UNFINISHED)
 
 OnRows = Callable[[np.ndarray], object]
 
@@ -106,6 +108,8 @@ def convert(
         what each event was. `action` alone is for a table whose own rows are events.
       join: Any other tables, each as `"users.csv:user_id"` or as `(table, keys)`.
       history: Keys whose past clicks become features, as in `["item_id", "query,item_id"]`.
+      recent: The user or the session, whose last clicks become features; or a column of past ids.
+      refresh_every: How often the served counts will be renewed, such as `"15min"`.
       encoder, cross_encoder: A pretrained text model, by hub name or folder, to add a feature.
       plain_keys: Let a model keep the people's ids and the queries of its history unhashed.
       position, group, time, baseline: Columns of a click log that are no model inputs.
@@ -178,7 +182,7 @@ def _start_beside(
     if isinstance(features, str | os.PathLike) and config and histories_of(config):
         path = os.path.join(os.path.dirname(features), COUNTS_FILE)
         if storage.exists(path):
-            return Start(Counts.load(path), path)
+            return Start(load_counts(path), path)
     return Start()
 
 
@@ -216,10 +220,14 @@ def convert_groups(
             subfolders = assign_splits(grouper, config, split, reader.options.split_by)
         else:
             subfolders = [group for group, _, _ in grouper.lists]
-        counted = count_history(config, grouper, start, stack)
+        counted = count_history(config, grouper, start, stack) if histories_of(config) else None
         written = write_lists(grouper, config, counted, staging, subfolders, gzip)
         if counted:
-            without_personal_keys(counted.counts, config).save(os.path.join(staging, COUNTS_FILE))
+            counts = without_personal_keys(counted.counts, config)
+            save_counts(counts, os.path.join(staging, COUNTS_FILE))
+        if counted and counted.has_gone_on:
+            earlier = storage.read_bytes(start.path)
+            storage.write_bytes(os.path.join(staging, EARLIER_COUNTS_FILE), earlier)
         config.save(os.path.join(staging, CONFIG_FILE))
         if keep_origins:
             write_origins(staging, origins, written.first_lists)
@@ -337,7 +345,7 @@ def _require_only_output(folder: str) -> None:
         is_shard = name.startswith(SHARD_PREFIX) and ".tfrecord" in name
         if name and storage.is_folder(path):
             _require_only_output(path)
-        elif not is_shard and name not in (CONFIG_FILE, COUNTS_FILE, storage.UNFINISHED):
+        elif not is_shard and name not in _OTHER_OUTPUTS:
             raise _not_output(path)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import rankview
 from rankview import DataError
-from rankview.tables import Counts, require_counts
+from rankview.tables import load_counts, require_counts
 from tests.support.environment import needs_tfx
 from tests.support.event_logs import DAY, FIRST_SECOND, days_of, shown_documents
 
@@ -201,7 +201,7 @@ def test_spans_carry_their_history_forward_even_when_old_files_are_gone(tmp_path
     pushed = run().model
     rankview.convert(table, tmp_path / "at once", **LOG)
     carried, at_once = (
-        Counts.load(f"{folder}/history.npz")
+        load_counts(f"{folder}/history.npz")
         for folder in (f"{pushed}/assets.extra", tmp_path / "at once")
     )
     for history in at_once.tallies:

@@ -8,7 +8,6 @@ import pytest
 
 import rankview
 from rankview import DataError, UsageError
-from rankview.tables import _buckets
 from tests.support.lists import column, lists_in
 
 SHOWN = "query_id,doc_id,user_id,price\ns1,a,u1,10\ns1,7,u1,20\ns2,a,,10\ns2,7,,20\n"
@@ -166,8 +165,7 @@ def test_labelled_table_with_ubis_columns_follows_its_config(convert):
     assert column(lists, name) == [["a"], ["a"]]
 
 
-def test_labels_equal_those_of_pandas_when_the_log_takes_many_buckets(tmp_path, monkeypatch):
-    monkeypatch.setattr(_buckets, "_ROWS_AT_ONCE", 64)
+def test_labels_equal_those_of_pandas(tmp_path):
     random = np.random.default_rng(0)
     shown = pd.DataFrame({"qid": np.arange(600) // 6, "doc_id": np.arange(600) % 6})
     events = shown.sample(500, replace=True, random_state=0)

@@ -8,8 +8,8 @@ import pytest
 
 import rankview
 from rankview import ConfigError, DataError, Feature, FeatureConfig, UsageError
-from rankview.tables import Counts, _buckets
-from rankview.tables.history import _counted_log
+from rankview.tables import _database, load_counts
+from rankview.tables.history import _counter
 from rankview.tables.lists import _grouper
 from tests.support.event_logs import DAY, FIRST_SECOND, days_of, shown_documents
 
@@ -35,7 +35,7 @@ def history_of(tmp_path):
 def pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(_grouper, "_SHARD_BYTES", 4000)
-        monkeypatch.setattr(_buckets, "_ROWS_AT_ONCE", 100)
+        monkeypatch.setattr(_database, "_ROWS_AT_ONCE", 100)
 
 
 def test_views_and_clicks_are_those_of_earlier_days_decayed(history_of, pieces):
@@ -139,7 +139,9 @@ def test_rate_allows_for_the_position(history_of):
 )
 def test_time_may_be_written_in_any_usual_way(history_of, written):
     table = shown_documents()
-    assert history_of(table.assign(time=written(table))).equals(history_of(table))
+    table["time"] -= table.time % DAY
+    features = history_of(table.assign(time=written(table)))
+    pd.testing.assert_frame_equal(features, history_of(table), rtol=0, atol=1e-3)
 
 
 def test_conversion_under_an_earlier_ones_config_goes_on_from_its_counts(history_of, caplog):
@@ -159,9 +161,9 @@ def test_conversion_under_an_earlier_ones_config_goes_on_from_its_counts(history
 
 def test_only_the_most_shown_keys_are_kept(history_of, monkeypatch, caplog, pieces):
     table = shown_documents(days=1)
-    monkeypatch.setattr(_counted_log, "MAX_KEYS", 3)
+    monkeypatch.setattr(_counter, "MAX_KEYS", 3)
     history_of(table, history="doc_id")
-    (tally,) = Counts.load(str(history_of.out / "history.npz")).tallies.values()
+    (tally,) = load_counts(str(history_of.out / "history.npz")).tallies.values()
     views = table.doc_id.value_counts()
     assert sorted(views[text.decode()] for text in tally.texts[0].to_pylist()) == sorted(views[:3])
     assert "has 12 keys, and only the 3 most shown are kept" in caplog.text

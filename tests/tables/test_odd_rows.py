@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import rankview
-from rankview.tables import Counts
-from rankview.tables.history import _counted_log
+from rankview.tables import load_counts
+from rankview.tables.history import _counter
 from tests.support.event_logs import DAY, FIRST_SECOND, shown_documents
 
 
@@ -24,7 +24,7 @@ def converted(tmp_path):
 
 
 def saved_views(tmp_path):
-    counts = Counts.load(str(tmp_path / "lists/history.npz"))
+    counts = load_counts(str(tmp_path / "lists/history.npz"))
     tally, _ = counts.as_of_end(*counts.tallies)
     return dict(zip(tally.texts[0].to_pylist(), tally.sums[:, -1, 0]))
 
@@ -72,7 +72,7 @@ def test_each_tag_is_counted(converted):
 
 
 def test_key_past_the_bound_is_unseen_in_training_too(converted, monkeypatch):
-    monkeypatch.setattr(_counted_log, "MAX_KEYS", 2)
+    monkeypatch.setattr(_counter, "MAX_KEYS", 2)
     rows = converted(on_days(*({"shop": shop} for shop in "aaaaabbccca")), history="shop")
     assert rows.shop_views_365d[rows.label == 1].iloc[6] == 0
     assert rows.shop_views_365d[rows.label == 1].iloc[-1] > 4

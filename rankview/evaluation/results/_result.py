@@ -50,6 +50,26 @@ class Best:
 
 
 @dataclasses.dataclass(frozen=True)
+class FrozenCounts:
+    """What the other figures assume of a history, and the deciding metric without that."""
+
+    refresh_every: str
+    has_recent: bool
+    figures: dict[str, float]  # Of each split that is later than those before it.
+
+    def sentence(self, metric_title: str) -> str:
+        brought = ", and that requests bring their recent ids" if self.has_recent else ""
+        assumed = (
+            f"The figures assume that `rankview refresh` renews the counts every "
+            f"{self.refresh_every}{brought}."
+        )
+        if not self.figures:
+            return assumed
+        figures = " and ".join(f"{value:.4f} on {name}" for name, value in self.figures.items())
+        return f"{assumed} With frozen counts, {metric_title} is {figures}."
+
+
+@dataclasses.dataclass(frozen=True)
 class EpochFigures:
     """The network's training loss and eval metric after one epoch."""
 
@@ -132,6 +152,7 @@ class Result:
     best: Best | None = None  # The next gate holds its tolerance against that one too.
     folds: list[Means] | None = None  # Only after cross-validation.
     split_rule: str | None = None  # How the lists were held out, unless the user gave them.
+    frozen_counts: FrozenCounts | None = None  # If the model has a history.
     details: RunDetails | None = None  # None until the report step has run.
 
     @property
@@ -147,6 +168,8 @@ class Result:
             stored["folds"] = [dict(means) for means in self.folds]
         if self.split_rule:
             stored["split_rule"] = self.split_rule
+        if self.frozen_counts:
+            stored["frozen_counts"] = dataclasses.asdict(self.frozen_counts)
         stored["importance"] = {"lists": self.importance.lists, "drops": self.importance.drops}
         if self.drift:
             stored["drift"] = self.drift.to_json()
@@ -160,6 +183,7 @@ class Result:
     @classmethod
     def from_json(cls, stored: Json) -> "Result":
         """Reads the metrics.json of any version."""
+        frozen = stored.get("frozen_counts")
         return cls(
             assessment=Assessment.from_json(stored),
             importance=Importance(**stored["importance"]),
@@ -168,5 +192,6 @@ class Result:
             best=Best(**stored["best_recent"]) if "best_recent" in stored else None,
             folds=stored.get("folds"),
             split_rule=stored.get("split_rule"),
+            frozen_counts=FrozenCounts(**frozen) if frozen else None,
             details=RunDetails.from_json(stored) if "history" in stored else None,
         )

@@ -1,35 +1,13 @@
 """Changes to the config that tables are converted under."""
 
 import dataclasses
-from collections.abc import Sequence
 
 from rankview.features import (
-    Feature,
     FeatureConfig,
-    source_names,
     unused_name,
     values_of_setting,
     with_setting,
 )
-
-
-def only_for_counting(config: FeatureConfig) -> FeatureConfig:
-    """Returns what a history needs of a config, so that no other column can stop the counting."""
-    histories = [feature for feature in config.examples if feature.is_history]
-    needed = source_names(config, histories)
-    ids = (config.query_id, config.document_id)
-
-    def kept(features: Sequence[Feature]) -> list[Feature]:
-        return [
-            feature
-            for feature in features
-            if feature.name in needed
-            or feature in ids
-            or feature.is_history
-            or feature.role in ("position", "label")
-        ]
-
-    return dataclasses.replace(config, context=kept(config.context), examples=kept(config.examples))
 
 
 def with_what_reading_decided(config: FeatureConfig, converted: FeatureConfig) -> FeatureConfig:

@@ -9,10 +9,16 @@ from rankview import storage
 from rankview.console import log
 from rankview.errors import RankviewError, plural
 from rankview.exports import COUNTS_FOLDER
-from rankview.features import FeatureConfig, has_tags, histories_of, with_inputs_of, without_columns
+from rankview.features import (
+    FeatureConfig,
+    for_counting,
+    has_tags,
+    histories_of,
+    with_inputs_of,
+    without_columns,
+)
 from rankview.options import ColumnOptions
 from rankview.pipeline.local._configs import (
-    only_for_counting,
     with_served_vector_names,
     with_what_reading_decided,
 )
@@ -30,7 +36,14 @@ from rankview.pipeline.local._window import (
 from rankview.serving import inputs_of_incumbents
 from rankview.steps import all_files, digest, files_of_options, fingerprint
 from rankview.storage import CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, files_in
-from rankview.tables import Counts, Start, TableReader, convert_groups, open_sources, read_header
+from rankview.tables import (
+    Start,
+    TableReader,
+    convert_groups,
+    load_counts,
+    open_sources,
+    read_header,
+)
 
 RecordWindow = dict[Span, dict[str, list[str]]]  # The record files of each group, by span.
 SpanKeys = dict[Span, str]  # A span's key changes whenever the content of its files does.
@@ -174,14 +187,12 @@ class SpanTables:
         uncounted = spans_between(self._paths, last_counted, first)
         if uncounted:
             log.info("Counting the history of %s.", plural(len(uncounted), "earlier span"))
-        for_counting = dataclasses.replace(
-            options, config=only_for_counting(config), only_counts=True
-        )
+        only_counting = dataclasses.replace(options, config=for_counting(config), only_counts=True)
         for span, key in span_keys(uncounted, self._columns).items():
             # It may have been converted whole, while it was in the window.
             folder = self._cache.path("converted", _span_key(key, options, counts))
             if not storage.is_whole(folder):
-                folder = self._convert_span(span, uncounted[span], key, for_counting, counts)
+                folder = self._convert_span(span, uncounted[span], key, only_counting, counts)
             counts = os.path.join(folder, COUNTS_FILE)
         return counts
 
@@ -194,7 +205,7 @@ class SpanTables:
                 is_earlier = header.span is not None and header.span < first
                 if (
                     is_earlier
-                    and header.covers(histories_of(config))
+                    and header.covers(config)
                     and (header.each_tag or not has_tags(config))
                 ):
                     return path, header.span or 0
@@ -206,12 +217,10 @@ class SpanTables:
         """Returns the folder of a span's shards. Its history goes on from the file `counts`."""
 
         def convert_into(out: str) -> None:
-            start = Start(Counts.load(counts) if counts else None, is_sure=True, span=span)
+            start = Start(
+                load_counts(counts) if counts else None, counts or "", is_sure=True, span=span
+            )
             self._convert_files(groups, with_events_of([span], options), start, out)
-            if counts:
-                storage.write_bytes(
-                    os.path.join(out, EARLIER_COUNTS_FILE), storage.read_bytes(counts)
-                )
 
         key = _span_key(span_key, options, counts)
         folder = self._cache.path("converted", key)

@@ -57,7 +57,7 @@ class ColumnTyper:
     @classmethod
     def of_feature(cls, feature: Feature, takes_fractions: bool = False) -> "ColumnTyper":
         """Returns a typer that reads cells as they were read when the feature was declared."""
-        is_bag = feature.role == "categorical" and feature.length != 1
+        is_bag = feature.role in ("categorical", "recent") and feature.length != 1
         # A frame that was read from a CSV file still has its lists as strings.
         expects_lists = is_bag or feature.dtype != "string"
         return cls(

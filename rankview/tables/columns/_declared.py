@@ -21,7 +21,7 @@ def check_roles(options: ColumnOptions) -> None:
     if options.config:
         check_sources(options.config)
     if options.config and options.counts_history:
-        require_time_for_history(options.config)
+        require_time_for_history(options.config, "A history")
     if options.grades is not None:
         Feature(options.label or "label", "float32", grades=options.grades)  # Checks the grades.
     exclusive = [
@@ -43,10 +43,10 @@ def check_roles(options: ColumnOptions) -> None:
     _require_distinct([*dict.fromkeys(options.trust), options.position, options.time])
 
 
-def require_time_for_history(config: FeatureConfig) -> None:
+def require_time_for_history(config: FeatureConfig, subject: str) -> None:
     if not config.with_role("time"):
         raise UsageError(
-            f"{named('history')} must know when each list was shown, so that none sees its own "
+            f"{subject} must know when each list was shown, so that none sees its own "
             f"future. Name that column with {named('time')}."
         )
 

@@ -22,7 +22,7 @@ def note_lacking(source: Source, declared: Mapping[str, Feature], seen: Collecti
     zeros = []
     missing = []
     for name, feature in declared.items():
-        if name in seen or feature.role in ("id", "key"):
+        if name in seen or feature.role in ("id", "key", "recent"):
             continue
         if source.is_sparse and name.isdigit():
             zeros.append(name)

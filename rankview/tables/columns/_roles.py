@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from rankview.console import log, named
 from rankview.errors import DataError, first_few
 from rankview.features import (
+    BROUGHT,
+    BROUGHT_IDS,
     Feature,
     FeatureConfig,
     document_id_aliases,
@@ -12,7 +14,7 @@ from rankview.features import (
     doubt_about_label,
     first_present,
     folded,
-    histories_of,
+    needed_keys,
     one_id_of,
     unused_name,
 )
@@ -37,10 +39,9 @@ class ColumnRoles:
         self.label = options.label or _name_of(config.label)
         self.doc_id = options.doc_id or _name_of(config.document_id)
         self.grades = options.grades or (config.label.grades if config.label else None)
-        self._history_keys = [key for history in histories_of(config) for key in history.keys]
         self.by_column = _roles_in(options)  # The roles other than those three keys.
         # For the columns whose place is known: True if the query's, False if the document's.
-        self.in_context = {name: True for name in (*options.context, options.group) if name}
+        self.in_context = {name: True for name in (*options.of_query, options.group) if name}
 
     def is_ignored(self, name: str) -> bool:
         return self.by_column.get(name) == "ignore"
@@ -138,17 +139,15 @@ class ColumnRoles:
         if not declared or self._options.doc_id:
             return
         aliases = [declared.name, one_id_of(declared.name)]
-        if declared.name in self._history_keys:
+        if declared.name in needed_keys(self._config, are_ids_brought=False):
             aliases = document_id_aliases(declared.name)
         free = [name for name in names if name == declared.name or name not in self.declared]
         self.doc_id = first_present(aliases, free) or declared.name
 
-    def history_keys(self) -> list[str]:
-        """Returns the columns without which every document would seem to be new."""
-        if not self._history_keys:
-            return []
-        feeding = self.feeding_columns()
-        columns = [feeding[key] for key in self._history_keys if key in feeding]
+    def history_keys(self, names: Collection[str]) -> list[str]:
+        """Returns the columns that a history needs of a table, which has those `names`."""
+        keys = needed_keys(self._config, BROUGHT in names and BROUGHT_IDS in self._config.context)
+        columns = [column for name, column in self.feeding_columns().items() if name in keys]
         return [column for column in columns if column != self.query]
 
     def feeding_columns(self) -> dict[str, str]:
@@ -173,6 +172,7 @@ def _roles_in(options: ColumnOptions) -> dict[str, str]:
     keys = {folded(key) for history in options.history for key in history.split(",")}
     for name in options.ignore:  # A history's key is stored, though the model does not read it.
         roles[name] = "key" if folded(name) in keys else "ignore"
+    roles |= dict.fromkeys(options.recent_parts, "key")
     roles |= dict.fromkeys(options.other_labels, "label")
     if options.weight:
         roles[options.weight] = "weight"

@@ -195,7 +195,7 @@ class TableReader:
         if self.options.is_scoring:
             inputs = {name: feature for name, feature in features.items() if feature.is_input}
             features = {name: feature for name, feature in inputs.items() if name != roles.label}
-        require_columns(source, roles.history_keys(), seen)
+        require_columns(source, roles.history_keys(seen), seen)
         if (expected := self.options.expected) and not source.is_sparse:
             needed = [name for name in features if name not in expected.optional]
             advice = (

@@ -10,7 +10,7 @@ from rankview.errors import plural
 from rankview.features import SECONDS_A_DAY, Feature, FeatureConfig, histories_of
 from rankview.records import Column, ListBatch, as_seconds, shown_time
 from rankview.tables._ids import are_in_row
-from rankview.tables.history._counts import Counts, values_of
+from rankview.tables.history._counts import Counts
 from rankview.tables.history._lists import ShownLists
 from rankview.tables.text_models._models import TextModels
 
@@ -28,7 +28,7 @@ class ComputedFeatures:
     ) -> None:
         self._config = config
         self._counts = counts
-        self._histories = histories_of(config) if counts else {}
+        self._histories = histories_of(config)
         self._computed = [feature for feature in config.examples if feature.computed]
         self._text_models = TextModels(config, is_cached)
         self._counted_lists = 0
@@ -81,12 +81,8 @@ class ComputedFeatures:
             elif feature.computed == "equal":
                 yield feature, _are_equal(lists, *(feature.made_from or ()))
         if self._counts and self._histories and with_history:
-            for history, features in self._histories.items():
-                measures = self._counts.look_up(history, lists)
-                for feature in features:
-                    yield feature, values_of(feature, history, measures)
-            is_counted = self._counts.covers(lists.times)
-            self._counted_lists += len(np.unique(lists.list_of_document[is_counted]))
+            yield from self._counts.look_up(self._histories, lists)
+            self._counted_lists += int(self._counts.covers(lists.times_of_lists).sum())
 
 
 def _as_column(feature: Feature, values: np.ndarray) -> Column:

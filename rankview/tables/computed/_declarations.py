@@ -1,4 +1,4 @@
-"""Decides which computed features a table gets."""
+"""Decides which ages and equal categories a table gets."""
 
 import dataclasses
 import itertools
@@ -8,24 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview.console import log, named
-from rankview.errors import UsageError, first_few, suggest
+from rankview.console import log
+from rankview.errors import first_few
 from rankview.features import (
     LEAST_SECONDS,
     Feature,
     FeatureConfig,
     age_feature,
-    document_id_aliases,
     equality_feature,
-    first_present,
-    history_features,
     looks_like_time,
     name_words,
 )
 from rankview.options import ColumnOptions
 from rankview.records import are_likely_times
-from rankview.tables.columns._declared import require_time_for_history
-from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.history._lists import ShownLists
 
 _MAX_EQUALITIES = 32
@@ -33,16 +28,14 @@ _NEARLY_ALL = 0.9  # A few stray times decide nothing.
 _LEAST_SHARED_VALUES = 3  # Where the names have nothing in common. Any two flags share yes and no.
 
 
-def may_compute(config: FeatureConfig, histories: Sequence[str]) -> bool:
+def may_compute(config: FeatureConfig, options: ColumnOptions) -> bool:
     """Tells whether it is worth reading a sample for `with_computed`."""
     has_categories = _categories(config.context) and _categories(config.examples)
-    return bool(histories or config.with_role("time") or has_categories)
+    return bool(options.counts_history or config.with_role("time") or has_categories)
 
 
-def with_computed(
-    sample: ShownLists, options: ColumnOptions, dates: Collection[str]
-) -> FeatureConfig:
-    """Returns the sample's config with its histories, its ages and its equal categories.
+def with_computed(sample: ShownLists, dates: Collection[str]) -> FeatureConfig:
+    """Returns the sample's config with its ages and its equal categories.
 
     Args:
       dates: The columns that are written as dates.
@@ -61,36 +54,7 @@ def with_computed(
         add(equality_feature(of_query, of_document, taken))
     if added:
         log.info("Computed from other columns: %s.", first_few(feature.name for feature in added))
-    by_keys = {_key_names(history, config): history for history in options.history}
-    for keys, history in by_keys.items():
-        add(*history_features(history.replace(",", "_"), keys, taken, options.plain_keys))
     return dataclasses.replace(config, examples=[*config.examples, *added])
-
-
-def _key_names(history: str, config: FeatureConfig) -> tuple[str, ...]:
-    if config.label is None:
-        raise UsageError(
-            f"{named('history')} counts the labels. Name them with {named('label')}, or add "
-            f"{named('events')}."
-        )
-    require_time_for_history(config)
-    features = [feature for feature in (*config.context, *config.examples) if feature.is_column]
-    names = [feature.name for feature in features if not feature.columns]
-    document_id = config.document_id
-    keys = []
-    for key in history.split(","):
-        name = first_present([key], names)
-        if not name and document_id and first_present([key], document_id_aliases(document_id.name)):
-            name = document_id.name
-        if first_present([key], [label.name for label in config.labels]):
-            raise UsageError(f"{key!r} is the label, so it cannot be a key of {named('history')}.")
-        if not name:
-            raise UsageError(
-                f"There is no column {key!r} for {named('history')}. {suggest(key, names)}"
-            )
-        note_if_like_document_id(name, document_id.name if document_id else None, named("history"))
-        keys.append(name)
-    return tuple(keys)
 
 
 def _dates_with_ages(sample: ShownLists, dates: Collection[str]) -> list[str]:

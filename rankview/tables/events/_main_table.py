@@ -94,7 +94,7 @@ class MainTable:
         lowest_kept = Standing.SHOWN if self._needs_showing else Standing.ONLY_EVENT
         for batch in self._batches[source]:
             columns, (positions,) = self._spill.get(batch.spilled)
-            results = self._matcher.results.get(batch.first_row, batch.first_row + len(positions))
+            results = self._matcher.results(batch.first_row, batch.first_row + len(positions))
             labels = results[LABEL] if matches.has_fractions else results[LABEL].cast(pa.int64())
             added = {self.label: labels}
             if self._options.counts_history:

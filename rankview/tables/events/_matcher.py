@@ -1,4 +1,4 @@
-"""Matches events with the rows that were shown, one bucket of keys at a time."""
+"""Matches events with the rows that were shown."""
 
 import contextlib
 import dataclasses
@@ -6,12 +6,11 @@ import enum
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rankview import console
 from rankview.features import MISSING_INTEGER
 from rankview.tables import _values
-from rankview.tables._buckets import Buckets, RowResults, bucket_ranges, buckets_of, hashes_of
+from rankview.tables._database import Database
 from rankview.tables._values import Arrays
 from rankview.tables.events._event_reader import Events
 from rankview.tables.formats._source import RISE_TIMES, RISES
@@ -44,13 +43,65 @@ class Matches:
     events_never_shown: int = 0
 
 
+# Each moment at which something happened to a pair, with its highest grade before that.
+_MOMENTS = """
+    CREATE TABLE moments AS
+    SELECT
+        key, time, count(*) AS events, max(grade) AS grade,
+        max(max(grade)) OVER earlier AS before
+    FROM events GROUP BY key, time
+    WINDOW earlier AS (PARTITION BY key ORDER BY time ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW)
+"""
+# Of the event rows with one key, the first of the lowest rank stands for the document.
+_STANDINGS = f"""
+    CREATE TABLE standings AS
+    SELECT
+        number,
+        CASE
+            WHEN row_number() OVER (PARTITION BY key ORDER BY rank, number) > 1
+                THEN {Standing.FURTHER_EVENT:d}
+            WHEN rank > 0 THEN {Standing.ONLY_EVENT:d}
+            ELSE {Standing.SHOWN:d}
+        END AS standing,
+        count(*) FILTER (rank > 0) OVER (PARTITION BY key) AS actions
+    FROM shown WHERE rank != {NOT_AN_EVENT} ORDER BY number
+"""
+_MATCHED = "CREATE TABLE matched AS FROM moments LEFT JOIN shown USING (key)"
+_RISES = """
+    CREATE TABLE rises AS
+    SELECT number, time, grade, grade - coalesce(before, 0) AS rise
+    FROM matched WHERE number IS NOT NULL AND (before IS NULL OR grade > before)
+    ORDER BY number, time
+"""
+_EVENT_COUNTS = f"""
+    SELECT
+        coalesce(sum(events), 0),
+        coalesce(sum(events) FILTER (NOT is_matched), 0),
+        coalesce(min(key) FILTER (NOT is_matched), ''),
+        coalesce(sum(events) FILTER (documents > 1), 0),
+        coalesce(bool_or(is_matched AND grade % 1 != 0), false)
+    FROM (
+        SELECT
+            key, any_value(events) AS events, any_value(grade) AS grade,
+            count(number) > 0 AS is_matched,
+            count(number) FILTER (coalesce(standing, 0) = {Standing.SHOWN:d}) AS documents
+        FROM matched LEFT JOIN standings USING (number) GROUP BY key, time
+    )
+"""
+_ROW_COUNTS = f"""
+    SELECT
+        count(*) FILTER (standing = {Standing.SHOWN:d} AND actions > 0),
+        count(*) FILTER (standing = {Standing.ONLY_EVENT:d}),
+        coalesce(sum(actions) FILTER (standing = {Standing.ONLY_EVENT:d}), 0)
+    FROM standings
+"""
+
+
 class Matcher:
     """Takes all rows of the main table and all events, and then gives each row its label."""
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
-        self._shown = Buckets(stack)
-        self._events = Buckets(stack)
-        self.results = RowResults(stack)
+        self._database = Database(stack)
         self.matches = Matches()
         self.row_count = 0
         # So that the columns are known even without rows.
@@ -59,97 +110,47 @@ class Matcher:
         self.add_events(Events(no_keys, np.zeros(0), np.zeros(0, np.int64)))
 
     def add_rows(self, keys: pa.Array, ranks: np.ndarray) -> None:
-        """Of the event rows with one key, the first of the lowest rank stands for the document."""
         numbers = np.arange(self.row_count, self.row_count + len(keys))
-        columns = {"key": keys, "row": pa.array(numbers), "rank": pa.array(ranks, pa.float32())}
-        self._shown.add(columns, buckets_of(hashes_of(keys)))
+        columns = {"key": keys, "number": numbers, "rank": ranks.astype(np.float32)}
+        self._database.append("shown", columns)
         self.row_count += len(keys)
 
     def add_events(self, events: Events) -> None:
-        is_known = pa.array(~np.isnan(events.grades))
+        is_known = ~np.isnan(events.grades)
         columns = {
-            "key": events.keys,
-            "grade": pa.array(events.grades),
-            "time": pa.array(events.times),
+            "key": events.keys.filter(pa.array(is_known)),
+            "grade": events.grades[is_known],
+            "time": events.times[is_known],
         }
-        known = {name: cells.filter(is_known) for name, cells in columns.items()}
-        self._events.add(known, buckets_of(hashes_of(known["key"])))
+        self._database.append("events", columns)
 
     def match(self) -> None:
-        with console.bar("Labelling", self.row_count, " rows") as bar:
-            for buckets in bucket_ranges(self._shown, self._events):
-                shown = self._shown.read(buckets)
-                self._match(shown, self._events.read(buckets))
-                bar.update(len(shown["row"]))
+        database = self._database
+        statements = (_MOMENTS, _STANDINGS, _MATCHED, _RISES)
+        with console.bar("Labelling", len(statements), " steps") as bar:
+            for statement in statements:
+                database.run(statement)
+                bar.update()
+        self.matches = Matches(*database.first_row(_EVENT_COUNTS), *database.first_row(_ROW_COUNTS))
+        database.run("DROP TABLE shown; DROP TABLE events; DROP TABLE moments; DROP TABLE matched")
 
-    def _match(self, shown: Arrays, events: Arrays) -> None:
-        encoded = shown["key"].dictionary_encode()
-        pair_of_row = encoded.indices.to_numpy()
-        pair_count = len(encoded.dictionary)
-        standings = self._standings(pair_of_row, shown["rank"].to_numpy(), pair_count)
+    def results(self, start: int, end: int) -> Arrays:
+        """Returns some rows' standings and labels, and the steps by which each label rose."""
+        found = self._database.between("standings", "number", start, end)
+        standings = np.full(end - start, Standing.SHOWN, np.int8)
+        standings[found["number"].to_numpy() - start] = found["standing"].to_numpy()
 
-        pair_of_event = pc.index_in(events["key"], encoded.dictionary).fill_null(-1).to_numpy()
-        is_matched = pair_of_event >= 0
-        self._count_events(events["key"], pair_of_event, pair_of_row[standings == Standing.SHOWN])
-        by_pair = _labels_and_rises(
-            pair_of_event[is_matched],
-            events["grade"].to_numpy()[is_matched],
-            events["time"].to_numpy()[is_matched],
-            pair_count,
-        )
-        self.matches.has_fractions |= bool((by_pair[LABEL].to_numpy() % 1).any())
-        by_row = {name: column.take(pair_of_row) for name, column in by_pair.items()}
-        self.results.put(shown["row"].to_numpy(), by_row | {STANDING: pa.array(standings)})
-
-    def _standings(self, pairs: np.ndarray, ranks: np.ndarray, pair_count: int) -> np.ndarray:
-        standings = np.full(len(pairs), Standing.SHOWN, np.int8)
-        event_rows = np.flatnonzero(ranks != NOT_AN_EVENT)
-        if not event_rows.size:
-            return standings
-        in_order = event_rows[np.lexsort((ranks[event_rows], pairs[event_rows]))]
-        is_first = np.diff(pairs[in_order], prepend=-1) != 0
-        standings[in_order[~is_first]] = Standing.FURTHER_EVENT
-        firsts = in_order[is_first]
-        only_events = firsts[ranks[firsts] > 0]
-        standings[only_events] = Standing.ONLY_EVENT
-
-        actions_by_pair = np.bincount(pairs[ranks > 0], minlength=pair_count)
-        self.matches.also_shown += np.count_nonzero(actions_by_pair) - len(only_events)
-        self.matches.never_shown += len(only_events)
-        self.matches.events_never_shown += int(actions_by_pair[pairs[only_events]].sum())
-        return standings
-
-    def _count_events(self, keys: pa.Array, pairs: np.ndarray, shown_pairs: np.ndarray) -> None:
-        matches = self.matches
-        unmatched = np.flatnonzero(pairs < 0)
-        matches.events += len(pairs)
-        matches.unmatched += len(unmatched)
-        if unmatched.size:
-            matches.unmatched_example = keys[unmatched[0]].as_py()
-        repeated_pairs = np.flatnonzero(np.bincount(shown_pairs) > 1)
-        matches.ambiguous += int(np.isin(pairs, repeated_pairs).sum())
-
-
-def _labels_and_rises(
-    pairs: np.ndarray, grades: np.ndarray, times: np.ndarray, pair_count: int
-) -> Arrays:
-    """Returns each pair's highest grade, and the steps by which it rose to that over time."""
-    order = np.lexsort((times, pairs))
-    pairs = pairs[order]
-    levels, level_of_event = np.unique(grades[order], return_inverse=True)
-    # Each pair's levels are lifted above those of the one before, so one running maximum serves.
-    lift = pairs.astype(np.int64) * len(levels)
-    so_far = levels[np.maximum.accumulate(lift + level_of_event) - lift]
-    is_first = np.diff(pairs, prepend=-1) != 0
-    rises = np.where(is_first, so_far, np.diff(so_far, prepend=0))
-
-    is_last = np.diff(pairs, append=pair_count) != 0
-    labels = np.zeros(pair_count)
-    labels[pairs[is_last]] = so_far[is_last]
-    is_dated = (rises > 0) & (times[order] != MISSING_INTEGER)
-    counts = np.bincount(pairs[is_dated], minlength=pair_count)
-    return {
-        LABEL: pa.array(labels),
-        RISE_TIMES: _values.relist(counts, pa.array(times[order][is_dated])),
-        RISES: _values.relist(counts, pa.array(rises[is_dated], pa.float32())),
-    }
+        found = self._database.between("rises", "number", start, end)
+        numbers, times, grades, rises = (column.to_numpy() for column in found.values())
+        rows = numbers - start
+        is_last = np.diff(rows, append=end) != 0
+        labels = np.zeros(end - start)
+        labels[rows[is_last]] = grades[is_last]
+        is_dated = (rises > 0) & (times != MISSING_INTEGER)
+        counts = np.bincount(rows[is_dated], minlength=end - start)
+        return {
+            STANDING: pa.array(standings),
+            LABEL: pa.array(labels),
+            RISE_TIMES: _values.relist(counts, pa.array(times[is_dated])),
+            RISES: _values.relist(counts, pa.array(rises[is_dated], pa.float32())),
+        }

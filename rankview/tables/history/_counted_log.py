@@ -1,10 +1,7 @@
-"""Works out what each list of a log could have known of the past.
-
-The log comes in parts, in any order of time. Each part is reduced to cells: a key on a day. The
-cells go to buckets on disk by their key, and in a bucket each takes in its key's earlier days.
-"""
+"""Works out what each list of a log could have known of the past, and the counts at its end."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,19 +10,23 @@ import pyarrow as pa
 
 from rankview import console
 from rankview.console import log
-from rankview.features import FeatureConfig, History, histories_of
-from rankview.records import days_of, shown_time
-from rankview.tables._buckets import Buckets, RowResults, bucket_ranges, buckets_of
-from rankview.tables._spill import Spill, Spilled
+from rankview.features import FeatureConfig, keyed_histories, recents_of, refresh_seconds
+from rankview.records import seconds_of, shown_time
+from rankview.tables._database import Database
 from rankview.tables._values import Arrays
-from rankview.tables.history._counts import Counts, means_by_document, prior_measures, values_of
-from rankview.tables.history._happenings import Happenings, happenings_of
-from rankview.tables.history._lists import ShownLists, pairs_by_row
-from rankview.tables.history._tally import VIEWS, Tally, concatenated, measures_of
+from rankview.tables.history import _ledger
+from rankview.tables.history._counter import Counter
+from rankview.tables.history._counts import Counts, values_of
+from rankview.tables.history._happenings import happenings_of
+from rankview.tables.history._ledger import Ledger, Uncounted
+from rankview.tables.history._lists import ShownLists
 from rankview.tables.history._traffic import Traffic
+from rankview.tables.history.recent._follower import Follower
+from rankview.tables.history.recent._measures import recent_values
 
-MAX_KEYS = 1_000_000  # That are kept of each history when the log has ended.
-_SUMS = ("views", "clicks", "expected")
+_LONGEST_PAUSE = 365  # In periods, between a refresh's lists and those before. Beyond, they stray.
+
+ReadParts = Callable[[], Iterator[ShownLists]]
 
 
 class Start(NamedTuple):
@@ -35,6 +36,17 @@ class Start(NamedTuple):
     path: str = ""
     is_sure: bool = False  # Otherwise they are used only if the log is later than they are.
     span: int | None = None  # The log's own.
+    is_refresh: bool = False  # What they hold already is then not counted again.
+
+
+@dataclasses.dataclass
+class Additions:
+    """What a log added to the counts."""
+
+    lists: int = 0
+    clicks: int = 0
+    known_lists: int = 0
+    too_old_lists: int = 0  # They are from before all that the counts can tell apart.
 
 
 class CountedLog:
@@ -42,191 +54,145 @@ class CountedLog:
 
     Args:
       read_parts: Yields the log's lists, in the same parts each time that it is called.
+      with_features: Without them it is quicker, and has only the counts.
     """
 
     def __init__(
         self,
         config: FeatureConfig,
-        read_parts: Callable[[], Iterator[ShownLists]],
+        read_parts: ReadParts,
         start: Start,
         stack: contextlib.ExitStack,
+        with_features: bool = True,
     ) -> None:
-        self._features = histories_of(config)
-        traffic, latest_time, earlier = _count_traffic(read_parts, start)
-        self._counters = [_Counter(history, traffic, stack) for history in self._features]
-        with console.bar("Counting", unit=" lists") as bar:
-            for lists in read_parts():
-                happenings = happenings_of(lists)
-                for counter in self._counters:
-                    counter.add(lists, happenings)
-                bar.update(lists.count)
-        tallies = {}
-        for counter in self._counters:
-            history = counter.history
-            tallies[history] = counter.finish(earlier.tallies.get(history) if earlier else None)
-        self.counts = Counts(tallies, traffic, latest_time, start.span, each_tag=True)
+        self._histories = keyed_histories(config)
+        self._recents = recents_of(config)
+        self.additions = Additions()
+        step_seconds = refresh_seconds(config)
+        self._earlier = _earlier_counts(start, config, read_parts)
+        self.has_gone_on = self._earlier is not None
+        self._is_refresh = start.is_refresh
+        database = Database(stack)
+        earlier_recents = self._earlier.recents if self._earlier else {}
+        self._followers = [
+            Follower(recent, earlier_recents.get(recent), step_seconds, database, f"recent{number}")
+            for number, recent in enumerate(self._recents)
+        ]
+        counts = self._survey(read_parts, step_seconds)
+        self._counters = [
+            Counter(history, counts.traffic, database, f"history{number}", stack)
+            for number, history in enumerate(self._histories)
+        ]
+        self._count(read_parts, with_features)
 
-    def columns_of(self, part: int) -> Arrays:
+        earlier_tallies = self._earlier.tallies if self._earlier else {}
+        tallies = {}
+        with console.bar("Adding up", len(self._counters), " histories") as bar:
+            for counter in self._counters:
+                earlier = earlier_tallies.get(counter.history)
+                tallies[counter.history] = counter.finish(earlier, counts.last_step, with_features)
+                bar.update()
+        recents = {each.recent: each.finish(counts.last_step) for each in self._followers}
+        self.counts = dataclasses.replace(counts, tallies=tallies, recents=recents, span=start.span)
+
+    def columns_of(self, part: int, lists: ShownLists) -> Arrays:
         """Returns the features of a part's documents."""
         columns = {}
         for counter in self._counters:
             measures = counter.measures_of(part)
-            for feature in self._features[counter.history]:
+            for feature in self._histories[counter.history]:
                 columns[feature.name] = pa.array(values_of(feature, counter.history, measures))
+        for follower in self._followers:
+            by_name = follower.measures_of(part, lists)
+            for feature in self._recents[follower.recent]:
+                columns[feature.name] = pa.array(recent_values(feature, by_name))
         return columns
 
+    def _uncounted(self, lists: ShownLists) -> Uncounted:
+        if self._earlier and self._is_refresh:
+            return _ledger.uncounted(self._earlier.ledger, lists, happenings_of(lists))
+        return _ledger.all_uncounted(lists, happenings_of(lists))
 
-def _count_traffic(
-    read_parts: Callable[[], Iterator[ShownLists]], start: Start
-) -> tuple[Traffic, float, Counts | None]:
-    """Returns the traffic, the latest time, and the earlier counts if both go on from those."""
-    earlier = start.counts
-    own = Traffic()
-    continued = earlier.traffic if earlier else Traffic()
-    latest_by_day: dict[int, float] = {}
-    documents = 0
-    later_documents = 0
-    for lists in read_parts():
-        happenings = happenings_of(lists)
-        times = lists.times
-        own = own.plus(happenings)
-        distinct = np.unique(times)
-        days = days_of(distinct).astype(int).tolist()
-        last_of_days: dict[int, float] = dict(zip(days, distinct.tolist()))
-        for day, time in last_of_days.items():
-            latest_by_day[day] = max(time, latest_by_day.get(day, time))
-        documents += len(times)
-        if earlier:
-            continued = continued.plus(happenings)
-            later_documents += int((times > earlier.latest_time).sum())
+    def _survey(self, read_parts: ReadParts, step_seconds: int) -> Counts:
+        """Goes through the log once. Returns counts that lack only the tallies and the recents."""
+        earlier = self._earlier
+        traffic = earlier.traffic if earlier else Traffic(step_seconds)
+        own_traffic = Traffic(step_seconds)
+        ledgers = [earlier.ledger if earlier else Ledger()]
+        list_times = []
+        view_steps = []
+        with console.bar("Ordering", unit=" lists") as bar:
+            for lists in read_parts():
+                new = self._uncounted(lists)
+                happenings = new.happenings
+                traffic = traffic.plus(happenings)
+                if self._is_refresh:
+                    own_traffic = own_traffic.plus(happenings)
+                ledgers.append(_ledger.rows_of(lists, happenings_of(lists)))
+                if sum(len(ledger.hashes) for ledger in ledgers[1:]) > 2 * _ledger.MAX_LISTS:
+                    ledgers = [_ledger.joined(ledgers)]
+                list_times.append(np.unique(lists.times_of_lists))
+                view_steps.append(np.unique(happenings.steps(step_seconds)[happenings.views > 0]))
+                for follower in self._followers:
+                    follower.add(lists, new)
+                self._note_additions(new)
+                bar.update(lists.count)
 
-    if earlier and not start.is_sure:
-        if later_documents < documents / 2:
+        last_period = traffic.last_period
+        if self._is_refresh and own_traffic.last_period - last_period <= _LONGEST_PAUSE:
+            last_period = max(last_period, own_traffic.last_period)  # A few lists are usual here.
+        times = np.concatenate(list_times)
+        list_steps = (seconds_of(times) // step_seconds).astype(np.int64)
+        is_regular = traffic.periods_of(list_steps) <= last_period
+        if not is_regular.all():
+            log.warning(
+                "A few lists are dated far after all others, from %s on. The history counts them "
+                "only once the log reaches that day.",
+                shown_time(times[~is_regular].min()),
+            )
+        steps = np.concatenate([*view_steps, list_steps])
+        steps = steps[traffic.periods_of(steps) <= last_period].tolist()
+        return Counts(
+            {},
+            traffic,
+            latest_time=max([*times[is_regular], *([earlier.latest_time] if earlier else [])]),
+            last_step=max([*steps, *([earlier.last_step] if earlier else [])]),
+            ledger=_ledger.joined(ledgers),
+            each_tag=earlier.each_tag if earlier and self._is_refresh else True,
+        )
+
+    def _note_additions(self, new: Uncounted) -> None:
+        additions = self.additions
+        additions.lists += int(new.is_new_list.sum())
+        additions.clicks += len(new.happenings.first_clicks())
+        additions.too_old_lists += int(new.is_too_old.sum())
+        additions.known_lists += int((~new.is_new_list & ~new.is_too_old).sum())
+
+    def _count(self, read_parts: ReadParts, with_features: bool) -> None:
+        each_tag = self._earlier.each_tag if self._earlier and self._is_refresh else True
+        for follower in self._followers:
+            follower.arrange()
+        with console.bar("Counting", unit=" lists") as bar:
+            for lists in read_parts():
+                happenings = self._uncounted(lists).happenings
+                for counter in self._counters:
+                    counter.add(lists, happenings, each_tag)
+                for follower in self._followers if with_features else ():
+                    follower.add_lists(lists)
+                bar.update(lists.count)
+
+
+def _earlier_counts(start: Start, config: FeatureConfig, read_parts: ReadParts) -> Counts | None:
+    """Returns the counts to go on from, in the config's steps and with its half-lives."""
+    if start.counts is None:
+        return None
+    if not start.is_sure:
+        are_later = [lists.times > start.counts.latest_time for lists in read_parts()]
+        if sum(map(np.sum, are_later)) < sum(map(len, are_later)) / 2:
             log.warning(
                 "%s: most of these lists are not later than its own, so their history starts anew.",
                 start.path,
             )
-            earlier = None
-        else:
-            log.info("The history goes on from %s.", start.path)
-    traffic = continued if earlier else own
-    regular = [time for day, time in latest_by_day.items() if day <= traffic.last_day]
-    strays = [time for day, time in latest_by_day.items() if day > traffic.last_day]
-    if strays:
-        log.warning(
-            "A few lists are dated far after all others, from %s on. The history counts them "
-            "only once the log reaches that day.",
-            shown_time(min(strays)),
-        )
-    return traffic, max([*regular, earlier.latest_time if earlier else -np.inf]), earlier
-
-
-class _Part(NamedTuple):
-    """The numbers of a part's cells, and the cell and the document of each of its keys."""
-
-    first_cell: int
-    end_cell: int
-    document_count: int
-    keys: Spilled
-
-
-class _Counter:
-    """Counts one history. Call `add` for each part, then `finish`, then `measures_of`."""
-
-    def __init__(self, history: History, traffic: Traffic, stack: contextlib.ExitStack) -> None:
-        self.history = history
-        self._traffic = traffic
-        self._cells = Buckets(stack)
-        self._results = RowResults(stack)
-        self._spill = Spill.within(stack)
-        self._parts: list[_Part] = []
-        self._least_views = 0.0  # That a key needs for service to know it.
-
-    def add(self, lists: ShownLists, happenings: Happenings) -> None:
-        keys = lists.entries(self.history.keys)
-        document_count = len(lists.list_of_document)
-        counted, key_numbers = pairs_by_row(happenings.documents, keys.documents, document_count)
-        amounts = [happenings.views, happenings.clicks, self._traffic.expected_clicks(happenings)]
-        sums = np.stack(amounts, axis=1)[counted, None, :]
-        entries = Tally(
-            keys.hashes[key_numbers], happenings.days[counted], sums, [pa.array(key_numbers)]
-        )
-        cells, cell_of_entry = entries.merged()
-
-        first_cell = self._parts[-1].end_cell if self._parts else 0
-        end_cell = first_cell + len(cells.hashes)
-        columns = {
-            "hash": pa.array(cells.hashes),
-            "day": pa.array(cells.days),
-            "number": pa.array(np.arange(first_cell, end_cell)),
-        }
-        for index, name in enumerate(_SUMS):
-            columns[name] = pa.array(cells.sums[:, 0, index])
-        for index, (texts, places) in enumerate(zip(keys.texts, keys.parts)):
-            columns[str(index)] = texts.take(places[cells.texts[0].to_numpy()])
-        self._cells.add(columns, buckets_of(cells.hashes))
-
-        # The first happenings are the views, one for each document.
-        cell_of_key = cell_of_entry[: len(keys.hashes)].astype(np.int32)
-        spilled = self._spill.put({}, cell_of_key, keys.documents.astype(np.int32))
-        self._parts.append(_Part(first_cell, end_cell, document_count, spilled))
-
-    def finish(self, earlier: Tally | None) -> Tally:
-        """Works out each cell's past, and returns the tally at the end of the log."""
-        kept: list[Tally] = []
-        key_count = 0
-        for buckets in bucket_ranges(self._cells):
-            tally = self._finish_buckets(buckets, earlier)
-            key_count += tally.key_count
-            kept.append(tally)
-            if sum(part.key_count for part in kept) > 2 * MAX_KEYS:
-                kept = [concatenated(kept).most_shown(MAX_KEYS)]
-        if key_count <= MAX_KEYS:
-            return concatenated(kept)
-        log.warning(
-            "The history by %s has %s keys, and only the %s most shown are kept. In training too, "
-            "a key counts as unseen until it has been shown as often as those.",
-            ",".join(self.history.keys),
-            f"{key_count:,}",
-            f"{MAX_KEYS:,}",
-        )
-        tally = concatenated(kept).most_shown(MAX_KEYS)
-        self._least_views = float(tally.views_by_key()[1].min())
-        return tally
-
-    def _finish_buckets(self, buckets: range, earlier: Tally | None) -> Tally:
-        half_lives = self.history.half_lives
-        columns = self._cells.read(buckets)
-        sums = np.stack([columns[name].to_numpy() for name in _SUMS], axis=1)
-        cells = Tally(
-            columns["hash"].to_numpy(),
-            columns["day"].to_numpy(),
-            np.repeat(sums[:, None, :], len(half_lives), axis=1),
-            [columns[str(index)] for index in range(len(self.history.keys))],
-        )
-        if earlier:
-            is_here = np.isin(buckets_of(earlier.hashes), buckets)
-            cells = concatenated([cells, earlier.take(np.flatnonzero(is_here))])
-        tally, row_of_cell = cells.merged()
-
-        measures = measures_of(
-            tally.sums_before(half_lives), self._traffic.prior_weights(tally.days)
-        )
-        numbers = columns["number"].to_numpy()
-        of_cells = pa.array(measures[row_of_cell[: len(numbers)]].ravel())
-        vectors = pa.FixedSizeListArray.from_arrays(of_cells, 3 * len(half_lives))
-        self._results.put(numbers, {"measures": vectors})
-        return tally.folded_into(self._traffic.last_day - 1, half_lives)
-
-    def measures_of(self, part: int) -> np.ndarray:
-        first_cell, end_cell, document_count, spilled = self._parts[part]
-        _, (cell_of_key, documents) = self._spill.get(spilled)
-        prior = prior_measures(self.history)
-        measures = prior[:0]
-        if end_cell > first_cell:
-            flat = self._results.get(first_cell, end_cell)["measures"].flatten().to_numpy()
-            measures = flat.reshape(-1, *prior.shape[1:])
-        if self._least_views:  # By its past alone, since whether it is kept depends on its future.
-            is_known = measures[:, -1, VIEWS] >= np.float32(self._least_views)
-            measures = np.where(is_known[:, None, None], measures, prior)
-        return means_by_document(measures[cell_of_key], documents, document_count, self.history)
+            return None
+        log.info("The history goes on from %s.", start.path)
+    return start.counts.suited_to(config).in_steps_of(refresh_seconds(config))

@@ -1,30 +1,32 @@
 """The counts as of the end of a log, for a model to look up and for the next span to go on from."""
 
-import contextlib
 import dataclasses
 import functools
-import io
-import json
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from rankview import storage
-from rankview.errors import DataError
-from rankview.features import HISTORY_MEASURES, Feature, History
-from rankview.records import Column, as_seconds, splits_of
-from rankview.tables._buckets import hashes_of
+from rankview.features import (
+    HISTORY_MEASURES,
+    HISTORY_TIMES,
+    SECONDS_A_DAY,
+    Feature,
+    FeatureConfig,
+    History,
+    Recent,
+    keyed_histories,
+    recents_of,
+)
+from rankview.records import as_seconds, seconds_of
+from rankview.tables._hashes import hashes_of, rows_of_keys, with_part
 from rankview.tables._ids import as_keys
-from rankview.tables._values import to_column
-from rankview.tables.history._lists import ShownLists, with_part
-from rankview.tables.history._tally import Tally, measures_of
+from rankview.tables.history._ledger import Ledger
+from rankview.tables.history._lists import ShownLists
+from rankview.tables.history._tally import CLICKS, NO_TIMES, VIEWS, Tally, measures_of
 from rankview.tables.history._traffic import Traffic
-
-_FORMAT_VERSION = 2  # In version 1, keys were spelled as the log had them.
+from rankview.tables.history.recent._measures import recent_values
+from rankview.tables.history.recent._recent_clicks import RecentClicks
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,9 +34,9 @@ class Counts:
     """All histories of one log. Threads can share one, and it can be pickled.
 
     Attributes:
-      tallies: In each, the days before the last are folded into one. The last stays apart, since
-        the next span may go on with it, and so do any later days, which hold late events.
-      latest_time: That of the latest list.
+      tallies: In each, the steps before the last are folded into one. The last stays apart, since
+        the next span may go on with it, and so do any later steps, which hold late events.
+      latest_time: That of the latest list, as the log wrote it.
       span: The number of the last span that was counted, if the log has spans.
       each_tag: Whether each value of a list is a key. In version 0.3 the whole list was one.
     """
@@ -42,152 +44,145 @@ class Counts:
     tallies: Mapping[History, Tally]
     traffic: Traffic
     latest_time: float
+    last_step: int
+    ledger: Ledger
+    recents: Mapping[Recent, RecentClicks] = dataclasses.field(default_factory=dict)
     span: int | None = None
     each_tag: bool = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "each_tag" not in state:  # Version 0.3 pickled it.
-            tallies = {
-                history: _with_keys_respelled(tally) for history, tally in state["tallies"].items()
-            }
-            state = {name: value for name, value in state.items() if name != "_tables"} | {
-                "tallies": tallies
-            }
+            stored = [state[name] for name in ("tallies", "traffic", "latest_time", "span")]
+            state = vars(from_third_release(*stored))
         vars(self).update(state)
+
+    @property
+    def step_seconds(self) -> int:
+        return self.traffic.step_seconds
+
+    @property
+    def latest_seconds(self) -> float:
+        return float(seconds_of(np.array([self.latest_time]))[0])
 
     def covers(self, times: np.ndarray) -> np.ndarray:
         """Tells for each time whether it is within the log, whose counts may hold its labels."""
         return as_seconds(times) <= as_seconds(np.array(self.latest_time))
 
-    def look_up(self, history: History, lists: ShownLists) -> np.ndarray:
+    def suited_to(self, config: FeatureConfig) -> "Counts":
+        """Returns those of a config's histories that these counts hold, and no others."""
+        tallies = {}
+        for history in keyed_histories(config):
+            if source := source_of(history, self.tallies):
+                tally = self.tallies[source]
+                columns = [source.half_lives.index(days) for days in history.half_lives]
+                tallies[history] = (
+                    tally if source == history else tally._replace(sums=tally.sums[:, columns])
+                )
+        recents = {
+            recent: self.recents[source]
+            for recent in recents_of(config)
+            if (source := source_of(recent, self.recents))
+        }
+        return dataclasses.replace(self, tallies=tallies, recents=recents)
+
+    def in_steps_of(self, seconds: int) -> "Counts":
+        """Returns the counts for another time between refreshes."""
+        if seconds == self.step_seconds:
+            return self
+        last_step = int(self.latest_seconds // seconds)
+
+        def moved(steps: np.ndarray) -> np.ndarray:
+            at_ends = ((steps + 1) * self.step_seconds - 1) // seconds
+            return np.where(steps <= self.last_step, np.minimum(at_ends, last_step), at_ends)
+
+        tallies = {
+            history: tally._replace(steps=moved(tally.steps))
+            for history, tally in self.tallies.items()
+        }
+        traffic = Traffic(seconds, moved(self.traffic.steps), self.traffic.sums)
+        return dataclasses.replace(self, tallies=tallies, traffic=traffic, last_step=last_step)
+
+    def look_up(
+        self, histories: Mapping[History | Recent, list[Feature]], lists: ShownLists
+    ) -> Iterator[tuple[Feature, np.ndarray]]:
+        """Yields each feature with the values that a request would get."""
+        for counted, features in histories.items():
+            if isinstance(counted, Recent):
+                by_name = self.recents[counted].look_up(counted, lists)
+                yield from ((feature, recent_values(feature, by_name)) for feature in features)
+            else:
+                measures = self._measures(counted, lists)
+                yield from (
+                    (feature, values_of(feature, counted, measures)) for feature in features
+                )
+
+    def _measures(self, history: History, lists: ShownLists) -> np.ndarray:
         """Returns `measures_of` each document's key. One that is not known gets the prior."""
         known_hashes, measures = self._tables[history]
         entries = lists.entries(history.keys, self.each_tag)
-        rows = known_hashes[:-1].searchsorted(entries.hashes)
-        of_entries = measures[np.where(known_hashes[rows] == entries.hashes, rows, -1)]
+        of_entries = measures[rows_of_keys(known_hashes, entries.hashes)]
         return means_by_document(
             of_entries, entries.documents, len(lists.list_of_document), history
         )
 
     @functools.cached_property
     def _tables(self) -> dict[History, tuple[np.ndarray, np.ndarray]]:
-        """The sorted hashes and their measures, each with a last row for the keys not known."""
+        """The sorted hashes and their measures, which have a last row for the keys not known."""
         tables = {}
         for history in self.tallies:
             tally, measures = self.as_of_end(history)
-            hashes = np.append(tally.hashes, np.uint64(0))
-            tables[history] = (hashes, np.concatenate([measures, prior_measures(history)]))
+            tables[history] = (tally.hashes, np.concatenate([measures, prior_measures(history)]))
         return tables
 
     def as_of_end(self, history: History) -> tuple[Tally, np.ndarray]:
-        """Returns a row for each key, and its measures on the day after the log."""
-        last_day = self.traffic.last_day
+        """Returns a row for each key, and its measures in the step after the log."""
         tally = self.tallies[history]
-        tally = tally.take(np.flatnonzero(tally.days <= last_day))
-        tally = tally.folded_into(last_day, history.half_lives)
-        return tally, measures_of(tally.sums, self.traffic.prior_weights(np.array([last_day + 1])))
+        tally = tally.take(np.flatnonzero(tally.steps <= self.last_step))
+        tally = tally.folded_into(self.last_step, half_lives_in_steps(history, self.step_seconds))
+        step = np.array([self.last_step + 1])
+        prior_weights = self.traffic.prior_weights(step)
+        return tally, measures_of(tally.sums, tally.times, prior_weights, step * self.step_seconds)
 
     def for_lookup(self) -> "Counts":
-        """Returns the counts without the keys' texts, and ready for the first request."""
+        """Returns the counts with only what a request needs, and ready for the first one."""
         tallies = {history: tally._replace(texts=()) for history, tally in self.tallies.items()}
-        counts = dataclasses.replace(self, tallies=tallies)
+        recents = {recent: clicks.for_lookup() for recent, clicks in self.recents.items()}
+        counts = dataclasses.replace(self, tallies=tallies, recents=recents, ledger=Ledger())
         _ = counts._tables
         return counts
 
-    def save(self, path: str) -> None:
-        header = {
-            "version": _FORMAT_VERSION,
-            "histories": [history._asdict() for history in self.tallies],
-            "latest_time": self.latest_time,
-            "span": self.span,
-            "each_tag": self.each_tag,
-        }
-        arrays: dict[str, Any] = {
-            "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
-            "traffic/days": self.traffic.days,
-            "traffic/sums": self.traffic.sums,
-        }
-        for number, tally in enumerate(self.tallies.values()):
-            arrays[f"{number}/hashes"] = tally.hashes
-            arrays[f"{number}/days"] = tally.days
-            arrays[f"{number}/sums"] = tally.sums.astype(np.float32)
-            for part, texts in enumerate(tally.texts):
-                column = to_column(texts)
-                ends = np.asarray(column.text_ends)
-                arrays[f"{number}/text{part}"] = column.values[ends[0] : ends[-1]]
-                arrays[f"{number}/lengths{part}"] = np.diff(ends).astype(np.uint32)
-        content = io.BytesIO()
-        np.savez_compressed(content, **arrays)
-        storage.write_bytes(path, content.getvalue())
 
-    @classmethod
-    def load(cls, path: str) -> "Counts":
-        with _opened(path) as (header, arrays):
-            tallies = {}
-            for number, history in enumerate(header.histories):
-                texts = [
-                    _as_texts(arrays[f"{number}/text{part}"], arrays[f"{number}/lengths{part}"])
-                    for part in range(len(history.keys))
-                ]
-                numbers = [arrays[f"{number}/{name}"] for name in ("hashes", "days", "sums")]
-                tally = Tally(numbers[0], numbers[1], numbers[2], texts)
-                tallies[history] = _with_keys_respelled(tally) if header.version == 1 else tally
-            traffic = Traffic(arrays["traffic/days"], arrays["traffic/sums"])
-        return cls(tallies, traffic, header.latest_time, header.span, header.each_tag)
+def source_of(wanted: Any, stored: Iterable[Any]) -> Any:
+    """Returns the stored history that has all that a wanted one needs, or None."""
+    for other in stored:
+        if type(other) is not type(wanted) or other.keys != wanted.keys:
+            continue
+        if set(wanted[-1]) <= set(other[-1]):  # The half-lives, or the attributes.
+            return other
+    return None
 
 
-class Header(NamedTuple):
-    """What a file of counts says of itself."""
-
-    histories: list[History]
-    latest_time: float
-    span: int | None
-    version: int
-    each_tag: bool
-
-    @property
-    def order(self) -> tuple[float, int]:
-        return self.latest_time, self.span or 0
-
-    def covers(self, histories: Iterable[History]) -> bool:
-        return set(histories) <= set(self.histories)
+def half_lives_in_steps(history: History, step_seconds: int) -> np.ndarray:
+    return np.array(history.half_lives) * (SECONDS_A_DAY / step_seconds)
 
 
-def read_header(path: str) -> Header:
-    with _opened(path) as (header, _):
-        return header
+def from_third_release(
+    tallies: Mapping[History, Tally], traffic: Traffic, latest_time: float, span: int | None
+) -> Counts:
+    """Returns counts that knew only days, and that had keys as the log spelled them."""
+    tallies = {
+        history: _with_keys_respelled(_with_times(tally, traffic))
+        for history, tally in tallies.items()
+    }
+    ledger = Ledger(forgotten=float(seconds_of(np.array([latest_time]))[0]))
+    return Counts(tallies, traffic, latest_time, traffic.last_period, ledger, span=span)
 
 
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[tuple[Header, Mapping[str, np.ndarray]]]:
-    try:
-        with storage.open_read(path) as file, np.load(file) as arrays:
-            stored = json.loads(arrays["header"].tobytes())
-            if stored["version"] <= _FORMAT_VERSION:
-                histories = [
-                    History(tuple(history["keys"]), tuple(history["half_lives"]))
-                    for history in stored["histories"]
-                ]
-                yield (
-                    Header(
-                        histories,
-                        stored["latest_time"],
-                        stored["span"],
-                        stored["version"],
-                        stored.get("each_tag", False),
-                    ),
-                    arrays,
-                )
-                return
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise DataError(f"{path}: the counts are damaged. Copy the file again.") from None
-    raise DataError(f"{path}: the counts are from a later release. Upgrade Rankview.")
-
-
-def _as_texts(text: np.ndarray, lengths: np.ndarray) -> pa.Array:
-    texts = Column(text, None, splits_of(lengths)).flat_arrow()
-    texts.validate(full=True)
-    return texts
+def _with_times(tally: Tally, traffic: Traffic) -> Tally:
+    """The times were not kept. A key counts as first shown when the log began."""
+    days = np.stack([np.full(len(tally.steps), traffic.steps[0]), tally.steps, tally.steps], axis=1)
+    has_happened = tally.sums[:, -1, [VIEWS, VIEWS, CLICKS]] > 0
+    return tally._replace(times=np.where(has_happened, days * SECONDS_A_DAY, NO_TIMES))
 
 
 def _with_keys_respelled(tally: Tally) -> Tally:
@@ -205,25 +200,29 @@ def means_by_document(
     measures: np.ndarray, documents: np.ndarray, count: int, history: History
 ) -> np.ndarray:
     """Returns each document's mean over its keys, or the prior if it has none."""
-    firsts = np.flatnonzero(np.diff(documents, prepend=-1))
-    if len(firsts) < len(documents):
-        keys = np.diff(firsts, append=len(documents))
-        measures = np.add.reduceat(measures, firsts) / keys[:, None, None].astype(np.float32)
-    if len(firsts) == count:
+    if len(documents) == count and (documents[1:] != documents[:-1]).all():
         return measures
+    firsts = np.flatnonzero(np.diff(documents, prepend=-1))
     means = prior_measures(history).repeat(count, axis=0)
-    means[documents[firsts]] = measures
+    if len(firsts):
+        keys = np.diff(firsts, append=len(documents)).astype(np.float32)
+        means[documents[firsts]] = np.add.reduceat(measures, firsts) / keys[:, None]
     return means
 
 
 def prior_measures(history: History) -> np.ndarray:
     """Returns what a key without a past gets, as one row."""
-    return measures_of(np.zeros((1, len(history.half_lives), 3)), prior_weights=1)
+    sums = np.zeros((1, len(history.half_lives), 3))
+    return measures_of(sums, np.array([NO_TIMES]), np.ones(1), np.zeros(1))
+
+
+def column_of(feature: Feature, history: History) -> int:
+    """Returns where a feature is among its history's measures."""
+    if feature.computed in HISTORY_TIMES:
+        return 3 * len(history.half_lives) + HISTORY_TIMES.index(feature.computed)
+    half_life = history.half_lives.index(feature.half_life_days)
+    return 3 * half_life + HISTORY_MEASURES.index(str(feature.computed))
 
 
 def values_of(feature: Feature, history: History, measures: np.ndarray) -> np.ndarray:
-    """Returns one feature's column of its history's measures."""
-    half_life = history.half_lives.index(float(feature.half_life or 0))
-    return np.ascontiguousarray(
-        measures[:, half_life, HISTORY_MEASURES.index(str(feature.computed))]
-    )
+    return np.ascontiguousarray(measures[:, column_of(feature, history)])

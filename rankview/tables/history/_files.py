@@ -9,9 +9,18 @@ from typing import Any
 from rankview import storage
 from rankview.console import log, named
 from rankview.errors import DataError, UsageError, plural
-from rankview.features import Feature, FeatureConfig, History, has_tags, histories_of
+from rankview.features import (
+    Feature,
+    FeatureConfig,
+    History,
+    has_tags,
+    histories_of,
+    keyed_histories,
+    recents_of,
+)
 from rankview.storage import COUNTS_FILE, EARLIER_COUNTS_FILE, SHARD_PREFIX
-from rankview.tables.history._counts import Counts, prior_measures, read_header, values_of
+from rankview.tables.history._archive import load_counts, read_header, save_counts
+from rankview.tables.history._counts import Counts, prior_measures, values_of
 from rankview.tables.history._personal import without_personal_keys
 
 _MAX_STEM = 80
@@ -50,12 +59,13 @@ def publish_counts(files: Sequence[str], config: FeatureConfig, target: str) -> 
 def take_over_counts(source: str, target: str, config: FeatureConfig) -> bool:
     """Replaces a model's counts with another folder's, unless those are damaged or unsuited."""
     try:
-        theirs = Counts.load(os.path.join(source, COUNTS_FILE))
+        load_counts(os.path.join(source, COUNTS_FILE))
     except (DataError, FileNotFoundError):
         return False
+    theirs = read_header(os.path.join(source, COUNTS_FILE))
     own = read_header(os.path.join(target, COUNTS_FILE))
     reads_tags_alike = theirs.each_tag == own.each_tag or not has_tags(config)
-    if not (histories_of(config).keys() <= theirs.tallies.keys() and reads_tags_alike):
+    if not (theirs.covers(config) and reads_tags_alike):
         return False
     for name in (COUNTS_FILE, EARLIER_COUNTS_FILE):
         storage.remove(os.path.join(target, name))
@@ -69,18 +79,17 @@ def _hash_personal_keys(target: str, config: FeatureConfig) -> None:
     for name in (COUNTS_FILE, EARLIER_COUNTS_FILE):
         path = os.path.join(target, name)
         if storage.exists(path):
-            counts = Counts.load(path)
+            counts = load_counts(path)
             if (hashed := without_personal_keys(counts, config)) is not counts:
-                hashed.save(path)
+                save_counts(hashed, path)
 
 
 def require_counts(files: Sequence[str], config: FeatureConfig) -> None:
     """Raises unless the counts that a model of this config would look up are beside its records."""
-    histories = list(histories_of(config))
-    if not histories:
+    if not histories_of(config):
         return
     folders = folders_with_counts(files)
-    if not folders or not read_header(os.path.join(folders[-1], COUNTS_FILE)).covers(histories):
+    if not folders or not read_header(os.path.join(folders[-1], COUNTS_FILE)).covers(config):
         raise DataError(
             f"{os.path.dirname(files[0])}: the config has a history, and its counts are not with "
             f"these records. Keep the {COUNTS_FILE} that `rankview convert` wrote beside them, or "
@@ -92,9 +101,14 @@ def count_tables(counts: Counts, config: FeatureConfig) -> dict[str, bytes]:
     """Returns JSON Lines for each history, and `history.json`, which describes those files."""
     import pandas as pd
 
+    if recents_of(config):
+        log.warning(
+            f"The features of {named('recent')} cannot be exported as tables. An engine must be "
+            "given them with each request, so serve this model with Rankview."
+        )
     files = {}
     described: list[dict[str, Any]] = []
-    for history, features in histories_of(config).items():
+    for history, features in keyed_histories(config).items():
         tally, measures = counts.as_of_end(history)
         columns: dict[str, Any] = {}
         for key, texts in zip(history.keys, tally.texts):

@@ -15,11 +15,10 @@ import pyarrow.compute as pc
 from rankview.features import MISSING_INTEGER, FeatureConfig
 from rankview.records import Column, earliest, splits_of
 from rankview.tables import _values
-from rankview.tables._buckets import hashes_of
+from rankview.tables._hashes import hashes_of, starts_of_runs, with_part
 from rankview.tables._ids import as_keys
 
 MAX_TAGS = 32  # Of one row, in a key.
-_MIXER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, so multiplying by it loses nothing.
 
 
 class Keys(NamedTuple):
@@ -54,13 +53,15 @@ class ShownLists:
         self.count = len(document_splits) - 1
         self.list_of_document = np.repeat(np.arange(self.count), np.diff(document_splits))
         self._keys: dict[tuple[str, bool], Keys] = {}
+        self._hashes: dict[tuple[str, bool], np.ndarray] = {}
+        self._of_query = {feature.name for feature in config.context}
+        self._features = {feature.name: feature for feature in (*config.examples, *config.context)}
 
     def is_of_query(self, name: str) -> bool:
-        return any(feature.name == name for feature in self.config.context)
+        return name in self._of_query
 
     def _default_of(self, name: str) -> object:
-        features = (*self.config.context, *self.config.examples)
-        return next((feature.default_value for feature in features if feature.name == name), None)
+        return self._features[name].default_value if name in self._features else None
 
     def _row_count(self, name: str) -> int:
         return self.count if self.is_of_query(name) else len(self.list_of_document)
@@ -86,10 +87,14 @@ class ShownLists:
     @functools.cached_property
     def times(self) -> np.ndarray:
         """For each document, the earliest time in its list, or NaN."""
+        return self.times_of_lists[self.list_of_document]
+
+    @functools.cached_property
+    def times_of_lists(self) -> np.ndarray:
         time = self.config.with_role("time")
         if time is None:
-            return np.full(len(self.list_of_document), np.nan)
-        return earliest(self.numbers(time.name), self.splits)[self.list_of_document]
+            return np.full(self.count, np.nan)
+        return earliest(self.numbers(time.name), self.splits)
 
     def texts(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """Returns a feature's values as bytes, and the list or the document that each is of."""
@@ -121,6 +126,19 @@ class ShownLists:
             self._keys[name, each_tag] = Keys(as_keys(texts), rows)
         return self._keys[name, each_tag]
 
+    def _hashes_of(self, name: str, each_tag: bool) -> np.ndarray:
+        if (name, each_tag) not in self._hashes:
+            self._hashes[name, each_tag] = hashes_of(self.keys(name, each_tag).texts)
+        return self._hashes[name, each_tag]
+
+    def single_hashes(self, name: str) -> np.ndarray:
+        """Returns the hash of each list's or each document's first value, or 0 if it has none."""
+        rows = self.keys(name).rows
+        is_first = starts_of_runs(rows)
+        hashes = np.zeros(self._row_count(name), np.uint64)
+        hashes[rows[is_first]] = self._hashes_of(name, each_tag=True)[is_first]
+        return hashes
+
     def entries(self, names: Sequence[str], each_tag: bool = True) -> Entries:
         """Returns each key that a document has. With a part missing, it has none."""
         documents = np.arange(len(self.list_of_document))
@@ -128,28 +146,27 @@ class ShownLists:
         parts: list[np.ndarray] = []
         texts = []
         for name in names:
-            keys = self.keys(name, each_tag and not self._is_text(name))
-            part_hashes = hashes_of(keys.texts)
-            kept = _distinct_in_rows(part_hashes, keys.rows)
+            has_tags = each_tag and not self._is_text(name)
+            keys = self.keys(name, has_tags)
+            part_hashes = self._hashes_of(name, has_tags)
             rows = self.list_of_document[documents] if self.is_of_query(name) else documents
+            texts.append(keys.texts)
+            if len(keys.rows) == self._row_count(name) and starts_of_runs(keys.rows).all():
+                hashes = with_part(
+                    hashes, part_hashes[rows]
+                )  # As is usual, each row has one value.
+                parts.append(rows)
+                continue
+            kept = _distinct_in_rows(part_hashes, keys.rows)
             earlier, places = pairs_by_row(rows, keys.rows[kept], self._row_count(name))
             documents = documents[earlier]
             hashes = with_part(hashes[earlier], part_hashes[kept[places]])
             parts = [*(part[earlier] for part in parts), kept[places]]
-            texts.append(keys.texts)
         return Entries(documents, hashes, parts, texts)
 
     def _is_text(self, name: str) -> bool:
         """The words of a query are one key, even where they are stored one by one."""
-        features = (*self.config.context, *self.config.examples)
-        return any(
-            feature.name == name and feature.role in ("text", "group") for feature in features
-        )
-
-
-def with_part(hashes: np.ndarray, part_hashes: np.ndarray) -> np.ndarray:
-    """Returns the hashes of keys that have one part more."""
-    return hashes * _MIXER + part_hashes
+        return name in self._features and self._features[name].role in ("text", "group")
 
 
 def pairs_by_row(
@@ -167,7 +184,7 @@ def _distinct_in_rows(hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Returns the places of each row's first few different values."""
     if (rows[1:] != rows[:-1]).all():
         return np.arange(len(rows))
-    _, kept = np.unique(hashes * _MIXER + rows.astype(np.uint64), return_index=True)
+    _, kept = np.unique(with_part(hashes, rows), return_index=True)
     kept.sort()
     place_in_row = np.arange(len(kept)) - rows[kept].searchsorted(rows[kept])
     return kept[place_in_row < MAX_TAGS]

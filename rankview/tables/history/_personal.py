@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from rankview.features import (
     FeatureConfig,
-    histories_of,
+    keyed_histories,
     looks_like_person,
     may_name_people,
     query_words,
@@ -22,8 +22,8 @@ _SAMPLE_KEYS = 200
 def without_personal_keys(counts: Counts, config: FeatureConfig) -> Counts:
     """Returns the counts with those parts of their keys blank. The same counts, if none is left."""
     plain = [
-        history
-        for history, features in histories_of(config).items()
+        history.keys
+        for history, features in keyed_histories(config).items()
         if any(feature.plain_keys for feature in features)
     ]
     tallies = dict(counts.tallies)
@@ -31,7 +31,7 @@ def without_personal_keys(counts: Counts, config: FeatureConfig) -> Counts:
         texts = list(tally.texts)
         for part, key in enumerate(history.keys):
             is_stored = pc.sum(pc.binary_length(texts[part])).as_py()
-            if is_stored and history not in plain and _is_personal(key, texts[part], config):
+            if is_stored and history.keys not in plain and _is_personal(key, texts[part], config):
                 texts[part] = pa.repeat(pa.scalar(b"", pa.large_binary()), len(tally.hashes))
                 tallies[history] = tally._replace(texts=texts)
     is_unchanged = all(tallies[history] is tally for history, tally in counts.tallies.items())

@@ -1,4 +1,4 @@
-"""The sums of one history by key and day, and how they decay."""
+"""The sums of one history by key and step, and how they decay."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,45 +6,68 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from rankview.features import SECONDS_AN_HOUR
+from rankview.tables._hashes import first_of_run, starts_of_runs
+
 VIEWS, CLICKS, EXPECTED = range(3)
+FIRST_SHOWN, LAST_SHOWN, LAST_CLICKED = range(3)
+NO_TIMES = (np.inf, -np.inf, -np.inf)
+NEVER = 100_000  # The hours since what has not happened. Nothing is longer ago.
 
 
 class Tally(NamedTuple):
-    """A row for each key and day.
+    """A row for each key and step. Half-lives are given in steps.
 
     Attributes:
       sums: `[rows, half-lives, 3]`: the views, the clicks, and the clicks that were to be expected.
       texts: For each part of the key, its value in each row.
+      times: `[rows, 3]`, in seconds: when the key was first shown, last shown and last clicked.
     """
 
     hashes: np.ndarray
-    days: np.ndarray
+    steps: np.ndarray
     sums: np.ndarray
     texts: Sequence[pa.Array]
+    times: np.ndarray = np.zeros((0, 3))  # A pickle of version 0.3 has none.
 
     def take(self, rows: np.ndarray) -> "Tally":
         texts = [part.take(rows) for part in self.texts]
-        return Tally(self.hashes[rows], self.days[rows], self.sums[rows], texts)
+        return Tally(self.hashes[rows], self.steps[rows], self.sums[rows], texts, self.times[rows])
 
     def merged(self) -> tuple["Tally", np.ndarray]:
-        """Returns one row for each key and day, in that order, and where each row has gone."""
-        order = np.lexsort((self.days, self.hashes))
-        is_first = _differs_from_last(self.hashes[order]) | _differs_from_last(self.days[order])
+        """Returns one row for each key and step, in that order, and where each row has gone."""
+        if not len(self.hashes):
+            return self, np.zeros(0, np.int64)
+        order = _order(self.hashes, self.steps)
+        is_first = starts_of_runs(self.hashes[order]) | starts_of_runs(self.steps[order])
         firsts = np.flatnonzero(is_first)
         new_rows = np.empty(len(order), np.int64)
         new_rows[order] = np.cumsum(is_first) - 1
-        sums = np.add.reduceat(self.sums[order], firsts) if len(order) else self.sums
+        if len(firsts) == len(order):
+            return self.take(order), new_rows
+
+        sums = [np.bincount(new_rows, part) for part in self.sums.reshape(len(order), -1).T]
+        first_shown, *latest = self.times[order].T
+        times = [np.minimum.reduceat(first_shown, firsts)]
+        times += [np.maximum.reduceat(part, firsts) for part in latest]
         # The latest row has the key's text, even if the earlier ones were stored without.
-        lasts = np.append(firsts[1:], len(order))[: len(firsts)] - 1
-        return self.take(order[lasts])._replace(sums=sums), new_rows
+        lasts = order[np.append(firsts[1:], len(order)) - 1]
+        merged = Tally(
+            self.hashes[lasts],
+            self.steps[lasts],
+            np.stack(sums, axis=1).reshape(len(firsts), -1, 3),
+            [part.take(lasts) for part in self.texts],
+            np.stack(times, axis=1),
+        )
+        return merged, new_rows
 
-    def sums_before(self, half_lives: Sequence[float]) -> np.ndarray:
-        """Returns, for each row of a merged tally, its key's decayed sums over the earlier days.
+    def sums_before(self, half_lives: np.ndarray) -> np.ndarray:
+        """Returns, for each row of a merged tally, its key's decayed sums over the earlier steps.
 
-        The day before counts in full.
+        The step before counts in full.
         """
-        is_new_key = _differs_from_last(self.hashes)
-        gaps = np.where(is_new_key, np.inf, np.diff(self.days, prepend=0))
+        is_new_key = starts_of_runs(self.hashes)
+        gaps = np.where(is_new_key, np.inf, np.diff(self.steps, prepend=0))
         decays = _decays(gaps, half_lives)
         # Each round doubles the number of earlier rows that a row's total takes in.
         totals = self.sums.astype(float)
@@ -55,19 +78,34 @@ class Tally(NamedTuple):
             reach *= 2
         return np.roll(totals, 1, axis=0) * _decays(gaps - 1, half_lives)
 
-    def folded_into(self, day: int, half_lives: Sequence[float]) -> "Tally":
-        """Returns a merged tally in which all earlier days have decayed into this one."""
-        decays = _decays(np.maximum(day - self.days, 0), half_lives)
-        moved = self._replace(days=np.maximum(self.days, day), sums=self.sums * decays)
+    def times_before(self) -> np.ndarray:
+        """Returns, for each row of a merged tally, its key's times over the earlier steps."""
+        rows = np.arange(len(self.hashes))
+        first_of_key = first_of_run(starts_of_runs(self.hashes))
+        before = np.empty_like(self.times)
+        for index, none in enumerate(NO_TIMES):
+            times = self.times[:, index]
+            is_known = np.isfinite(times)
+            if index == FIRST_SHOWN:
+                is_known[is_known] = starts_of_runs(self.hashes[is_known])
+            sources = np.maximum.accumulate(np.roll(np.where(is_known, rows, -1), 1) * (rows > 0))
+            has_source = (sources >= first_of_key) & (sources < rows)
+            before[:, index] = np.where(has_source & is_known[sources], times[sources], none)
+        return before
+
+    def folded_into(self, step: int, half_lives: np.ndarray) -> "Tally":
+        """Returns a merged tally in which all earlier steps have decayed into this one."""
+        decays = _decays(np.maximum(step - self.steps, 0), half_lives)
+        moved = self._replace(steps=np.maximum(self.steps, step), sums=self.sums * decays)
         return moved.merged()[0]
 
     def views_by_key(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns each row's key by its number, and the keys' views under the longest half-life."""
-        _, key_of_row = np.unique(self.hashes, return_inverse=True)
+        key_of_row = np.cumsum(starts_of_runs(self.hashes)) - 1
         return key_of_row, np.bincount(key_of_row, self.sums[:, -1, VIEWS])
 
     def most_shown(self, limit: int) -> "Tally":
-        """Returns the rows of so many keys."""
+        """Returns the rows of so many keys of a merged tally."""
         key_of_row, views = self.views_by_key()
         is_kept = np.zeros(len(views), bool)
         is_kept[np.argsort(-views, kind="stable")[:limit]] = True
@@ -76,28 +114,47 @@ class Tally(NamedTuple):
     @property
     def key_count(self) -> int:
         """The number of keys in a merged tally."""
-        return int(_differs_from_last(self.hashes).sum())
+        return int(starts_of_runs(self.hashes).sum())
+
+
+def _order(hashes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Sorts by both. It is quicker than `lexsort` on rows that are nearly in order by either."""
+    order = np.argsort(hashes, kind="stable")
+    keys = np.cumsum(starts_of_runs(hashes[order]))
+    span = steps.max() - steps.min() + 1
+    return order[np.argsort(keys * span + steps[order], kind="stable")]
 
 
 def concatenated(tallies: Sequence[Tally]) -> Tally:
-    hashes, days, sums, texts = zip(*tallies)
-    joined_texts = [pa.concat_arrays(list(parts)) for parts in zip(*texts)]
-    return Tally(np.concatenate(hashes), np.concatenate(days), np.concatenate(sums), joined_texts)
+    hashes, steps, sums, texts, times = zip(*tallies)
+    return Tally(
+        np.concatenate(hashes),
+        np.concatenate(steps),
+        np.concatenate(sums),
+        [pa.concat_arrays(list(parts)) for parts in zip(*texts)],
+        np.concatenate(times),
+    )
 
 
-def measures_of(sums: np.ndarray, prior_weights: np.ndarray | float) -> np.ndarray:
-    """Returns `[rows, half-lives, 3]` float32 in the order of `HISTORY_MEASURES`."""
-    prior = np.reshape(prior_weights, (-1, 1))
-    rates = (sums[:, :, CLICKS] + prior) / (sums[:, :, EXPECTED] + prior)
-    return np.stack([sums[:, :, VIEWS], sums[:, :, CLICKS], rates], axis=2).astype(np.float32)
+def measures_of(
+    sums: np.ndarray, times: np.ndarray, prior_weights: np.ndarray, now: np.ndarray
+) -> np.ndarray:
+    """Returns float32 rows: `HISTORY_MEASURES` for each half-life, and then `HISTORY_TIMES`.
+
+    `now` is the time of the last refresh, in seconds.
+    """
+    prior = prior_weights[:, None]
+    measures = np.empty((len(sums), sums.shape[1] + 1, 3), np.float32)
+    measures[:, :-1] = sums
+    measures[:, :-1, EXPECTED] = (sums[:, :, CLICKS] + prior) / (sums[:, :, EXPECTED] + prior)
+    measures[:, -1] = hours_from(times, now[:, None])
+    return measures.reshape(len(sums), 3 * (sums.shape[1] + 1))
 
 
-def _differs_from_last(values: np.ndarray) -> np.ndarray:
-    differs = np.ones(len(values), bool)
-    differs[1:] = values[1:] != values[:-1]
-    return differs
+def hours_from(seconds: np.ndarray, now: np.ndarray) -> np.ndarray:
+    return ((now - seconds) / SECONDS_AN_HOUR).clip(0, NEVER)
 
 
-def _decays(days: np.ndarray, half_lives: Sequence[float]) -> np.ndarray:
-    """Returns `[rows, half-lives, 1]`: what is left of an event after so many days."""
-    return np.exp2(-days[:, None] / np.array(half_lives))[:, :, None]
+def _decays(steps: np.ndarray, half_lives: np.ndarray) -> np.ndarray:
+    """Returns `[rows, half-lives, 1]`: what is left of an event after so many steps."""
+    return np.exp2(-steps[:, None] / half_lives)[:, :, None]

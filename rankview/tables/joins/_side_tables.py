@@ -195,7 +195,7 @@ class SideTables:
         if wanted is not None and len(wanted):
             self._check_coverage("keys", join.path, wanted, lookup)
 
-        of_query = [self._id_column(QUERIES), *self._options.context]
+        of_query = [self._id_column(QUERIES), *self._options.of_query]
         of_query += [name for name, is_so in self._scanned.in_context.items() if is_so]
         in_context = None
         if self._id_column(DOCUMENTS) in main_names:

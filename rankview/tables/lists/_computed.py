@@ -1,28 +1,39 @@
 """Connects grouped lists with the features that are computed from them."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from rankview.features import Feature, FeatureConfig, histories_of, source_names
-from rankview.tables._values import to_column
+from rankview.features import Feature, FeatureConfig, for_counting
+from rankview.tables._values import Arrays, to_column
 from rankview.tables.columns._table_reader import TableReader
 from rankview.tables.computed._declarations import may_compute, with_computed
+from rankview.tables.computed._histories import history_keys, with_histories
 from rankview.tables.formats._source import RISE_TIMES, RISES
 from rankview.tables.history._counted_log import CountedLog, Start
 from rankview.tables.history._lists import ShownLists
 from rankview.tables.lists._grouper import Grouper, Shard
+
+_SAMPLE_DOCUMENTS = 500_000
 
 
 def with_computed_features(
     config: FeatureConfig, reader: TableReader, grouper: Grouper
 ) -> FeatureConfig:
     """Adds to an inferred config what the options ask for, and what its first lists suggest."""
-    if not may_compute(config, reader.options.history):
+    options = reader.options
+    if not may_compute(config, options):
         return config
     features = (*config.context, *config.examples)
     names = [feature.name for feature in features if _may_be_a_source(feature)]
-    sample = _as_lists(config, next(grouper.shards(names)))
-    return with_computed(sample, reader.options, reader.date_columns)
+    config = with_computed(_as_lists(config, next(grouper.shards(names))), reader.date_columns)
+    if not options.counts_history:
+        return config
+    keys = [name for keys in history_keys(config, options).values() for name in keys]
+    ids = [config.document_id.name] if config.document_id else []
+    names += [*keys, *ids, *options.recent_parts]
+    sample = _as_lists(config, grouper.even_sample(names, _SAMPLE_DOCUMENTS))
+    lists_of_values = {name for name, typer in reader.typers.items() if typer.is_list}
+    return with_histories(sample, options, lists_of_values)
 
 
 def _may_be_a_source(feature: Feature) -> bool:
@@ -30,29 +41,36 @@ def _may_be_a_source(feature: Feature) -> bool:
 
 
 def count_history(
-    config: FeatureConfig, grouper: Grouper, start: Start, stack: contextlib.ExitStack
-) -> CountedLog | None:
-    """Counts the config's histories, if it has any. The parts of the log are the shards."""
-    if not histories_of(config):
-        return None
-    of_log = [
-        *config.labels,
-        config.query_id,
-        config.with_role("time"),
-        config.with_role("position"),
-    ]
-    names = {*source_names(config), *(feature.name for feature in of_log if feature)}
+    config: FeatureConfig,
+    grouper: Grouper,
+    start: Start,
+    stack: contextlib.ExitStack,
+    with_features: bool = True,
+) -> CountedLog:
+    """Counts the config's histories. The parts of the log are the shards."""
+    names = _counted_names(config)
 
     def read_parts() -> Iterator[ShownLists]:
-        for shard in grouper.shards({*names, RISE_TIMES, RISES}):
-            yield _as_lists(config, shard)
+        for shard in grouper.shards(names):
+            yield _as_lists(config, shard, names)
 
-    return CountedLog(config, read_parts, start, stack)
+    return CountedLog(config, read_parts, start, stack, with_features)
 
 
-def _as_lists(config: FeatureConfig, shard: Shard) -> ShownLists:
+def history_columns(config: FeatureConfig, counted: CountedLog, shard: Shard) -> Arrays:
+    return counted.columns_of(shard.number, _as_lists(config, shard, _counted_names(config)))
+
+
+def _counted_names(config: FeatureConfig) -> set[str]:
+    names = {feature.name for feature, _ in for_counting(config).placed()}
+    return {*names, RISE_TIMES, RISES}
+
+
+def _as_lists(
+    config: FeatureConfig, shard: Shard, names: Collection[str] | None = None
+) -> ShownLists:
     in_context = {feature.name for feature in config.context}
     arrays = {name: array for name, array in shard.documents.items() if name not in in_context}
     arrays |= {name: array for name, array in shard.context.items() if name in in_context}
-    columns = {name: to_column(array) for name, array in arrays.items()}
+    columns = {name: to_column(arrays[name]) for name in names or arrays if name in arrays}
     return ShownLists(config, columns, shard.document_splits)

@@ -145,6 +145,23 @@ class Grouper:
             document_splits = splits_of(self._list_sizes[first:end])
             yield Shard(number, int(first), document_splits, context, documents)
 
+    def even_sample(self, only: Collection[str], most_rows: int) -> Shard:
+        """Returns lists from all over the table, with some of their columns."""
+        every = -(-self.row_count // most_rows)
+        is_kept = np.arange(len(self.lists)) % every == 0
+        parts = []
+        for shard in self.shards(only):
+            sizes = np.diff(shard.document_splits)
+            numbers = np.arange(shard.first_list, shard.first_list + len(sizes)).repeat(sizes)
+            rows = np.flatnonzero(is_kept[numbers])
+            columns = {name: cells.take(rows) for name, cells in shard.documents.items()}
+            parts.append(_NumberedRows(columns, numbers[rows]))
+        kept = np.flatnonzero(is_kept)
+        constants = self.constant_within_queries
+        context = {name: constants[name].take(kept) for name in only if name in constants}
+        splits = splits_of(self._list_sizes[kept])
+        return Shard(0, 0, splits, context, _sort_by_list(parts).columns)
+
     def _plan_shards(self, row_bytes: int) -> None:
         """Cuts the lists, in their order, into shards of about `_SHARD_BYTES`."""
         list_ends = np.cumsum(self._list_sizes[: len(self.lists)]) * row_bytes

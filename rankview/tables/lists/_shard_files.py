@@ -14,6 +14,7 @@ from rankview.records import RecordWriter, encode_columns
 from rankview.storage import SHARD_PREFIX
 from rankview.tables.computed._columns import ComputedFeatures
 from rankview.tables.history._counted_log import CountedLog
+from rankview.tables.lists._computed import history_columns
 from rankview.tables.lists._encoder_columns import shard_columns
 from rankview.tables.lists._grouper import Grouper, Shard
 from rankview.threads import ordered_map
@@ -64,7 +65,7 @@ def _encoded_shards(
     compute = ComputedFeatures(config)
     for shard in grouper.shards():
         if counted:
-            shard.documents.update(counted.columns_of(shard.number))
+            shard.documents.update(history_columns(config, counted, shard))
         context, documents = shard_columns(config, shard, compute)
         yield _EncodedShard(shard, encode_columns(context, documents, shard.document_splits))
 

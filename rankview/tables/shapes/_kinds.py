@@ -83,7 +83,7 @@ def kind_of_feature(
     config = options.config or FeatureConfig()
     if cells.null_count == len(cells):
         return None
-    of_query = [*options.context, *(feature.name for feature in config.context)]
+    of_query = [*options.of_query, *(feature.name for feature in config.context)]
     if not _arrays.holds_arrays(cells) or first_present(of_query, [name]):
         return Kind.OF_QUERY
     if first_present([feature.name for feature in config.examples], [name]):

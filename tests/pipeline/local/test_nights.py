@@ -10,7 +10,7 @@ import rankview
 from rankview.exports import COUNTS_FOLDER
 from rankview.releases._soundness import damage_of
 from rankview.serving import newest_version
-from rankview.tables import Counts
+from rankview.tables import load_counts
 from tests.support.event_logs import DAY, FIRST_SECOND, shown_documents
 from tests.support.kills import KILLED, run_command
 
@@ -114,7 +114,7 @@ class Shop:
         documents = self.days[-1].tail(4).assign(extra=0.0).to_dict("records")
         assert np.isfinite(rankview.load_model(self.out).score(documents)).all()
 
-        counts = Counts.load(str(served / COUNTS_FOLDER / "history.npz"))
+        counts = load_counts(str(served / COUNTS_FOLDER / "history.npz"))
         tally, _ = counts.as_of_end(*counts.tallies)
         stored = dict(zip(tally.texts[0].to_pylist(), tally.sums[:, -1, :2]))
         expected = recount(pd.concat(self.days[: self.counted_days]))
