@@ -31,7 +31,13 @@ from .experiments import (
 )
 from .features import Feature as Feature, FeatureConfig as FeatureConfig, Proto as Proto
 from .learners import Training as Training
-from .pipeline import Run as Run, rollback as rollback, run as run, versions as versions
+from .pipeline import (
+    Run as Run,
+    refresh as refresh,
+    rollback as rollback,
+    run as run,
+    versions as versions,
+)
 from .records import (
     ListBatch as ListBatch,
     read_batches as read_batches,

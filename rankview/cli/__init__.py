@@ -38,6 +38,7 @@ COMMANDS = (
     _experiments.tune,
     _experiments.compare,
     _releases.versions,
+    _releases.refresh,
     _releases.rollback,
     _models.score,
     _experiments.evaluate,

@@ -1,12 +1,13 @@
-"""The commands for what is served: versions and rollback."""
+"""The commands for what is served: versions, refresh and rollback."""
 
 import os
 from typing import Any
 
 from rankview.cli import _display
-from rankview.cli._options import JSON, Arguments, command
-from rankview.errors import first_few
+from rankview.cli._options import INPUTS, JSON, Arguments, column_options, command, values_of
+from rankview.errors import first_few, plural
 from rankview.options import (
+    COUNT,
     SWITCH,
     Option,
 )
@@ -37,6 +38,8 @@ def _row(version: dict[str, Any]) -> list[str]:
     status = version["status"]
     if version["copy_of"]:
         status += f", a copy of {version['copy_of']}"
+    if version["refresh_of"]:
+        status = f"{version['status']}, {version['refresh_of']} with other counts"
     result = f"{version['value']:.4f} {version['metric']}" if version["metric"] else "-"
     lists = f"{version['lists']:,}" if version["lists"] else "-"
     data = first_few(version["data"], 2) if version["data"] else "-"
@@ -45,6 +48,25 @@ def _row(version: dict[str, Any]) -> list[str]:
     if version["period"]:
         data += f", {version['period']}"
     return [version["version"], time, status, result, lists, data]
+
+
+_REFRESHING = (
+    Option("keep", "keep only N models and N refreshed versions (default: as the run)", COUNT),
+    *column_options(),
+)
+
+
+@command(_RUN, INPUTS, *_REFRESHING)
+def refresh(arguments: Arguments) -> None:
+    """Count new logs, and push the served model with the new counts."""
+    from rankview.pipeline import refresh
+
+    done = refresh(arguments.run, arguments.paths, **values_of(arguments, _REFRESHING))
+    counted = f"Counted {plural(done.lists, 'new list')} and {plural(done.clicks, 'new click')}."
+    if done.known_lists:
+        counted += f" Known already: {plural(done.known_lists, 'list')}."
+    _display.show(f"{counted} The counts run up to {done.latest}.")
+    _display.show(f"Model:  {done.model}" if done.is_pushed else "Nothing was pushed.")
 
 
 @command(
@@ -58,9 +80,8 @@ def rollback(arguments: Arguments) -> None:
 
     copy = rollback(arguments.run, to=arguments.to, old_counts=arguments.old_counts)
     *earlier, served = versions(arguments.run)
-    _display.show(
-        f"Version {served['copy_of']} is served again, as version {os.path.basename(copy)}."
-    )
+    original = arguments.to or served["copy_of"]
+    _display.show(f"Version {original} is served again, as version {os.path.basename(copy)}.")
     withdrawn = [version["version"] for version in earlier if version["status"] == "withdrawn"]
     if withdrawn:
         _display.show(f"Withdrawn, and not to be pushed again: {first_few(withdrawn)}.")

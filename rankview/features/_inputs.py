@@ -30,7 +30,7 @@ def with_trust(config: FeatureConfig, names: Sequence[str]) -> FeatureConfig:
             raise UsageError(
                 f"There is no feature {requested!r} to trust. {suggest(requested, holders)}"
             )
-        if not holders[name].is_input and holders[name].role not in _DOUBTED_ROLES:
+        if not holders[name].is_input and holders[name].role not in (*_DOUBTED_ROLES, "recent"):
             raise UsageError(
                 f"{name!r} has the role {holders[name].role}, so it cannot be an input. Take it "
                 f"out of {named('trust')}."

@@ -3,6 +3,7 @@ from ._functions import (
     FEATURES as FEATURES,
     PACKAGE_OPTIONS as PACKAGE_OPTIONS,
     TUNE_OPTIONS as TUNE_OPTIONS,
+    reading_settings as reading_settings,
     takes_settings as takes_settings,
     with_settings as with_settings,
 )

@@ -18,6 +18,7 @@ from rankview.options import (
     PAIRS,
     REPEATED,
     SWITCH,
+    ColumnOptions,
     Option,
     given_in,
     options_of,
@@ -110,3 +111,10 @@ def with_settings(keywords: Mapping[str, Any], known: Sequence[str], user: str) 
     overridden = given_in(keywords.get("training") or Training())
     overridden |= given_in(keywords.get("evaluation") or Evaluation())
     return {name: value for name, value in read.items() if name not in overridden} | given
+
+
+def reading_settings(path: str) -> dict[str, Any]:
+    """Returns what a run's settings say of its keys and its files, and any `keep`."""
+    wanted = ["keep", *(option.name for option in options_of(ColumnOptions, "key", "file"))]
+    settings = read_settings(path, _ALL_OPTIONS, (), "refresh")
+    return {name: value for name, value in settings.items() if name in wanted}

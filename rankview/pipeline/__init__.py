@@ -9,9 +9,11 @@ import lazy_loader
 
 _load, _, _ = lazy_loader.attach_stub(__name__, __file__)
 __all__ = [
+    "Refresh",
     "Run",
     "compile_pipeline",
     "create_pipeline",
+    "refresh",
     "rollback",
     "run",
     "versions",

@@ -12,6 +12,7 @@ from .local._folder import (
     after_the_push as after_the_push,
 )
 from .local._opened import Opened as Opened, open_job as open_job
+from .local._refresh import Refresh as Refresh, refresh as refresh
 from .local._rollback import rollback as rollback, versions as versions
 from .local._run import run as run
 from .local._run_result import Run as Run

@@ -25,6 +25,7 @@ class ListedVersion:
       pushed: When it was pushed, in ISO 8601.
       status: `serving`, `earlier`, or `withdrawn` by a rollback.
       copy_of: If a rollback made it, the version that it is a copy of.
+      refresh_of: If it only brought other counts, the version that pushed its model.
       data, spans: The paths that it was trained on, and the numbers for their `{SPAN}`.
       period: The times of the training lists, in words.
       lists: The number of lists in the train and eval splits.
@@ -38,6 +39,7 @@ class ListedVersion:
     pushed: str | None
     status: str
     copy_of: str | None
+    refresh_of: str | None
     data: list[str]
     spans: list[int]
     period: str | None
@@ -107,10 +109,10 @@ def known_release(folder: str) -> Release:
 
 def _describe(folder: str, status: str) -> ListedVersion:
     name = os.path.basename(folder)
-    pushed = None
-    if int(name) in _TIMESTAMPS:
-        pushed = datetime.datetime.fromtimestamp(int(name), datetime.timezone.utc).isoformat()
     release = dataclasses.asdict(known_release(folder))
+    pushed = release.pop("refreshed")
+    if not pushed and int(name) in _TIMESTAMPS:
+        pushed = datetime.datetime.fromtimestamp(int(name), datetime.timezone.utc).isoformat()
     del release["withdrawn"]
     origin = read_origin(folder)
     return ListedVersion(

@@ -35,6 +35,8 @@ class Release:
       data: The user's paths, and `spans` the numbers that stood for their `{SPAN}`.
       period: The times of the training lists, in words.
       copy_of: For a rollback, the version that first had this model.
+      refresh_of: For a version that only has other counts, the one that pushed its model.
+      refreshed: When such a version was pushed, in ISO 8601.
       withdrawn: The `names_of` all models that rollbacks have taken out of service so far.
     """
 
@@ -45,6 +47,8 @@ class Release:
     value: float | None = None
     verdict: str | None = None
     copy_of: str | None = None
+    refresh_of: str | None = None
+    refreshed: str | None = None
     withdrawn: list[str] = dataclasses.field(default_factory=list)
 
 

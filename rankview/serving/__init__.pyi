@@ -25,9 +25,11 @@ from ._verify import verify as verify
 from ._versions import (
     BLESSED_MARK as BLESSED_MARK,
     CANDIDATE_FOLDER as CANDIDATE_FOLDER,
+    COUNTS_PATH as COUNTS_PATH,
     Version as Version,
     config_of as config_of,
     find_model as find_model,
+    find_served as find_served,
     inputs_of_incumbents as inputs_of_incumbents,
     is_version as is_version,
     measured_model as measured_model,

@@ -126,11 +126,10 @@ def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:
 
 
 def _ids(cell: Any) -> Column | None:
-    """An empty list is one blank id, which tells it from a list that was not given."""
-    if type(cell) is not list or not set(map(type, cell)) <= {str, int}:
+    if type(cell) is not list or not cell or not set(map(type, cell)) <= {str, int}:
         return None
     try:
-        ids = [str(entry).encode() for entry in cell or [""]]
+        ids = [str(entry).encode() for entry in cell]
     except (UnicodeEncodeError, ValueError):
         return None
     return Column.of_strings(ids, splits_of([len(ids)]))
@@ -143,7 +142,7 @@ def _is_gap(cell: Any) -> bool:
 def _strings(feature: Feature, cells: list[Any]) -> Column | None:
     if not all(type(cell) is str or _is_gap(cell) for cell in cells):
         return None
-    is_bag = feature.length is None and feature.role == "categorical"
+    is_bag = feature.length is None and feature.role in ("categorical", "recent")
     if is_bag and any(type(cell) is str and cell.startswith("[") for cell in cells):
         return None  # Those may be lists, as a CSV file has them.
     try:

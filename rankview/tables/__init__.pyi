@@ -8,6 +8,7 @@ from ._checks import as_records as as_records, inspect as inspect, verify as ver
 from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
 from ._grouped_lists import grouped_lists as grouped_lists
 from ._imports import import_lists as import_lists
+from ._new_logs import count_new_logs as count_new_logs
 from ._readback import read_dataframe as read_dataframe
 from .columns._declared import declared_columns as declared_columns
 from .columns._table_reader import TableReader as TableReader
@@ -42,6 +43,7 @@ from .history._archive import (
 from .history._counted_log import Start as Start
 from .history._counts import Counts as Counts
 from .history._files import (
+    can_take_over as can_take_over,
     copy_counts as copy_counts,
     count_tables as count_tables,
     publish_counts as publish_counts,

@@ -27,7 +27,8 @@ from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records import SPLIT_RULE, Splits
 from rankview.records.checks import describe_finding
-from rankview.serving import inputs_of_incumbents, newest_version
+from rankview.releases import last_pushed_model
+from rankview.serving import inputs_of_incumbents
 from rankview.steps import REPORT_FILE, read_findings, read_result
 
 Artifact: TypeAlias = Any
@@ -64,7 +65,7 @@ def find_data_for(
     own = decode_settings(config)["config"]
     storage.remove_leftovers(serving)  # Of a killed push, which may have the highest number.
     window = find_window(paths, spans)
-    served = newest_version(serving) or ""
+    served = last_pushed_model(serving) or ""
     ingested = with_inputs_of(inputs_of_incumbents(served), own) if served else own
     data = {
         "paths": paths,
@@ -78,7 +79,7 @@ def find_data_for(
 
 @_in_a_pod()
 def served_in(serving: str) -> str:
-    return newest_version(serving) or ""
+    return last_pushed_model(serving) or ""
 
 
 def with_config(settings: str, config: str) -> str:

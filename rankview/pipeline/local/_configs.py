@@ -3,7 +3,10 @@
 import dataclasses
 
 from rankview.features import (
+    SHARE,
+    Feature,
     FeatureConfig,
+    histories_of,
     unused_name,
     values_of_setting,
     with_setting,
@@ -31,3 +34,28 @@ def with_served_vector_names(config: FeatureConfig, served: FeatureConfig | None
         else:
             examples.append(feature)
     return dataclasses.replace(config, examples=examples)
+
+
+def with_served_histories(config: FeatureConfig, served: FeatureConfig) -> FeatureConfig:
+    """Keeps the served model's half-lives and compared categories, so that its counts can go on."""
+    names = {feature.name for feature, _ in config.placed()}
+    old_by_keys = {(type(old), old.keys): some for old, some in histories_of(served).items()}
+    examples = list(config.examples)
+    for history, features in histories_of(config).items():
+        old = old_by_keys.get((type(history), history.keys))
+        if old is None:
+            continue
+        inherited = [
+            dataclasses.replace(feature, plain_keys=features[0].plain_keys)
+            for feature in filter(_depends_on_the_log, old)
+            if names.issuperset(feature.made_from or ())
+        ]
+        own = list(filter(_depends_on_the_log, features))
+        if own != inherited:
+            place = examples.index(own[0]) if own else len(examples)
+            examples[place : place + len(own)] = inherited
+    return dataclasses.replace(config, examples=examples)
+
+
+def _depends_on_the_log(feature: Feature) -> bool:
+    return bool(feature.half_life) or feature.computed == SHARE

@@ -22,7 +22,7 @@ from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Window, merge_spans
 from rankview.records import Splits
 from rankview.records.checks import describe_finding
-from rankview.serving import newest_version
+from rankview.releases import last_pushed_model
 from rankview.steps import require_something_to_learn, trainable_config
 from rankview.threads import SharedContext
 
@@ -60,7 +60,7 @@ def open_job(job: Job, window: Window, folder: RunFolder, *results: str) -> Iter
     """Claims the folder, and converts and checks the data. `results` are the caller's own files."""
     columns, config_file = _under_config(job, folder, window)
     with notes_shown_if_watched(), folder.claimed(*results), _less_frequent_gc():
-        served = newest_version(folder.serving)
+        served = last_pushed_model(folder.serving)
         cache = StepCache(folder.work)
         staged = stage(window, columns, served, cache, job.paths)
         folder.save_config(staged.config, config_file)

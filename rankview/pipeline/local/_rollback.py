@@ -7,14 +7,14 @@ from typing import Any
 
 from rankview import storage
 from rankview.pipeline.local._folder import RunFolder, after_the_push
-from rankview.releases import list_versions, serve_again, serving_folder_of
+from rankview.releases import before_refreshes, list_versions, serve_again, serving_folder_of
 
 
 def versions(run: storage.Path) -> list[dict[str, Any]]:
     """Returns what was pushed, oldest first. The last one is served.
 
-    Each entry has `version`, `path`, `pushed`, `status`, `copy_of`, `data`, `spans`, `period`,
-    `lists`, `fingerprint`, `metric`, `value` and `verdict`.
+    Each entry has `version`, `path`, `pushed`, `status`, `copy_of`, `refresh_of`, `data`, `spans`,
+    `period`, `lists`, `fingerprint`, `metric`, `value` and `verdict`.
 
     Args:
       run: A run's folder, a pipeline's root, or a serving folder.
@@ -37,8 +37,8 @@ def rollback(run: storage.Path, *, to: str | int | None = None, old_counts: bool
     is_of_run = storage.is_folder(folder.work) and storage.is_folder(folder.reports)
     with folder.claimed() if is_of_run else contextlib.nullcontext():
         original, copy = serve_again(serving, None if to is None else str(to), old_counts)
-        report = os.path.join(folder.reports, original.version)
+        report = os.path.join(folder.reports, original.refresh_of or original.version)
         if is_of_run and storage.is_whole(report):
             with after_the_push():
-                folder.keep_report(copy, report)
+                folder.keep_report(before_refreshes(copy), report)
     return copy

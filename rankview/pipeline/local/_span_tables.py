@@ -19,6 +19,7 @@ from rankview.features import (
 )
 from rankview.options import ColumnOptions
 from rankview.pipeline.local._configs import (
+    with_served_histories,
     with_served_vector_names,
     with_what_reading_decided,
 )
@@ -33,7 +34,7 @@ from rankview.pipeline.local._window import (
     spans_between,
     with_events_of,
 )
-from rankview.serving import inputs_of_incumbents
+from rankview.serving import config_of, inputs_of_incumbents
 from rankview.steps import all_files, digest, files_of_options, fingerprint
 from rankview.storage import CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, files_in
 from rankview.tables import (
@@ -108,6 +109,8 @@ class SpanTables:
             config = without_columns(self._columns.config, self._columns.ignore)
         else:
             config = with_served_vector_names(self._infer_config(), served)
+            if self._served and None not in self._window:
+                config = with_served_histories(config, config_of(self._served))
 
         stored_config = None
         try:

@@ -21,8 +21,7 @@ from rankview.pipeline.local._opened import Opened
 from rankview.pipeline.local._tfx_runner import DATA_VIEW, PUSHER, run_steps
 from rankview.pipeline.local._window import Span, merge_spans
 from rankview.pipeline.tfx._definition import Places, build_pipeline
-from rankview.releases import Pushing
-from rankview.serving import newest_version
+from rankview.releases import Pushing, last_pushed_model
 from rankview.steps import all_files, digest, read_result
 from rankview.tables import are_elwc
 
@@ -51,7 +50,7 @@ def run_on_tfx(opened: Opened, pushing: Pushing) -> Outcome:
         pushed = os.path.join(opened.folder.serving, version) if version else None
     except Exception:
         # The Pusher runs last, and after its push it still writes a copy and its metadata.
-        pushed = newest_version(opened.folder.serving)
+        pushed = last_pushed_model(opened.folder.serving)
         if pushed == opened.served:
             raise
         with after_the_push():

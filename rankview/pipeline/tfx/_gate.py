@@ -9,7 +9,7 @@ from tfx.utils import path_utils
 from rankview import storage
 from rankview.components import Artifacts, lists_of, mark_blessing, split_rule_of
 from rankview.evaluation import Evaluation
-from rankview.serving import newest_version
+from rankview.releases import last_pushed_model
 from rankview.steps import evaluate_model, read_result
 
 
@@ -19,7 +19,7 @@ def with_served_baseline(inputs: Artifacts, serving: str, output: types.Artifact
     The metadata only knows the last blessed one, which a rollback or --no-push leaves behind.
     """
     inputs = {name: artifacts for name, artifacts in inputs.items() if name != "baseline_model"}
-    served = newest_version(serving)
+    served = last_pushed_model(serving)
     if not served:
         return inputs
     baseline = standard_artifacts.Model()

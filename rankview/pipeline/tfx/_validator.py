@@ -18,7 +18,8 @@ from rankview.exports import SCHEMA_PATH
 from rankview.features import FeatureConfig, interchange
 from rankview.options import SETTINGS, decode_settings, encode_settings
 from rankview.pipeline.tfx._reporter import UNBOUNDED_ROLES
-from rankview.serving import config_of, newest_version
+from rankview.releases import last_pushed_model
+from rankview.serving import config_of
 
 
 def validator_settings(curated: storage.Path | None, serving: str) -> str:
@@ -43,7 +44,7 @@ def _reference(settings: dict[str, Any]) -> Any:
     """Returns the curated schema, else that of the served model, or None before the first push."""
     if settings["schema"]:
         return schema_pb2.Schema.FromString(lzma.decompress(base64.b64decode(settings["schema"])))
-    served = newest_version(settings["serving"])
+    served = last_pushed_model(settings["serving"])
     if served is None:
         return None
     path = os.path.join(served, SCHEMA_PATH)

@@ -18,6 +18,7 @@ from rankview.features import (
     looks_like_action,
     looks_like_aftermath,
     looks_like_past,
+    recents_of,
 )
 from rankview.records._within_lists import centred_ranks, list_sums
 from rankview.records.checks._counts import FeatureKey, FileScan, merged_features
@@ -80,13 +81,13 @@ def find_leaks(
 
     def is_sure(name: str) -> bool:
         is_named_so = looks_like_action(name) and not looks_like_past(name)
-        return is_log or is_named_so or _is_copy_of_label(sample, name)
+        return is_log or is_named_so or holders[name].is_history or _is_copy_of_label(sample, name)
 
     def leak(names: list[str], message: str, are_sure: bool) -> Leak:
         # An equality is the fault of its query's column, such as `clicked_brand`.
         for name in names:
             if sources := holders[name].made_from:
-                message += f" (the column behind {name!r} is {sources[0]!r})"
+                message += f" (the column behind {name!r} is {sources[-2:][0]!r})"
         return Leak(names, holders[names[0]].name, message, are_sure)
 
     def leaks(names: list[str], words: tuple[str, str]) -> Iterator[Leak]:
@@ -115,14 +116,23 @@ def find_leaks(
 
 
 def _checked_features(config: FeatureConfig) -> list[Feature]:
-    """A history is counted from before each list's day, and an age is checked as its date."""
+    """A history is counted from before each list, but a column of past ids can hold anything.
+
+    An age is checked as its date.
+    """
+    of_columns = [
+        feature
+        for recent, features in recents_of(config).items()
+        for feature in features
+        if recent.past_ids and feature.computed == "recent_repeats"
+    ]
     trusted = {feature.name for feature in config.context if feature.trusted}
     return [
         feature
         for feature in config.examples
         if feature.is_input
         and not feature.trusted
-        and feature.computed in (None, "equal")
+        and (feature.computed in (None, "equal") or feature in of_columns)
         and trusted.isdisjoint(feature.made_from or ())
     ]
 

@@ -37,7 +37,7 @@ def warnings_of(
     return [
         *_list_warnings(scans, has_label),
         *_not_finite_values(scans, inputs),
-        *_constant_features(scans, inputs),
+        *_constant_features(scans, inputs, options),
         *_repeated_queries(splits),
         *_shared_groups(splits),
     ]
@@ -108,14 +108,22 @@ def _not_finite_values(
 
 
 def _constant_features(
-    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan]
+    scans: list[FileScan], inputs: Mapping[FeatureKey, FeatureScan], options: ColumnOptions
 ) -> Iterator[Finding]:
     """Yields one warning for all the features that have the same values in every row."""
     rows = total_rows(scans)
+    declared = options.config.examples if options.config else ()
+    # Where nobody clicks a document twice, some of these never vary.
+    counted = {feature.name for feature in declared if feature.is_history}
     constant = []
     for key, seen in inputs.items():
         row_count = rows[key.in_context]
-        if row_count > 1 and seen.present == row_count and not seen.varies:
+        if (
+            row_count > 1
+            and seen.present == row_count
+            and not seen.varies
+            and key.name not in counted
+        ):
             constant.append(key)
     if not constant:
         return

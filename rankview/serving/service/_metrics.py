@@ -1,6 +1,7 @@
 """The service's Prometheus metrics. No label holds anything that a client has sent."""
 
 import os
+import time
 from collections.abc import Iterator
 
 from prometheus_client import (
@@ -12,6 +13,7 @@ from prometheus_client import (
     generate_latest,
     multiprocess,
 )
+from prometheus_client.core import GaugeMetricFamily
 
 from rankview.serving.service._gaps import Gaps
 
@@ -72,6 +74,7 @@ class Metrics:
         for code in _ERROR_CODES:  # Prometheus sees no increase in a series that begins at 1.
             self._errors.labels(code)
 
+        self._counted_until: float | None = None
         is_shared = SHARED_FOLDER_VARIABLE in os.environ
         self._source = multiprocess.MultiProcessCollector(None) if is_shared else registry
 
@@ -96,7 +99,10 @@ class Metrics:
                 if count:
                     counter.labels(name).inc(count)
 
-    def set_version(self, version: str, instead_of: str | None = None) -> None:
+    def set_version(
+        self, version: str, counted_until: float | None, instead_of: str | None = None
+    ) -> None:
+        self._counted_until = counted_until
         self._version.labels(version).inc()
         if instead_of is not None:
             self._version.labels(instead_of).dec()
@@ -107,6 +113,12 @@ class Metrics:
             if metric.name == _VERSION:
                 metric.samples = [sample for sample in metric.samples if sample.value]
             yield metric
+        if self._counted_until is not None:
+            yield GaugeMetricFamily(
+                "rankview_counts_age_seconds",
+                "Since the latest list that the served history has counted.",
+                time.time() - self._counted_until,
+            )
 
     def as_text(self) -> bytes:
         return generate_latest(self)

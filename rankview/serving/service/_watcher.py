@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rankview import storage
 from rankview.console import log
 from rankview.evaluation import ScoringModel
+from rankview.features import LEAST_SECONDS
 from rankview.serving._model import ready_for_requests
 from rankview.serving._request import RequestReader
 from rankview.serving._versions import (
@@ -35,6 +36,7 @@ class Served(NamedTuple):
       path: Its folder.
       version: The name of its folder, in characters that fit a header and a label.
       width: How many values the model reads of each document, whether or not they are given.
+      counted_until: The time of the latest list in its history, in seconds since 1970.
     """
 
     ranker: ScoringModel
@@ -43,6 +45,7 @@ class Served(NamedTuple):
     path: str
     version: str
     width: int
+    counted_until: float | None
 
 
 def _load(folder: str) -> Served:
@@ -53,7 +56,9 @@ def _load(folder: str) -> Served:
     name = os.path.basename(storage.absolute(folder).rstrip("/"))
     width = sum(feature.length or 1 for feature, _ in ranker.config.inputs().placed())
     version = urllib.parse.quote(os.fsencode(name))
-    return Served(ranker, reader, GapCounter(ranker), folder, version, width)
+    # A log that numbers its days tells no age.
+    until = counts.latest_seconds if counts and counts.latest_seconds >= LEAST_SECONDS else None
+    return Served(ranker, reader, GapCounter(ranker), folder, version, width, until)
 
 
 class Watcher:
@@ -72,7 +77,7 @@ class Watcher:
         self._refused: _Files | None = None  # Of the version that did not load.
         self._last_problem: object = None
         self.served = _load(version)
-        metrics.set_version(self.served.version)
+        metrics.set_version(self.served.version, self.served.counted_until)
         metrics.declare(self.served.gap_counter.none)
 
     @contextlib.contextmanager
@@ -118,7 +123,7 @@ class Watcher:
         previous = self.served
         self._metrics.declare(loaded.gap_counter.none)
         self.served = loaded
-        self._metrics.set_version(loaded.version, instead_of=previous.version)
+        self._metrics.set_version(loaded.version, loaded.counted_until, instead_of=previous.version)
         log.info("Now serving %s.", loaded.path)
         self._on_swap(loaded.path)
 

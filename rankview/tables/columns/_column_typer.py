@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview.features import Feature
+from rankview.features import BROUGHT_IDS, Feature
 from rankview.tables import _values
 from rankview.tables._values import BadCell, mask
 from rankview.tables._written_lists import parse_lists
@@ -25,6 +25,7 @@ class ColumnTyper:
     with each batch, so it is final only after the last. With `is_numeric`, strings are never taken
     for categories. With `expects_lists`, a string such as "[1, 2]" is a list in any format.
     With `takes_fractions`, a declared int64 becomes float32 once it meets a fraction.
+    With `marks_empty_lists`, such a list holds one blank text, which tells it from a gap.
     """
 
     def __init__(
@@ -34,7 +35,9 @@ class ColumnTyper:
         date_order: str | None = None,
         expects_lists: bool | None = None,
         takes_fractions: bool = False,
+        marks_empty_lists: bool = False,
     ) -> None:
+        self._marks_empty_lists = marks_empty_lists
         self._declared_dtype = dtype
         self._expects_lists = expects_lists
         self._is_numeric = is_numeric or dtype in ("int64", "float32")
@@ -65,6 +68,7 @@ class ColumnTyper:
             date_order=feature.date_order,
             expects_lists=expects_lists,
             takes_fractions=takes_fractions,
+            marks_empty_lists=feature == BROUGHT_IDS,
         )
 
     @property
@@ -141,6 +145,8 @@ class ColumnTyper:
 
     def _convert_lists(self, array: pa.Array, source: Source) -> pa.Array:
         self.is_list = True
+        if self._marks_empty_lists:
+            array = _with_empty_lists_marked(array)
         counts = _values.lengths(array)
         values = _values.flat(array)
         try:
@@ -207,3 +213,14 @@ class ColumnTyper:
         if _values.is_text(values.type):
             self.size += pc.sum(pc.binary_length(values)).as_py() or 0
             self.with_spaces += int(mask(pc.match_substring(values, " ")).sum())
+
+
+def _with_empty_lists_marked(lists: pa.Array) -> pa.Array:
+    counts = _values.lengths(lists)
+    is_empty = (counts == 0) & mask(lists.is_valid())
+    if not is_empty.any():
+        return lists
+    texts = _values.to_text(_values.flat(lists))
+    rows = np.insert(np.arange(len(texts)), counts.cumsum()[is_empty], len(texts))
+    with_blank = pa.concat_arrays([texts, pa.array([b""], texts.type)])
+    return _values.relist(counts + is_empty, with_blank.take(rows))

@@ -22,6 +22,7 @@ from rankview.features import (
     seconds_in,
     shown_duration,
     with_each_feature,
+    with_keys,
     with_setting,
 )
 from rankview.options import ColumnOptions
@@ -34,6 +35,7 @@ from rankview.tables.history._pace import half_lives_for
 
 _MAX_ATTRIBUTES = 8
 _NEARLY_ALL = 0.9
+_MANY_IDS = 200  # A column of sizes or of weekdays has fewer values.
 _LEAST_SHARE_SHOWN = 0.01  # Of the words in a column, for them to be ids of documents.
 
 
@@ -72,12 +74,44 @@ def with_histories(
         config = with_each_feature(
             config,
             lambda feature: (
-                Feature(feature.name, feature.dtype, role="recent")
+                Feature(feature.name, feature.dtype, role="recent", trusted=feature.trusted)
                 if feature.name in recent.past_ids
                 else feature
             ),
         )
     return dataclasses.replace(config, examples=[*config.examples, *added])
+
+
+def lists_of_integers(config: FeatureConfig) -> list[str]:
+    """Returns the query's inputs that may be past ids."""
+    return [
+        feature.name
+        for feature in config.context
+        if (feature.role, feature.dtype) == ("numeric", "int64")
+        and feature.length != 1
+        and not (feature.trusted or feature.columns)
+    ]
+
+
+def without_past_ids_as_numbers(sample: ShownLists) -> FeatureConfig:
+    """Makes keys of the lists of document ids, whose sum or mean would say nothing."""
+    config = sample.config
+    if config.document_id is None:
+        return config
+    shown = pc.unique(sample.keys(config.document_id.name).texts)
+    for name in lists_of_integers(config):
+        values = pc.unique(sample.keys(name).texts)
+        shared = pc.sum(pc.is_in(values, shown)).as_py() or 0
+        if shared > max(len(values) / 2, min(len(shown) / 3, _MANY_IDS)):
+            log.warning(
+                "%r holds ids of documents, so it is no input. If they are what the user clicked "
+                "before, pass %s. If they are plain numbers, name it in %s.",
+                name,
+                named("recent", name),
+                named("trust"),
+            )
+            config = with_keys(config, [name])
+    return config
 
 
 def _with_refresh_time(sample: ShownLists, refresh_every: str | None) -> FeatureConfig:

@@ -44,6 +44,7 @@ class Additions:
     """What a log added to the counts."""
 
     lists: int = 0
+    views: int = 0
     clicks: int = 0
     known_lists: int = 0
     too_old_lists: int = 0  # They are from before all that the counts can tell apart.
@@ -164,6 +165,7 @@ class CountedLog:
     def _note_additions(self, new: Uncounted) -> None:
         additions = self.additions
         additions.lists += int(new.is_new_list.sum())
+        additions.views += int(new.happenings.views.sum())
         additions.clicks += len(new.happenings.first_clicks())
         additions.too_old_lists += int(new.is_too_old.sum())
         additions.known_lists += int((~new.is_new_list & ~new.is_too_old).sum())

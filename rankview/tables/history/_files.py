@@ -56,23 +56,24 @@ def publish_counts(files: Sequence[str], config: FeatureConfig, target: str) -> 
     _hash_personal_keys(target, config)
 
 
-def take_over_counts(source: str, target: str, config: FeatureConfig) -> bool:
-    """Replaces a model's counts with another folder's, unless those are damaged or unsuited."""
+def can_take_over(source: str, target: str, config: FeatureConfig) -> bool:
+    """Tells whether a folder's counts are sound, and suit the model whose own are `target`."""
     try:
         load_counts(os.path.join(source, COUNTS_FILE))
     except (DataError, FileNotFoundError):
         return False
     theirs = read_header(os.path.join(source, COUNTS_FILE))
     own = read_header(os.path.join(target, COUNTS_FILE))
-    reads_tags_alike = theirs.each_tag == own.each_tag or not has_tags(config)
-    if not (theirs.covers(config) and reads_tags_alike):
-        return False
+    return theirs.covers(config) and (theirs.each_tag == own.each_tag or not has_tags(config))
+
+
+def take_over_counts(source: str, target: str, config: FeatureConfig) -> None:
+    """Replaces a model's counts with another folder's."""
     for name in (COUNTS_FILE, EARLIER_COUNTS_FILE):
         storage.remove(os.path.join(target, name))
         if storage.exists(path := os.path.join(source, name)):
             storage.write_bytes(os.path.join(target, name), storage.read_bytes(path))
     _hash_personal_keys(target, config)
-    return True
 
 
 def _hash_personal_keys(target: str, config: FeatureConfig) -> None:

@@ -26,6 +26,14 @@ class Ledger(NamedTuple):
     grades: np.ndarray = np.zeros(0, np.float32)
     forgotten: float = -np.inf
 
+    def share_known_to(self, other: "Ledger") -> float:
+        """Returns the lesser share, of its lists and of its clicks, that the other has counted."""
+        is_comparable = self.seconds > other.forgotten
+        counted = np.append(other.grades, -1)[rows_of_keys(other.hashes, self.hashes)]
+        is_known = counted >= self.grades
+        kinds = (is_comparable & (self.grades == 0), is_comparable & (self.grades > 0))
+        return min((float(is_known[kind].mean()) for kind in kinds if kind.any()), default=0)
+
 
 class Uncounted(NamedTuple):
     """What is new in some lists."""

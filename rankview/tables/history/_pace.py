@@ -8,7 +8,7 @@ from rankview.features import SECONDS_A_DAY, SECONDS_AN_HOUR
 from rankview.records import seconds_of
 from rankview.tables.history._lists import ShownLists
 
-_ALWAYS = (3.0, 365.0)  # In days. The first follows a trend, and the second hardly forgets.
+_ALWAYS = (3.0, 30.0, 365.0)  # In days: a trend, a season, and one that hardly forgets.
 _HOURS = np.array([1, 3, 8, 24, 3 * 24, 10 * 24, 30 * 24, 90 * 24, 365 * 24])
 _SHARES_OF_LIFE = (1 / 8, 1)
 

@@ -13,6 +13,7 @@ VIEWS, CLICKS, EXPECTED = range(3)
 FIRST_SHOWN, LAST_SHOWN, LAST_CLICKED = range(3)
 NO_TIMES = (np.inf, -np.inf, -np.inf)
 NEVER = 100_000  # The hours since what has not happened. Nothing is longer ago.
+_OLD = 365 * 24  # A key's age stops here. Beyond, it would mostly tell how old the log is.
 
 
 class Tally(NamedTuple):
@@ -148,6 +149,7 @@ def measures_of(
     measures[:, :-1] = sums
     measures[:, :-1, EXPECTED] = (sums[:, :, CLICKS] + prior) / (sums[:, :, EXPECTED] + prior)
     measures[:, -1] = hours_from(times, now[:, None])
+    np.minimum(measures[:, -1, FIRST_SHOWN], _OLD, out=measures[:, -1, FIRST_SHOWN])
     return measures.reshape(len(sums), 3 * (sums.shape[1] + 1))
 
 

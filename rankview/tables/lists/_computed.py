@@ -7,7 +7,12 @@ from rankview.features import Feature, FeatureConfig, for_counting
 from rankview.tables._values import Arrays, to_column
 from rankview.tables.columns._table_reader import TableReader
 from rankview.tables.computed._declarations import may_compute, with_computed
-from rankview.tables.computed._histories import history_keys, with_histories
+from rankview.tables.computed._histories import (
+    history_keys,
+    lists_of_integers,
+    with_histories,
+    without_past_ids_as_numbers,
+)
 from rankview.tables.formats._source import RISE_TIMES, RISES
 from rankview.tables.history._counted_log import CountedLog, Start
 from rankview.tables.history._lists import ShownLists
@@ -21,6 +26,9 @@ def with_computed_features(
 ) -> FeatureConfig:
     """Adds to an inferred config what the options ask for, and what its first lists suggest."""
     options = reader.options
+    if config.document_id and (suspects := lists_of_integers(config)):
+        sample = grouper.even_sample([*suspects, config.document_id.name], _SAMPLE_DOCUMENTS)
+        config = without_past_ids_as_numbers(_as_lists(config, sample))
     if not may_compute(config, options):
         return config
     features = (*config.context, *config.examples)
@@ -31,9 +39,9 @@ def with_computed_features(
     keys = [name for keys in history_keys(config, options).values() for name in keys]
     ids = [config.document_id.name] if config.document_id else []
     names += [*keys, *ids, *options.recent_parts]
-    sample = _as_lists(config, grouper.even_sample(names, _SAMPLE_DOCUMENTS))
+    sample = grouper.even_sample(names, _SAMPLE_DOCUMENTS)
     lists_of_values = {name for name, typer in reader.typers.items() if typer.is_list}
-    return with_histories(sample, options, lists_of_values)
+    return with_histories(_as_lists(config, sample), options, lists_of_values)
 
 
 def _may_be_a_source(feature: Feature) -> bool:
