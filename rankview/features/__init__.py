@@ -41,11 +41,14 @@ from rankview.features._feature import (
     MONTH_FIRST as MONTH_FIRST,
     SHARE as SHARE,
     SIMILARITIES as SIMILARITIES,
+    TOTAL_CLICKS as TOTAL_CLICKS,
+    TREND as TREND,
     Feature,
 )
 from rankview.features._histories import (
     BROUGHT as BROUGHT,
     BROUGHT_IDS as BROUGHT_IDS,
+    FOREVER as FOREVER,
     History as History,
     Recent as Recent,
     attribute_of as attribute_of,

@@ -13,7 +13,7 @@ from rankview import storage
 from rankview.errors import ConfigError, suggest
 from rankview.features import _yaml
 from rankview.features._config import MISSING_LABEL, FeatureConfig
-from rankview.features._feature import SWITCHES, Feature, default_role
+from rankview.features._feature import SWITCHES, TREND, Feature, default_role
 from rankview.features.proto._proto import Proto
 
 FORMAT_VERSION = 4  # A config is written in the lowest version that can hold it.
@@ -127,7 +127,8 @@ def _version_of(feature: Feature) -> int:
     switches = (feature.plain_keys, feature.trusted, feature.optional, feature.lower_is_better)
     if feature.role in ("key", "label") or any(switches) or feature.has_changed or feature.path:
         return 4
-    is_newer_history = feature.is_history and not isinstance(feature.half_life, int | float)
+    has_days = isinstance(feature.half_life, int | float)
+    is_newer_history = feature.is_history and (not has_days or feature.computed == TREND)
     if is_newer_history or feature.refresh_every or feature.role == "recent":
         return 4
     is_shaped = feature.shape is not None or isinstance(feature.default_value, tuple)

@@ -17,8 +17,13 @@ MISSING_VALUES = {"float32": math.nan, "int64": MISSING_INTEGER, "string": ""}
 LOG_ROLES = ("position", "group", "time", "baseline")  # What a log tells beside its features.
 DAY_FIRST = "day_first"
 MONTH_FIRST = "month_first"
-HISTORY_MEASURES = ("views", "clicks", "rate")
-HISTORY_TIMES = ("hours_since_first_shown", "hours_since_last_shown", "hours_since_last_clicked")
+TREND = "trend"
+TOTAL_CLICKS = "total_clicks"
+HISTORY_MEASURES = ("views", "clicks", "rate", TREND)  # These have a half-life.
+HISTORY_TIMES = tuple(
+    f"hours_since_{when}" for when in ("first_shown", "first_clicked", "last_shown", "last_clicked")
+)
+KEYED_MEASURES = (*HISTORY_MEASURES, TOTAL_CLICKS, *HISTORY_TIMES)
 SIMILARITIES = tuple(f"recent_similarity_{of}" for of in ("max", "mean", "last", "last_5"))
 RECENT_MEASURES = (
     "recent_count",
@@ -28,7 +33,7 @@ RECENT_MEASURES = (
     *SIMILARITIES,
 )
 SHARE = "recent_share"
-_COUNTED = (*HISTORY_MEASURES, *HISTORY_TIMES, *RECENT_MEASURES, SHARE)
+_COUNTED = (*KEYED_MEASURES, *RECENT_MEASURES, SHARE)
 SWITCHES = ("truncate", "is_group", "plain_keys", "trusted", "optional", "lower_is_better")
 # For each other thing that can be computed, how many features it is made from.
 _SOURCE_COUNTS = {"age": 1, "equal": 2}
@@ -84,8 +89,8 @@ class Feature:
       libsvm_id: The feature's number in a LibSVM file, where `--columns` gave it this name.
       computed: What Rankview works out for each document: the `age` of a date, whether two
         categories are `equal`, or a measure of a history, such as a key's past `clicks`.
-      half_life: For `views`, `clicks` and `rate`, the time after which an event counts half: a
-        number of days, or text such as `3h`.
+      half_life: For `views`, `clicks`, `rate` and `trend`, the time after which an event counts
+        half: a number of days, or text such as `3h`.
       plain_keys: For a history, that a model keeps people's ids and query words unhashed.
       refresh_every: For the time, how often the counts of a history are renewed, such as `15min`.
       trusted: That it is an input, though it looks like a leak, a position or a person's id.
@@ -427,8 +432,8 @@ class Feature:
             remedy = suggest(str(self.computed), kinds)
             raise self._error(f"{self.computed!r} cannot be computed. {remedy}")
         if self.half_life is not None and self.computed not in HISTORY_MEASURES:
-            raise self._error("half_life is for a feature that is computed: views, clicks or rate.")
-        if self.plain_keys and self.computed not in (*HISTORY_MEASURES, *HISTORY_TIMES):
+            raise self._error("half_life is for the computed views, clicks, rate and trend.")
+        if self.plain_keys and self.computed not in KEYED_MEASURES:
             raise self._error("plain_keys is for a feature of a key's history.")
         if self.computed is None:
             return

@@ -9,18 +9,22 @@ from rankview.features._durations import DAILY, SECONDS_A_DAY, seconds_in, shown
 from rankview.features._feature import (
     HISTORY_MEASURES,
     HISTORY_TIMES,
+    KEYED_MEASURES,
     RECENT_MEASURES,
     SHARE,
+    TOTAL_CLICKS,
+    TREND,
     Feature,
 )
 from rankview.features._names import unused_name
 
 BROUGHT = "recent"  # In a request's context: the ids that its user clicked last.
 BROUGHT_IDS = Feature(BROUGHT, "string", role="recent", optional=True)
+FOREVER = 1e15  # A half-life under which nothing fades.
 
 
 class History(NamedTuple):
-    """What one `--history` counts. The half-lives are in days."""
+    """What one `--history` counts. The half-lives are in days: FOREVER, if any, and then rising."""
 
     keys: tuple[str, ...]
     half_lives: tuple[float, ...]
@@ -54,13 +58,14 @@ def histories_of(config: FeatureConfig) -> dict[History | Recent, list[Feature]]
 def keyed_histories(config: FeatureConfig) -> dict[History, list[Feature]]:
     by_keys: dict[tuple[str, ...], list[Feature]] = {}
     for feature in config.examples:
-        if feature.computed in (*HISTORY_MEASURES, *HISTORY_TIMES):
+        if feature.computed in KEYED_MEASURES:
             by_keys.setdefault(tuple(feature.made_from or ()), []).append(feature)
     histories = {}
     for keys, features in by_keys.items():
         half_lives = {feature.half_life_days for feature in features if feature.half_life}
+        totals = {FOREVER for feature in features if feature.computed in (TOTAL_CLICKS, TREND)}
         # The keys that are kept are chosen by their views, which needs a half-life.
-        histories[History(keys, tuple(sorted(half_lives or [365.0])))] = features
+        histories[History(keys, (*totals, *sorted(half_lives or [365.0])))] = features
     return histories
 
 
@@ -115,12 +120,16 @@ def history_features(
             plain_keys=plain_keys,
         )
 
+    # A pair of keys has too few clicks to show a trend.
+    has_trends = len(history.keys) == 1
+    measures = [name for name in HISTORY_MEASURES if has_trends or name != TREND]
     features = []
     for days in history.half_lives:
         duration = shown_duration(round(days * SECONDS_A_DAY))
         half_life = int(days) if days % 1 == 0 else duration
-        features += [declared(f"{name}_{duration}", name, half_life) for name in HISTORY_MEASURES]
-    return features + [declared(name, name) for name in HISTORY_TIMES]
+        features += [declared(f"{name}_{duration}", name, half_life) for name in measures]
+    others = [TOTAL_CLICKS, *HISTORY_TIMES] if has_trends else HISTORY_TIMES
+    return features + [declared(name, name) for name in others]
 
 
 def recent_features(recent: Recent, taken: Collection[str]) -> list[Feature]:

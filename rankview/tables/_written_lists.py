@@ -47,8 +47,7 @@ def parse_lists(strings: pa.Array) -> pa.Array:
     """Returns cells such as `[1, 2]`, or pandas' `[1. 2.]` and `['a', 'b']`, as lists of text."""
     cells = []
     for row, text in enumerate(strings.to_pylist()):
-        items = _list_items(text, row) if text else []
-        cells.append(items or None)
+        cells.append(_list_items(text, row) if text else None)
     return pa.array(cells, pa.list_(pa.string()))
 
 

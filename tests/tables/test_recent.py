@@ -138,7 +138,17 @@ def test_list_sees_the_counts_and_the_times_of_the_last_refresh(features_of):
     features = features_of(table, recent=None, history="doc_id")
     assert features.doc_id_views_365d.round(2).tolist() == [0, 0, 2, 3, 4]
     since = (features.filter(like="hours_since")[2:] * 60).round()
-    assert since.to_numpy().tolist() == [[15, 5, 15], [45, 25, 25], [90, 40, 70]]
+    assert since.to_numpy().tolist() == [[15, 15, 5, 15], [45, 45, 25, 25], [90, 90, 40, 70]]
+
+
+def test_trend_is_the_share_of_a_keys_clicks_that_has_not_faded(features_of):
+    days = np.array([0, 0, 0, 1000, 1001])
+    table = pd.DataFrame({"qid": range(5), "item_id": "a", "user_id": "u", "label": 1})
+    features = features_of(
+        table.assign(time=FIRST_SECOND + DAY * days), history="item_id", refresh_every=None
+    )
+    assert features.item_id_total_clicks.tolist() == [0, 0, 0, 3, 4]
+    assert features.item_id_trend_3d.tolist() == pytest.approx([1 / 3] * 3 + [1 / 6, 2 / 7])
 
 
 def test_half_lives_follow_the_logs_pace_and_stay_in_the_config(features_of):
@@ -224,7 +234,7 @@ def test_past_ids_that_hold_the_lists_own_click_are_a_leak(tmp_path):
     table["seen"] = [["d999", *clicked.get(query, [])] for query in table.qid]
     for trust in ((), "seen"):
         out = tmp_path / f"lists{len(trust)}"
-        rankview.convert(table, out, time="time", recent="user_id,seen", trust=trust)
+        rankview.convert(table, out, time="time", recent="seen", trust=trust)
         found = rankview.verify(out, out / "features.yaml")
         assert ("the column behind 'recent_repeats' is 'seen'" in str(found)) == (not trust)
         assert found["ok"] == bool(trust)

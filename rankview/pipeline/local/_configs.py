@@ -4,6 +4,7 @@ import dataclasses
 
 from rankview.features import (
     SHARE,
+    TOTAL_CLICKS,
     Feature,
     FeatureConfig,
     histories_of,
@@ -58,4 +59,4 @@ def with_served_histories(config: FeatureConfig, served: FeatureConfig) -> Featu
 
 
 def _depends_on_the_log(feature: Feature) -> bool:
-    return bool(feature.half_life) or feature.computed == SHARE
+    return bool(feature.half_life) or feature.computed in (SHARE, TOTAL_CLICKS)

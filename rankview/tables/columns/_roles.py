@@ -7,6 +7,7 @@ from rankview.errors import DataError, first_few
 from rankview.features import (
     BROUGHT,
     BROUGHT_IDS,
+    SIDE_DOCUMENT_NAMES,
     Feature,
     FeatureConfig,
     document_id_aliases,
@@ -116,7 +117,8 @@ class ColumnRoles:
         taken |= {name for name, role in self.by_column.items() if role == "numeric"}
         free = [name for name in names if name not in taken and name not in features]
         if not self.doc_id:
-            self.doc_id = document_id_among(source.document_names, free)
+            needed = SIDE_DOCUMENT_NAMES if self._options.recent else ()
+            self.doc_id = document_id_among([*source.document_names, *needed], free)
         if not self.label:
             self.label = first_present(source.label_names, free)
             # With one name to choose from, the format or the events have settled it.

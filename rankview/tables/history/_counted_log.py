@@ -16,7 +16,7 @@ from rankview.tables._database import Database
 from rankview.tables._values import Arrays
 from rankview.tables.history import _ledger
 from rankview.tables.history._counter import Counter
-from rankview.tables.history._counts import Counts, values_of
+from rankview.tables.history._counts import Counts
 from rankview.tables.history._happenings import happenings_of
 from rankview.tables.history._ledger import Ledger, Uncounted
 from rankview.tables.history._lists import ShownLists
@@ -81,8 +81,8 @@ class CountedLog:
         ]
         counts = self._survey(read_parts, step_seconds)
         self._counters = [
-            Counter(history, counts.traffic, database, f"history{number}", stack)
-            for number, history in enumerate(self._histories)
+            Counter(history, features, counts.traffic, database, f"history{number}", stack)
+            for number, (history, features) in enumerate(self._histories.items())
         ]
         self._count(read_parts, with_features)
 
@@ -98,11 +98,9 @@ class CountedLog:
 
     def columns_of(self, part: int, lists: ShownLists) -> Arrays:
         """Returns the features of a part's documents."""
-        columns = {}
+        columns: Arrays = {}
         for counter in self._counters:
-            measures = counter.measures_of(part)
-            for feature in self._histories[counter.history]:
-                columns[feature.name] = pa.array(values_of(feature, counter.history, measures))
+            columns |= {name: pa.array(cells) for name, cells in counter.measures_of(part).items()}
         for follower in self._followers:
             by_name = follower.measures_of(part, lists)
             for feature in self._recents[follower.recent]:

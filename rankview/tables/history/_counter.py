@@ -12,19 +12,31 @@ import numpy as np
 import pyarrow as pa
 
 from rankview.console import log
-from rankview.features import History
+from rankview.features import HISTORY_MEASURES, Feature, History
 from rankview.tables._database import Database
 from rankview.tables._spill import Spill, Spilled
 from rankview.tables._values import Arrays
-from rankview.tables.history._counts import half_lives_in_steps, means_by_document, prior_measures
+from rankview.tables.history._counts import (
+    column_of,
+    half_lives_in_steps,
+    means_by_document,
+    prior_measures,
+)
 from rankview.tables.history._happenings import Happenings
 from rankview.tables.history._lists import ShownLists, pairs_by_row
-from rankview.tables.history._tally import NO_TIMES, VIEWS, Tally, concatenated, measures_of
+from rankview.tables.history._tally import (
+    NO_TIMES,
+    TIMES_OF,
+    VIEWS,
+    Tally,
+    concatenated,
+    measures_of,
+)
 from rankview.tables.history._traffic import Traffic
 
 MAX_KEYS = 1_000_000  # That are kept of each history when the log has ended.
 _SUMS = ("views", "clicks", "expected")
-_TIMES = ("first_shown", "last_shown", "last_clicked")
+_TIMES = ("first_shown", "first_clicked", "last_shown", "last_clicked")
 
 
 class _Part(NamedTuple):
@@ -46,12 +58,16 @@ class Counter:
     def __init__(
         self,
         history: History,
+        features: list[Feature],
         traffic: Traffic,
         database: Database,
         name: str,
         stack: contextlib.ExitStack,
     ) -> None:
         self.history = history
+        self._names = [feature.name for feature in features]
+        longest_views = len(HISTORY_MEASURES) * (len(history.half_lives) - 1) + VIEWS
+        self._columns = [*(column_of(feature, history) for feature in features), longest_views]
         self._traffic = traffic
         self._half_lives = half_lives_in_steps(history, traffic.step_seconds)
         self._database = database
@@ -65,14 +81,14 @@ class Counter:
         keys = lists.entries(self.history.keys, each_tag)
         document_count = len(lists.list_of_document)
         counted, key_numbers = pairs_by_row(happenings.documents, keys.documents, document_count)
-        amounts = [happenings.views, happenings.clicks, self._traffic.expected_clicks(happenings)]
-        has_happened = np.stack([happenings.views, happenings.views, happenings.clicks], axis=1) > 0
+        expected = self._traffic.expected_clicks(happenings)
+        amounts = np.stack([happenings.views, happenings.clicks, expected], axis=1)
         entries = Tally(
             keys.hashes[key_numbers],
             happenings.steps(self._traffic.step_seconds)[counted],
-            np.stack(amounts, axis=1)[counted, None, :],
+            amounts[counted, None, :],
             [pa.array(key_numbers)],
-            np.where(has_happened, happenings.seconds[:, None], NO_TIMES)[counted],
+            np.where(amounts[:, TIMES_OF] > 0, happenings.seconds[:, None], NO_TIMES)[counted],
         )
         cells, cell_of_entry = entries.merged()
 
@@ -155,13 +171,14 @@ class Counter:
             self._traffic.prior_weights(tally.steps),
             tally.steps * self._traffic.step_seconds,
         )
-        columns = {f"measure{index}": part[rows] for index, part in enumerate(measures.T)}
+        columns = {f"measure{index}": measures[rows, at] for index, at in enumerate(self._columns)}
         self._database.append(self._measures, {"number": numbers, **columns})
 
-    def measures_of(self, part: int) -> np.ndarray:
+    def measures_of(self, part: int) -> dict[str, np.ndarray]:
+        """Returns each feature's values for a part's documents."""
         first_cell, end_cell, document_count, spilled = self._parts[part]
         _, (cell_of_key, documents) = self._spill.get(spilled)
-        prior = prior_measures(self.history)
+        prior = prior_measures(self.history)[:, self._columns]
         measures = prior[:0]
         if end_cell > first_cell:
             _, *columns = self._database.between(
@@ -169,6 +186,6 @@ class Counter:
             ).values()
             measures = np.stack([column.to_numpy() for column in columns], axis=1)
         if self._least_views:  # By its past alone, since whether it is kept depends on its future.
-            views = measures[:, 3 * (len(self._half_lives) - 1) + VIEWS]
-            measures = np.where(views[:, None] >= np.float32(self._least_views), measures, prior)
-        return means_by_document(measures[cell_of_key], documents, document_count, self.history)
+            measures = np.where(measures[:, -1:] >= np.float32(self._least_views), measures, prior)
+        means = means_by_document(measures[cell_of_key], documents, document_count, prior)
+        return dict(zip(self._names, np.ascontiguousarray(means.T)))

@@ -11,6 +11,7 @@ from rankview.features import (
     HISTORY_MEASURES,
     HISTORY_TIMES,
     SECONDS_A_DAY,
+    TOTAL_CLICKS,
     Feature,
     FeatureConfig,
     History,
@@ -23,7 +24,7 @@ from rankview.tables._hashes import hashes_of, rows_of_keys, with_part
 from rankview.tables._ids import as_keys
 from rankview.tables.history._ledger import Ledger
 from rankview.tables.history._lists import ShownLists
-from rankview.tables.history._tally import CLICKS, NO_TIMES, VIEWS, Tally, measures_of
+from rankview.tables.history._tally import CLICKS, NO_TIMES, TIMES_OF, Tally, measures_of
 from rankview.tables.history._traffic import Traffic
 from rankview.tables.history.recent._measures import recent_values
 from rankview.tables.history.recent._recent_clicks import RecentClicks
@@ -121,9 +122,8 @@ class Counts:
         known_hashes, measures = self._tables[history]
         entries = lists.entries(history.keys, self.each_tag)
         of_entries = measures[rows_of_keys(known_hashes, entries.hashes)]
-        return means_by_document(
-            of_entries, entries.documents, len(lists.list_of_document), history
-        )
+        count = len(lists.list_of_document)
+        return means_by_document(of_entries, entries.documents, count, measures[-1:])
 
     @functools.cached_property
     def _tables(self) -> dict[History, tuple[np.ndarray, np.ndarray]]:
@@ -179,9 +179,10 @@ def from_third_release(
 
 
 def _with_times(tally: Tally, traffic: Traffic) -> Tally:
-    """The times were not kept. A key counts as first shown when the log began."""
-    days = np.stack([np.full(len(tally.steps), traffic.steps[0]), tally.steps, tally.steps], axis=1)
-    has_happened = tally.sums[:, -1, [VIEWS, VIEWS, CLICKS]] > 0
+    """The times were not kept. A key counts as first shown and clicked when the log began."""
+    first_days = np.full(len(tally.steps), traffic.steps[0])
+    days = np.stack([first_days, first_days, tally.steps, tally.steps], axis=1)
+    has_happened = tally.sums[:, -1, TIMES_OF] > 0
     return tally._replace(times=np.where(has_happened, days * SECONDS_A_DAY, NO_TIMES))
 
 
@@ -197,13 +198,13 @@ def _with_keys_respelled(tally: Tally) -> Tally:
 
 
 def means_by_document(
-    measures: np.ndarray, documents: np.ndarray, count: int, history: History
+    measures: np.ndarray, documents: np.ndarray, count: int, prior: np.ndarray
 ) -> np.ndarray:
     """Returns each document's mean over its keys, or the prior if it has none."""
     if len(documents) == count and (documents[1:] != documents[:-1]).all():
         return measures
     firsts = np.flatnonzero(np.diff(documents, prepend=-1))
-    means = prior_measures(history).repeat(count, axis=0)
+    means = prior.repeat(count, axis=0)
     if len(firsts):
         keys = np.diff(firsts, append=len(documents)).astype(np.float32)
         means[documents[firsts]] = np.add.reduceat(measures, firsts) / keys[:, None]
@@ -219,9 +220,13 @@ def prior_measures(history: History) -> np.ndarray:
 def column_of(feature: Feature, history: History) -> int:
     """Returns where a feature is among its history's measures."""
     if feature.computed in HISTORY_TIMES:
-        return 3 * len(history.half_lives) + HISTORY_TIMES.index(feature.computed)
+        return len(HISTORY_MEASURES) * len(history.half_lives) + HISTORY_TIMES.index(
+            feature.computed
+        )
+    if feature.computed == TOTAL_CLICKS:
+        return CLICKS
     half_life = history.half_lives.index(feature.half_life_days)
-    return 3 * half_life + HISTORY_MEASURES.index(str(feature.computed))
+    return len(HISTORY_MEASURES) * half_life + HISTORY_MEASURES.index(str(feature.computed))
 
 
 def values_of(feature: Feature, history: History, measures: np.ndarray) -> np.ndarray:

@@ -10,8 +10,10 @@ from rankview.features import SECONDS_AN_HOUR
 from rankview.tables._hashes import first_of_run, starts_of_runs
 
 VIEWS, CLICKS, EXPECTED = range(3)
-FIRST_SHOWN, LAST_SHOWN, LAST_CLICKED = range(3)
-NO_TIMES = (np.inf, -np.inf, -np.inf)
+RATE, TREND = 2, 3  # Among the measures of a half-life, after the views and the clicks.
+FIRST_SHOWN, FIRST_CLICKED, LAST_SHOWN, LAST_CLICKED = range(4)
+NO_TIMES = (np.inf, np.inf, -np.inf, -np.inf)
+TIMES_OF = [VIEWS, CLICKS, VIEWS, CLICKS]
 NEVER = 100_000  # The hours since what has not happened. Nothing is longer ago.
 _OLD = 365 * 24  # A key's age stops here. Beyond, it would mostly tell how old the log is.
 
@@ -22,14 +24,14 @@ class Tally(NamedTuple):
     Attributes:
       sums: `[rows, half-lives, 3]`: the views, the clicks, and the clicks that were to be expected.
       texts: For each part of the key, its value in each row.
-      times: `[rows, 3]`, in seconds: when the key was first shown, last shown and last clicked.
+      times: `[rows, 4]`, in seconds: when the key was first shown and first clicked, and when last.
     """
 
     hashes: np.ndarray
     steps: np.ndarray
     sums: np.ndarray
     texts: Sequence[pa.Array]
-    times: np.ndarray = np.zeros((0, 3))  # A pickle of version 0.3 has none.
+    times: np.ndarray = np.zeros((0, 4))  # A pickle of version 0.3 has none.
 
     def take(self, rows: np.ndarray) -> "Tally":
         texts = [part.take(rows) for part in self.texts]
@@ -48,9 +50,10 @@ class Tally(NamedTuple):
             return self.take(order), new_rows
 
         sums = [np.bincount(new_rows, part) for part in self.sums.reshape(len(order), -1).T]
-        first_shown, *latest = self.times[order].T
-        times = [np.minimum.reduceat(first_shown, firsts)]
-        times += [np.maximum.reduceat(part, firsts) for part in latest]
+        times = [
+            (np.minimum if index < LAST_SHOWN else np.maximum).reduceat(part, firsts)
+            for index, part in enumerate(self.times[order].T)
+        ]
         # The latest row has the key's text, even if the earlier ones were stored without.
         lasts = order[np.append(firsts[1:], len(order)) - 1]
         merged = Tally(
@@ -87,7 +90,7 @@ class Tally(NamedTuple):
         for index, none in enumerate(NO_TIMES):
             times = self.times[:, index]
             is_known = np.isfinite(times)
-            if index == FIRST_SHOWN:
+            if index < LAST_SHOWN:
                 is_known[is_known] = starts_of_runs(self.hashes[is_known])
             sources = np.maximum.accumulate(np.roll(np.where(is_known, rows, -1), 1) * (rows > 0))
             has_source = (sources >= first_of_key) & (sources < rows)
@@ -142,15 +145,18 @@ def measures_of(
 ) -> np.ndarray:
     """Returns float32 rows: `HISTORY_MEASURES` for each half-life, and then `HISTORY_TIMES`.
 
-    `now` is the time of the last refresh, in seconds.
+    `now` is the time of the last refresh, in seconds. A trend is the share of all clicks that is
+    left, so it needs the first half-life to be FOREVER.
     """
     prior = prior_weights[:, None]
-    measures = np.empty((len(sums), sums.shape[1] + 1, 3), np.float32)
-    measures[:, :-1] = sums
-    measures[:, :-1, EXPECTED] = (sums[:, :, CLICKS] + prior) / (sums[:, :, EXPECTED] + prior)
+    clicks = sums[:, :, CLICKS]
+    measures = np.empty((len(sums), sums.shape[1] + 1, 4), np.float32)
+    measures[:, :-1, :RATE] = sums[:, :, :EXPECTED]
+    measures[:, :-1, RATE] = (clicks + prior) / (sums[:, :, EXPECTED] + prior)
+    measures[:, :-1, TREND] = (clicks + prior / 3) / (clicks[:, :1] + prior)
     measures[:, -1] = hours_from(times, now[:, None])
     np.minimum(measures[:, -1, FIRST_SHOWN], _OLD, out=measures[:, -1, FIRST_SHOWN])
-    return measures.reshape(len(sums), 3 * (sums.shape[1] + 1))
+    return measures.reshape(len(sums), 4 * (sums.shape[1] + 1))
 
 
 def hours_from(seconds: np.ndarray, now: np.ndarray) -> np.ndarray:
