@@ -54,6 +54,7 @@ nav:
       - docs/training.md
       - Python and notebooks: docs/python.md
       - Events and clicks: docs/clicks.md
+      - Past clicks as features: docs/history.md
       - Search collections: docs/collections.md
       - docs/experiments.md
       - docs/serving.md
