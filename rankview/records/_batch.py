@@ -24,7 +24,9 @@ _name_of = functools.cache(str)  # NumPy works the name of a dtype out anew each
 
 def splits_of(lengths: Any) -> np.ndarray:
     """Returns where each row starts, and where the last ends: `[2, 0, 1]` gives `[0, 2, 2, 3]`."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    splits = np.zeros(len(lengths) + 1, np.int64)
+    splits[1:] = lengths
+    return splits.cumsum(out=splits)
 
 
 def label_sum(labels: Sequence[Feature], values: Sequence[np.ndarray]) -> np.ndarray:
@@ -50,7 +52,7 @@ class Column(NamedTuple):
     @classmethod
     def of_strings(cls, strings: Sequence[bytes], row_splits: np.ndarray | None = None) -> "Column":
         text = np.frombuffer(b"".join(strings), np.uint8)
-        return cls(text, row_splits, splits_of([len(string) for string in strings]))
+        return cls(text, row_splits, splits_of(list(map(len, strings))))
 
     @property
     def dtype(self) -> str:
@@ -102,7 +104,7 @@ class ListBatch:
     @property
     def list_sizes(self) -> np.ndarray:
         """`[lists]`: what LightGBM calls `group`."""
-        return np.diff(self.document_splits)
+        return self.document_splits[1:] - self.document_splits[:-1]
 
     @property
     def labels(self) -> np.ndarray:

@@ -26,7 +26,10 @@ NOT_A_DATE = "is not a date, as this feature was in training. Write it as 2024-0
 def as_seconds(times: np.ndarray) -> np.ndarray:
     """Returns times since 1970 in seconds, whether they count those or a finer unit."""
     for _ in ("milliseconds", "microseconds", "nanoseconds"):
-        times = np.where(abs(times) >= MOST_SECONDS, times / 1000, times)
+        is_finer = abs(times) >= MOST_SECONDS
+        times = np.where(is_finer, times / 1000, times)
+        if not is_finer.any():
+            break
     return times
 
 

@@ -5,7 +5,7 @@ costs up to a millisecond a column.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,9 @@ class FloatColumns:
         keeps_nan = np.array([is_sparse(feature) for feature in features], bool)
         self._for_nans = np.where(keeps_nan, np.float32("nan"), self._for_gaps)
 
+    def has_any(self, names: Iterable[str]) -> bool:
+        return not self._row_of_name.keys().isdisjoint(names)
+
     def read(self, documents: list[dict[Any, Any]]) -> tuple[dict[str, Column], set[Any]]:
         """Returns the columns that stand under their very names, and all the documents' keys.
 
@@ -58,11 +61,12 @@ def read_cells(
     feature: Feature, cells: list[Any], in_context: bool, takes_fractions: bool
 ) -> Column:
     """Returns the column that a decoder would give for these cells."""
-    if not set(map(type, cells)) <= _PYTHON_TYPES:
+    types = set(map(type, cells))
+    if not types <= _PYTHON_TYPES:
         cells = [_as_python(cell) for cell in cells]
     if feature.shape:
         cells = [_flattened(cell, tuple(feature.shape)) for cell in cells]
-    if feature.dtype == "string" and feature.role == "categorical":
+    if feature.dtype == "string" and feature.role == "categorical" and types != {str}:
         cells = [_number_as_text(cell) for cell in cells]
     if feature.role == "recent" and len(cells) == 1 and (column := _ids(cells[0])):
         return column

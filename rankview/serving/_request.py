@@ -95,7 +95,7 @@ class RequestReader:
         floats, keys = self._floats.read(documents)
         document_keys = self._key_names.keys_by_name(keys)
         request = _Request(documents, document_keys, context, self._key_names.keys_by_name(context))
-        if not keys.issuperset(document_keys):  # Some are spelled differently.
+        if self._floats.has_any(document_keys.keys() - keys):  # They are spelled differently.
             floats, _ = self._floats.read(request.documents_under_names())
 
         optional = self._optional

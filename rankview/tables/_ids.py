@@ -26,13 +26,15 @@ def as_keys(texts: pa.Array) -> pa.Array:
     """Returns bytes in the one spelling that a key has in joins, histories and equalities."""
     column = _values.to_column(texts)
     ends = np.asarray(column.text_ends)
-    is_filled = np.diff(ends) > 0
-    firsts = column.values[ends[:-1][is_filled]]
-    lasts = column.values[ends[1:][is_filled] - 1]
+    letters = column.values[ends[0] : ends[-1]]
     # Each of Arrow's patterns would cost a request a tenth of a millisecond.
-    if (firsts <= _SPACE).any() or (lasts <= _SPACE).any():
+    if letters.min(initial=_POINT + 1) > _POINT:
+        return texts
+    is_filled = ends[1:] > ends[:-1]
+    edges = np.concatenate([ends[:-1][is_filled], ends[1:][is_filled] - 1])
+    if column.values[edges].min() <= _SPACE:
         texts = pc.replace_substring_regex(texts, r"^\s+|\s+$", "")
-    if _POINT in column.values[ends[0] : ends[-1]]:
+    if b".0" in letters.tobytes():
         texts = pc.replace_substring_regex(texts, *KEY_RESPELLING)
     return texts
 

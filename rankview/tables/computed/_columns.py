@@ -12,6 +12,7 @@ from rankview.records import Column, ListBatch, as_seconds, shown_time
 from rankview.tables._ids import are_in_row
 from rankview.tables.history._counts import Counts
 from rankview.tables.history._lists import ShownLists
+from rankview.tables.history._lookup import Lookup
 from rankview.tables.text_models._models import TextModels
 
 
@@ -28,7 +29,7 @@ class ComputedFeatures:
     ) -> None:
         self._config = config
         self._counts = counts
-        self._histories = histories_of(config)
+        self._look_up = Lookup(counts, config) if counts and histories_of(config) else None
         self._computed = [feature for feature in config.examples if feature.computed]
         self._text_models = TextModels(config, is_cached)
         self._counted_lists = 0
@@ -80,16 +81,15 @@ class ComputedFeatures:
                 yield feature, _ages(lists, *(feature.made_from or ()))
             elif feature.computed == "equal":
                 yield feature, _are_equal(lists, *(feature.made_from or ()))
-        if self._counts and self._histories and with_history:
-            yield from self._counts.look_up(self._histories, lists)
+        if self._counts and self._look_up and with_history:
+            yield from self._look_up(lists)
             self._counted_lists += int(self._counts.covers(lists.times_of_lists).sum())
 
 
 def _as_column(feature: Feature, values: np.ndarray) -> Column:
-    values = values.astype(np.float32)
     if feature.default_value is not None:
-        values[np.isnan(values)] = feature.default_value
-    return Column(values)
+        values = np.where(np.isnan(values), feature.default_value, values)
+    return Column(values.astype(np.float32, copy=False))
 
 
 def _ages(lists: ShownLists, date: str) -> np.ndarray:

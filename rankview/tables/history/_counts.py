@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,6 @@ from rankview.tables.history._ledger import Ledger
 from rankview.tables.history._lists import ShownLists
 from rankview.tables.history._tally import CLICKS, NO_TIMES, TIMES_OF, Tally, measures_of
 from rankview.tables.history._traffic import Traffic
-from rankview.tables.history.recent._measures import recent_values
 from rankview.tables.history.recent._recent_clicks import RecentClicks
 
 
@@ -103,21 +102,7 @@ class Counts:
         traffic = Traffic(seconds, moved(self.traffic.steps), self.traffic.sums)
         return dataclasses.replace(self, tallies=tallies, traffic=traffic, last_step=last_step)
 
-    def look_up(
-        self, histories: Mapping[History | Recent, list[Feature]], lists: ShownLists
-    ) -> Iterator[tuple[Feature, np.ndarray]]:
-        """Yields each feature with the values that a request would get."""
-        for counted, features in histories.items():
-            if isinstance(counted, Recent):
-                by_name = self.recents[counted].look_up(counted, lists)
-                yield from ((feature, recent_values(feature, by_name)) for feature in features)
-            else:
-                measures = self._measures(counted, lists)
-                yield from (
-                    (feature, values_of(feature, counted, measures)) for feature in features
-                )
-
-    def _measures(self, history: History, lists: ShownLists) -> np.ndarray:
+    def measures(self, history: History, lists: ShownLists) -> np.ndarray:
         """Returns `measures_of` each document's key. One that is not known gets the prior."""
         known_hashes, measures = self._tables[history]
         entries = lists.entries(history.keys, self.each_tag)

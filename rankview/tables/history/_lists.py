@@ -99,12 +99,12 @@ class ShownLists:
     def texts(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """Returns a feature's values as bytes, and the list or the document that each is of."""
         column = self.columns.get(name)
-        if column is None or not column.splits()[-1]:
+        if column is None or not (splits := column.splits())[-1]:
             return pa.array([], pa.large_binary()), np.zeros(0, np.int64)
-        rows = np.repeat(np.arange(self._row_count(name)), np.diff(column.splits()))
+        rows = np.arange(self._row_count(name)).repeat(splits[1:] - splits[:-1])
         values = column.flat_arrow()
-        if column.dtype == "string":
-            are_gaps = np.diff(column.text_ends) == 0  # type: ignore[arg-type]
+        if column.text_ends is not None:
+            are_gaps = column.text_ends[1:] == column.text_ends[:-1]
             if default := self._default_of(name):
                 are_gaps |= _values.mask(pc.equal(values, pa.scalar(default, values.type)))
         else:
@@ -112,14 +112,14 @@ class ShownLists:
         if are_gaps.any():
             values = values.filter(pa.array(~are_gaps))
             rows = rows[~are_gaps]
-        return _values.to_text(values), rows
+        return values if column.dtype == "string" else _values.to_text(values), rows
 
     def keys(self, name: str, each_tag: bool = True) -> Keys:
         """Returns a feature's values as keys. Without `each_tag`, a row's values are one key."""
         if (name, each_tag) not in self._keys:
             texts, rows = self.texts(name)
-            counts = np.bincount(rows, minlength=self._row_count(name))
-            if counts.max(initial=0) > 1 and not each_tag:
+            if not each_tag and (rows[1:] == rows[:-1]).any():
+                counts = np.bincount(rows)
                 space = pa.scalar(b" ", pa.large_binary())
                 texts = pc.binary_join(_values.relist(counts[counts > 0], texts), space)
                 rows = np.flatnonzero(counts)
@@ -131,9 +131,15 @@ class ShownLists:
             self._hashes[name, each_tag] = hashes_of(self.keys(name, each_tag).texts)
         return self._hashes[name, each_tag]
 
+    def _has_one_a_row(self, name: str, rows: np.ndarray) -> bool:
+        """That is the usual case, and a quicker one."""
+        return len(rows) == self._row_count(name) and not (rows[1:] == rows[:-1]).any()
+
     def single_hashes(self, name: str) -> np.ndarray:
         """Returns the hash of each list's or each document's first value, or 0 if it has none."""
         rows = self.keys(name).rows
+        if self._has_one_a_row(name, rows):
+            return self._hashes_of(name, each_tag=True)
         is_first = starts_of_runs(rows)
         hashes = np.zeros(self._row_count(name), np.uint64)
         hashes[rows[is_first]] = self._hashes_of(name, each_tag=True)[is_first]
@@ -151,10 +157,8 @@ class ShownLists:
             part_hashes = self._hashes_of(name, has_tags)
             rows = self.list_of_document[documents] if self.is_of_query(name) else documents
             texts.append(keys.texts)
-            if len(keys.rows) == self._row_count(name) and starts_of_runs(keys.rows).all():
-                hashes = with_part(
-                    hashes, part_hashes[rows]
-                )  # As is usual, each row has one value.
+            if self._has_one_a_row(name, keys.rows):
+                hashes = with_part(hashes, part_hashes[rows])
                 parts.append(rows)
                 continue
             kept = _distinct_in_rows(part_hashes, keys.rows)

@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Iterator
 
-from rankview.features import FeatureConfig, for_counting, histories_of, without_computed
+from rankview.features import FeatureConfig, for_counting, without_computed
 from rankview.records import Column, ListBatch, Lists
 from rankview.tables.history._counted_log import CountedLog, Start
 from rankview.tables.history._counts import Counts
 from rankview.tables.history._lists import ShownLists
+from rankview.tables.history._lookup import Lookup
 
 
 def count_records(lists: Lists, config: FeatureConfig, start: Start) -> CountedLog:
@@ -25,6 +26,6 @@ def count_records(lists: Lists, config: FeatureConfig, start: Start) -> CountedL
 def as_served_with(counts: Counts, batch: ListBatch) -> ListBatch:
     """Returns a batch whose history is looked up in these counts, as a request's would be."""
     lists = ShownLists(batch.config, batch.columns, batch.document_splits)
-    looked_up = counts.look_up(histories_of(batch.config), lists)
+    looked_up = Lookup(counts, batch.config)(lists)
     columns = {feature.name: Column(values.astype("float32")) for feature, values in looked_up}
     return ListBatch(batch.config, batch.document_splits, batch.columns | columns)
