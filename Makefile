@@ -24,7 +24,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: test-nights bench-months setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
 	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports \
-	bench-events test-tfx-current test-rax test-tfx-engine
+	bench-events bench-interfaces test-tfx-current test-rax test-tfx-engine
 
 setup: .venv/.built
 
@@ -206,6 +206,9 @@ bench-gate: setup
 
 bench-months: setup
 	$(BIN)/python -m benchmarks.months $(DATA)
+
+bench-interfaces: peers
+	$(BIN)/python -m benchmarks.interfaces $(DATA)
 
 bench-serving: setup
 	$(BIN)/python -m benchmarks.serving $(DATA)

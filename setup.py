@@ -66,7 +66,7 @@ setup(
     ext_modules=[
         extension("records"),
         # Signals must round as TensorFlow's do, on any processor. The network need not.
-        extension("signals", "-ffp-contract=off", "-fno-math-errno"),
+        extension("signals", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"),
         # Its loops are vectorized by hand, and the compiler's attempts at the rest are slower.
         extension("model", "-ffp-contract=fast", "-fno-tree-vectorize"),
         extension("serving"),

@@ -54,12 +54,12 @@ def cross_validation(data, folder):
 
     def ours():
         shutil.rmtree(folder / "cv", ignore_errors=True)  # Or its steps would be reused.
-        python("-m", "rankview", "cv", "lists.csv", "--learner", "trees", "--out", "cv")
+        python("-m", "rankview", "cv", "lists.csv", "--learner=trees", "--no-refit", "--out=cv")
 
     seconds = interleaved({"ours": ours, "peer": lambda: python("-c", LIGHTGBM_SCRIPT)}, rounds=3)
     times = f"{seconds['ours']:.1f} s, against {seconds['peer']:.1f} s"
-    ratio = at_most(seconds["ours"] / seconds["peer"], 6)
-    show("cv --learner trees on MQ2008, over a LightGBM script", times, ratio)
+    ratio = at_most(seconds["ours"] / seconds["peer"], 4)
+    show("cv --learner trees --no-refit on MQ2008, over a LightGBM script", times, ratio)
     ndcg = json.loads((folder / "cv/metrics.json").read_text())["test"]["ndcg@10"]
     show("Its NDCG@10", f"{ndcg:.4f}", f"at least 0.509, {'met' if ndcg >= 0.509 else 'MISSED'}")
 

@@ -82,10 +82,11 @@ _COMPILING = (
 def demo(arguments: Arguments) -> int:
     """Train a ranker on a synthetic product search."""
     from rankview.cli._demo_data import write_product_search
-    from rankview.pipeline import choose_engine
+    from rankview.pipeline import can_use_tfx, choose_engine
 
     options = values_of(arguments, _OF_DEMO)
-    options["engine"] = choose_engine(arguments.engine, out=arguments.out)
+    usual = "tfx" if can_use_tfx(arguments.out) else "direct"
+    options["engine"] = choose_engine(arguments.engine or usual, out=arguments.out)
     files = write_product_search(os.path.join(arguments.out, "data"))
     console.log.info("A synthetic product search is in %s.", os.path.dirname(files["train"]))
     return _run_and_show(arguments.out, **files, **options)

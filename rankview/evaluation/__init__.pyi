@@ -20,6 +20,7 @@ from .drift._profile import (
 )
 from .drift._profiler import profile_of as profile_of
 from .drift._readings import missing_counts as missing_counts
+from .drift._screen import doubtful_features as doubtful_features
 from .drift._splits import drift_of_splits as drift_of_splits, training_profile as training_profile
 from .metrics._intervals import (
     Lead as Lead,

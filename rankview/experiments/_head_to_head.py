@@ -17,6 +17,7 @@ from rankview.evaluation import (
     SplitResult,
     assess_lists,
     check_slices,
+    measure,
     suited_to,
 )
 from rankview.features import Feature, FeatureConfig, worths_of, worths_text
@@ -148,6 +149,26 @@ def measure_on(
     with _lists_to_measure(data, version, evaluation, columns) as lists:
         _, result = _measure(lists, version, evaluation, None, version.ranker.examination)
     return result
+
+
+def deciding_values(
+    data: Any, version: Version, evaluation: Evaluation, columns: Mapping[str, Any]
+) -> np.ndarray:
+    """Returns the deciding metric of each list, as `[2, lists]` weighted values and weights."""
+    ranker = version.ranker
+    with _lists_to_measure(data, version, evaluation, columns) as lists:
+        examination = ranker.examination if lists.config.with_role("position") else None
+        by_batch = [
+            measure(
+                suited_to(lists.config, evaluation) if examination else evaluation,
+                batch.labels,
+                ranker.scores(batch),
+                batch.list_sizes,
+                examination.boosts(batch) if examination else None,
+            )
+            for batch in lists.read_batches()
+        ]
+    return np.concatenate(by_batch, axis=1)
 
 
 @contextlib.contextmanager

@@ -51,7 +51,7 @@ class Job:
     spans: Any = declare("pipeline", "train on the latest N spans", COUNT, 1)
     engine: str | None = declare(
         "local",
-        "run the steps in this process, or as a TFX pipeline (default: tfx, if installed)",
+        "run the steps in this process, or as a TFX pipeline (default: direct; for demo, tfx)",
         choices=("direct", "tfx"),
     )
     beam_args: Sequence[str] = declare(

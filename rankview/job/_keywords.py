@@ -19,7 +19,7 @@ class RankerKeywords(ColumnKeywords, total=False):
     hidden: Sequence[int]
     epochs: int
     patience: int
-    learning_rate: float
+    learning_rate: float | None
     batch_size: int
     max_list_size: int
     seed: int

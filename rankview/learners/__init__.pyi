@@ -12,12 +12,14 @@ from ._scorer_sources import scorer_digest as scorer_digest
 from ._settings import (
     FORMATS as FORMATS,
     LEARNERS as LEARNERS,
+    NETWORK_RATE as NETWORK_RATE,
     TREE_FORMATS as TREE_FORMATS,
     Training as Training,
     asks_for_network as asks_for_network,
     check_format as check_format,
     unused_options as unused_options,
 )
+from ._tree_options import parse_tree_options as parse_tree_options
 from ._workers import Workers as Workers
 from .clicks._position_bias import find_examination as find_examination
 from .network._custom import CustomNetwork as CustomNetwork, load_scorer as load_scorer

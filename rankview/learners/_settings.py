@@ -29,6 +29,8 @@ from rankview.options import (
 LEARNERS = ("network", "trees", "blend")
 TREE_FORMATS = ("solr", "xgboost", "lightgbm")
 FORMATS = (*TREE_FORMATS, "onnx")
+NETWORK_RATE = 0.003
+_LEAST_RATE_OF_TREES = 0.01  # The rates that suit trees, and those that suit Adam, part about here.
 # What an engine may do with a missing value, besides sending it the way that a split says.
 _MISSING_RULES = {"solr": ("zero",), "xgboost": ("zero", "right")}
 
@@ -51,7 +53,8 @@ class Training(ChecksKeywords):
       hidden: The widths of the default scorer's layers.
       epochs: The most passes over the training lists.
       patience: Epochs without a better eval metric before training stops.
-      learning_rate: Adam's step size.
+      learning_rate: The step size of the trees, or of the network. In a blend, one of 0.01 or more
+        is the trees', and a smaller one the network's.
       batch_size: Lists in a step. Small data sets get smaller batches.
       max_list_size: Longer lists are sampled down to this for training, and only for training.
       seed: Makes a run repeatable.
@@ -88,7 +91,9 @@ class Training(ChecksKeywords):
     hidden: Sequence[int] = declare("network", "the scorer's layer widths", COUNTS, (64, 32))
     epochs: int = declare("network", "the most passes over the data", COUNT, 100)
     patience: int = declare("network", "epochs without progress before stopping", COUNT, 15)
-    learning_rate: float = declare("network", "Adam's step size", NUMBER, 0.003)
+    learning_rate: float | None = declare(
+        "learner", "the step size; in a blend, from 0.01 up that of the trees", NUMBER
+    )
     batch_size: int = declare("network", "lists in a step", COUNT, 32)
     max_list_size: int = declare("learner", "sample longer lists, in training only", COUNT, 200)
     seed: int = declare("learner", "makes a run repeatable", COUNT, 0)
@@ -138,6 +143,26 @@ class Training(ChecksKeywords):
     def tree_options(self) -> TreeOptions:
         """`tree_option` as pairs, however it was given."""
         return parse_tree_options(self.tree_option)
+
+    @property
+    def network_rate(self) -> float:
+        return (
+            NETWORK_RATE
+            if self.learning_rate is None or self._is_rate_of_trees
+            else self.learning_rate
+        )
+
+    @property
+    def options_for_trees(self) -> TreeOptions:
+        """`tree_options`, with any `learning_rate` that is meant for the trees."""
+        rate = {"learning_rate": self.learning_rate} if self._is_rate_of_trees else {}
+        return parse_tree_options(rate | dict(self.tree_options))
+
+    @property
+    def _is_rate_of_trees(self) -> bool:
+        if self.learning_rate is None or self.learner_name == "network":
+            return False
+        return self.learner_name == "trees" or self.learning_rate >= _LEAST_RATE_OF_TREES
 
     @property
     def given_propensities(self) -> tuple[float, ...] | None:
@@ -197,7 +222,7 @@ class Training(ChecksKeywords):
             _require_count("max_trees", self.max_trees, least=1)
         if self.tree_memory is not None:
             parse_bytes("tree_memory", self.tree_memory)
-        if not 0 < self.learning_rate < math.inf:
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise UsageError(f"learning_rate must be above 0, got {self.learning_rate!r}.")
         if self.scorer is not None and ":" not in str(self.scorer):
             raise UsageError(
@@ -224,13 +249,16 @@ def asks_for_network(training: Training) -> bool:
     """Tells whether the user has chosen a learner with a network, or set one of its options."""
     if training.learner_name == "trees":
         return False
-    return bool(training.learner or training.scorer or given_in(training, "network"))
+    has_rate = training.network_rate == training.learning_rate
+    return bool(training.learner or training.scorer or has_rate or given_in(training, "network"))
 
 
 def unused_options(training: Training) -> list[str]:
     """Returns the options that were set, and that the learner does not use."""
     other_kind = {"trees": "network", "network": "trees"}.get(training.learner_name)
     unused = list(given_in(training, other_kind)) if other_kind else []
+    if training._is_rate_of_trees and "learning_rate" in dict(training.tree_options):
+        unused.append("learning_rate")
     if training.scorer and "hidden" in given_in(training):
         unused.append("hidden")
     return unused

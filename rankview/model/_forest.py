@@ -52,9 +52,9 @@ class Forest:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in ARRAY_TYPES}
 
-    def score(self, matrix: np.ndarray, *, portable: bool = False) -> np.ndarray:
-        """Returns `[documents]` float64 scores. `portable` does without AVX2, for tests."""
-        return self._scorer.score(matrix, portable)
+    def score(self, matrix: np.ndarray, *, register_bytes: int = 64) -> np.ndarray:
+        """Returns `[documents]` float64 scores. Tests ask for smaller registers."""
+        return self._scorer.score(matrix, register_bytes)
 
     def categories_of(self, split: int) -> tuple[int, ...]:
         start, end = self.category_starts[split : split + 2]

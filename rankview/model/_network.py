@@ -40,9 +40,9 @@ class NetworkWeights:
     def __reduce__(self) -> tuple[Any, ...]:
         return NetworkWeights, (self.slots, self.embeddings, self.layers)
 
-    def score(self, inputs: ModelInputs, *, portable: bool = False) -> np.ndarray:
-        """Returns `[documents]` float32 scores. `portable` does without AVX2, for tests."""
-        return self._scorer.score(self._with_embeddings(inputs), portable).astype(np.float32)
+    def score(self, inputs: ModelInputs, *, register_bytes: int = 64) -> np.ndarray:
+        """Returns `[documents]` float32 scores. Tests ask for smaller registers."""
+        return self._scorer.score(self._with_embeddings(inputs), register_bytes).astype(np.float32)
 
     def _with_embeddings(self, inputs: ModelInputs) -> np.ndarray:
         if not self.slots:

@@ -1,6 +1,7 @@
 from .kubeflow._compile import compile_pipeline as compile_pipeline
 from .local._direct_engine import analyze_and_train as analyze_and_train, split_lists as split_lists
 from .local._engines import (
+    can_use_tfx as can_use_tfx,
     check_learner as check_learner,
     choose_engine as choose_engine,
     require as require,

@@ -58,6 +58,7 @@ from ._within_lists import (
     centred_ranks as centred_ranks,
     list_numbers as list_numbers,
     list_sums as list_sums,
+    order_within as order_within,
     sizes_among as sizes_among,
     varies_within as varies_within,
 )

@@ -19,11 +19,22 @@ def centred(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return values - means.repeat(sizes)
 
 
+def order_within(values: np.ndarray, lists: np.ndarray) -> np.ndarray:
+    """Returns the order that sorts each list, with NaN last. `lists` are the `list_numbers`."""
+    places = np.arange(len(values))
+    is_in_order = (values[1:] >= values[:-1]) | (lists[1:] != lists[:-1]) | np.isnan(values[1:])
+    if is_in_order.all():
+        return places
+    # Two plain sorts take a third of the time of `lexsort`.
+    by_value = np.argsort(values)
+    return by_value[np.sort(lists[by_value] << 32 | places) & 0xFFFFFFFF]
+
+
 def centred_ranks(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Returns each value's rank less the middle rank of its list. NaN is lowest, and ties share."""
     values = np.where(np.isnan(values), -np.inf, values)
     lists = list_numbers(sizes)
-    order = np.lexsort((values, lists))
+    order = order_within(values, lists)
     ordered = values[order]
     starts_tie = np.ones(len(values), bool)
     starts_tie[1:] = (ordered[1:] != ordered[:-1]) | (lists[1:] != lists[:-1])

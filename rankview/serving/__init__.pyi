@@ -1,4 +1,5 @@
 from ._export import export as export
+from ._frames import quick_scores as quick_scores
 from ._inputs import lists_to_score as lists_to_score
 from ._known_lists import KnownLists as KnownLists
 from ._labelled import LabelledLists as LabelledLists, labelled_lists as labelled_lists

@@ -4,7 +4,9 @@ The usual values take a short cut. Any others are typed by Arrow as a table's ce
 costs up to a millisecond a column.
 """
 
+import datetime
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -19,6 +21,10 @@ _PYTHON_TYPES = {str, float, int, bool, list, type(None)}
 _CONTAINERS = {dict, list}
 _EXACT_IN_FLOAT64 = 2**53
 _MAX_INTEGER = 2**64
+_ISO_TIME = re.compile(
+    r"((?:19[7-9]|20\d)\d-\d\d-\d\d)(?:([T ]\d\d:\d\d:\d\d)(?:\.\d{1,9})?(Z|[-+]\d\d:\d\d)?)?",
+    re.ASCII,
+)
 
 
 def missing_value(feature: Feature) -> Any:
@@ -28,33 +34,62 @@ def missing_value(feature: Feature) -> Any:
     return feature.default_value
 
 
-class FloatColumns:
-    """Reads many features of one float32 each, in one step."""
+class NumberColumns:
+    """Reads many features of one number each, in one step.
+
+    A column is left out if the documents lack it, or if one of its cells is not a plain number.
+    """
 
     def __init__(self, features: Sequence[Feature]) -> None:
-        self._row_of_name = {feature.name: row for row, feature in enumerate(features)}
-        self._for_gaps = np.array([missing_value(feature) for feature in features], np.float32)
+        floats = [feature for feature in features if feature.dtype == "float32"]
+        self._integers = [feature.name for feature in features if feature.dtype == "int64"]
+        self._row_of_name = {feature.name: row for row, feature in enumerate(floats)}
+        self._for_gaps = np.array([missing_value(feature) for feature in floats], np.float32)
         # In a LibSVM feature a gap is 0, and only NaN is missing.
-        keeps_nan = np.array([is_sparse(feature) for feature in features], bool)
+        keeps_nan = np.array([is_sparse(feature) for feature in floats], bool)
         self._for_nans = np.where(keeps_nan, np.float32("nan"), self._for_gaps)
 
     def has_any(self, names: Iterable[str]) -> bool:
         return not self._row_of_name.keys().isdisjoint(names)
 
-    def read(self, documents: list[dict[Any, Any]]) -> tuple[dict[str, Column], set[Any]]:
-        """Returns the columns that stand under their very names, and all the documents' keys.
-
-        A column is left out if no document has it, or if one of its cells is not a plain number.
-        """
+    def of_rows(self, rows: list[dict[Any, Any]]) -> tuple[dict[str, Column], set[Any]]:
+        """Returns all the rows' keys too."""
         matrix, are_read, keys = _native.gather_floats(
-            documents, self._row_of_name, self._for_gaps, self._for_nans
+            rows, self._row_of_name, self._for_gaps, self._for_nans
         )
         columns = {
-            name: Column(matrix[row])
-            for name, row in self._row_of_name.items()
-            if are_read[row] and name in keys
+            name: Column(values)
+            for name, values, is_read in zip(self._row_of_name, matrix, are_read)
+            if is_read and name in keys
         }
         return columns, keys
+
+    def of_columns(self, columns: dict[Any, list[Any]], count: int) -> dict[str, Column]:
+        lists = [columns.get(name, []) for name in self._row_of_name]
+        matrix, are_read = _native.read_floats(lists, count, self._for_gaps, self._for_nans)
+        read = zip(self._row_of_name, matrix, are_read)
+        return {name: Column(values) for name, values, is_read in read if is_read}
+
+    def names_in(self, table: "tables.NumberBlocks") -> tuple[list[str], list[str]]:
+        """Returns the floats and the integers whose columns have a type that suits them."""
+        floats = [name for name in self._row_of_name if table.kinds.get(name) in ("f", "i")]
+        return floats, [name for name in self._integers if table.kinds.get(name) == "i"]
+
+    def of_blocks(
+        self, table: "tables.NumberBlocks", rows: slice | np.ndarray
+    ) -> dict[str, Column]:
+        floats, integers = self.names_in(table)
+        columns: dict[str, Column] = {}
+        if integers:
+            columns.update(zip(integers, map(Column, table.block(integers, rows, "int64"))))
+        if floats:
+            matrix = table.block(floats, rows, "float32")
+            columns.update(zip(floats, map(Column, matrix)))
+            for row in np.flatnonzero(~np.isfinite(matrix).all(axis=1)):
+                matrix[row, np.isnan(matrix[row])] = self._for_nans[self._row_of_name[floats[row]]]
+                if np.isinf(matrix[row]).any():
+                    del columns[floats[row]]
+        return columns
 
 
 def read_cells(
@@ -122,8 +157,9 @@ def _by_short_cut(feature: Feature, cells: list[Any]) -> Column | None:
     if feature.dtype == "string" and feature.length in (None, 1):
         return _strings(feature, cells)
     if feature.dtype == "float32" and feature.length == 1:
-        columns, _ = FloatColumns([feature]).read([{feature.name: cell} for cell in cells])
-        return columns.get(feature.name)
+        return (
+            NumberColumns([feature]).of_columns({feature.name: cells}, len(cells)).get(feature.name)
+        )
     if feature.dtype == "int64" and feature.length == 1:
         return _integers(feature, cells)
     return None
@@ -162,10 +198,20 @@ def _strings(feature: Feature, cells: list[Any]) -> Column | None:
 
 
 def _integers(feature: Feature, cells: list[Any]) -> Column | None:
-    if not all(type(cell) is int or cell is None for cell in cells):
-        return None
     missing = missing_value(feature)
     try:
+        if not set(map(type, cells)) <= {int, type(None)}:
+            cells = [None if _is_gap(cell) else _iso_seconds(cell) for cell in cells]
         return Column(np.array([missing if cell is None else cell for cell in cells], np.int64))
-    except OverflowError:
+    except (OverflowError, ValueError):
         return None
+
+
+def _iso_seconds(cell: Any) -> int:
+    """Raises ValueError unless it is a date or a time of ISO 8601, which without a zone is UTC."""
+    parts = _ISO_TIME.fullmatch(cell) if type(cell) is str else None
+    if parts is None:
+        raise ValueError(cell)
+    day, time, zone = parts.groups("")
+    zone = zone.strip("Z") or "+00:00"
+    return int(datetime.datetime.fromisoformat(f"{day}{time or ' 00:00'}{zone}").timestamp())

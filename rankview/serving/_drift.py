@@ -1,8 +1,18 @@
 """Compares a user's lists with what a model was trained on."""
 
+import dataclasses
+
 import numpy as np
 
-from rankview.evaluation import Fault, Profile, ScoringModel, find_faults, profile_of
+from rankview.console import log
+from rankview.evaluation import (
+    Fault,
+    Profile,
+    ScoringModel,
+    doubtful_features,
+    find_faults,
+    profile_of,
+)
 from rankview.records import EvenSample, ListBatch
 
 _SAMPLE_NUMBERS = 2**21
@@ -12,7 +22,7 @@ _SAMPLE_DOCUMENTS = 2**16
 class DriftWatch:
     """Keeps a sample of the batches that pass, and finds what is broken in it."""
 
-    def __init__(self, trained_on: Profile) -> None:
+    def __init__(self, trained_on: Profile | None) -> None:
         self._trained_on = trained_on
         self._sample: EvenSample[ListBatch] = EvenSample()
 
@@ -27,8 +37,20 @@ class DriftWatch:
         With a `ranker`, labels that no longer follow its scores are found too.
         """
         batches = self._sample.items
-        if not batches:
+        old = self._trained_on
+        if not batches or old is None:
             return []
         scores = np.concatenate([ranker.scores(batch) for batch in batches]) if ranker else None
-        faults = find_faults(self._trained_on, profile_of(batches, scores))
+        doubtful = None
+        if batches[0].config.label is None:
+            doubtful = doubtful_features(old, batches)
+            if not doubtful:
+                return []
+            features = {name: seen for name, seen in old.features.items() if name in doubtful}
+            old = dataclasses.replace(old, features=features)
+        faults = find_faults(old, profile_of(batches, scores, only=doubtful))
         return [fault for fault in faults if fault.is_serious or fault.kind == "unseen"]
+
+    def warn(self) -> None:
+        for fault in self.faults():
+            log.warning("The data is unlike what the model was trained on: %s.", fault.clause)

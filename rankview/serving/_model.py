@@ -12,8 +12,10 @@ from rankview.errors import DataError, UsageError
 from rankview.exports import MODEL_PATH, write_version
 from rankview.features import Expectations, outline
 from rankview.model import FittedModel
+from rankview.options import ColumnOptions, Table
 from rankview.records import made_up_list
-from rankview.serving._request import RequestReader, Row
+from rankview.serving._documents import Columns, Documents, Frame, Row
+from rankview.serving._request import RequestReader
 from rankview.serving._versions import COUNTS_PATH, Version, find_model
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class Model:
         self._version = version
         self._ranker = version.ranker
         self.config = self._ranker.config
+        self._query_names = ColumnOptions(config=self.config).query_names
         self._reader = ready_for_requests(self._ranker, version.expected, version.counts)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,18 +68,20 @@ class Model:
             self._files = _stored_anew(self._version)
 
     def score(
-        self, documents: Sequence[Mapping[str, Any]], context: Mapping[str, Any] | None = None
+        self,
+        documents: Sequence[Mapping[str, Any]] | Table,
+        context: Mapping[str, Any] | None = None,
     ) -> np.ndarray:
         """Returns a score for each document of one list, in the order given. Higher is better.
 
         Args:
-          documents: A dict or a pandas Series for each document, or a DataFrame. Keys are the
-            column names of the training data, and None is a missing value. Some document must
-            have each key, unless most training documents lacked it.
+          documents: A dict or a pandas Series for each document, a DataFrame, or a dict of
+            columns. Keys are the column names of the training data, and None is a missing value.
+            Some document must have each key, unless most training documents lacked it.
           context: The query's own values, as a dict or a Series.
         """
-        rows = _as_rows(documents)
-        if not rows:
+        rows = _as_documents(documents)
+        if not len(rows):
             return np.zeros(0, np.float32)
         shared = {} if context is None else _as_row(context, "The context")
         return self._ranker.scores(self._reader.read(rows, shared))
@@ -127,19 +132,27 @@ def _stored_anew(version: Version) -> dict[str, bytes]:
         return storage.read_files(folder)
 
 
-def _as_rows(documents: Any) -> list[Row]:
-    if hasattr(documents, "to_dicts"):  # Polars.
-        return documents.to_dicts()
+def _as_documents(documents: Any) -> list[Row] | Documents:
+    if type(documents) is list and set(map(type, documents)) == {dict}:
+        return documents
+    if hasattr(documents, "columns") and (table := tables.number_blocks(documents)):
+        return Frame(table, slice(0, len(documents)), len(documents))
     if hasattr(documents, "to_pylist"):  # Arrow.
         documents = documents.to_pylist()
     elif hasattr(documents, "columns"):  # pandas.
         return documents.to_dict("records")
+    if isinstance(documents, Mapping) and documents and all(map(_is_column, documents.values())):
+        return Columns({key: list(cells) for key, cells in documents.items()})
     if isinstance(documents, Mapping | str) or not hasattr(documents, "__iter__"):
         raise DataError(f"Give the documents as a list of dicts, not a {type(documents).__name__}.")
     return [
         document if type(document) is dict else _as_row(document, f"Document {number}")
         for number, document in enumerate(documents, 1)
     ]
+
+
+def _is_column(cells: Any) -> bool:
+    return isinstance(cells, list | tuple) or getattr(cells, "ndim", 0) > 0
 
 
 def _as_row(row: Any, title: str) -> Row:

@@ -8,3 +8,6 @@ def gather_floats(
     for_gaps: np.ndarray,
     for_nans: np.ndarray,
 ) -> tuple[np.ndarray, list[bool], set[Any]]: ...
+def read_floats(
+    lists: list[list[Any]], count: int, for_gaps: np.ndarray, for_nans: np.ndarray
+) -> tuple[np.ndarray, list[bool]]: ...

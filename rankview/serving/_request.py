@@ -1,6 +1,7 @@
 """One list from plain Python values, read as the same cells of a table would be."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -13,20 +14,23 @@ from rankview.errors import DataError, suggest
 from rankview.features import (
     BROUGHT,
     BROUGHT_IDS,
+    MISSING_INTEGER,
     Expectations,
     Feature,
     FeatureConfig,
     document_id_aliases,
+    first_present,
     folded,
+    histories_of,
+    is_sparse,
     needed_keys,
     with_brought_ids,
     with_sources,
 )
 from rankview.records import NOT_A_DATE, Column, ListBatch, in_trained_unit, made_up_list
-from rankview.serving._cells import FloatColumns, read_cells, refuse_nested
+from rankview.serving._cells import NumberColumns, read_cells, refuse_nested
+from rankview.serving._documents import Columns, Documents, Row, Rows
 from rankview.serving._expectations import expectations_of
-
-Row = dict[Any, Any]
 
 _MAX_UNKNOWN_KEYS = 10_000  # To remember, so that each gets one warning.
 _KEY_SLACK = 200  # A key that is so much longer than any name is not kept: clients choose keys.
@@ -66,7 +70,28 @@ class RequestReader:
         self._features = [
             (feature, in_context) for feature, in_context in read.placed() if feature.is_column
         ]
-        self._floats = FloatColumns(self._single_floats())
+        self._numbers = NumberColumns(self._single_numbers())
+        self._derived = [
+            (feature, in_context)
+            for feature, in_context in self._features
+            if feature.columns or feature.name in self._dates
+        ]
+        self._plain = {
+            feature.name: (feature, in_context)
+            for feature, in_context in self._features
+            if not feature.columns
+        }
+        self._complete = [
+            name
+            for name, feature in self._declared.items()
+            if feature.length and (feature.default_value is None or is_sparse(feature))
+        ]
+        # A table gets warnings about a history, and has a text model's results kept.
+        self.reads_any_lists = not (
+            self._objects
+            or histories_of(read)
+            or any(feature.text_model for feature in read.examples)
+        )
 
         self._compute = None
         if not all(feature.is_column for feature in read.examples):
@@ -74,8 +99,8 @@ class RequestReader:
             sample = made_up_list(read)
             self._compute(sample.columns, sample.document_splits)  # This loads what it needs.
 
-    def _single_floats(self) -> list[Feature]:
-        """Returns the documents' columns that hold one float32."""
+    def _single_numbers(self) -> list[Feature]:
+        """Returns the documents' columns that hold one number."""
         columns = [
             self._declared[name]
             for feature, in_context in self._features
@@ -85,41 +110,67 @@ class RequestReader:
         return [
             column
             for column in columns
-            if column.dtype == "float32" and column.length == 1 and not column.bytes_of
+            if column.dtype != "string" and column.length == 1 and not column.bytes_of
         ]
 
-    def read(self, documents: list[Row], context: Row) -> ListBatch:
+    def read(self, documents: list[Row] | Documents, context: Row) -> ListBatch:
+        """Returns one list."""
         if self._objects:
-            documents = [self._with_dotted_names(document) for document in documents]
             context = self._with_dotted_names(context)
-        floats, keys = self._floats.read(documents)
+            if not isinstance(documents, list):
+                keys = documents.numbers(self._numbers)[1]
+                documents = Columns({key: documents.cells(key) for key in keys}).as_rows()
+            documents = [self._with_dotted_names(document) for document in documents]
+        if isinstance(documents, list):
+            documents = Rows(documents)
+        return self._batch(documents, context, np.array([0, len(documents)], np.int64))
+
+    def read_lists(self, documents: Documents, splits: np.ndarray) -> ListBatch:
+        """Returns the lists of a table. A blank that a table would be warned of is an error."""
+        return self._batch(documents, {}, splits, refuses_blanks=True)
+
+    def reads(self, name: str) -> bool:
+        return first_present([name], self._declared) is not None
+
+    def count_others(self, table: "tables.NumberBlocks") -> int:
+        """Returns how many of a table's columns would be read cell by cell."""
+        return len(self._declared) - sum(map(len, self._numbers.names_in(table)))
+
+    def _batch(
+        self, documents: Documents, context: Row, splits: np.ndarray, refuses_blanks: bool = False
+    ) -> ListBatch:
+        columns, keys = documents.numbers(self._numbers)
         document_keys = self._key_names.keys_by_name(keys)
-        request = _Request(documents, document_keys, context, self._key_names.keys_by_name(context))
-        if self._floats.has_any(document_keys.keys() - keys):  # They are spelled differently.
-            floats, _ = self._floats.read(request.documents_under_names())
+        context_keys = self._key_names.keys_by_name(context)
+        request = _Request(documents, document_keys, context, context_keys, splits)
+        if self._numbers.has_any(document_keys.keys() - keys):  # They are spelled differently.
+            renamed = documents.renamed({key: name for name, key in document_keys.items()})
+            columns, _ = renamed.numbers(self._numbers)
 
         optional = self._optional
         if self._takes_ids and request.cells(BROUGHT_IDS, True, is_required=False)[0] is not None:
             optional |= self._replaced_by_ids
 
-        def column_of(feature: Feature, in_context: bool) -> Column:
-            if feature.name in floats:
-                return floats[feature.name]
-            cells = request.cells(feature, in_context, feature.name not in optional)
-            return read_cells(feature, cells, in_context, feature.name in self._quantities)
+        def add_column(feature: Feature, in_context: bool) -> Column:
+            if feature.name not in columns:
+                cells = request.cells(feature, in_context, feature.name not in optional)
+                takes_fractions = feature.name in self._quantities
+                columns[feature.name] = read_cells(feature, cells, in_context, takes_fractions)
+            return columns[feature.name]
 
-        columns = dict(floats)
-        for feature, in_context in self._features:
+        for name, placed in self._plain.items():
+            if name not in columns:
+                add_column(*placed)
+        for feature, in_context in self._derived:
             if feature.columns:
-                parts = [column_of(self._declared[name], in_context) for name in feature.columns]
+                parts = [add_column(self._declared[name], in_context) for name in feature.columns]
                 columns[feature.name] = _packed(feature, parts, in_context)
-            elif feature.name not in floats:
-                columns[feature.name] = column_of(feature, in_context)
             if feature.name in self._dates:
                 columns[feature.name] = self._as_trained_dates(
                     feature, columns[feature.name], in_context
                 )
-        splits = np.array([0, len(documents)], np.int64)
+        if refuses_blanks and _have_blanks([columns[name] for name in self._complete]):
+            raise DataError("A cell is blank.")
         if self._compute:
             columns |= self._compute(columns, splits)
         return ListBatch(self._config, splits, columns)
@@ -143,6 +194,14 @@ class RequestReader:
             else:
                 flat[name] = cell
         return flat
+
+
+def _have_blanks(columns: list[Column]) -> bool:
+    numbers = [column.values for column in columns if column.text_ends is None]
+    ends = [column.text_ends for column in columns if column.text_ends is not None]
+    # NaN is not above the integer for a gap either.
+    has_gap = bool(numbers) and not np.concatenate(numbers).min() > MISSING_INTEGER
+    return has_gap or any((part[1:] == part[:-1]).any() for part in ends)
 
 
 def _packed(feature: Feature, parts: list[Column], in_context: bool) -> Column:
@@ -204,40 +263,37 @@ class _Request:
 
     def __init__(
         self,
-        documents: list[Row],
+        documents: Documents,
         document_keys: dict[str, Any],
         context: Row,
         context_keys: dict[str, Any],
+        splits: np.ndarray,
     ) -> None:
+        self._splits = splits
         self._documents = documents
         self._document_keys = document_keys
         self._context = context
         self._context_keys = context_keys
 
-    def documents_under_names(self) -> list[Row]:
-        """Returns the documents with each key spelled as its column is."""
-        name_of_key = {key: name for name, key in self._document_keys.items()}
-        return [
-            {name_of_key[key]: cell for key, cell in document.items() if key in name_of_key}
-            for document in self._documents
-        ]
-
     def cells(self, feature: Feature, in_context: bool, is_required: bool) -> list[Any]:
-        """Returns one cell for a feature of the context, and else one for each document."""
+        """Returns a cell for each list for a feature of the context, and else for each document."""
         name = feature.name
-        rows = 1 if in_context else len(self._documents)
+        rows = len(self._splits) - 1 if in_context else len(self._documents)
         is_with_documents = name in self._document_keys
         if name in self._context_keys and (in_context or not is_with_documents):
             return [self._context[self._context_keys[name]]] * rows
         if is_with_documents:
-            key = self._document_keys[name]
-            cells = [document.get(key) for document in self._documents]
-            if in_context:
-                _require_all_equal(feature, cells)
-            return cells[:rows]
+            cells = self._documents.cells(self._document_keys[name])
+            if not in_context:
+                return cells
+            for start, end in itertools.pairwise(self._splits):
+                _require_all_equal(feature, cells[start:end])
+            return [cells[start] for start in self._splits[:-1]]
 
         if is_required:
-            keys = [str(key) for key in (*self._context, *self._documents[0])]
+            keys = [
+                str(key) for key in (*self._context, *self._documents.numbers(NumberColumns([]))[1])
+            ]
             raise DataError(
                 f"The request has no {name!r}. Add it, as None if it is not known. "
                 f"{suggest(name, keys[:_MAX_UNKNOWN_KEYS])}"

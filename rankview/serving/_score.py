@@ -156,7 +156,7 @@ def scored_lists(
     **options: Any,
 ) -> Iterator[ScoredList]:
     """Yields each list with its scores."""
-    watch = DriftWatch(version.profile) if version.profile else None
+    watch = DriftWatch(version.profile)
     first_number = 1
     blank_ids = 0
     with (
@@ -168,12 +168,10 @@ def scored_lists(
             for scored in _score_batch(version.ranker, batch, first_number, explained):
                 blank_ids += scored.documents.count("")
                 yield scored
-            if watch:
-                watch.add(batch)
+            watch.add(batch)
             first_number += len(batch)
             bar.update(len(batch))
-    for fault in watch.faults() if watch else ():
-        log.warning("The data is unlike what the model was trained on: %s.", fault.clause)
+    watch.warn()
     if blank_ids:
         documents = plural(blank_ids, "document")
         log.warning("The id is blank for %s, and so it is in the scores.", documents)

@@ -54,10 +54,7 @@ def _note_unused_options(training: Training) -> None:
             if training.scorer and name == "hidden"
             else f"the {training.learner_name}"
         )
-        hint = ""
-        if name == "learning_rate":
-            for_trees = named("tree_option", {name: training.learning_rate})
-            hint = f" For them, pass {for_trees}."
+        hint = f" {named('tree_option')} has set it." if name == "learning_rate" else ""
         log.warning("%s has no effect on %s.%s", named(name), user, hint)
 
 

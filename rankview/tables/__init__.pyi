@@ -9,6 +9,7 @@ from ._convert import Conversion as Conversion, convert as convert, convert_grou
 from ._grouped_lists import grouped_lists as grouped_lists
 from ._imports import import_lists as import_lists
 from ._new_logs import count_new_logs as count_new_logs
+from ._number_blocks import NumberBlocks as NumberBlocks, number_blocks as number_blocks
 from ._readback import read_dataframe as read_dataframe
 from .columns._declared import declared_columns as declared_columns
 from .columns._table_reader import TableReader as TableReader
@@ -52,7 +53,7 @@ from .history._files import (
 )
 from .history._of_records import as_served_with as as_served_with, count_records as count_records
 from .joins._judgments import read_judgments_alone as read_judgments_alone
-from .joins._pairs import Pairs as Pairs
+from .joins._pair_values import Pairs as Pairs
 from .joins._scores import read_scores as read_scores
 from .lists._encoder_columns import encode_batch as encode_batch
 from .lists._origins import at_origin as at_origin

@@ -45,7 +45,7 @@ def are_given(ids: pa.Array) -> np.ndarray:
 
 def without_decimal_points(ids: pa.Array) -> pa.Array:
     """Returns `7.0` as `7`, also as a part of a combined id."""
-    if not pc.any(pc.match_substring(ids, ".0")).as_py():
+    if _POINT not in _values.letters_of(ids) or not pc.any(pc.match_substring(ids, ".0")).as_py():
         return ids
     for _ in range(2):  # Two parts in a row share the bar between them.
         ids = pc.replace_substring_regex(ids, r"(^|\|)(-?\d+)\.0($|\|)", r"\1\2\3")

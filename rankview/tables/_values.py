@@ -196,6 +196,21 @@ def to_column(array: pa.Array) -> Column:
     return Column(np.frombuffer(text or b"", np.uint8), row_splits, text_ends)
 
 
+def letters_of(texts: pa.Array) -> np.ndarray:
+    """Returns the bytes of all texts, end to end. A look at those can save a pass by Arrow."""
+    _, offsets, letters = texts.buffers()
+    if not len(texts) or letters is None:
+        return np.zeros(0, np.uint8)
+    is_large = texts.type in (pa.large_string(), pa.large_binary())
+    ends = np.frombuffer(offsets, np.int64 if is_large else np.int32, texts.offset + len(texts) + 1)
+    return np.frombuffer(letters, np.uint8)[ends[texts.offset] : ends[-1]]
+
+
+def are_visible_ascii(texts: pa.Array) -> bool:
+    letters = letters_of(texts)
+    return not len(letters) or (letters.min() > ord(" ") and letters.max() <= ord("~"))
+
+
 def differs(left: pa.Array, right: pa.Array) -> np.ndarray:
     """Tells for each row whether it differs. Two missing values are equal, and so are two NaNs."""
     counts = lengths(left)

@@ -187,8 +187,8 @@ def test_each_of_a_few_features_gets_its_turn(width):
 
 
 def test_option_without_an_effect_says_so(caplog):
-    Ranker(**QUICK, learning_rate=0.1, floor=0.5).fit(TRAIN)
-    assert 'pass tree_option={"learning_rate": 0.1}' in caplog.text
+    Ranker(**QUICK, batch_size=4, floor=0.5).fit(TRAIN)
+    assert "`batch_size=` has no effect on the trees" in caplog.text
     assert "`floor=` has no effect" in caplog.text
 
 

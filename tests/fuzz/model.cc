@@ -82,9 +82,9 @@ void FuzzForest(FuzzedDataProvider& input) {
   const size_t documents = input.ConsumeIntegralInRange(0, 130);
   auto matrix = Numbers<float>(input, documents * width);
   matrix.resize(documents * width);
-  for (const bool portable : {false, true}) {
+  for (const size_t bytes : {16, 32, 64}) {
     std::vector<double> scores(documents);
-    forest.Score(matrix.data(), documents, portable, scores.data());
+    forest.Score(matrix.data(), documents, bytes, scores.data());
     for (size_t document = 0; document < documents; ++document) {
       const double expected = Walk(arrays, matrix.data() + document * width);
       if (scores[document] != expected && !std::isnan(expected)) std::abort();

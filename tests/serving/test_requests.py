@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import rankview
-from rankview import DataError, Feature, FeatureConfig
+from rankview import DataError, Feature, FeatureConfig, tables
 from rankview.exports import MODEL_PATH, write_version
 from rankview.serving._request import RequestReader
 from tests.support.environment import python
@@ -190,3 +190,14 @@ def test_damaged_model_is_an_error_and_not_a_reason_to_load_the_graph(folder, tm
 def test_text_before_numbers_is_the_cell_that_is_blamed():
     with pytest.raises(DataError, match="^document 1, 'x': 'abc' is not a number"):
         read(Feature("x", "float32", -1, 1), ["abc", 2.0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2024-02-29", "2024-02-29 23:59:59", "2024-02-29T01:02:03.999Z", "2024-02-29T01:02:03-05:30"],
+)
+def test_iso_date_takes_the_short_cut_to_what_a_table_gives(text, monkeypatch):
+    feature = Feature("listed", "int64", length=1)
+    expected = tables.column_of_cells(feature, [text, None], False, False).values.tolist()
+    monkeypatch.setattr(tables, "column_of_cells", None)
+    assert read(feature, [text, None]) == expected

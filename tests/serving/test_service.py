@@ -80,7 +80,8 @@ def test_request_of_the_manual_is_answered(service):
     path, body = re.search(r"curl \S+:8080(\S+) .*?--data '(.*?)'", page, re.S).groups()
     reply = service.send("POST", path, body)
     assert [len(scores) for scores in reply.body["predictions"]] == [2]
-    for name in re.findall(r"`(rankview_\w+)", page):
+    of_histories = {"rankview_counts_age_seconds"}
+    for name in set(re.findall(r"`(rankview_\w+)", page)) - of_histories:
         assert any(key.startswith(name) for key in service.metrics())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from rankview.evaluation.metrics._ranking import owners_of
 from rankview.evaluation.metrics._trec import TREC_RULES, Labelled, RunLists
@@ -28,10 +29,14 @@ class TrecTally:
             return
         retrieved = Labelled(batch.labels.clip(0), owners_of(batch.list_sizes))
         missed, is_judged = _read_unretrieved(batch, unretrieved)
-        ids = np.array(row_keys(batch, [document_id]), object)
-        _, id_ranks = np.unique(ids, return_inverse=True)
+        ids = pa.array(row_keys(batch, [document_id]), pa.large_binary())
+        pairs = retrieved.owners * len(ids) + ids.dictionary_encode().indices.to_numpy()
         for scorer, its_scores in scores.items():
-            lists = RunLists(retrieved, its_scores, id_ranks, missed, len(batch))
+            best_first = np.argsort(-its_scores, kind="stable")  # A repeat counts at its best.
+            kept = best_first[np.unique(pairs[best_first], return_index=True)[1]]
+            lists = RunLists(
+                retrieved.select(kept), its_scores[kept], ids.take(kept), missed, len(batch)
+            )
             by_metric = lists.measure(self._names, TREC_RULES, "skip")
             # A judged query with nothing relevant adds 0 here, and 1 to the count of lists.
             batch_totals = np.nansum(np.array(list(by_metric.values())), axis=1)

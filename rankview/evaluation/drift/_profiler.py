@@ -1,7 +1,7 @@
 """Makes the profile of a sample of lists."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import cast
 
 import numpy as np
@@ -25,7 +25,7 @@ from rankview.records import (
     varies_within,
 )
 
-_LEVELS = (np.arange(20) + 0.5) / 20  # Of the quantiles. Each stands for a twentieth of the rows.
+LEVELS = (np.arange(20) + 0.5) / 20  # Of the quantiles. Each stands for a twentieth of the rows.
 _COMMON_VALUES = 3
 _LEAST_LISTS = 5  # A category is in this many, as it must be for the model to know it.
 _LEAST_SEARCHES = 10  # With fewer, the error of an association is itself unknown.
@@ -35,22 +35,26 @@ def profile_of(
     batches: Sequence[ListBatch],
     scores: np.ndarray | None = None,
     labelled: Sequence[ListBatch] = (),
+    only: Collection[str] | None = None,
 ) -> Profile:
     """Describes the lists of one or more batches.
 
     Args:
       scores: A model's, for all documents.
       labelled: The same lists with their labels and searches, if `batches` has only the inputs.
+      only: The features to describe, if not all.
     """
     lists = _Lists(labelled or batches)
     features: dict[str, FeatureProfile] = {}
     for by_batch in zip(*(readings_of(batch) for batch in batches)):
+        if only is not None and by_batch[0].name not in only:
+            continue
         if isinstance(by_batch[0], Numbers):
             features[by_batch[0].name] = _of_numbers(cast(Sequence[Numbers], by_batch), lists)
         else:
             features[by_batch[0].name] = _of_categories(cast(Sequence[Categories], by_batch), lists)
     for feature in batches[0].config.examples:
-        if feature.is_history:
+        if feature.is_history and feature.name in features:
             counts = cast(NumberProfile, features[feature.name])
             features[feature.name] = dataclasses.replace(counts, is_history=True)
 
@@ -160,7 +164,7 @@ def _of_categories(by_batch: Sequence[Categories], lists: _Lists) -> CategoryPro
 def _quantiles(values: np.ndarray) -> list[float]:
     if not len(values):
         return []
-    places = (_LEVELS * len(values)).astype(int)
+    places = (LEVELS * len(values)).astype(int)
     return [_rounded(value) for value in np.sort(values)[places]]
 
 

@@ -40,7 +40,7 @@ def training_profile(ranker: ScoringModel, splits: Splits, importance: Importanc
     # Data that is sorted, say by department, is not the same throughout.
     uneven = {name for fault in _faults_in_stretches(profile, trained) for name in fault.features}
     held_out = decoder.decode(_sample(splits["eval"]))
-    agreement = profile_of([held_out], ranker.scores(held_out)).agreement
+    agreement = profile_of([held_out], ranker.scores(held_out), only=()).agreement
     return dataclasses.replace(profile, agreement=agreement, uneven=sorted(uneven))
 
 

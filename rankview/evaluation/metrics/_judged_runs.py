@@ -97,24 +97,31 @@ class Judgments:
         pairs = read_judgments_alone(options.side_tables["judgments"], options)
         self.queries = pc.unique(pairs.queries)
         self._judged = Labelled(pairs.values, _indices_in(pairs.queries, self.queries))
-        self._keys = as_trec_ids(pairs.keys())
+        self._pairs = _as_in_trec(pairs)
 
     def measure(self, path: Input) -> MeasuredRun:
         """Reads a run and measures it on the judged queries."""
         run = read_scores(path, self._options)
         # For each document of the run, its query, or -1 if that is not judged.
-        owners = _indices_in(as_trec_ids(run.queries), as_trec_ids(self.queries))
-        judgment_rows = _indices_in(as_trec_ids(run.keys()), self._keys)
+        spelled = _as_in_trec(run)
+        owners = spelled.queries_among(as_trec_ids(self.queries))
+        judgment_rows = spelled.rows_in(self._pairs)
         if (judgment_rows < 0).all():
             raise DataError(
                 f"{path}: none of its documents is judged. "
                 "Check that both files spell the ids alike."
             )
-        is_in_run = np.isin(np.arange(len(self.queries)), owners)
+        is_in_run = _are_among(len(self.queries), owners)
         self._note_unmatched_queries(path, run.queries.filter(pa.array(owners < 0)), is_in_run)
 
         is_kept = (owners >= 0) & ~self._dropped_self_hits(path, run)
-        by_metric = self._per_query(run.filter(is_kept), owners[is_kept], judgment_rows[is_kept])
+        if not is_kept.all():
+            run, owners, judgment_rows = (
+                run.filter(is_kept),
+                owners[is_kept],
+                judgment_rows[is_kept],
+            )
+        by_metric = self._per_query(run, owners, judgment_rows)
         if self._settings.all_queries:
             of_lacking = self._with_nothing_retrieved()
             is_counted = np.ones_like(is_in_run)
@@ -147,8 +154,7 @@ class Judgments:
 
     def _per_query(self, run: Pairs, owners: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Returns each metric for each judged query. `rows` are the judgments, or -1 for none."""
-        id_ranks = _indices_in(run.documents, run.documents.take(pc.sort_indices(run.documents)))
-        is_missed = ~np.isin(np.arange(len(self._judged.labels)), rows)
+        is_missed = ~_are_among(len(self._judged.labels), rows)
         names_by_view: dict[_View, list[str]] = {}
         for name in self._settings.metrics:
             names_by_view.setdefault(self._view_for(name), []).append(name)
@@ -158,7 +164,7 @@ class Judgments:
             labels = self._judged.labels.clip(view.least_label)
             retrieved = Labelled(np.append(labels, view.unjudged_label)[rows], owners)
             missed = self._judged._replace(labels=labels).select(is_missed & view.counts_missed)
-            lists = RunLists(retrieved, run.values, id_ranks, missed, len(self.queries))
+            lists = RunLists(retrieved, run.values, run.documents, missed, len(self.queries))
             by_metric |= lists.measure(names, self._settings.rules, self._settings.no_relevant)
         return by_metric
 
@@ -179,7 +185,7 @@ class Judgments:
     def _with_nothing_retrieved(self) -> dict[str, np.ndarray]:
         """Returns 0 for each query, unless it has nothing relevant and counts as something else."""
         settings = self._settings
-        lists = RunLists(_NOTHING, *_NOTHING, self._judged, len(self.queries))
+        lists = RunLists(_NOTHING, np.zeros(0), self.queries[:0], self._judged, len(self.queries))
         return lists.measure(settings.metrics, settings.rules, settings.no_relevant)
 
     def _note_unmatched_queries(
@@ -207,6 +213,19 @@ class _View(NamedTuple):
     unjudged_label: int
     least_label: int  # trec_eval's bpref takes a negative grade for none.
     counts_missed: bool
+
+
+def _as_in_trec(pairs: Pairs) -> Pairs:
+    queries, documents = as_trec_ids(pairs.queries), as_trec_ids(pairs.documents)
+    is_same = queries is pairs.queries and documents is pairs.documents
+    return pairs if is_same else Pairs(queries, documents, pairs.values)
+
+
+def _are_among(count: int, numbers: np.ndarray) -> np.ndarray:
+    """Tells for each number below `count` whether it is among some, which may hold -1."""
+    is_among = np.zeros(count + 1, bool)
+    is_among[numbers] = True
+    return is_among[:-1]
 
 
 def _indices_in(values: pa.Array, among: pa.Array) -> np.ndarray:

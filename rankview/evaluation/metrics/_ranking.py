@@ -12,6 +12,7 @@ import numpy as np
 
 from rankview.console import named
 from rankview.errors import DataError
+from rankview.records import order_within
 
 _ERR_TOP_GRADE = 4  # As in gdeval, the script of TREC's Web track.
 _TINY = 1e-300
@@ -36,8 +37,8 @@ class Ranking:
     A hit is a relevant document. A tie is a run of equal scores in a list, even a run of one.
     A document whose score is NaN was not retrieved. It counts only toward the best possible result.
 
-    The private arrays have a value for each document. The public ones, and the metrics, have one
-    for each list. A metric means nothing for a list without a hit.
+    Only the ties that hold a label above 0 earn anything, so the arrays keep just their documents.
+    The counts and the metrics have a value for each list, which means nothing without a hit.
 
     With `boosts`, each hit counts as that many in precision, recall and average precision.
     """
@@ -53,25 +54,39 @@ class Ranking:
         self._rules = rules
         self._list_count = len(sizes)
 
-        is_labelled = labels >= 0
-        self._owners = owners_of(sizes)[is_labelled]
-        order = np.lexsort((-scores[is_labelled], self._owners))
-        scores = scores[is_labelled][order]
-        self._labels = labels[is_labelled][order].astype(float)
-        self._is_retrieved = ~np.isnan(scores)
+        owners = owners_of(sizes)
+        rows = np.flatnonzero(labels >= 0)
+        if len(rows) < len(labels):
+            owners = owners[rows]
+            scores = scores[rows]
+            sizes = np.bincount(owners, minlength=len(sizes))
+        order = order_within(-scores, owners)
+        rows = rows[order]
+        scores = scores[order]
+        self._labelled_counts = sizes
+        self._retrieved_counts = sizes - np.bincount(owners[np.isnan(scores)], minlength=len(sizes))
+
+        list_starts = np.cumsum(sizes) - sizes
+        starts_tie = np.ones(len(scores) + 1, bool)
+        starts_tie[1:-1] = scores[1:] != scores[:-1]
+        starts_tie[list_starts] = True
+        places = _in_ties_with(np.flatnonzero(labels[rows]), starts_tie)
+        rows = rows[places]
+
+        self._owners = owners[places]
+        self._ranks = places - list_starts[self._owners] + 1
+        self._labels = labels[rows].astype(float)
+        self._is_retrieved = ~np.isnan(scores[places])
         if rules.relevant is None:
             self._is_hit = self._labels > 0
         else:
             self._is_hit = self._labels >= rules.relevant
         self._hits = self._is_hit.astype(float)
         if boosts is not None:
-            self._hits *= boosts[is_labelled][order]
+            self._hits *= boosts[rows]
 
-        labelled_sizes = np.bincount(self._owners, minlength=self._list_count)
-        self._list_starts = (np.cumsum(labelled_sizes) - labelled_sizes)[self._owners]
-        self._ranks = np.arange(len(order)) - self._list_starts + 1
-
-        starts_tie = (self._ranks == 1) | (scores != np.roll(scores, 1))
+        self._list_starts = self._owners.searchsorted(np.arange(len(sizes)))[self._owners]
+        starts_tie = starts_tie[places]
         self._ties = np.cumsum(starts_tie) - 1  # The number of each document's tie.
         self._tie_starts = np.flatnonzero(starts_tie)[self._ties]
         self._tie_sizes = np.bincount(self._ties)[self._ties]
@@ -84,18 +99,19 @@ class Ranking:
         discounts = (self._ranks <= cutoff) / np.log2(self._ranks + 1)
         expected_gains = self._sum_over_tie(self._gains(self._labels)) / self._tie_sizes
         dcg = self._sum_by_list(expected_gains * discounts * self._is_retrieved)
-        return dcg / self._sum_by_list(self._gains(self._ideal_labels) * discounts)
+        ideal_gains = self._gains(self._ideal_labels)
+        return dcg / self._sum_by_list(ideal_gains * self._ideal_discounts(cutoff))
 
     def ideal_dcg(self, cutoff: float) -> np.ndarray:
         """Returns the DCG of the best order, always with exponential gain."""
         gains = np.exp2(self._ideal_labels) - 1
-        return self._sum_by_list(gains * (self._ranks <= cutoff) / np.log2(self._ranks + 1))
+        return self._sum_by_list(gains * self._ideal_discounts(cutoff))
 
     def precision(self, cutoff: float) -> np.ndarray:
         hits = self._sum_by_list(self._hit_chances(cutoff))
         if self._rules.is_trec and cutoff < np.inf:
             return hits / cutoff
-        return hits / self._sum_by_list(self._is_within(cutoff)).clip(1)
+        return hits / np.minimum(self._retrieved_counts, cutoff).clip(1)
 
     def recall(self, cutoff: float) -> np.ndarray:
         return self._sum_by_list(self._hit_chances(cutoff)) / self.relevant_counts
@@ -120,8 +136,8 @@ class Ranking:
         A miss is judged and not relevant. No more misses count than the list has hits.
         """
         most_misses = self.relevant_counts[self._owners]
-        list_misses = self._sum_by_list(~self._is_hit)[self._owners]
-        above_tie = self._tie_starts - self._list_starts - self._hits_above_tie()
+        list_misses = (self._labelled_counts - self._sum_by_list(self._is_hit))[self._owners]
+        above_tie = self._ranks[self._tie_starts] - 1 - self._hits_above_tie()
         above_tie = np.minimum(above_tie, most_misses)
         # Any number of the tie's own misses is as likely to come first, until the limit is met.
         tied = self._tie_sizes - self._tie_hits
@@ -170,7 +186,11 @@ class Ranking:
     @functools.cached_property
     def _ideal_labels(self) -> np.ndarray:
         """The labels of each list in falling order."""
-        return self._labels[np.lexsort((-self._labels, self._owners))]
+        return self._labels[order_within(-self._labels, self._owners)]
+
+    def _ideal_discounts(self, cutoff: float) -> np.ndarray:
+        ranks = np.arange(len(self._labels)) - self._list_starts + 1
+        return (ranks <= cutoff) / np.log2(ranks + 1)
 
     def _gains(self, labels: np.ndarray) -> np.ndarray:
         """Returns the gains of the labels, up to a factor for each list, which NDCG cancels."""
@@ -202,6 +222,16 @@ class Ranking:
         """Returns how many hits of its list stand above each document's tie."""
         hits_before = np.cumsum(self._hits) - self._hits
         return hits_before[self._tie_starts] - hits_before[self._list_starts]
+
+
+def _in_ties_with(chosen: np.ndarray, starts_tie: np.ndarray) -> np.ndarray:
+    """Returns the places of all documents that share a tie with a chosen one."""
+    if starts_tie[chosen].all() and starts_tie[chosen + 1].all():
+        return chosen
+    ties = np.cumsum(starts_tie[:-1])
+    is_chosen = np.zeros(ties[-1] + 1, bool)
+    is_chosen[ties[chosen]] = True
+    return np.flatnonzero(is_chosen[ties])
 
 
 def _stops_in_any_order(passes: np.ndarray) -> np.ndarray:

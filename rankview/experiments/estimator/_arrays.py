@@ -41,7 +41,7 @@ def as_table(arrays: Arrays, names: ColumnNames, role: str) -> list[Input]:
 
     rows = tables.row_count(arrays.data)
     columns = {}
-    query_ids = _query_ids(arrays, rows, role)
+    query_ids = given_query_ids(arrays, rows, role)
     if query_ids is not None:
         columns[names.query] = query_ids
     if arrays.labels is not None:
@@ -64,7 +64,7 @@ def _one_a_row(keyword: str, values: Any, rows: int) -> np.ndarray:
     return array.ravel()
 
 
-def _query_ids(arrays: Arrays, rows: int, role: str) -> np.ndarray | None:
+def given_query_ids(arrays: Arrays, rows: int, role: str) -> np.ndarray | None:
     if arrays.list_sizes is None:
         return None if arrays.query_ids is None else _one_a_row("qid", arrays.query_ids, rows)
     if arrays.query_ids is not None:
@@ -102,6 +102,32 @@ def _row_weights(weights: Any, query_ids: np.ndarray | None, rows: int) -> np.nd
         f"sample_weight has {len(weights):,} values. Give one for each of the {rows:,} rows, "
         "or one for each list."
     )
+
+
+def list_weights(arrays: Arrays, query_names: list[str], list_count: int) -> np.ndarray:
+    """Returns the mean weight of each list's rows, as the lists first appear."""
+    import pandas as pd
+
+    weights = np.asarray(arrays.weights, float).ravel()
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("sample_weight must be finite, and 0 or more.")
+    if len(weights) == list_count or not tables.is_in_memory(arrays.data):
+        return _one_a_row("sample_weight", weights, list_count)
+    rows = tables.row_count(arrays.data)
+    query_ids = given_query_ids(arrays, rows, role="")
+    if query_ids is None:
+        query_ids = _own_query_ids(arrays.data, ColumnNames("", "", "", query_names))
+    lists, ids = pd.factorize(np.zeros(rows) if query_ids is None else query_ids)
+    if len(ids) != list_count:
+        raise DataError(f"Give sample_weight a value for each of the {list_count:,} lists.")
+    return np.bincount(lists, _row_weights(weights, query_ids, rows)) / np.bincount(lists)
+
+
+def columns_of(data: Any) -> list[str] | int | None:
+    """Returns a table's column names, a matrix's width, or None for paths."""
+    if isinstance(data, np.ndarray) or hasattr(data, "tocsr"):
+        return data.shape[1] if data.ndim == 2 else None
+    return tables.column_names(data) if tables.is_in_memory(data) else None
 
 
 def _without_replaced(data: Any, columns: dict[str, np.ndarray], title: str) -> Any:

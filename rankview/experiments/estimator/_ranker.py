@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,34 +11,41 @@ from typing_extensions import Self, Unpack
 
 from rankview import serving, storage, tables
 from rankview.console import noise_to, summary_html
-from rankview.errors import UsageError
-from rankview.evaluation import Assessment, Evaluation, SplitResult
-from rankview.experiments._head_to_head import measure_on
+from rankview.errors import DataError, UsageError
+from rankview.evaluation import Assessment, Evaluation, SplitResult, weighted_mean
+from rankview.experiments._head_to_head import deciding_values, measure_on
 from rankview.experiments.estimator._arrays import (
     Arrays,
     ColumnNames,
     as_table,
+    columns_of,
+    given_query_ids,
     held_out_arrays,
+    list_weights,
     names_for,
     numbers_of_equal_rows,
 )
+from rankview.experiments.estimator._saved import NOTES_PATH, Notes
+from rankview.experiments.estimator._scikit_learn import (
+    Routing,
+    not_fitted_error,
+    require_lists_for_scoring,
+)
 from rankview.experiments.estimator._training import Trained, train_model
 from rankview.exports import BEFORE_REFIT_PATH, write_version
-from rankview.features import FeatureConfig, first_present, from_yaml, to_yaml
+from rankview.features import FeatureConfig, first_present, from_yaml, outline, to_yaml
 from rankview.job import Job, RankerKeywords, job_options, with_settings
+from rankview.learners import NETWORK_RATE, parse_tree_options
 from rankview.model import FittedModel
-from rankview.options import ColumnOptions, Table, require_known
+from rankview.options import Table, require_known
 from rankview.report import headline, result_html
 
 _DEFAULTS = {option.name: option.default for option in job_options("config")} | {"settings": None}
 _SHOWN_VALUE_LENGTH = 40
+_OF_TREES = "tree_option__"
 
 
-class _NotFitted(UsageError, AttributeError):
-    """As scikit-learn's own, it is a ValueError and an AttributeError."""
-
-
-class Ranker:
+class Ranker(Routing):
     """Trains the model of `run` on tables in memory, by the conventions of scikit-learn.
 
     It writes nothing of a table that fits in memory. With `learner="trees"` it needs no TensorFlow.
@@ -61,12 +69,21 @@ class Ranker:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Returns every option, as it was given or else its default."""
-        return {name: getattr(self, name) for name in _DEFAULTS}
+        options = {name: getattr(self, name) for name in _DEFAULTS}
+        if deep and isinstance(options["tree_option"], Mapping):
+            options |= {_OF_TREES + name: value for name, value in options["tree_option"].items()}
+        return options
 
     def set_params(self, **options: Any) -> Self:
-        """Changes options for the next `fit`."""
+        """Changes options for the next `fit`. `tree_option__num_leaves` changes one of those."""
+        nested = [name for name in options if name.startswith(_OF_TREES)]
+        of_trees = {name.removeprefix(_OF_TREES): options.pop(name) for name in nested}
         require_known(options, _DEFAULTS, type(self).__name__)
         vars(self).update(options)
+        if of_trees:
+            vars(self)["tree_option"] = (
+                dict(parse_tree_options(vars(self)["tree_option"])) | of_trees
+            )
         return self
 
     def fit(
@@ -103,6 +120,8 @@ class Ranker:
         if y is not None:
             options["label"] = names.label
         if qid is not None or group is not None:
+            if not tables.is_in_memory(X) or names.query not in tables.column_names(X):
+                require_lists_for_scoring()
             options["query"] = names.query
         if sample_weight is not None:
             options["weight"] = names.weight
@@ -113,10 +132,10 @@ class Ranker:
         job = Job.of(options)
         job.note_gate_options()
 
-        self._model, self._trained = train_model(job)
-        metric = self._trained.assessment.metric
+        self._model, self._trained, metric = train_model(job)
         self._evaluation = dataclasses.replace(job.evaluation, metric=metric)
         self._file_options = {name: options[name] for name in job.columns.given("layout", "file")}
+        self._columns = columns_of(X)
         return self
 
     def predict(
@@ -131,11 +150,18 @@ class Ranker:
         A document is scored beside the others of its list, so `X` needs its query id, `qid` or
         `group`. Without any, rows are one list if they agree in the query's features.
         """
+        self._check_width(X)
         if tables.is_in_memory(X) and not tables.row_count(X):
             return np.zeros(0, np.float32)
         if qid is None and group is None and self._lacks_query_ids(X):
             qid = self._guessed_ids(X)
-        data, columns = self._input(Arrays(X, None, qid, group))
+        arrays = Arrays(X, None, qid, group)
+        if tables.is_in_memory(X) and not self._file_options:
+            query_ids = given_query_ids(arrays, tables.row_count(X), role="")
+            scores = serving.quick_scores(X, query_ids, self.model_)
+            if scores is not None:
+                return scores
+        data, columns = self._input(arrays)
         return serving.scores_of_rows(data, serving.version_of(self), **columns)
 
     def evaluate(
@@ -161,9 +187,20 @@ class Ranker:
         *,
         qid: ArrayLike | None = None,
         group: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> float:
-        """Returns the metric that decided in training, as scikit-learn's searches want it."""
-        return self._measure(Arrays(X, y, qid, group)).deciding.model[self._evaluation.metric]
+        """Returns the metric that decided in training, as scikit-learn's searches want it.
+
+        With `sample_weight`, a list counts by its weight, or by the mean of its rows' weights.
+        """
+        self._check_width(X)
+        arrays = Arrays(X, y, qid, group)
+        data, columns = self._input(arrays)
+        values = deciding_values(data, serving.version_of(self), self._evaluation, columns)
+        if sample_weight is not None:
+            weighted = arrays._replace(weights=sample_weight)
+            values = values * list_weights(weighted, self.model_._query_names, values.shape[1])
+        return weighted_mean(values)
 
     def save(
         self, path: storage.Path, *, saved_model: bool = False, overwrite: bool = False
@@ -181,13 +218,27 @@ class Ranker:
             if saved_model and isinstance(model, FittedModel):
                 with noise_to(os.devnull):
                     write_version(model, folder)
-            storage.write_files(self._trained.files, folder)
+            notes = Notes(self._chosen(), self._file_options, self._evaluation, self._columns)
+            storage.write_files(self._trained.files | {NOTES_PATH: notes.to_bytes()}, folder)
+
+    @classmethod
+    def load(cls, path: storage.Path) -> Self:
+        """Returns a fitted ranker, from what `save` wrote or from a run's newest model."""
+        files = storage.read_files(serving.find_model(path))
+        notes = Notes.among(files)
+        ranker = cls(**notes.options)
+        ranker._model = serving.load_model(path)
+        ranker._trained = Trained(files, assessment=None)
+        ranker._evaluation = notes.evaluation
+        ranker._file_options = notes.file_options
+        ranker._columns = notes.columns
+        return ranker
 
     @property
     def model_(self) -> serving.Model:
         """The fitted model, which scores single requests."""
         if not self.__sklearn_is_fitted__():
-            raise _NotFitted("This Ranker has no model yet. Call fit first.")
+            raise not_fitted_error()("This Ranker has no model yet. Call fit first.")
         return self._model
 
     @property
@@ -201,6 +252,43 @@ class Ranker:
         profile = serving.version_of(self).profile
         return dict(profile.importance.drops) if profile and profile.importance else {}
 
+    @property
+    def n_features_in_(self) -> int:
+        """How many columns `fit` was given, with any ids and labels among them."""
+        return len(self._column_names)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The names of those columns. A matrix has none."""
+        names = self._column_names
+        if isinstance(self._columns, int):
+            raise AttributeError("This Ranker was fitted on a matrix, whose columns have no names.")
+        return np.array(names, object)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each of those columns' share of `importance_`. One that does not help has 0."""
+        drops = self.importance_
+        shares = np.array([max(drops.get(name, 0.0), 0.0) for name in self._column_names])
+        return shares / (shares.sum() or 1)
+
+    @property
+    def _column_names(self) -> list[str]:
+        """Those of a model that was trained on files are what it reads."""
+        config = self.config_
+        if isinstance(self._columns, int):
+            return [str(number) for number in range(1, self._columns + 1)]
+        return self._columns or list(tables.declared_columns(config.inputs()))
+
+    def _check_width(self, data: Any) -> None:
+        expected = self.n_features_in_
+        given = columns_of(data)
+        if isinstance(given, int) and isinstance(self._columns, int) and given != expected:
+            raise DataError(
+                f"X has {given} features, but {type(self).__name__} is expecting {expected} "
+                "features as input. Give it the columns of the training, in their order."
+            )
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_trained" in vars(self)
 
@@ -212,13 +300,15 @@ class Ranker:
 
     def __getstate__(self) -> dict[str, Any]:
         """Returns plain data and the user's own objects, which any later release can read."""
-        params = self.get_params()
-        state: dict[str, Any] = {"params": params}
+        params = self.get_params(deep=False)
+        state: dict[str, Any] = {"params": params, "aliases": self._aliases}
         if isinstance(params["features"], FeatureConfig):
             state["features"] = to_yaml(params.pop("features"))
         if self.__sklearn_is_fitted__():
             state["model"] = self._trained.files
-            state["assessment"] = self._trained.assessment.to_json()
+            assessment = self._trained.assessment
+            state["assessment"] = assessment and assessment.to_json()
+            state["columns"] = self._columns
             state["evaluation"] = dataclasses.asdict(self._evaluation)
             state["file_options"] = self._file_options
         return state
@@ -226,18 +316,22 @@ class Ranker:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_DEFAULTS)
         if "params" not in state:  # Version 0.3 pickled the attributes.
-            vars(self).update(state)
+            vars(self).update(state, _columns=None)
+            if state.get("learning_rate") == NETWORK_RATE:  # It was the default.
+                self.set_params(learning_rate=None)
         else:
             self._restore(state)
         if self.__sklearn_is_fitted__():
             self._model = serving.load_model(self._trained.files)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update(state["params"])
+        vars(self).update(state["params"], _aliases=state["aliases"])
         if "features" in state:
             self.features = from_yaml(state["features"])
         if "model" in state:
-            self._trained = Trained(state["model"], Assessment.from_json(state["assessment"]))
+            assessment = state["assessment"] and Assessment.from_json(state["assessment"])
+            self._trained = Trained(state["model"], assessment)
+            self._columns = state["columns"]
             self._evaluation = Evaluation(**state["evaluation"])
             self._file_options = state["file_options"]
 
@@ -249,6 +343,8 @@ class Ranker:
         if not self.__sklearn_is_fitted__():
             return summary_html(repr(self), [], ["It is not fitted yet."])
         assessment = self._trained.assessment
+        if assessment is None:
+            return summary_html(repr(self), outline(self.config_))
         note = "Early stopping used the eval lists, so their figures run a little high."
         if any(name.startswith(BEFORE_REFIT_PATH) for name in self._trained.files):
             note += " They describe the model before its refit."
@@ -258,7 +354,7 @@ class Ranker:
         """Returns the options that are not at their defaults."""
         return {
             name: value
-            for name, value in self.get_params().items()
+            for name, value in self.get_params(deep=False).items()
             if type(value) is not type(_DEFAULTS[name]) or value != _DEFAULTS[name]
         }
 
@@ -268,8 +364,7 @@ class Ranker:
     def _lacks_query_ids(self, data: Any) -> bool:
         if not tables.is_in_memory(data):
             return False
-        names = ColumnOptions(config=self.config_).query_names
-        return not first_present(names, tables.column_names(data))
+        return not first_present(self.model_._query_names, tables.column_names(data))
 
     def _guessed_ids(self, data: Any) -> np.ndarray:
         """Takes rows for one list, unless the query's own features tell them apart."""
@@ -279,7 +374,11 @@ class Ranker:
         of_query = [feature.name for feature in self.config_.inputs().context]
         ids = numbers_of_equal_rows(data, of_query)
         largest = np.bincount(ids).max()
-        longest_seen = max(map(int, self._trained.assessment.splits["eval"].counts.list_sizes))
+        assessment, profile = self._trained.assessment, serving.version_of(self).profile
+        sizes: Any = profile.list_sizes if profile else [largest]
+        longest_seen = max(
+            map(int, assessment.splits["eval"].counts.list_sizes if assessment else sizes)
+        )
         if largest > 2 * longest_seen:
             raise UsageError(
                 f"The rows have no query id, so {largest:,} of them would be scored as one list. "
@@ -302,6 +401,7 @@ class Ranker:
         return as_table(arrays, ColumnNames(label, query, "", []), ""), columns
 
     def _measure(self, arrays: Arrays) -> SplitResult:
+        self._check_width(arrays.data)
         data, columns = self._input(arrays)
         return measure_on(data, serving.version_of(self), self._evaluation, columns)
 

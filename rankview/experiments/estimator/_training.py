@@ -27,10 +27,11 @@ _TIMES_THE_TABLE = 24
 
 class Trained(NamedTuple):
     files: dict[str, bytes]  # The model's folder, by relative path.
-    assessment: Assessment
+    assessment: Assessment | None  # A saved model does not keep it, since it quotes queries.
 
 
-def train_model(job: Job) -> tuple[Model, Trained]:
+def train_model(job: Job) -> tuple[Model, Trained, str]:
+    """Also returns the metric that decided."""
     require_learner(job.training)
     window = find_window(job.paths, spans=1)
     with (
@@ -47,7 +48,7 @@ def train_model(job: Job) -> tuple[Model, Trained]:
             model = Model(folder, is_scratch=True)
         for warning in warnings_about(assessment):
             log.warning("%s", warning)
-        return model, Trained(storage.read_files(folder), assessment)
+        return model, Trained(storage.read_files(folder), assessment), assessment.metric
 
 
 def _fits_in_memory(job: Job) -> bool:

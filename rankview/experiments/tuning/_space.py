@@ -42,7 +42,7 @@ def search_space(training: Training, learner: str) -> dict[str, BaseDistribution
     if learner == "network":
         fixed = {*chosen, "hidden"} if training.scorer else set(chosen)
         return {name: values for name, values in _OF_NETWORK.items() if name not in fixed}
-    fixed = set(lightgbm_settings(training.tree_options))
+    fixed = set(lightgbm_settings(training.options_for_trees))
     space = {name: values for name, values in _OF_TREES.items() if name not in fixed}
     if learner == "blend" and not asks_for_network(training):
         space |= _OF_BLEND

@@ -50,7 +50,7 @@ def fit_network(
     network = Network(train.signals, training)
     averaged = Network(train.signals, training)
     loss_of = corrected_loss(training.loss, float(top_labels.max()))
-    step = make_train_step(network, averaged, loss_of, training.learning_rate, workers)
+    step = make_train_step(network, averaged, loss_of, training.network_rate, workers)
     score = tf.function(averaged.score, input_signature=averaged.input_specs, autograph=False)
 
     schedule = _plan_epoch(lists, searches, training.batch_size)

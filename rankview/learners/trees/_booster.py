@@ -21,6 +21,7 @@ _MAX_BARREN_ROUNDS = 100
 # The sample that the bins of a large matrix are chosen on. It takes 30 bytes for each number.
 _BINNING_NUMBERS = 2**24
 _BINNING_ROWS = (2000, 200_000)
+_ENOUGH_FOR_BINS = 20_000  # Rows. Sorting all would take as long as 40 trees.
 
 Gradients = Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]
 
@@ -73,10 +74,11 @@ class Booster:
             self._gradients = _softmax_gradients(sample._replace(weights=weights))
 
         settings = settings | {"objective": objective, "metric": "none"}
+        sampled_rows = max(len(matrix) // 4, _ENOUGH_FOR_BINS)
         if isinstance(matrix, StreamedMatrix):
             lightgbm.Sequence.register(StreamedMatrix)
-            sampled_rows = np.clip(_BINNING_NUMBERS // matrix.shape[1], *_BINNING_ROWS)
-            settings.setdefault("bin_construct_sample_cnt", int(sampled_rows))
+            sampled_rows = int(np.clip(_BINNING_NUMBERS // matrix.shape[1], *_BINNING_ROWS))
+        settings.setdefault("bin_construct_sample_cnt", min(sampled_rows, _BINNING_ROWS[1]))
         data = lightgbm.Dataset(
             matrix,
             labels,

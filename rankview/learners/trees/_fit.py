@@ -102,7 +102,7 @@ class _Grower:
         self._matrix = TrainingMatrix(train, self.inputs)
         self._validation = validation.sample
         self._validation_matrix = validation.matrix(self.inputs)
-        self._own_options = lightgbm_settings(training.tree_options)
+        self._own_options = lightgbm_settings(training.options_for_trees)
         self._measure = measure
         self._bar = bar
         self._is_abandoned = False

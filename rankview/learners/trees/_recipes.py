@@ -1,6 +1,6 @@
 """Which forests to grow for how much data, and with what settings.
 
-On a few hundred queries, random thresholds and slow learning beat LambdaMART, and three objectives
+On a few hundred queries, random thresholds beat LambdaMART, and three objectives
 err in different ways. On much data, or sharp rules, greedy splits win. So there is always a greedy
 forest, with companions beside it, and the eval split weighs them.
 """
@@ -22,6 +22,7 @@ LARGE_DATA = 150_000
 # Early stopping, in trees.
 _MAX_TREES = 1500
 _PATIENCE = 100
+_PATIENCE_ON_SMALL_DATA = 50
 
 _COMMON = {
     "verbosity": -1,
@@ -33,11 +34,11 @@ _GREEDY = {"feature_fraction": 0.6, "learning_rate": 0.08, "max_depth": 12}
 _RANDOMIZED = {
     "extra_trees": True,
     "feature_fraction": 0.3,
-    "learning_rate": 0.03,
+    "learning_rate": 0.07,
     "max_bin": 63,
     "max_depth": 10,
 }
-_RANDOMIZED_TREES = 350
+_RANDOMIZED_TREES = 140
 _PLAIN = {"learning_rate": 0.08, "max_depth": 12, "num_leaves": 31}
 # To save time on large data.
 _SHARE_OF_THREE_FORMS = 0.3  # A tree still sees two features in three, in one form or another.
@@ -71,8 +72,9 @@ def choose_recipes(train: Sample, impressions_per_search: float, training: Train
     # Impressions of one search repeat its documents, and so do not make the data larger.
     documents = len(train.labels) / impressions_per_search
     is_large = documents >= LARGE_DATA
-    own = lightgbm_settings(training.tree_options)
-    patience = own.pop("early_stopping_round", _PATIENCE)
+    own = lightgbm_settings(training.options_for_trees)
+    patience = _PATIENCE if documents >= _MEDIUM_DATA else _PATIENCE_ON_SMALL_DATA
+    patience = own.pop("early_stopping_round", patience)
     objectives = _objectives(train, own.pop("objective", None))
     by_size = {
         # A tenth of the square root of the documents, and in each leaf a fiftieth of them.

@@ -43,28 +43,27 @@ class Forest {
     AddThresholdRows(arrays);
     AddCategoryRows(arrays);
     tree_starts_.assign(arrays.tree_starts.begin(), arrays.tree_starts.end());
-    values_by_place_.resize(arrays.leaf_values.size);
+    values_by_place_.resize(arrays.leaf_values.size + kFewLeaves);  // Whole registers are read.
     for (size_t tree = 0; tree + 1 < tree_starts_.size(); ++tree) PlaceLeaves(arrays, tree);
   }
 
   size_t width() const { return width_; }
 
-  void Score(const float* matrix, size_t documents, bool portable, double* scores) const {
-    std::vector<int8_t> bins((threshold_rows_.size() + category_rows_.size()) * kBlock);
+  void Score(const float* matrix, size_t documents, size_t most_bytes, double* scores) const {
+    Aligned<int8_t> bins((threshold_rows_.size() + category_rows_.size()) * kBlock);
     for (size_t start = 0; start < documents; start += kBlock) {
       const size_t count = std::min(kBlock, documents - start);
       const float* block = matrix + start * width_;
-      if (!portable && HasAvx2()) {
-        ScoreBlockWithAvx2(block, count, bins.data(), scores + start);
-      } else {
-        ScoreBlock<kPortableBytes>(block, count, bins.data(), scores + start);
-      }
+      Widest::ScoreBlock(most_bytes, *this, block, count, bins.data(), scores + start);
     }
   }
 
  private:
+  friend Widest;
+
   static constexpr size_t kBlock = 128;
   static constexpr size_t kByteValues = 256;
+  static constexpr size_t kFewLeaves = 32;
   static constexpr int kLowestBin = -128;  // Bins are signed, since AVX2 compares no others.
 
   // Up to 255 thresholds of one column. A column that has more gets several rows of bins.
@@ -214,24 +213,25 @@ class Forest {
   template <size_t kBytes>
   RANKVIEW_INLINE void FindBins(const ThresholdRow& row, const float* matrix, size_t count,
                                 int8_t* bins) const {
-    typedef float Floats __attribute__((vector_size(kBytes)));
-    typedef int32_t Counts __attribute__((vector_size(kBytes)));
+    using Floats = Register<float, kBytes>;
+    using Counts = Register<int32_t, kBytes>;
     constexpr size_t kLanes = kBytes / sizeof(float);
     constexpr size_t kRegisters = 4;
 
     float values[kBlock] = {};
     for (size_t document = 0; document < count; ++document) {
-      const float value = matrix[document * width_ + row.column];
-      values[document] = std::isnan(value) ? row.missing_value : value;
+      values[document] = matrix[document * width_ + row.column];
     }
     int32_t below[kBlock];
     for (size_t start = 0; start < count; start += kRegisters * kLanes) {
       Floats group[kRegisters];
       Counts counts[kRegisters] = {};
       std::memcpy(group, values + start, sizeof group);
+      for (Floats& part : group) FillNans(part, row.missing_value);
       for (const float threshold : row.thresholds) {
-        // A comparison that holds gives -1.
-        for (size_t part = 0; part < kRegisters; ++part) counts[part] -= group[part] > threshold;
+        for (size_t part = 0; part < kRegisters; ++part) {
+          CountAbove(group[part], threshold, counts[part]);
+        }
       }
       std::memcpy(below + start, counts, sizeof counts);
     }
@@ -240,12 +240,29 @@ class Forest {
     }
   }
 
+#if defined(__x86_64__)
+  // The values fit four registers, from which eight documents pick theirs at once.
+  RANKVIEW_AVX512 static void AddFewLeaves(const double* values, const uint8_t* leaves,
+                                           size_t count, double* totals) {
+    __m512d table[4];
+    for (size_t part = 0; part < 4; ++part) table[part] = _mm512_loadu_pd(values + 8 * part);
+    for (size_t start = 0; start < count; start += 8) {
+      const __m512i places = _mm512_cvtepu8_epi64(_mm_loadu_si64(leaves + start));
+      const __m512d picked =
+          _mm512_mask_blend_pd(_mm512_test_epi64_mask(places, _mm512_set1_epi64(16)),
+                               _mm512_permutex2var_pd(table[0], places, table[1]),
+                               _mm512_permutex2var_pd(table[2], places, table[3]));
+      _mm512_storeu_pd(totals + start, _mm512_loadu_pd(totals + start) + picked);
+    }
+  }
+#endif
+
   template <size_t kBytes>
   RANKVIEW_INLINE void AddTrees(const int8_t* bins, size_t count, double* scores) const {
-    typedef int8_t Bytes __attribute__((vector_size(kBytes)));
+    using Bytes = Register<int8_t, kBytes>;
     constexpr size_t kRegisters = kBlock / kBytes;
 
-    double totals[kBlock] = {};
+    alignas(kBytes) double totals[kBlock] = {};
     for (size_t tree = 0; tree + 1 < tree_starts_.size(); ++tree) {
       Bytes places[kRegisters] = {};
       for (size_t split = tree_starts_[tree]; split < tree_starts_[tree + 1]; ++split) {
@@ -253,14 +270,18 @@ class Forest {
         for (size_t part = 0; part < kRegisters; ++part) {
           Bytes document_bins;
           std::memcpy(&document_bins, bins + step.row * kBlock + part * kBytes, kBytes);
-          const Bytes goes_right = document_bins > step.highest_left_bin;
-          const Bytes moves = goes_right & (places[part] == step.place);
-          places[part] = (moves & step.right_place) | (~moves & places[part]);
+          MoveAbove(document_bins, step.highest_left_bin, step.place, step.right_place, places[part]);
         }
       }
       uint8_t leaves[kBlock];
       std::memcpy(leaves, places, kBlock);
       const double* values = values_by_place_.data() + tree_starts_[tree] + tree;
+#if defined(__x86_64__)
+      if (kBytes == kAvx512Bytes && tree_starts_[tree + 1] - tree_starts_[tree] < kFewLeaves) {
+        AddFewLeaves(values, leaves, count, totals);
+        continue;
+      }
+#endif
 #pragma GCC unroll 4
       for (size_t document = 0; document < count; ++document) {
         totals[document] += values[leaves[document]];
@@ -274,11 +295,6 @@ class Forest {
                                   double* scores) const {
     FillBins<kBytes>(matrix, count, bins);
     AddTrees<kBytes>(bins, count, scores);
-  }
-
-  RANKVIEW_AVX2 void ScoreBlockWithAvx2(const float* matrix, size_t count, int8_t* bins,
-                                        double* scores) const {
-    ScoreBlock<kAvx2Bytes>(matrix, count, bins, scores);
   }
 
   size_t width_;

@@ -13,8 +13,10 @@ namespace rankview {
 // Copies some numbers of one document, each rounded to the nearest of `steps` in a unit.
 inline void TakeRounded(const float* numbers, Span<int64_t> columns, float steps, float* out) {
   const float step = 1 / steps;
+  constexpr double kNoFraction = 0x1.8p52;  // Adding it rounds as `rint` does, without a branch.
   for (size_t place = 0; place < columns.size; ++place) {
-    out[place] = std::rint(numbers[columns[place]] * steps) * step;
+    const double whole = (numbers[columns[place]] * steps + kNoFraction) - kNoFraction;
+    out[place] = static_cast<float>(whole) * step;
   }
 }
 

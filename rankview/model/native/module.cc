@@ -5,6 +5,7 @@
 #include <pybind11/stl.h>
 
 #include <numeric>
+#include <optional>
 
 #include "forest.h"
 #include "inputs.h"
@@ -49,7 +50,7 @@ Network MakeNetwork(const std::vector<Array<float>>& kernels,
 }
 
 template <typename Scorer>
-Array<double> Score(const Scorer& scorer, const Array<float>& matrix, bool portable) {
+Array<double> Score(const Scorer& scorer, const Array<float>& matrix, size_t most_bytes) {
   Require(matrix.ndim() == 2 && static_cast<size_t>(matrix.shape(1)) == scorer.width(),
           "the matrix has the wrong number of columns");
   const size_t documents = matrix.shape(0);
@@ -57,7 +58,7 @@ Array<double> Score(const Scorer& scorer, const Array<float>& matrix, bool porta
   double* out = scores.mutable_data();
   {
     py::gil_scoped_release unlocked;
-    scorer.Score(matrix.data(), documents, portable, out);
+    scorer.Score(matrix.data(), documents, most_bytes, out);
   }
   return scores;
 }
@@ -77,7 +78,8 @@ Array<float> RoundedColumns(const Array<float>& numbers, const Array<int64_t>& c
   Array<float> result({documents, width});
   float* out = result.mutable_data();
   {
-    py::gil_scoped_release unlocked;
+    std::optional<py::gil_scoped_release> unlocked;
+    if (documents > 1000) unlocked.emplace();  // For fewer, getting the GIL back takes longer.
     for (size_t row = 0; row < documents; ++row) {
       TakeRounded(numbers.data() + row * signals, {columns.data(), width}, steps, out + row * width);
     }
@@ -119,7 +121,6 @@ Array<float> WithEmbeddings(const Array<float>& numbers, const Array<int32_t>& t
 PYBIND11_MODULE(_native, module) {
   using namespace rankview;
   using namespace pybind11::literals;
-  module.attr("HAS_AVX2") = HasAvx2();
   py::class_<Forest>(module, "Forest")
       .def(py::init(&MakeForest), "width"_a, "tree_starts"_a, "columns"_a, "thresholds"_a,
            "missing_values"_a, "left_children"_a, "right_children"_a, "category_starts"_a,

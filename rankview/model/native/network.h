@@ -50,36 +50,36 @@ class Network {
 
   size_t width() const { return inputs_; }
 
-  void Score(const float* matrix, size_t documents, bool portable, double* scores) const {
+  void Score(const float* matrix, size_t documents, size_t most_bytes, double* scores) const {
     size_t widest = 0;
     for (const Layer& layer : layers_) widest = std::max(widest, layer.padded_width);
-    Scratch scratch;
-    scratch.before.resize(kBlock * widest);
-    scratch.after.resize(kBlock * widest);
+    const size_t room = RoundUp(std::min(kBlock, documents), kTile) * widest;
+    Scratch scratch{{}, {}, {}, Aligned<float>(room), Aligned<float>(room)};
     scratch.all_inputs.resize(widest);
     std::iota(scratch.all_inputs.begin(), scratch.all_inputs.end(), 0);
 
     for (size_t start = 0; start < documents; start += kBlock) {
       const size_t count = std::min(kBlock, documents - start);
-      if (!portable && HasAvx2()) {
-        ScoreBlockWithAvx2(matrix + start * inputs_, count, scratch, scores + start);
-      } else {
-        ScoreBlock<kPortableBytes>(matrix + start * inputs_, count, scratch, scores + start);
-      }
+      const float* block = matrix + start * inputs_;
+      Widest::ScoreBlock(most_bytes, *this, block, count, &scratch, scores + start);
     }
   }
 
  private:
-  // A tile of 6 documents and a panel of 16 outputs fill twelve of AVX2's sixteen registers.
+  friend Widest;
+
+  // The sums of a tile of 6 documents and a panel of 32 outputs fill twelve registers of AVX-512.
+  // Smaller registers take a part of the panel at a time.
   static constexpr size_t kTile = 6;
-  static constexpr size_t kPanel = 16;
+  static constexpr size_t kPanel = 32;
+  static constexpr size_t kRegisters = 2;  // For each document.
   static constexpr size_t kBlock = 20 * kTile;
 
   struct Layer {
     size_t inputs;
     size_t width;  // Of one member.
     size_t padded_width;  // In whole panels.
-    std::vector<float> panels;  // `[members, panels, inputs, kPanel]`
+    Aligned<float> panels;  // `[members, panels, inputs, kPanel]`
     std::vector<float> biases;  // `[members, padded_width]`
   };
 
@@ -87,8 +87,8 @@ class Network {
     std::vector<uint32_t> used_inputs;
     std::vector<uint32_t> all_inputs;  // 0, 1, 2 and so on, for the later layers.
     std::vector<float> inputs;  // `[documents, used inputs]`
-    std::vector<float> before;  // `[documents, padded width]` of one member, as is the next.
-    std::vector<float> after;
+    Aligned<float> before;  // `[documents, padded width]` of one member, as is the next.
+    Aligned<float> after;
   };
 
   // The rows that a layer reads, and which of its inputs their columns are.
@@ -101,8 +101,8 @@ class Network {
   static size_t RoundUp(size_t count, size_t step) { return (count + step - 1) / step * step; }
 
   Layer Pack(const LayerArrays& arrays, size_t inputs) const {
-    Layer layer{inputs, arrays.width, RoundUp(arrays.width, kPanel), {}, {}};
-    layer.panels.resize(members_ * layer.padded_width * inputs);
+    const size_t padded_width = RoundUp(arrays.width, kPanel);
+    Layer layer{inputs, arrays.width, padded_width, Aligned<float>(members_ * padded_width * inputs), {}};
     layer.biases.resize(members_ * layer.padded_width);
     for (size_t member = 0; member < members_; ++member) {
       for (size_t unit = 0; unit < arrays.width; ++unit) {
@@ -155,24 +155,23 @@ class Network {
     }
   }
 
-  // Computes one panel of outputs, with its ReLU, for `kRows` documents.
-  template <size_t kBytes, size_t kRows>
+  // Computes two registers of outputs, with their ReLU, for a tile of documents.
+  template <size_t kBytes>
   static RANKVIEW_INLINE void ComputeTile(const LayerInput& input, size_t first_document,
                                           const float* panel, const float* biases, float* out,
                                           size_t out_stride) {
-    typedef float Floats __attribute__((vector_size(kBytes)));
+    using Floats = Register<float, kBytes>;
     constexpr size_t kLanes = kBytes / sizeof(float);
-    constexpr size_t kRegisters = kPanel / kLanes;
 
     const float* values = input.values + first_document * input.stride;
-    Floats sums[kRows][kRegisters] = {};
+    Floats sums[kTile][kRegisters] = {};
     for (size_t place = 0; place < input.inputs.size; ++place) {
       const float* input_weights = panel + input.inputs[place] * kPanel;
       Floats weights[kRegisters];
       for (size_t part = 0; part < kRegisters; ++part) {
         std::memcpy(&weights[part], input_weights + part * kLanes, kBytes);
       }
-      for (size_t row = 0; row < kRows; ++row) {
+      for (size_t row = 0; row < kTile; ++row) {
         const float value = values[row * input.stride + place];
         for (size_t part = 0; part < kRegisters; ++part) sums[row][part] += value * weights[part];
       }
@@ -180,10 +179,10 @@ class Network {
     for (size_t part = 0; part < kRegisters; ++part) {
       Floats bias;
       std::memcpy(&bias, biases + part * kLanes, kBytes);
-      for (size_t row = 0; row < kRows; ++row) {
-        const Floats sum = sums[row][part] + bias;
-        const Floats rectified = sum > 0 ? sum : Floats{};
-        std::memcpy(out + row * out_stride + part * kLanes, &rectified, kBytes);
+      for (size_t row = 0; row < kTile; ++row) {
+        Floats sum = sums[row][part] + bias;
+        Rectify(sum);
+        std::memcpy(out + row * out_stride + part * kLanes, &sum, kBytes);
       }
     }
   }
@@ -191,14 +190,14 @@ class Network {
   template <size_t kBytes>
   static RANKVIEW_INLINE void ComputeLayer(const Layer& layer, size_t member, size_t documents,
                                            const LayerInput& input, float* out) {
-    constexpr size_t kRows = kTile * kBytes / kAvx2Bytes;  // Twelve registers of sums.
     const size_t width = layer.padded_width;
-    for (size_t unit = 0; unit < width; unit += kPanel) {
-      const float* panel = layer.panels.data() + (member * width + unit) * layer.inputs;
+    for (size_t unit = 0; unit < width; unit += kRegisters * kBytes / sizeof(float)) {
+      const size_t first_of_panel = member * width + unit / kPanel * kPanel;
+      const float* panel = layer.panels.data() + first_of_panel * layer.inputs + unit % kPanel;
       const float* biases = layer.biases.data() + member * width + unit;
-      for (size_t document = 0; document < documents; document += kRows) {
+      for (size_t document = 0; document < documents; document += kTile) {
         float* tile = out + document * width + unit;
-        ComputeTile<kBytes, kRows>(input, document, panel, biases, tile, width);
+        ComputeTile<kBytes>(input, document, panel, biases, tile, width);
       }
     }
   }
@@ -230,7 +229,7 @@ class Network {
     LayerInput input{scratch.inputs.data(), used, {scratch.used_inputs.data(), used}};
     for (const Layer& layer : layers_) {
       ComputeLayer<kBytes>(layer, member, documents, input, scratch.after.data());
-      scratch.before.swap(scratch.after);
+      std::swap(scratch.before, scratch.after);
       input = {scratch.before.data(), layer.padded_width, {scratch.all_inputs.data(), layer.width}};
     }
     const double* weights = output_weights_.data() + member * input.stride;
@@ -240,21 +239,16 @@ class Network {
   }
 
   template <size_t kBytes>
-  RANKVIEW_INLINE void ScoreBlock(const float* matrix, size_t count, Scratch& scratch,
+  RANKVIEW_INLINE void ScoreBlock(const float* matrix, size_t count, Scratch* scratch,
                                   double* scores) const {
     for (size_t document = 0; document < count; ++document) {
       scores[document] = offset_ + Dot(matrix + document * inputs_, input_weights_.data(), inputs_);
     }
     if (layers_.empty()) return;
-    GatherInputs(matrix, count, scratch);
+    GatherInputs(matrix, count, *scratch);
     for (size_t member = 0; member < members_; ++member) {
-      AddMember<kBytes>(member, count, scratch, scores);
+      AddMember<kBytes>(member, count, *scratch, scores);
     }
-  }
-
-  RANKVIEW_AVX2 void ScoreBlockWithAvx2(const float* matrix, size_t count, Scratch& scratch,
-                                        double* scores) const {
-    ScoreBlock<kAvx2Bytes>(matrix, count, scratch, scores);
   }
 
   size_t inputs_;

@@ -36,22 +36,17 @@ def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storag
     """Returns the engine that was asked for, or else the default, once it is known to work."""
     if engine not in (None, "direct", "tfx"):
         raise UsageError(f"engine must be direct or tfx, got {engine!r}.")
-    if storage.is_remote(out):
-        if engine == "tfx":
-            raise UsageError(
-                f"The TFX engine keeps SQLite in its folder. Give a local {named('out')}, or pass "
-                f"{named('engine', 'direct')}."
-            )
-        engine = "direct"
-    if is_like_pattern(storage.absolute(out)):
-        if engine == "tfx":
-            raise UsageError(
-                f"TFX would take {storage.absolute(out)} for a pattern, and read other folders. "
-                f"Give an {named('out')} without *, ? and [, or pass {named('engine', 'direct')}."
-            )
-        engine = "direct"
-    if engine is None:
-        engine = "tfx" if importlib.util.find_spec("tfx") else "direct"
+    engine = engine or ("tfx" if beam_args else "direct")
+    if engine == "tfx" and storage.is_remote(out):
+        raise UsageError(
+            f"The TFX engine keeps SQLite in its folder. Give a local {named('out')}, or pass "
+            f"{named('engine', 'direct')}."
+        )
+    if engine == "tfx" and is_like_pattern(storage.absolute(out)):
+        raise UsageError(
+            f"TFX would take {storage.absolute(out)} for a pattern, and read other folders. "
+            f"Give an {named('out')} without *, ? and [, or pass {named('engine', 'direct')}."
+        )
     if engine == "tfx":
         require("tfx", named("engine", "tfx"))
     elif beam_args:
@@ -61,6 +56,11 @@ def choose_engine(engine: str | None, beam_args: Sequence[str] = (), out: storag
         )
     require("tensorflow", "Training")
     return engine
+
+
+def can_use_tfx(out: storage.Path) -> bool:
+    is_plain_folder = not storage.is_remote(out) and not is_like_pattern(storage.absolute(out))
+    return is_plain_folder and importlib.util.find_spec("tfx") is not None
 
 
 def is_like_pattern(path: str) -> bool:

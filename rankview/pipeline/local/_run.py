@@ -11,7 +11,7 @@ from rankview.evaluation import Result, Versions
 from rankview.features import FeatureConfig, interchange
 from rankview.job import Job, LocalKeywords, settings_text, takes_settings
 from rankview.options import Table
-from rankview.pipeline.local._engines import Outcome, check_learner, choose_engine, is_beyond_tfx
+from rankview.pipeline.local._engines import Outcome, check_learner, choose_engine
 from rankview.pipeline.local._folder import RunFolder, after_the_push
 from rankview.pipeline.local._old_outputs import (
     remove_reports_without_version,
@@ -23,7 +23,6 @@ from rankview.pipeline.local._splits import choose_division
 from rankview.pipeline.local._window import find_window
 from rankview.records import Division, joined
 from rankview.releases import Pushing
-from rankview.steps import all_files
 from rankview.tables import require_counts
 
 _SETTINGS_COMMENT = "To repeat this run: rankview run --settings THIS_FILE --out DIR"
@@ -46,7 +45,7 @@ def run(
       features: By default the config that was edited in `out`, or the one beside converted
         shards. Failing both, one is inferred.
       engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
-        `tfx` where TFX is installed, unless it cannot reach the paths.
+        `direct`, unless `beam_args` or `schema` needs TFX.
       no_push: Train and report, but leave the serving folder alone.
       keep: How many versions and their reports to keep. The outputs of earlier runs' steps go too.
       options: The column options of `convert`, `transposed`, and any field of `Training` or
@@ -90,7 +89,6 @@ def run(
 
 
 def _engine_for(job: Job, out: storage.Path) -> str:
-    paths = storage.paths_among(all_files(job.paths))
     if job.schema:
         if job.engine == "direct":
             raise UsageError(
@@ -100,8 +98,7 @@ def _engine_for(job: Job, out: storage.Path) -> str:
         engine = choose_engine(job.engine or "tfx", job.beam_args, out)
         interchange.read_schema(job.schema)  # A wrong file is refused before any step.
         return engine
-    needs_direct = not job.beam_args and any(map(is_beyond_tfx, paths))
-    return choose_engine(job.engine or ("direct" if needs_direct else None), job.beam_args, out)
+    return choose_engine(job.engine, job.beam_args, out)
 
 
 def _run_on(engine: str, opened: Opened, division: Division | None, pushing: Pushing) -> Outcome:

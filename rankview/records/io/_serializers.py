@@ -93,6 +93,8 @@ def _to_columns(
 
 
 def _to_column(feature: Feature, rows: Sequence[Values], row_title: str) -> Column:
+    if column := _of_single_values(feature, [row.get(feature.name) for row in rows]):
+        return column
     cells = []
     for number, row in enumerate(rows, 1):
         try:
@@ -105,6 +107,26 @@ def _to_column(feature: Feature, rows: Sequence[Values], row_title: str) -> Colu
         return Column.of_strings([string for cell in cells for string in cell], splits)
     no_values = np.empty(0, feature.dtype)  # For a list without examples.
     return Column(np.concatenate([no_values, *cells]), splits)
+
+
+def _of_single_values(feature: Feature, values: list[Any]) -> Column | None:
+    """Takes the usual column in one step. Any other is read cell by cell, which names a fault."""
+    if feature.bytes_of or not values:
+        return None
+    given = [value for value in values if value is not None]
+    counts = np.array([value is not None for value in values])
+    types = set(map(type, given))
+    if any(length_problem(feature, int(count)) for count in {counts.min(), counts.max()}):
+        return None
+    try:
+        if feature.dtype == "string" and types <= {str}:
+            return Column.of_strings([value.encode() for value in given], splits_of(counts))
+        if feature.dtype != "string" and types in ({int}, {float}):
+            numbers = np.array(given, np.int64 if types == {int} else float)
+            return Column(_as_numbers(feature, numbers), splits_of(counts))
+    except (DataError, OverflowError):
+        return None
+    return None
 
 
 def _stored_values(feature: Feature, value: object) -> Any:

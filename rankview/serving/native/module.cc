@@ -17,7 +17,7 @@ namespace {
 using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
 
 // Reads a cell, and tells whether it was None, or a float or an int that float32 can hold.
-bool ReadCell(PyObject* cell, float for_gap, float for_nan, float& out) {
+inline bool ReadCell(PyObject* cell, float for_gap, float for_nan, float& out) {
   if (cell == Py_None) {
     out = for_gap;
     return true;
@@ -45,16 +45,21 @@ class RowFinder {
 
   explicit RowFinder(const py::dict& row_of_key) : row_of_key_(row_of_key) {}
 
-  Py_ssize_t Find(size_t place, py::handle key) {
+  bool Remembers(size_t place, py::handle key) const {
+    return place < remembered_.size() && key.is(remembered_[place].first);
+  }
+
+  void Learn(size_t place, py::handle key) {
     if (place == remembered_.size()) remembered_.emplace_back(py::object(), kNoRow);
     auto& [known_key, row] = remembered_[place];
-    if (!key.is(known_key)) {
-      known_key = py::reinterpret_borrow<py::object>(key);
-      row = row_of_key_.contains(known_key) ? row_of_key_[known_key].cast<Py_ssize_t>() : kNoRow;
-      seen_keys_.add(known_key);
-    }
-    return row;
+    known_key = py::reinterpret_borrow<py::object>(key);
+    PyObject* found = PyDict_GetItemWithError(row_of_key_.ptr(), known_key.ptr());
+    if (PyErr_Occurred()) throw py::error_already_set();
+    row = found ? py::handle(found).cast<Py_ssize_t>() : kNoRow;
+    seen_keys_.add(known_key);
   }
+
+  Py_ssize_t RowAt(size_t place) const { return remembered_[place].second; }
 
   const py::set& seen_keys() const { return seen_keys_; }
 
@@ -80,18 +85,49 @@ py::tuple GatherFloats(const std::vector<py::dict>& documents, const py::dict& r
   RowFinder finder(row_of_key);
   for (size_t document = 0; document < count; ++document) {
     size_t place = 0;
-    for (const auto& [key, borrowed_cell] : documents[document]) {
-      // Finding a row can run a key's own Python code, so the cell is held meanwhile.
-      const auto cell = py::reinterpret_borrow<py::object>(borrowed_cell);
-      const Py_ssize_t row = finder.Find(place++, key);
+    Py_ssize_t position = 0;
+    PyObject* key;
+    PyObject* cell;
+    while (PyDict_Next(documents[document].ptr(), &position, &key, &cell)) {
+      py::object held;  // Finding a row can run a key's own Python code, which may drop the cell.
+      if (!finder.Remembers(place, key)) {
+        held = py::reinterpret_borrow<py::object>(cell);
+        finder.Learn(place, key);
+      }
+      const Py_ssize_t row = finder.RowAt(place++);
       if (row < 0 || row >= rows) continue;
-      float& value = out[row * count + document];
-      if (!ReadCell(cell.ptr(), gaps[row], nans[row], value)) is_read[row] = false;
+      if (!ReadCell(cell, gaps[row], nans[row], out[row * count + document])) is_read[row] = false;
     }
   }
   return py::make_tuple(matrix, is_read, finder.seen_keys());
 }
 
+// Does the same for a list of `count` cells for each row, and has no keys to return.
+py::tuple ReadFloats(const std::vector<py::list>& lists, size_t count, const Floats& for_gaps,
+                     const Floats& for_nans) {
+  const size_t rows = lists.size();
+  if (static_cast<size_t>(std::min(for_gaps.size(), for_nans.size())) != rows) {
+    throw std::invalid_argument("Each row needs its two stand-ins.");
+  }
+  Floats matrix({rows, count});
+  float* out = matrix.mutable_data();
+  std::vector<bool> is_read(rows);
+  for (size_t row = 0; row < rows; ++row) {
+    const float for_gap = for_gaps.data()[row];
+    const float for_nan = for_nans.data()[row];
+    bool is_sound = lists[row].size() == count;
+    for (size_t place = 0; is_sound && place < count; ++place) {
+      PyObject* cell = PyList_GET_ITEM(lists[row].ptr(), place);
+      is_sound = ReadCell(cell, for_gap, for_nan, out[row * count + place]);
+    }
+    is_read[row] = is_sound;
+  }
+  return py::make_tuple(matrix, is_read);
+}
+
 }  // namespace
 
-PYBIND11_MODULE(_native, module) { module.def("gather_floats", &GatherFloats); }
+PYBIND11_MODULE(_native, module) {
+  module.def("gather_floats", &GatherFloats);
+  module.def("read_floats", &ReadFloats);
+}

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import orjson
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
@@ -110,6 +111,10 @@ class _Endpoints:
         if error.status_code == 405:
             return _error(405, f"This path takes {error.headers['Allow']}.", error.headers)
         name = self._settings.name
+        if request.scope["path"].startswith("/v2"):
+            return _error(
+                404, f"KServe's V2 protocol is not served. Use V1, at /v1/models/{name}:predict."
+            )
         return _error(
             404,
             f"There is no such model or path. The model here is {name!r}, and requests go to "
@@ -122,9 +127,9 @@ def _advanced(prediction: Prediction) -> Prediction | Response:
     prediction.go_on()
     if not prediction.is_done:
         return prediction
-    return _json(
-        {"predictions": prediction.scores}, headers={"Model-Version": prediction.served.version}
-    )
+    content = orjson.dumps({"predictions": prediction.scores}, option=orjson.OPT_SERIALIZE_NUMPY)
+    headers = {"Model-Version": prediction.served.version}
+    return Response(content, headers=headers, media_type="application/json")
 
 
 def _answering_errors(work: Callable[[], Prediction | Response]) -> Prediction | Response:

@@ -1,14 +1,17 @@
 """From the body of a request to its scores."""
 
+import contextlib
 import json
 import time
 from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from rankview.console import named
 from rankview.errors import DataError, suggest
+from rankview.serving._documents import Columns
 from rankview.serving.service._gaps import Gaps
 from rankview.serving.service._metrics import Metrics
 from rankview.serving.service._refusal import Refusal
@@ -31,7 +34,7 @@ _SLICE_SECONDS = 0.02
 
 class _Instance(NamedTuple):
     place: str
-    documents: list[dict[str, Any]]
+    documents: list[dict[str, Any]] | Columns
     context: dict[str, Any]
 
 
@@ -51,7 +54,7 @@ class Prediction:
         # No body that is written out in full holds more values than bytes.
         self.size = _expanded_size(self._instances, served.width, limit=settings.max_bytes)
         self._gaps = Gaps(Counter(), Counter())
-        self.scores: list[list[float]] = []
+        self.scores: list[np.ndarray] = []
 
     @property
     def is_done(self) -> bool:
@@ -67,7 +70,9 @@ class Prediction:
 
 
 def _parsed(body: bytearray) -> Any:
-    try:
+    with contextlib.suppress(orjson.JSONDecodeError):
+        return orjson.loads(body)
+    try:  # This also takes NaN, which Python's clients write.
         return json.loads(body.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         problem = f"The body is not UTF-8, at byte {error.start:,}. Send it as uncompressed UTF-8."
@@ -81,15 +86,14 @@ def _parsed(body: bytearray) -> Any:
 
 
 def _instances_in(request: Any, max_documents: int) -> list[_Instance]:
-    _require_object(request, "The body", required="instances")
+    _require_object(request, "The body", required="instances", optional=("parameters",))
     _require_type(request["instances"], list, "'instances'")
     instances = []
     document_count = 0
     for number, given in enumerate(request["instances"], 1):
         place = f"instance {number}"
         _require_object(given, place, required="documents", optional=("context",))
-        documents = given["documents"]
-        _require_type(documents, list, f"{place}, 'documents'")
+        documents = _documents_in(given["documents"], place)
         document_count += max(len(documents), 1)  # Empty instances are not free either.
         if document_count > max_documents:
             raise Refusal(
@@ -97,14 +101,27 @@ def _instances_in(request: Any, max_documents: int) -> list[_Instance]:
                 f"The request has over {max_documents:,} documents. Send fewer, or raise "
                 f"{named('max_documents')}.",
             )
-        for document_number, document in enumerate(documents, 1):
-            if type(document) is not dict:
+        if type(documents) is list and not set(map(type, documents)) <= {dict}:
+            for document_number, document in enumerate(documents, 1):
                 _require_type(document, dict, f"{place}, document {document_number}")
         context = given.get("context")
         if context is not None:
             _require_type(context, dict, f"{place}, 'context'")
         instances.append(_Instance(place, documents, context or {}))
     return instances
+
+
+def _documents_in(given: Any, place: str) -> list[Any] | Columns:
+    if type(given) is not dict or not given or list not in map(type, given.values()):
+        _require_type(given, list, f"{place}, 'documents'")
+        return given
+    for key, cells in given.items():
+        if type(cells) is not list:
+            _require_type(cells, list, f"{place}, the column {key[:_SHOWN_KEY_LENGTH]!r}")
+    try:
+        return Columns(given)
+    except DataError as error:
+        raise Refusal(400, f"{place}: {error}") from None
 
 
 def _require_object(value: Any, place: str, required: str, optional: tuple[str, ...] = ()) -> None:
@@ -149,10 +166,10 @@ def _value_count(cell: Any) -> int:
     return sum(max(len(item), 1) if type(item) is str else 1 for item in items)
 
 
-def _scores(instance: _Instance, served: Served, gaps: Gaps) -> list[float]:
+def _scores(instance: _Instance, served: Served, gaps: Gaps) -> np.ndarray:
     """Returns the scores of an instance, and adds its gaps to the others."""
-    if not instance.documents:
-        return []
+    if not len(instance.documents):
+        return np.zeros(0)
     try:
         batch = served.reader.read(instance.documents, instance.context)
         scores = served.ranker.scores(batch)
@@ -168,4 +185,4 @@ def _scores(instance: _Instance, served: Served, gaps: Gaps) -> list[float]:
             "for extreme values in the document and the context.",
         )
     served.gap_counter.add(batch, gaps)
-    return scores.tolist()
+    return scores.astype(float)  # A client then reads the same number in either precision.

@@ -10,6 +10,7 @@ from typing import Any
 import uvicorn
 
 from rankview.serving.service._app import create_app
+from rankview.serving.service._http import Http
 from rankview.serving.service._metrics import Metrics
 from rankview.serving.service._settings import ServiceSettings
 from rankview.serving.service._watcher import Watcher
@@ -49,9 +50,9 @@ def run_worker(
 def create_server(app: Any) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
-        # Named, so that what else is installed changes nothing. h11 bounds the size of headers.
-        http="h11",
-        loop="asyncio",
+        # Named, so that what else is installed changes nothing.
+        http=Http,
+        loop="uvloop",
         ws="none",
         lifespan="off",
         log_config=None,

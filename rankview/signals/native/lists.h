@@ -2,11 +2,19 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
+
+// Where the loader can choose between versions of a function, it gets one for AVX2 as well.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define RANKVIEW_CLONED __attribute__((target_clones("avx2", "default"))) static
+#else
+#define RANKVIEW_CLONED inline
+#endif
 
 namespace rankview {
 
@@ -24,7 +32,8 @@ struct Block {
   }
 };
 
-inline void ListZScores(Block<const double> values, double variance_floor, Block<float> out) {
+RANKVIEW_CLONED void ListZScores(Block<const double> values, double variance_floor,
+                                 Block<float> out) {
   std::vector<double> means(values.columns), scales(values.columns);
   for (size_t document = 0; document < values.documents; ++document) {
     const double* row = values.Row(document);
@@ -50,38 +59,34 @@ inline void ListZScores(Block<const double> values, double variance_floor, Block
 }
 
 // Up to this many documents, comparing every pair in vector registers is quicker than sorting.
-constexpr size_t kShortList = 256;
+constexpr size_t kShortListPerColumn = 48;
 
-// Where the loader can choose between versions of a function, it gets one for AVX2 as well.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define RANKVIEW_ALSO_AVX2 __attribute__((target_clones("avx2", "default")))
-#else
-#define RANKVIEW_ALSO_AVX2
-#endif
+// So many columns are ranked side by side, each in a lane of a register.
+constexpr size_t kLanes = 16;
+using Lanes = std::array<int32_t, kLanes>;
 
 // Sets each key's lead: how many keys are lower, less how many are higher.
-RANKVIEW_ALSO_AVX2 static void LeadsByComparing(const std::vector<int32_t>& keys,
-                                                std::vector<int32_t>& leads) {
-  constexpr size_t kGroup = 32;  // These keys and their leads stay in registers.
-  for (size_t start = 0; start < keys.size(); start += kGroup) {
-    const size_t count = std::min(kGroup, keys.size() - start);
-    int32_t group_keys[kGroup] = {};
-    int32_t group_leads[kGroup] = {};
-    std::copy_n(&keys[start], count, group_keys);
-    for (const int32_t other : keys) {
-      for (size_t place = 0; place < kGroup; ++place) {
-        group_leads[place] += (other < group_keys[place]) - (other > group_keys[place]);
+RANKVIEW_CLONED void LeadsByComparing(const Lanes* __restrict keys, size_t count,
+                                      Lanes* __restrict leads) {
+  for (size_t document = 0; document < count; ++document) {
+    const Lanes own = keys[document];
+    Lanes lead = {};
+    for (size_t earlier = 0; earlier < document; ++earlier) {
+#pragma GCC unroll 1
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        const int32_t sign = std::min(std::max(own[lane] - keys[earlier][lane], -1), 1);
+        lead[lane] += sign;
+        leads[earlier][lane] -= sign;
       }
     }
-    std::copy_n(group_leads, count, &leads[start]);
+    leads[document] = lead;
   }
 }
 
-inline void LeadsBySorting(const std::vector<int32_t>& keys, std::vector<int32_t>& leads) {
-  const int32_t count = keys.size();
+inline void LeadsBySorting(const Lanes* keys, int32_t count, size_t lane, Lanes* leads) {
   std::vector<std::pair<int32_t, int32_t>> ordered(count);  // Each key with its document.
   for (int32_t document = 0; document < count; ++document) {
-    ordered[document] = {keys[document], document};
+    ordered[document] = {keys[document][lane], document};
   }
   std::sort(ordered.begin(), ordered.end());
   int32_t tie_start = 0;
@@ -89,29 +94,35 @@ inline void LeadsBySorting(const std::vector<int32_t>& keys, std::vector<int32_t
     int32_t tie_end = tie_start;
     while (tie_end < count && ordered[tie_end].first == ordered[tie_start].first) ++tie_end;
     for (int32_t place = tie_start; place < tie_end; ++place) {
-      leads[ordered[place].second] = tie_start - (count - tie_end);
+      leads[ordered[place].second][lane] = tie_start - (count - tie_end);
     }
     tie_start = tie_end;
   }
 }
 
-// The z-scores are within ±6, so that in `steps` they fit an int32.
-inline void ListRanks(Block<const double> z_scores, double steps, double scale, Block<float> out) {
+// The z-scores are within ±6, so that in `steps` their differences fit an int32.
+RANKVIEW_CLONED void ListRanks(Block<const double> z_scores, double steps, double scale,
+                               Block<float> out) {
   const size_t documents = z_scores.documents;
-  std::vector<int32_t> keys(documents), leads(documents);
+  std::vector<Lanes> keys(documents), leads(documents);
   // Half the lead is the distance from the middle rank.
   const double rank_of_lead = scale / 2 / documents;
-  for (size_t column = 0; column < z_scores.columns; ++column) {
+  for (size_t first = 0; first < z_scores.columns; first += kLanes) {
+    const size_t lanes = std::min(kLanes, z_scores.columns - first);
     for (size_t document = 0; document < documents; ++document) {
-      keys[document] = std::lrint(z_scores.Row(document)[column] * steps);
+      const double* row = z_scores.Row(document) + first;
+      for (size_t lane = 0; lane < lanes; ++lane) keys[document][lane] = std::rint(row[lane] * steps);
     }
-    if (documents <= kShortList) {
-      LeadsByComparing(keys, leads);
+    if (documents <= kShortListPerColumn * lanes) {
+      LeadsByComparing(keys.data(), documents, leads.data());
     } else {
-      LeadsBySorting(keys, leads);
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        LeadsBySorting(keys.data(), documents, lane, leads.data());
+      }
     }
     for (size_t document = 0; document < documents; ++document) {
-      out.Row(document)[column] = leads[document] * rank_of_lead;
+      float* row = out.Row(document) + first;
+      for (size_t lane = 0; lane < lanes; ++lane) row[lane] = leads[document][lane] * rank_of_lead;
     }
   }
 }

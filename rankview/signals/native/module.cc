@@ -1,4 +1,4 @@
-// The loops of the signals, for Python. They run without the GIL.
+// The loops of the signals, for Python. The long ones run without the GIL.
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 
 #include "lists.h"
@@ -21,6 +22,17 @@ namespace {
 template <typename T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 using Terms = std::pair<Array<int64_t>, Array<int64_t>>;  // Hashes, and their row splits.
+
+// Lets other threads run during much work. For little, getting the GIL back would take longer.
+class Unlocked {
+ public:
+  explicit Unlocked(size_t values) {
+    if (values > 50000) released_.emplace();
+  }
+
+ private:
+  std::optional<py::gil_scoped_release> released_;
+};
 
 void Require(bool holds, const char* rule) {
   if (!holds) throw std::invalid_argument(rule);
@@ -45,7 +57,7 @@ Array<float> ForEachList(const Array<double>& values, const Array<int64_t>& spli
   Array<float> result({static_cast<size_t>(values.shape(0)), width});
   float* out = result.mutable_data();
   {
-    py::gil_scoped_release unlocked;
+    const Unlocked unlocked(values.size());
     for (size_t list = 0; list < lists; ++list) {
       const size_t start = splits.data()[list];
       const size_t documents = splits.data()[list + 1] - start;
@@ -63,9 +75,9 @@ Array<float> ZScores(const Array<double>& values, const Array<int64_t>& splits, 
 
 void TakeLogarithms(py::array_t<double, py::array::c_style> values) {
   double* first = values.mutable_data();
-  double* last = first + values.size();
-  py::gil_scoped_release unlocked;
-  std::transform(first, last, first, SignedLogarithm);
+  const size_t count = values.size();
+  const Unlocked unlocked(count);
+  TakeSignedLogarithms(first, count);
 }
 
 Array<float> ComputeNumeric(const NumericSignals& signals, const Array<double>& logarithms,

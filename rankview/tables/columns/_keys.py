@@ -25,7 +25,7 @@ def query_ids(array: pa.Array) -> pa.Array:
         raise BadCell(
             0, f"a query id must be one value. Choose another column with {named('query')}."
         )
-    if array.type in (pa.string(), pa.large_string()):
+    if array.type in (pa.string(), pa.large_string()) and not _values.are_visible_ascii(array):
         array = pc.utf8_trim_whitespace(array)
     ids = _values.to_text(array)
     is_given = mask(pc.greater(pc.binary_length(ids), 0))
@@ -37,8 +37,14 @@ def combined_ids(parts: Sequence[pa.Array]) -> pa.Array:
     """Joins `tent` and `7` as `tent|7`. A `|` in a part is escaped, so that no two are confused."""
     if len(parts) == 1:
         return parts[0]
-    escaped = [pc.replace_substring_regex(part, r"([\\|])", r"\\\1") for part in parts]
-    return pc.binary_join_element_wise(*escaped, pa.scalar(b"|", pa.large_binary()))
+    return pc.binary_join_element_wise(*map(_escaped, parts), pa.scalar(b"|", pa.large_binary()))
+
+
+def _escaped(ids: pa.Array) -> pa.Array:
+    letters = _values.letters_of(ids)
+    if ord("|") not in letters and ord("\\") not in letters:
+        return ids
+    return pc.replace_substring_regex(ids, r"([\\|])", r"\\\1")
 
 
 def graded(array: pa.Array, grades: Mapping[str, float]) -> pa.Array:

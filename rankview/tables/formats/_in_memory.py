@@ -153,15 +153,19 @@ def is_in_memory(data: Any) -> bool:
 
 def column_names(data: Any) -> list[str]:
     """Returns the names of a table's columns. A sparse matrix has none."""
+    if _is_data_frame(data):  # Without making a Series of each.
+        return [str(name) for name in (*_index_names(data), *data.columns.tolist())]
     return [name for name, _ in _named_columns(data)]
 
 
 def column_values(data: Any, name: str) -> np.ndarray:
+    if _is_data_frame(data) and data.columns.is_unique and name in data.columns:
+        return np.asarray(data[name])
     return np.asarray(dict(_named_columns(data))[name])
 
 
 def row_count(data: Any) -> int:
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not _is_sparse_matrix(data):
         return max(map(len, data.values()), default=0)
     return data.shape[0] if hasattr(data, "shape") else len(data)
 
@@ -193,10 +197,15 @@ def _named_columns(data: Any) -> list[tuple[str, Any]]:
     if isinstance(data, np.ndarray):
         if data.ndim != 2:
             raise UsageError(
-                f"The array must be [documents, features], got the shape {data.shape}."
+                f"The array must be [documents, features], got the shape {data.shape}. "
+                "Reshape your data."
             )
         return [(str(number), column) for number, column in enumerate(data.T, 1)]
     if _is_data_frame(data):
-        levels = [name for name in data.index.names if name and name not in data.columns]
-        data = data.reset_index(levels)
+        levels = _index_names(data)
+        data = data.reset_index(levels) if levels else data
     return [(str(name), values) for name, values in data.items()]
+
+
+def _index_names(frame: Any) -> list[Any]:
+    return [name for name in frame.index.names if name and name not in frame.columns]

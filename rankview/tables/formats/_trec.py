@@ -10,12 +10,14 @@ from urllib.parse import quote
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from rankview.console import log, named
 from rankview.errors import DataError, plural
 from rankview.features import RUN_ORDER, RUN_RANK, RUN_SCORE
 from rankview.records import OnRead
 from rankview.tables import _values
+from rankview.tables.formats._arrow_csv import without_cycle_search
 from rankview.tables.formats._source import Rows, TextSource
 
 Fields = tuple[str, ...]  # The column of each field of a line. Those without a name say nothing.
@@ -35,6 +37,7 @@ _MAX_USUAL_GRADE = 10
 _SURE_RANK = 6  # Grades do not count up so far by chance.
 _BEIR_HEADER = re.compile(r"query[-_]id\s+corpus[-_]id\s+score", re.I)
 _SAMPLE_BYTES = 2**16
+_HEADER_BYTES = 100
 _MOST = 0.5
 _NEARLY_ALL = 0.99
 
@@ -119,6 +122,8 @@ def as_trec_id(text: str) -> str:
 
 def as_trec_ids(ids: pa.Array) -> pa.Array:
     """Does the same to an array of bytes."""
+    if _values.are_visible_ascii(ids):
+        return ids
     may_have_space = pc.match_substring_regex(ids, "[^!-~]")
     texts = [
         text.decode(errors="surrogateescape") for text in ids.filter(may_have_space).to_pylist()
@@ -130,10 +135,15 @@ def as_trec_ids(ids: pa.Array) -> pa.Array:
 def _filled_lines(source: TextSource, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """Yields batches of the lines that are not blank, with their numbers."""
     for first_line, block in source.line_blocks(on_read):
-        lines = pa.array(block.splitlines(), pa.string())
-        is_filled = _values.mask(pc.not_equal(pc.ascii_trim_whitespace(lines), ""))
-        if is_filled.any():
-            yield lines.filter(pa.array(is_filled)), first_line + np.flatnonzero(is_filled)
+        lines, positions = _filled_lines_of(block, first_line)
+        if len(lines):
+            yield lines, positions
+
+
+def _filled_lines_of(block: bytes, first_line: int) -> tuple[pa.Array, np.ndarray]:
+    lines = pa.array(block.splitlines(), pa.string())
+    is_filled = _values.mask(pc.not_equal(pc.ascii_trim_whitespace(lines), ""))
+    return lines.filter(pa.array(is_filled)), first_line + np.flatnonzero(is_filled)
 
 
 class Trec(TextSource):
@@ -149,11 +159,9 @@ class Trec(TextSource):
         self.in_context = {RUN_RANK: False, RUN_SCORE: False}
 
     def batches(self, on_read: OnRead) -> Iterator[Rows]:
-        for batch_number, (lines, positions) in enumerate(self._rows_as_lines(on_read)):
-            if batch_number == 0 and _BEIR_HEADER.fullmatch(lines[0].as_py()):
-                lines = lines[1:]
-                positions = positions[1:]
-            columns = self._split_fields(lines, positions)
+        for columns, positions in self._columns(on_read):
+            if self.is_run and ord(".") in _values.letters_of(columns[RUN_RANK]):
+                columns[RUN_RANK] = pc.replace_substring_regex(columns[RUN_RANK], r"\.0*$", "")
             if RUN_SCORE in columns:
                 columns[RUN_ORDER] = columns[RUN_SCORE]
             elif self.is_run:  # The negated rank stands in for a score.
@@ -179,25 +187,68 @@ class Trec(TextSource):
                 f"pass {named('columns', ['qid', 'doc_id', 'label'])}."
             )
 
-    def _rows_as_lines(self, on_read: OnRead) -> Iterator[tuple[pa.Array, np.ndarray]]:
-        """Yields batches of the trimmed lines that are not comments, with their numbers."""
+    def _columns(self, on_read: OnRead) -> Iterator[tuple[_values.Arrays, np.ndarray]]:
+        """Yields batches of the lines that are not comments, with their numbers."""
         comment_count = 0
-        with_comment_after = rf"^((?:\S+\s+){{{len(self._fields) - 1}}}\S+)\s+#.*$"
-        for lines, positions in _filled_lines(self, on_read):
-            lines = pc.ascii_trim_whitespace(lines)
-            is_comment = _values.mask(pc.starts_with(lines, "#"))
-            if is_comment.any():
-                is_row = _values.mask(pc.match_substring_regex(lines, f"^{_HASHTAG_ROW}"))
-                is_kept = is_row | ~is_comment
-                comment_count += int((~is_kept).sum())
-                lines = lines.filter(pa.array(is_kept))
-                positions = positions[is_kept]
-            if _values.mask(pc.match_substring(lines, "#")).any():
-                lines = pc.replace_substring_regex(lines, with_comment_after, r"\1")
+        is_first = True
+        for first_line, block in self.line_blocks(on_read):
+            with without_cycle_search():
+                tidy = self._tidy_columns(block)
+            if tidy:
+                yield tidy, first_line + np.arange(len(tidy["qid"]))
+                is_first = False
+                continue
+            lines, positions = _filled_lines_of(block, first_line)
+            lines, is_kept = self._without_comments(pc.ascii_trim_whitespace(lines))
+            positions = positions[is_kept]
+            comment_count += int((~is_kept).sum())
             if len(lines):
-                yield lines, positions
+                start = int(is_first and bool(_BEIR_HEADER.fullmatch(lines[0].as_py())))
+                is_first = False
+                if len(lines) > start:
+                    yield self._split_fields(lines[start:], positions[start:]), positions[start:]
         if comment_count:
             log.info("%s: skipped %s.", self.name, plural(comment_count, "comment line"))
+
+    def _tidy_columns(self, block: bytes) -> _values.Arrays | None:
+        """Lets Arrow cut a block that has only rows, with one space or one tab between fields."""
+        delimiter, other = ("\t", b" ") if b"\t" in block else (" ", b"\t")
+        has_header = _BEIR_HEADER.match(block[:_HEADER_BYTES].decode(errors="replace"))
+        if has_header or any(mark in block for mark in (other, b"#", b"\v", b"\f")):
+            return None
+        fields = self._fields + ("",) * (self._width - len(self._fields))
+        names = [name or str(number) for number, name in enumerate(fields)]
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(block),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+                csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=list(filter(None, fields)),
+                    check_utf8=False,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if any(column.null_count for column in table.columns):
+            return None
+        self._width = len(names)
+        table = table.combine_chunks()
+        return {name: table[name].chunk(0) for name in table.column_names}
+
+    def _without_comments(self, lines: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        """Also returns which lines are kept."""
+        is_kept = ~_values.mask(pc.starts_with(lines, "#"))
+        if not is_kept.all():
+            is_kept |= _values.mask(pc.match_substring_regex(lines, f"^{_HASHTAG_ROW}"))
+            lines = lines.filter(pa.array(is_kept))
+        if _values.mask(pc.match_substring(lines, "#")).any():
+            with_comment_after = rf"^((?:\S+\s+){{{len(self._fields) - 1}}}\S+)\s+#.*$"
+            lines = pc.replace_substring_regex(lines, with_comment_after, r"\1")
+        return lines, is_kept
 
     def _split_fields(self, lines: pa.Array, positions: np.ndarray) -> _values.Arrays:
         cells = pc.ascii_split_whitespace(lines)
@@ -213,12 +264,9 @@ class Trec(TextSource):
             raise self.error(positions[row], None, problem)
         all_cells = cells.flatten()
         starts = np.arange(len(lines)) * self._width
-        columns = {
+        return {
             name: all_cells.take(starts + index) for index, name in enumerate(self._fields) if name
         }
-        if self.is_run:
-            columns[RUN_RANK] = pc.replace_substring_regex(columns[RUN_RANK], r"\.0*$", "")
-        return columns
 
 
 class IdAndText(TextSource):

@@ -35,31 +35,11 @@ from rankview.tables.formats._source import Rows, Source
 from rankview.tables.formats._sources import note_unused_options, open_source
 from rankview.tables.formats._trec import Expectation, Trec
 from rankview.tables.formats.json._pairs import JsonPairs
+from rankview.tables.joins._pair_values import Pairs
 from rankview.tables.joins._rows import ids_in, rows_of
 
 _SAMPLE_CELLS = 1000
 _TOP_OF_USUAL_SCALES = 5
-
-
-class Pairs(NamedTuple):
-    """A label or a score for each pair of a query id and a document id."""
-
-    queries: pa.Array
-    documents: pa.Array
-    values: np.ndarray
-
-    def keys(self) -> pa.Array:
-        """Returns one id for each pair."""
-        return combined_ids([self.queries, self.documents])
-
-    def first_rows(self) -> np.ndarray:
-        """Returns, for each row, the first one that has the same pair."""
-        keys = self.keys()
-        return pc.index_in(keys, keys).to_numpy()
-
-    def filter(self, is_kept: np.ndarray) -> "Pairs":
-        kept = pa.array(is_kept)
-        return Pairs(self.queries.filter(kept), self.documents.filter(kept), self.values[is_kept])
 
 
 class Expected(NamedTuple):
@@ -104,7 +84,7 @@ def read_batches(sources: list[Source], expected: Expected) -> list[Batch]:
     rows_so_far: Counter[bytes] = Counter()  # Of each query, where documents are numbered.
     batches = [
         batch
-        for source, rows in rows_of(sources, "CellKind")
+        for source, rows in rows_of(sources, "Reading")
         for batch in _read_batch(source, rows, expected, rows_so_far)
     ]
     if not batches:
@@ -261,6 +241,8 @@ def without_repeats(batches: list[Batch], is_run: bool) -> Pairs:
     pairs = joined(batches)
     first_rows = pairs.first_rows()
     is_first = first_rows == np.arange(len(first_rows))
+    if is_first.all():
+        return pairs
     first_values = pairs.values[first_rows]
     is_refused = ~is_first if is_run else pairs.values != first_values
     if is_refused.any():
@@ -289,4 +271,6 @@ def combined(pairs: Pairs, how: str) -> Pairs:
         values = np.bincount(first_rows, values, len(values)) / np.maximum(counts, 1)
     else:
         (np.maximum if how == "max" else np.minimum).at(values, first_rows, pairs.values)
-    return pairs._replace(values=values).filter(first_rows == np.arange(len(values)))
+    return Pairs(pairs.queries, pairs.documents, values).filter(
+        first_rows == np.arange(len(values))
+    )

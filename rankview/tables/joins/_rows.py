@@ -19,6 +19,7 @@ from rankview.tables.formats._sources import note_unused_options, open_source
 from rankview.tables.formats._topics import Topics, are_topics
 from rankview.tables.formats._trec import IdAndText
 from rankview.tables.shapes._document_rows import document_rows
+from rankview.threads import prefetched
 
 
 def open_side_table(path: Input, options: ColumnOptions, text_column: str) -> list[Source]:
@@ -68,7 +69,7 @@ def rows_of(
             if main_options:
                 batches = document_rows(source, main_options, bar.update)
             else:
-                batches = source.batches(bar.update)
+                batches = prefetched(source.batches(bar.update))
             for rows in batches:
                 if len(rows.positions):
                     yield source, rows

@@ -65,13 +65,14 @@ def _is_own_file(path: Input) -> bool:
 def _read_own_file(path: Input) -> Pairs:
     """Reads scores that have a row for each row of the data, whatever its ids were."""
     sources = open_pairs(path, _OWN_COLUMNS, {})
-    queries, documents, scores = joined(read_batches(sources, _OWN_COLUMNS))
+    read = joined(read_batches(sources, _OWN_COLUMNS))
+    queries, documents = read.queries, read.documents
     if isinstance(sources[0], Trec):
         documents = pc.if_else(pc.equal(documents, _BLANK_IN_TREC), None, documents)
     else:  # An apostrophe keeps a spreadsheet from running some ids.
         queries = pc.replace_substring_regex(queries, "^'", "")
         documents = pc.replace_substring_regex(documents, "^'", "")
-    pairs = Pairs(_with_blanks_named(queries), _with_blanks_named(documents), scores)
+    pairs = Pairs(_with_blanks_named(queries), _with_blanks_named(documents), read.values)
     return _with_best_scores(pairs, path)
 
 

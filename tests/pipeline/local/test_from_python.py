@@ -50,7 +50,7 @@ def work(name):
     if name == "gaps":
         table["a"] = table.a.where(table.index != 3, float("inf"))
     print(f"before {name}\\n", end="")
-    options = {"learner": "trees", "max_trees": 5, "learning_rate": 0.1, "engine": "direct"}
+    options = {"learner": "trees", "max_trees": 5, "batch_size": 4, "engine": "direct"}
     return rankview.run(table, f"{sys.argv[1]}/{name}", **options).metrics["findings"]
 
 with concurrent.futures.ThreadPoolExecutor(2) as pool:
@@ -59,4 +59,4 @@ print("after", len(gaps) > len(clean))
 """
     done = python("-c", code, tmp_path)
     assert sorted(done.stdout.splitlines()) == ["after True", "before clean", "before gaps"]
-    assert done.stderr.count("`learning_rate=` has no effect") == 2
+    assert done.stderr.count("`batch_size=` has no effect") == 2

@@ -46,6 +46,7 @@ def run_command(folder, *more, out="run"):
         "--out",
         folder / out,
         *OPTIONS,
+        *(["--engine", "tfx"] if HAS_TFX else []),
         *more,
     ]
 

@@ -41,7 +41,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def alone(folder):
-    return run(folder / "data/*", folder / "alone", training=TRAINING)
+    return run(folder / "data/*", folder / "alone", training=TRAINING, engine="tfx")
 
 
 @pytest.fixture

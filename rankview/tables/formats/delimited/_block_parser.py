@@ -1,7 +1,7 @@
 """Parses blocks of delimited rows with Arrow."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,19 +80,3 @@ def _has_nan(table: pa.Table) -> bool:
             if len(numbers) and np.isnan(numbers.to_numpy()).any():
                 return True
     return False
-
-
-@contextlib.contextmanager
-def without_cycle_search() -> Iterator[None]:
-    """Keeps `read_csv` from searching every object in the process after each block.
-
-    On Python 3.10 it looks for a cycle that only the main thread makes. That takes longer than
-    parsing a block once TensorFlow is loaded. `open_csv` does not search, but its threads can
-    deadlock on errors before pyarrow 15.
-    """
-    was_searching = getattr(pa.lib, "have_signal_refcycle", False)
-    pa.lib.have_signal_refcycle = False
-    try:
-        yield
-    finally:
-        pa.lib.have_signal_refcycle |= was_searching

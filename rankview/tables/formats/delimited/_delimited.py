@@ -22,13 +22,13 @@ from rankview.errors import DataError, plural
 from rankview.features import DOCUMENT_NAMES, first_present
 from rankview.options import ColumnOptions
 from rankview.records import OnRead
+from rankview.tables.formats._arrow_csv import without_cycle_search
 from rankview.tables.formats._paths import CATBOOST_SUFFIX
 from rankview.tables.formats._source import MAX_LINE, Rows, TextSource, note_bare_queries
 from rankview.tables.formats.delimited import _dialect
 from rankview.tables.formats.delimited._block_parser import (
     BlockParser,
     ParsedBlock,
-    without_cycle_search,
 )
 from rankview.tables.formats.delimited._layout import find_layout
 from rankview.threads import ordered_map
