@@ -214,7 +214,7 @@ bench-serving: setup
 	$(BIN)/python -m benchmarks.serving $(DATA)
 
 bench-service: setup
-	$(BIN)/python -m benchmarks.service
+	$(BIN)/python -m benchmarks.service $(DATA)
 
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
 	--python-version 3.10

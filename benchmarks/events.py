@@ -242,7 +242,7 @@ def on_groceries(data):
 
 def on_news():
     table = news_site.news_log(pages=60_000, seed=1)
-    options = "--history item_id --recent user_id --refresh-every 15min"
+    options = "--history item_id --history user_id,section --recent user_id --refresh-every 15min"
     features = news_site.features_by_hand(table)
     head_to_head("Synthetic news", table, news_site.splits_of(table), features, options, 0)
 

@@ -1,9 +1,9 @@
-"""`rankview serve` under load on loopback, beside a LightGBM booster behind the same web server.
+"""`rankview serve` under load on loopback, beside a LightGBM booster behind a tuned web server.
 
-python -m benchmarks.service [--seconds 10] [--requests 100000]
+python -m benchmarks.service DATA [--seconds 10] [--requests 100000]
 
 Each client sends its next request when the last is answered, so the load is bounded. The clients
-share the machine with the server.
+share the machine with the server. The speed is measured with wrk, which must be installed.
 """
 
 import argparse
@@ -11,9 +11,12 @@ import contextlib
 import itertools
 import json
 import multiprocessing
+import operator
 import os
+import re
 import shutil
 import socket
+import subprocess
 import tempfile
 import threading
 import time
@@ -22,19 +25,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import psutil
 from starlette.applications import Starlette
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.routing import Route
 
-from benchmarks.measuring import show, show_machine
-from benchmarks.synthetic_ranking import stepped_table
+from benchmarks import public_data
+from benchmarks.measuring import against, show, show_machine
 from rankview.pipeline import run
 from rankview.serving.service._serve import listen
 from rankview.serving.service._worker import create_server
 from tests.support.service import PREDICT, serving
 
-LIST_SIZE = 20
 CLIENTS = 4
 ROUNDS = 3
 WARM_UP_REQUESTS = 200
@@ -55,9 +58,14 @@ class Load(NamedTuple):
         return f"{1000 * np.percentile(self.latencies, percentile):.1f} ms"
 
 
+def body_of(table, size, form="records"):
+    return json.dumps(
+        {"instances": [{"documents": table.head(size).filter(like="f").to_dict(form)}]}
+    )
+
+
 def request_of(table, size):
-    documents = table.head(size).filter(like="f").astype(float).round(6).to_dict("records")
-    body = json.dumps({"instances": [{"documents": documents}]})
+    body = body_of(table, size)
     head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
     return (head + body).encode()
 
@@ -111,14 +119,14 @@ def warm_up(port, request):
 
 def run_peer(listener, booster):
     """The least that a team would write: no checks, no metrics, and scoring on the event loop."""
-    names = booster.feature_name()
+    values_of = operator.itemgetter(*booster.feature_name())
 
     async def predict(request):
         predictions = []
-        for instance in (await request.json())["instances"]:
-            rows = [[document[name] for name in names] for document in instance["documents"]]
+        for instance in orjson.loads(await request.body())["instances"]:
+            rows = [values_of(document) for document in instance["documents"]]
             predictions.append(booster.predict(np.array(rows), num_threads=1).tolist())
-        return JSONResponse({"predictions": predictions})
+        return Response(orjson.dumps({"predictions": predictions}), media_type="application/json")
 
     create_server(Starlette(routes=[Route(PREDICT, predict, methods=["POST"])])).run([listener])
 
@@ -127,7 +135,7 @@ def run_peer(listener, booster):
 def peer_serving(table):
     import lightgbm
 
-    sizes = [LIST_SIZE] * (len(table) // LIST_SIZE)
+    sizes = table.groupby("qid", sort=False).size()
     data = lightgbm.Dataset(table.filter(like="f"), table["label"], group=sizes)
     booster = lightgbm.train({"objective": "lambdarank", "verbose": -1}, data)
     with listen("127.0.0.1", 0) as listener:
@@ -142,27 +150,42 @@ def peer_serving(table):
             process.join()
 
 
-def show_speed(ports, request, seconds):
+def with_wrk(port, body, seconds):
+    """Returns the requests a second, and the median and the 99th percentile in milliseconds."""
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+        script.write(f'wrk.method = "POST"\nwrk.body = [=[{body}]=]\n')
+        script.flush()
+        options = f"-t1 -c{CLIENTS} -d{seconds}s --latency -s {script.name}".split()
+        url = f"http://127.0.0.1:{port}{PREDICT}"
+        output = subprocess.run(
+            ["wrk", *options, url], capture_output=True, text=True, check=True
+        ).stdout
+    if "Non-2xx" in output or "Socket errors" in output:
+        raise RuntimeError(output)
+    units = {"us": 0.001, "ms": 1, "s": 1000}
+    times = re.findall(r"^ +(?:50|99)% +([\d.]+)(\w+)", output, re.M)
+    rate = float(re.search(r"Requests/sec: +([\d.]+)", output)[1])
+    return [rate, *(float(number) * units[unit] for number, unit in times)]
+
+
+def show_speed(port, peer_port, table, seconds):
     """Takes turns, which spreads a noisy neighbour over all contenders."""
-    for port in ports.values():
-        warm_up(port, request)
-    show("100 documents", "Clients", "Requests a second", "Median", "99th percentile", "Errors")
-    for clients in (1, CLIENTS):
-        rounds = {name: [] for name in ports}
-        for _, name in itertools.product(range(ROUNDS), ports):
-            measured = load(
-                ports[name], request, clients, lambda _, spent: spent < seconds / ROUNDS
-            )
-            rounds[name].append(measured)
-        for name, loads in rounds.items():
-            total = Load(
-                seconds=sum(part.seconds for part in loads),
-                latencies=[latency for part in loads for latency in part.latencies],
-                errors=sum(part.errors for part in loads),
-                versions=set(),
-            )
-            times = total.milliseconds(50), total.milliseconds(99)
-            show(name, clients, f"{total.rate:.0f}", *times, total.errors)
+    loads = {
+        "LightGBM, 100 trees": (peer_port, body_of(table, 100)),
+        "rankview serve, default blend": (port, body_of(table, 100)),
+        "The same, from columns": (port, body_of(table, 100, "list")),
+    }
+    turn = max(round(seconds / ROUNDS), 1)
+    rounds = [[with_wrk(*load, turn) for load in loads.values()] for _ in range(ROUNDS)]
+    figures = np.median(rounds, axis=0)
+    show("100 documents", "Requests a second", "Median", "99th percentile", "Over the peer")
+    for name, (rate, *times) in zip(loads, figures):
+        show(
+            name,
+            f"{rate:.0f}",
+            *(f"{time:.1f} ms" for time in times),
+            against(rate / figures[0, 0], 1.5),
+        )
 
 
 def show_swaps(service, version, request):
@@ -206,21 +229,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10, help="for each row of the speed table")
     parser.add_argument("--requests", type=int, default=100_000, help="for the memory table")
-    parser.add_argument("--lists", type=int, default=600, help="to train on")
+    parser.add_argument("data", type=Path)
     options = parser.parse_args()
     show_machine()
-    table = stepped_table(options.lists, seed=1, size=LIST_SIZE, width=46)
+    table = public_data.mq2008_table(public_data.mq2008_fold(options.data, 0)["train"])
     with tempfile.TemporaryDirectory() as scratch:
         data = os.path.join(scratch, "numbers.parquet")
         table.to_parquet(data)
         version = Path(run(data, os.path.join(scratch, "run"), engine="direct").model)
         request = request_of(table, 100)
         with serving(version.parent) as service, peer_serving(table) as peer_port:
-            ports = {
-                "rankview serve, default blend": service.port,
-                "LightGBM, 100 trees": peer_port,
-            }
-            show_speed(ports, request, options.seconds)
+            show_speed(service.port, peer_port, table, options.seconds)
             show_swaps(service, version, request)
             show_memory(service, request_of(table, 2), options.requests)
 

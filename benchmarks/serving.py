@@ -137,7 +137,7 @@ def beside_lightgbm(title, table, folder):
         booster.predict(np.array([values_of(document) for document in documents]), num_threads=1)
 
     seconds = time_requests(lambda: model.score(documents), with_booster)
-    ratio = at_most(seconds["ours"] / seconds["peer"], 1, digits=2)
+    ratio = at_most(seconds["ours"] / seconds["peer"], 0.5, digits=2)
     show(f"A request, {title}", *in_milliseconds(seconds), "LightGBM", ratio)
 
     booster.save_model(folder / "booster.txt")

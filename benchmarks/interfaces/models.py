@@ -140,6 +140,7 @@ def exports(_):
             for model in (exported, native.get_booster())
         )
         contest("The export in XGBoost", given, ours, "XGBoost's own 100 trees", peer)
-        ours = functools.partial(session.run, None, {session.get_inputs()[0].name: matrix})
+        inputs = dict(zip((each.name for each in session.get_inputs()), matrix.T.copy()))
+        ours = functools.partial(session.run, None, inputs)
         peer = functools.partial(booster.predict, matrix, num_threads=1)
         contest("The export in ONNX Runtime", given, ours, "`Booster.predict`", peer)

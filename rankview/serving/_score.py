@@ -16,8 +16,9 @@ from rankview.options import ColumnKeywords, ColumnOptions, Table, checks_keywor
 from rankview.records import ListBatch
 from rankview.serving._contributions import explain, explained_names
 from rankview.serving._drift import DriftWatch
+from rankview.serving._frames import quick_score_table
 from rankview.serving._inputs import lists_to_score
-from rankview.serving._model import AnyModel, version_of
+from rankview.serving._model import AnyModel, Model, version_of
 from rankview.serving._own_model import OwnModel, is_saved_model, own_scored_lists
 from rankview.serving._score_files import COLUMNS
 from rankview.serving._versions import Version, is_version, newest_version
@@ -53,6 +54,12 @@ def score(
     """
     import pandas as pd
 
+    has_options = explain or columns or features or signature or output_key
+    loaded = getattr(model, "model_", model)
+    if isinstance(loaded, Model) and not has_options:
+        frame = quick_score_table(data, loaded)
+        if frame is not None:
+            return frame
     list_of_row: list[np.ndarray] = []
     scored, reason_titles = any_scored_lists(
         data,

@@ -40,6 +40,8 @@ VARIANTS = {
     "other types": NEW.astype({"brand": "category", "sales": float, "stars": "Float32"}),
     "timestamps": NEW.assign(listed=pd.to_datetime(NEW.listed)),
     "a column more": NEW.assign(note="x"),
+    "document ids": NEW.assign(doc_id=NEW.index * 7),
+    "document ids with a gap": NEW.assign(doc_id=["a", " b", None] * 40),
     "Polars": pl.DataFrame(NEW.to_dict("list")),
     "Arrow": pa.Table.from_pandas(NEW),
 }
@@ -56,7 +58,9 @@ def test_scores_are_those_of_a_table(ranker, monkeypatch, variant, numbers_at_on
     monkeypatch.setattr(_frames, "_NUMBERS_AT_ONCE", numbers_at_once)
     table = VARIANTS[variant]
     quick = serving.quick_scores(table, None, ranker.model_)
-    assert quick.tolist() == rankview.score(table, ranker).score.tolist()
+    in_full = rankview.score(table, ranker, query="qid")  # An option takes the long way.
+    assert quick.tolist() == in_full.score.tolist()
+    pd.testing.assert_frame_equal(rankview.score(table, ranker), in_full)
 
 
 def test_ids_that_differ_only_in_spaces_are_one_list(ranker):
@@ -70,7 +74,9 @@ def test_id_of_two_columns_is_not_taken_for_its_first():
 
     ranker = Ranker(learner="trees", max_trees=30, query="day,page").fit(in_parts(shop(150, 0)))
     new = in_parts(NEW).assign(device="phone")
-    assert ranker.predict(new).tolist() == rankview.score(new, ranker).score.tolist()
+    assert (
+        ranker.predict(new).tolist() == rankview.score(new, ranker, query="day,page").score.tolist()
+    )
 
 
 def test_warnings_and_errors_are_those_of_a_table(ranker, caplog):
