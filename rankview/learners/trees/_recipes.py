@@ -16,6 +16,7 @@ from rankview.learners.trees._samples import Sample
 from rankview.threads import core_count
 
 # In documents.
+_TINY_DATA = 5000
 _MEDIUM_DATA = 30_000
 LARGE_DATA = 150_000
 
@@ -34,11 +35,12 @@ _GREEDY = {"feature_fraction": 0.6, "learning_rate": 0.08, "max_depth": 12}
 _RANDOMIZED = {
     "extra_trees": True,
     "feature_fraction": 0.3,
-    "learning_rate": 0.07,
     "max_bin": 63,
     "max_depth": 10,
 }
-_RANDOMIZED_TREES = 140
+# A rate and its number of trees. On tiny data more and smaller steps gain, and cost little.
+_PACE = (0.07, 140)
+_SLOW_PACE = (0.03, 350)
 _PLAIN = {"learning_rate": 0.08, "max_depth": 12, "num_leaves": 31}
 # To save time on large data.
 _SHARE_OF_THREE_FORMS = 0.3  # A tree still sees two features in three, in one form or another.
@@ -73,7 +75,8 @@ def choose_recipes(train: Sample, impressions_per_search: float, training: Train
     documents = len(train.labels) / impressions_per_search
     is_large = documents >= LARGE_DATA
     own = lightgbm_settings(training.options_for_trees)
-    patience = _PATIENCE if documents >= _MEDIUM_DATA else _PATIENCE_ON_SMALL_DATA
+    is_tiny = documents < _TINY_DATA
+    patience = _PATIENCE if is_tiny or documents >= _MEDIUM_DATA else _PATIENCE_ON_SMALL_DATA
     patience = own.pop("early_stopping_round", patience)
     objectives = _objectives(train, own.pop("objective", None))
     by_size = {
@@ -102,8 +105,10 @@ def choose_recipes(train: Sample, impressions_per_search: float, training: Train
             plain |= _BY_ROWS
         companions = [Recipe(best, plain, _MAX_TREES, patience, reads_list_signals=False)]
     else:
+        rate, trees = _SLOW_PACE if is_tiny else _PACE
+        randomized = _RANDOMIZED | {"learning_rate": rate}
         companions = [
-            _randomized(objective, settings(number, _RANDOMIZED))
+            _randomized(objective, settings(number, randomized), rate * trees)
             for number, objective in enumerate(objectives, 1)
         ]
     recipes = Recipes(greedy, companions, 0.15 if documents < _MEDIUM_DATA else 0.4)
@@ -120,9 +125,9 @@ def _objectives(train: Sample, chosen: str | None) -> list[str]:
     return ["softmax", "centred_l2"]
 
 
-def _randomized(objective: str, settings: dict[str, Any]) -> Recipe:
+def _randomized(objective: str, settings: dict[str, Any], learned: float) -> Recipe:
     """Returns a forest that learns as much in all, whatever its learning rate."""
-    trees = _RANDOMIZED_TREES * _RANDOMIZED["learning_rate"] / settings["learning_rate"]
+    trees = learned / settings["learning_rate"]
     return Recipe(objective, settings, int(np.clip(round(trees), _LEAST_COMPANION, _MAX_TREES)))
 
 
