@@ -1,5 +1,6 @@
 """Past clicks by key: their values, and that no list sees its own day or a later one."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -167,6 +168,17 @@ def test_only_the_most_shown_keys_are_kept(history_of, monkeypatch, caplog, piec
     views = table.doc_id.value_counts()
     assert sorted(views[text.decode()] for text in tally.texts[0].to_pylist()) == sorted(views[:3])
     assert "has 12 keys, and only the 3 most shown are kept" in caplog.text
+
+
+def test_label_whose_default_is_0_still_counts_the_views_without_a_click(history_of):
+    table = shown_documents()
+    expected = history_of(table)
+    config = rankview.FeatureConfig.load(history_of.out / "features.yaml")
+    config = dataclasses.replace(
+        config, label=dataclasses.replace(config.label, default_value=0, length=1)
+    )
+    with_blanks = table.assign(label=table.label.mask((table.label == 0) & (table.index % 2 == 0)))
+    pd.testing.assert_frame_equal(history_of(with_blanks, features=config), expected)
 
 
 def test_ignored_key_is_counted_but_is_no_input(history_of):

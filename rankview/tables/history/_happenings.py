@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankview.errors import DataError
+from rankview.features import Feature
 from rankview.records import are_day_numbers, label_sum, seconds_of
 from rankview.tables.formats._source import RISE_TIMES, RISES
 from rankview.tables.history._lists import ShownLists
@@ -48,7 +49,7 @@ def happenings_of(lists: ShownLists) -> Happenings:
         own_seconds = np.fmax(seconds_of(lists.numbers(time.name)), list_seconds)
     labels = np.full(len(list_seconds), np.nan)
     if config.labels:
-        labels = label_sum(config.labels, [lists.numbers(label.name) for label in config.labels])
+        labels = label_sum(config.labels, [_labels(lists, label) for label in config.labels])
     views = (labels >= 0).astype(float)
 
     risen, rise_seconds, rises = _later_rises(lists, own_seconds)
@@ -64,6 +65,13 @@ def happenings_of(lists: ShownLists) -> Happenings:
         views=np.concatenate([views * is_at_once, views[later], np.zeros(len(risen))]),
         clicks=np.concatenate([clicks * is_at_once, clicks[later], rises]).clip(0),
     )
+
+
+def _labels(lists: ShownLists, label: Feature) -> np.ndarray:
+    """A label's default, such as 0, is a label like any other."""
+    numbers = lists.numbers(label.name)
+    default = label.default_value
+    return numbers if default is None else np.where(np.isnan(numbers), default, numbers)
 
 
 def _later_rises(
