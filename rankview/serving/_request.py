@@ -95,7 +95,7 @@ class RequestReader:
 
         self._compute = None
         if not all(feature.is_column for feature in read.examples):
-            self._compute = tables.ComputedFeatures(read, counts, is_cached=False)
+            self._compute = tables.ComputedFeatures(read, counts, for_requests=True)
             sample = made_up_list(read)
             self._compute(sample.columns, sample.document_splits)  # This loads what it needs.
 

@@ -21,17 +21,18 @@ class ComputedFeatures:
 
     Args:
       counts: Without them it leaves out the history, which a conversion counts for itself.
-      is_cached: Whether the text models keep their results on disk.
+      for_requests: The text models then keep no results on disk, and no list is noted.
     """
 
     def __init__(
-        self, config: FeatureConfig, counts: Counts | None = None, is_cached: bool = True
+        self, config: FeatureConfig, counts: Counts | None = None, for_requests: bool = False
     ) -> None:
         self._config = config
         self._counts = counts
         self._look_up = Lookup(counts, config) if counts and histories_of(config) else None
         self._computed = [feature for feature in config.examples if feature.computed]
-        self._text_models = TextModels(config, is_cached)
+        self._text_models = TextModels(config, is_cached=not for_requests)
+        self._for_requests = for_requests
         self._counted_lists = 0
 
     def __call__(
@@ -83,7 +84,8 @@ class ComputedFeatures:
                 yield feature, _are_equal(lists, *(feature.made_from or ()))
         if self._counts and self._look_up and with_history:
             yield from self._look_up(lists)
-            self._counted_lists += int(self._counts.covers(lists.times_of_lists).sum())
+            if not self._for_requests:
+                self._counted_lists += int(self._counts.covers(lists.times_of_lists).sum())
 
 
 def _as_column(feature: Feature, values: np.ndarray) -> Column:
