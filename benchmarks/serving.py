@@ -97,7 +97,7 @@ def time_requests(ours, peer):
 
 def train(path, folder):
     """Returns the default blend's version, and a copy of it that has only the SavedModel."""
-    version = run(path, folder / "run", engine="direct").model
+    version = run(path, folder / "run", must_beat="none").model  # Some labels here are random.
     graph_only = shutil.copytree(version, folder / "graph")
     (graph_only / MODEL_PATH).unlink()
     return version, graph_only
