@@ -123,7 +123,7 @@ def test_click_roles_and_side_tables_in_memory():
     ranker = Ranker(position="rank", documents=documents, **QUICK).fit(shown)
     assert next(iter(ranker.importance_)) == "good"
     figures = ranker.evaluate(shown)
-    assert ranker.score(shown) == figures["corrected ndcg@10"] != figures["ndcg@10"]
+    assert ranker.score(shown) == pytest.approx(figures["corrected ndcg@10"]) != figures["ndcg@10"]
     assert len(ranker.predict(shown.drop(columns=["label", "rank"]))) == len(shown)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import inspect
 import sys
 import traceback
 from typing import Any
@@ -69,7 +70,7 @@ def require_lists_for_scoring() -> None:
     """
     if "sklearn" not in sys.modules:
         return
-    for frame, _ in traceback.walk_stack(None):
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if frame.f_code.co_name == "_fit_and_score":
             scorer = frame.f_locals.get("scorer")
             is_stock = type(scorer).__module__.startswith("sklearn.")

@@ -270,7 +270,8 @@ class Forest {
         for (size_t part = 0; part < kRegisters; ++part) {
           Bytes document_bins;
           std::memcpy(&document_bins, bins + step.row * kBlock + part * kBytes, kBytes);
-          MoveAbove(document_bins, step.highest_left_bin, step.place, step.right_place, places[part]);
+          MoveAbove(document_bins, step.highest_left_bin, step.place, step.right_place,
+                    places[part]);
         }
       }
       uint8_t leaves[kBlock];

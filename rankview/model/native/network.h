@@ -102,7 +102,8 @@ class Network {
 
   Layer Pack(const LayerArrays& arrays, size_t inputs) const {
     const size_t padded_width = RoundUp(arrays.width, kPanel);
-    Layer layer{inputs, arrays.width, padded_width, Aligned<float>(members_ * padded_width * inputs), {}};
+    const size_t weights = members_ * padded_width * inputs;
+    Layer layer{inputs, arrays.width, padded_width, Aligned<float>(weights), {}};
     layer.biases.resize(members_ * layer.padded_width);
     for (size_t member = 0; member < members_; ++member) {
       for (size_t unit = 0; unit < arrays.width; ++unit) {

@@ -111,7 +111,9 @@ RANKVIEW_CLONED void ListRanks(Block<const double> z_scores, double steps, doubl
     const size_t lanes = std::min(kLanes, z_scores.columns - first);
     for (size_t document = 0; document < documents; ++document) {
       const double* row = z_scores.Row(document) + first;
-      for (size_t lane = 0; lane < lanes; ++lane) keys[document][lane] = std::rint(row[lane] * steps);
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        keys[document][lane] = std::rint(row[lane] * steps);
+      }
     }
     if (documents <= kShortListPerColumn * lanes) {
       LeadsByComparing(keys.data(), documents, leads.data());
