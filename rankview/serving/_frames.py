@@ -109,7 +109,7 @@ def _numbers_in(order: np.ndarray | None, splits: np.ndarray) -> np.ndarray:
 
 def _lists_of(ids: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray] | None:
     """Returns the rows list by list, unless they are so already, and where each list starts."""
-    if ids is None:
+    if ids is None or not len(ids):
         return None
     is_text = ids.dtype.kind in "OU" and set(map(type, ids.tolist())) == {str}
     if ids.dtype.kind not in "iu" and not is_text:

@@ -93,6 +93,11 @@ def test_warnings_and_errors_are_those_of_a_table(ranker, caplog):
         ranker.predict(NEW.assign(device=["phone", "desk"] * 60))
 
 
+def test_frame_without_rows_is_refused_as_a_file_is(ranker):
+    with pytest.raises(DataError, match="there are no rows"):
+        rankview.score(NEW.head(0), ranker)
+
+
 def test_one_list_may_come_as_rows_columns_or_a_frame(ranker):
     one = NEW[NEW.qid == 0].drop(columns="qid")
     expected = ranker.predict(NEW)[:6].tolist()
