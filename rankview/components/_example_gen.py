@@ -217,9 +217,9 @@ def _reading_options(keywords: Mapping[str, Any]) -> ColumnOptions:
     if options.events or options.action or options.history or options.recent:
         raise UsageError(NEEDS_CONVERTING)
     require_files(options.side_tables.values())
-    for name in options.given("role", "log", "trust"):
+    if given := list(options.given("role", "log", "trust")):
         raise UsageError(
-            f"RankingExampleGen follows the config, so {named(name)} would have no effect. "
+            f"RankingExampleGen follows the config, so {named(given[0])} would have no effect. "
             "Say that in the config."
         )
     return options

@@ -157,10 +157,10 @@ def deciding_values(
     """Returns the deciding metric of each list, as `[2, lists]` weighted values and weights."""
     ranker = version.ranker
     with _lists_to_measure(data, version, evaluation, columns) as lists:
-        examination = ranker.examination if lists.config.with_role("position") else None
+        evaluation, examination = _for_positions(lists, evaluation, ranker.examination)
         by_batch = [
             measure(
-                suited_to(lists.config, evaluation) if examination else evaluation,
+                evaluation,
                 batch.labels,
                 ranker.scores(batch),
                 batch.list_sizes,
@@ -193,12 +193,18 @@ def _measure(
     examination: Examination | None,
 ) -> tuple[str, SplitResult]:
     """Returns the deciding metric and the figures, which are corrected if there are positions."""
-    if not lists.config.with_role("position"):
-        examination = None
-    if examination:
-        evaluation = suited_to(lists.config, evaluation)
+    evaluation, examination = _for_positions(lists, evaluation, examination)
     result = assess_lists(lists.read_batches, version.ranker, rival_scores, examination, evaluation)
     return evaluation.metric, result
+
+
+def _for_positions(
+    lists: LabelledLists, evaluation: Evaluation, examination: Examination | None
+) -> tuple[Evaluation, Examination | None]:
+    """Only lists with positions are corrected, and only by a metric that can be."""
+    if not examination or not lists.config.with_role("position"):
+        return evaluation, None
+    return suited_to(lists.config, evaluation), examination
 
 
 class _Scored(NamedTuple):

@@ -146,11 +146,9 @@ class Training(ChecksKeywords):
 
     @property
     def network_rate(self) -> float:
-        return (
-            NETWORK_RATE
-            if self.learning_rate is None or self._is_rate_of_trees
-            else self.learning_rate
-        )
+        if self.learning_rate is None or self._is_rate_of_trees:
+            return NETWORK_RATE
+        return self.learning_rate
 
     @property
     def options_for_trees(self) -> TreeOptions:

@@ -130,4 +130,4 @@ def _is_plain_id(cell: Any) -> bool:
     """A table trims its ids, and refuses a last row of totals."""
     if type(cell) is not str or not cell or cell != cell.strip():
         return False
-    return "total" not in cell.lower() and cell.lower() != "sum"
+    return not tables.is_word_for_totals(cell.encode(errors="replace"))

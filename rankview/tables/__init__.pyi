@@ -12,6 +12,7 @@ from ._new_logs import count_new_logs as count_new_logs
 from ._number_blocks import NumberBlocks as NumberBlocks, number_blocks as number_blocks
 from ._readback import read_dataframe as read_dataframe
 from .columns._declared import declared_columns as declared_columns
+from .columns._keys import is_word_for_totals as is_word_for_totals
 from .columns._table_reader import TableReader as TableReader
 from .computed._columns import ComputedFeatures as ComputedFeatures
 from .formats._detection import (

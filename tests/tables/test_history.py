@@ -13,23 +13,14 @@ from rankview.tables import _database, load_counts
 from rankview.tables.history import _counter
 from rankview.tables.lists import _grouper
 from tests.support.event_logs import DAY, FIRST_SECOND, days_of, shown_documents
+from tests.support.history_features import converter
 
 OPTIONS = {"time": "time", "position": "position", "history": ["doc_id", "user_id,doc_id"]}
 
 
 @pytest.fixture
 def history_of(tmp_path):
-    """Returns the history features of a table's rows. `history_of.out` is then the conversion."""
-    numbers = itertools.count()
-
-    def run(table, **options):
-        run.out = tmp_path / str(next(numbers))
-        options = options if "features" in options else OPTIONS | options
-        config = rankview.convert(table, run.out, **options).config
-        names = [feature.name for feature in config.examples if feature.is_history]
-        return rankview.read_dataframe(run.out)[names].astype(float)
-
-    return run
+    return converter(tmp_path, OPTIONS)
 
 
 @pytest.fixture(params=["whole", "in pieces"])

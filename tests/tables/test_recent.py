@@ -1,6 +1,5 @@
 """A user's recent clicks: their features against plain loops, and that none knows the future."""
 
-import itertools
 import json
 from collections import Counter
 
@@ -14,6 +13,7 @@ from rankview.tables import _database, load_counts
 from rankview.tables.history.recent import _co_clicks, _follower
 from rankview.tables.lists import _grouper
 from tests.support.event_logs import DAY, FIRST_SECOND, shown_documents
+from tests.support.history_features import converter
 
 QUARTER = 900
 OPTIONS = {"time": "time", "recent": "user_id", "refresh_every": "15min"}
@@ -31,16 +31,7 @@ def busy_log(seed=0, searches=90):
 
 @pytest.fixture
 def features_of(tmp_path):
-    numbers = itertools.count()
-
-    def run(table, **options):
-        run.out = tmp_path / str(next(numbers))
-        options = options if "features" in options else OPTIONS | options
-        run.config = rankview.convert(table, run.out, **options).config
-        names = [feature.name for feature in run.config.examples if feature.is_history]
-        return rankview.read_dataframe(run.out)[names].astype(float)
-
-    return run
+    return converter(tmp_path, OPTIONS)
 
 
 @pytest.fixture(params=["whole", "in pieces"])

@@ -26,12 +26,12 @@ def doubtful_features(old: Profile, batches: Sequence[ListBatch]) -> set[str]:
     profiles = {}
     rows = []
     for by_batch in zip(*map(readings_of, batches)):
-        before = old.features.get(by_batch[0].name)
-        numbers = [part.values for part in by_batch if isinstance(part, Numbers)]
-        is_comparable = isinstance(before, NumberProfile) and not by_batch[0].in_context
-        if numbers and is_comparable and isinstance(before, NumberProfile) and before.magnitudes:
-            profiles[by_batch[0].name] = before
-            rows.append(np.concatenate(numbers))
+        name = by_batch[0].name
+        before = old.features.get(name)
+        is_of_documents = isinstance(by_batch[0], Numbers) and not by_batch[0].in_context
+        if is_of_documents and isinstance(before, NumberProfile) and before.magnitudes:
+            profiles[name] = before
+            rows.append(np.concatenate([part.values for part in by_batch]))
     if not rows or not len(rows[0]):
         return set(old.features)
     chosen = np.random.default_rng(0).permutation(len(rows[0]))[:_ROWS]

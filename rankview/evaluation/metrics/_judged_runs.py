@@ -116,11 +116,9 @@ class Judgments:
 
         is_kept = (owners >= 0) & ~self._dropped_self_hits(path, run)
         if not is_kept.all():
-            run, owners, judgment_rows = (
-                run.filter(is_kept),
-                owners[is_kept],
-                judgment_rows[is_kept],
-            )
+            run = run.filter(is_kept)
+            owners = owners[is_kept]
+            judgment_rows = judgment_rows[is_kept]
         by_metric = self._per_query(run, owners, judgment_rows)
         if self._settings.all_queries:
             of_lacking = self._with_nothing_retrieved()
@@ -216,7 +214,9 @@ class _View(NamedTuple):
 
 
 def _as_in_trec(pairs: Pairs) -> Pairs:
-    queries, documents = as_trec_ids(pairs.queries), as_trec_ids(pairs.documents)
+    """Returns the very same pairs if no id changes, since they have their hashes already."""
+    queries = as_trec_ids(pairs.queries)
+    documents = as_trec_ids(pairs.documents)
     is_same = queries is pairs.queries and documents is pairs.documents
     return pairs if is_same else Pairs(queries, documents, pairs.values)
 

@@ -374,18 +374,19 @@ class Ranker(Routing):
         of_query = [feature.name for feature in self.config_.inputs().context]
         ids = numbers_of_equal_rows(data, of_query)
         largest = np.bincount(ids).max()
-        assessment, profile = self._trained.assessment, serving.version_of(self).profile
-        sizes: Any = profile.list_sizes if profile else [largest]
-        longest_seen = max(
-            map(int, assessment.splits["eval"].counts.list_sizes if assessment else sizes)
-        )
-        if largest > 2 * longest_seen:
+        if largest > 2 * self._longest_seen_list():
             raise UsageError(
                 f"The rows have no query id, so {largest:,} of them would be scored as one list. "
                 "A document is compared with the others of its list: pass qid= or group=, or fit "
                 "with list_signals=False."
             )
         return ids
+
+    def _longest_seen_list(self) -> float:
+        if assessment := self._trained.assessment:
+            return max(map(int, assessment.splits["eval"].counts.list_sizes))
+        profile = serving.version_of(self).profile
+        return max(profile.list_sizes) if profile else np.inf
 
     def _input(self, arrays: Arrays) -> tuple[list[storage.Input], dict[str, Any]]:
         """Returns new data as the model reads it, and the column options for it."""

@@ -56,9 +56,9 @@ class Routing:
         return self._request("score", aliases)
 
     def _request(self, method: str, aliases: dict[str, Any]) -> Self:
-        for name in aliases.keys() - _METADATA[method].keys():
+        if others := sorted(aliases.keys() - _METADATA[method].keys()):
             known = " and ".join(_METADATA[method])
-            raise UsageError(f"Only {known} can be passed on to {method}, and not {name!r}.")
+            raise UsageError(f"Only {known} can be passed on to {method}, and not {others[0]!r}.")
         self._aliases = self._aliases | {method: self._aliases[method] | aliases}
         return self
 

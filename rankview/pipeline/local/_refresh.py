@@ -69,8 +69,8 @@ def refresh(
     Pushing(keep=keep)  # Checks it.
     allowed = {option.name for option in options_of(ColumnOptions, "key", "file")}
     given = {name: value for name, value in columns.items() if not _is_unset(value)}
-    for name in given.keys() - allowed:
-        raise UsageError(f"A refresh follows the model's config, so leave {named(name)} out.")
+    if others := sorted(given.keys() - allowed):
+        raise UsageError(f"A refresh follows the model's config, so leave {named(others[0])} out.")
     serving = serving_folder_of(run)
     folder = RunFolder(os.path.dirname(serving.rstrip("/")))
     of_run = _settings_of(before_refreshes(find_served(serving)), folder)

@@ -18,13 +18,8 @@ from rankview.options import SETTINGS, encode_settings
 from rankview.serving import config_of
 from rankview.steps import read_shard_findings, report
 
-UNBOUNDED_ROLES = (
-    "id",
-    "key",
-    "recent",
-    "group",
-    "text",
-)  # Roles that have no fixed set of values.
+# Roles that have no fixed set of values.
+UNBOUNDED_ROLES = ("id", "key", "recent", "group", "text")
 
 
 class _Spec(ComponentSpec):

@@ -33,6 +33,10 @@ def query_ids(array: pa.Array) -> pa.Array:
     return ids
 
 
+def is_word_for_totals(query: bytes) -> bool:
+    return query.lower() in (b"total", b"totals", b"grand total", b"sum")
+
+
 def combined_ids(parts: Sequence[pa.Array]) -> pa.Array:
     """Joins `tent` and `7` as `tent|7`. A `|` in a part is escaped, so that no two are confused."""
     if len(parts) == 1:

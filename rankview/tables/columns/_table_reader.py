@@ -23,6 +23,7 @@ from rankview.tables.columns._batch_typer import BatchTyper, RawBatch, TypedBatc
 from rankview.tables.columns._column_typer import ColumnTyper
 from rankview.tables.columns._declared import check_roles, declared_columns
 from rankview.tables.columns._headers import HeaderComparer, Spellings, require_columns
+from rankview.tables.columns._keys import is_word_for_totals
 from rankview.tables.columns._notes import note_lacking, note_negative_grades, note_undeclared
 from rankview.tables.columns._numbered import NumberedFeatures
 from rankview.tables.columns._roles import ColumnRoles
@@ -33,8 +34,6 @@ from rankview.tables.formats._source import MAX_COLUMNS, RISE_TIMES, RISES, Rows
 from rankview.tables.formats.delimited._delimited import Delimited
 from rankview.tables.shapes._document_rows import reshaped
 from rankview.threads import prefetched
-
-_TOTALS = (b"total", b"totals", b"grand total", b"sum")
 
 
 class TableReader:
@@ -178,7 +177,7 @@ class TableReader:
         if self.roles.declared:
             self._note_unmatched(source, seen)
         *earlier_query, last_query = last_batch.queries[-2:].to_pylist()
-        if last_query.lower() in _TOTALS and earlier_query != [last_query]:
+        if is_word_for_totals(last_query) and earlier_query != [last_query]:
             problem = "this looks like a row of totals, and would count as a list. Remove it."
             raise source.error(last_batch.positions[-1], self.roles.query, problem)
 

@@ -99,7 +99,8 @@ class ShownLists:
     def texts(self, name: str) -> tuple[pa.Array, np.ndarray]:
         """Returns a feature's values as bytes, and the list or the document that each is of."""
         column = self.columns.get(name)
-        if column is None or not (splits := column.splits())[-1]:
+        splits = np.zeros(1, np.int64) if column is None else column.splits()
+        if column is None or not splits[-1]:
             return pa.array([], pa.large_binary()), np.zeros(0, np.int64)
         rows = np.arange(self._row_count(name)).repeat(splits[1:] - splits[:-1])
         values = column.flat_arrow()

@@ -61,12 +61,15 @@ def _written_windows(lists: ShownLists, name: str, recent: Recent) -> np.ndarray
         texts, rows = _split_at_spaces(Keys(texts, rows))
     if not lists.is_of_query(name):
         is_of_first = rows == lists.splits[lists.list_of_document[rows]]
-        texts, rows = texts.filter(pa.array(is_of_first)), lists.list_of_document[rows[is_of_first]]
+        texts = texts.filter(pa.array(is_of_first))
+        rows = lists.list_of_document[rows[is_of_first]]
     ends = splits_of(np.bincount(rows, minlength=lists.count))[1:]
     places = ends[rows] - 1 - np.arange(len(rows))
     if len(places) and places.max() >= WINDOW:
         kept = np.flatnonzero(places < WINDOW)
-        texts, rows, places = texts.take(kept), rows[kept], places[kept]
+        texts = texts.take(kept)
+        rows = rows[kept]
+        places = places[kept]
     windows = np.zeros((lists.count, WINDOW), np.uint64)
     windows[rows, places] = hashes_of(texts)
     return windows
