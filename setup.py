@@ -59,6 +59,7 @@ setup(
         "serve": requirements("serve.in"),
         "tune": requirements("tune.in"),
         "onnx": requirements("onnx.in"),
+        "dask": requirements("dask.in"),
         "text": requirements("text.in"),
         "s3": requirements("s3.in"),
         "gcs": requirements("gcs.in"),
