@@ -15,11 +15,27 @@ Out = TypeVar("Out")
 
 _MAX_THREADS = 8  # One reading thread cannot feed more.
 
+_limit = contextvars.ContextVar("thread_limit", default=_MAX_THREADS)
+
+
+def usable_cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return usable or 1
+
 
 def core_count() -> int:
     """Returns how many threads to work on: one for each usable core, up to a limit."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MAX_THREADS)
+    return min(usable_cores(), _limit.get())
+
+
+@contextlib.contextmanager
+def limited_to(threads: int) -> Iterator[None]:
+    """Lowers `core_count` for a block, where something else shares out the cores."""
+    token = _limit.set(min(threads, _MAX_THREADS))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def ordered_map(

@@ -22,6 +22,7 @@ from rankview.cli._options import (
     required_out,
     values_of,
 )
+from rankview.cluster import DASK
 from rankview.errors import plural, printable
 from rankview.job import FEATURES
 from rankview.options import (
@@ -56,6 +57,7 @@ _CONVERTING = (
     ),
     Option("gzip", "compress the shards", SWITCH, False),
     OVERWRITE,
+    DASK,
     *_OF_TABLES,
 )
 
@@ -131,6 +133,7 @@ def inspect(arguments: Arguments) -> int:
     Option("salvage", "copy the sound records to a new folder", metavar="DIR"),
     Option("model", "also compare the data with what this model was trained on", metavar="DIR"),
     JSON,
+    DASK,
     *_OF_ANY_FILES,
 )
 def verify(arguments: Arguments) -> int:
@@ -141,6 +144,7 @@ def verify(arguments: Arguments) -> int:
         eval_paths=arguments.eval,
         salvage=arguments.salvage,
         model=arguments.model,
+        dask=arguments.dask,
         **values_of(arguments, _OF_ANY_FILES),
     )
     if arguments.json:

@@ -16,6 +16,7 @@ from rankview.cli._options import (
     required_out,
     values_of,
 )
+from rankview.cluster import DASK
 from rankview.errors import UsageError, plural
 from rankview.evaluation import Evaluation
 from rankview.job import FEATURES, PACKAGE_OPTIONS, Job, job_options
@@ -136,6 +137,7 @@ def _show_run(finished: "Run", result: "Result", out: str, format: str | None) -
     Option("format", "of the scores", default="csv", choices=("csv", "trec")),
     Option("explain", "add each feature's contribution to the score", SWITCH, False),
     *_OF_OWN_MODEL,
+    DASK,
     OVERWRITE,
 )
 def score(arguments: Arguments) -> None:
@@ -145,7 +147,7 @@ def score(arguments: Arguments) -> None:
     if arguments.explain and arguments.format == "trec":
         raise UsageError("A TREC run has no place for contributions. With --explain, write CSV.")
     with quietly():
-        options = values_of(arguments, [*_OF_OWN_MODEL, *_TO_SCORE])
+        options = values_of(arguments, [*_OF_OWN_MODEL, *_TO_SCORE, DASK])
         scored, reasons = any_scored_lists(
             arguments.paths, arguments.model, explain=arguments.explain, **options
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 from rankview.cli import _display
 from rankview.cli._options import INPUTS, JSON, Arguments, column_options, command, values_of
+from rankview.cluster import DASK
 from rankview.errors import first_few, plural
 from rankview.options import (
     COUNT,
@@ -52,6 +53,7 @@ def _row(version: dict[str, Any]) -> list[str]:
 
 _REFRESHING = (
     Option("keep", "keep only N models and N refreshed versions (default: as the run)", COUNT),
+    DASK,
     *column_options(),
 )
 

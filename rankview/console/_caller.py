@@ -1,11 +1,13 @@
 """Whether a command or a Python program is calling, and what each calls an option."""
 
 import contextlib
+import contextvars
 import json
 import shlex
 from collections.abc import Iterator, Mapping
 
 _is_command = False
+_names_flags = contextvars.ContextVar[bool | None]("names_flags", default=None)
 _UNLIKE_THEIR_FLAGS = {"beam_args": "beam-arg", "for_": "for"}
 
 
@@ -25,6 +27,22 @@ def as_command() -> Iterator[None]:
         _is_command = before
 
 
+def names_flags() -> bool:
+    """Tells whether messages name options as flags, and not as keywords."""
+    for_caller = _names_flags.get()
+    return _is_command if for_caller is None else for_caller
+
+
+@contextlib.contextmanager
+def naming_flags(does_so: bool) -> Iterator[None]:
+    """Words a block's messages for a caller in another process."""
+    token = _names_flags.set(does_so)
+    try:
+        yield
+    finally:
+        _names_flags.reset(token)
+
+
 def flag_of(keyword: str) -> str:
     """Returns an option's name on the command line, such as `--doc-id` for `doc_id`."""
     return "--" + _UNLIKE_THEIR_FLAGS.get(keyword, keyword.replace("_", "-"))
@@ -39,7 +57,7 @@ def keyword_of(flag: str) -> str:
 
 def named(option: str, value: object = None) -> str:
     """Returns an option as the caller writes it: `--learner trees`, or `learner="trees"`."""
-    if not _is_command:
+    if not names_flags():
         return f"`{option}=`" if value is None else f"{option}={_as_literal(value)}"
     if value is False:
         return flag_of(f"no_{option}")

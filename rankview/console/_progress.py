@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from tqdm import tqdm
 
@@ -40,6 +40,26 @@ def filtering_notes(keeps: NoteFilter) -> Iterator[None]:
         yield
     finally:
         _note_filters.reset(token)
+
+
+class Note(NamedTuple):
+    level: int
+    text: str
+
+
+@contextlib.contextmanager
+def notes_recorded() -> Iterator[list[Note]]:
+    """Collects the notes of this thread's work, for another process to give."""
+    notes: list[Note] = []
+
+    def record(note: logging.LogRecord) -> bool:
+        notes.append(Note(note.levelno, note.getMessage()))
+        return False
+
+    if not log.isEnabledFor(logging.INFO):
+        log.setLevel(logging.INFO)
+    with filtering_notes(record):
+        yield notes
 
 
 @contextlib.contextmanager

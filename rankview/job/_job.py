@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rankview import releases, storage, tables  # Their names load late, so `--help` is quick.
+# Their names load late, so `--help` is quick.
+from rankview import cluster, releases, storage, tables
+from rankview.cluster import DASK
 from rankview.console import log, named
 from rankview.errors import UsageError, first_few
 from rankview.evaluation import Evaluation
@@ -54,6 +56,7 @@ class Job:
         "run the steps in this process, or as a TFX pipeline (default: direct; for demo, tfx)",
         choices=("direct", "tfx"),
     )
+    dask: cluster.Dask = declare("pipeline", str(DASK.help), metavar=DASK.metavar)
     beam_args: Sequence[str] = declare(
         "pipeline",
         "an option for Beam, as in --beam-arg=--direct_num_workers=2",
@@ -153,6 +156,8 @@ class Job:
         keywords["join"] = [str(join) for join in columns.join if isinstance(join.path, str)]
         keywords |= given_in(self.training) | given_in(self.evaluation)
         keywords |= given_in(self, "pipeline", "local")
+        if not isinstance(self.dask, str | int):  # A client.
+            keywords.pop("dask", None)
         for name in keywords.keys() & {"monotone", "tree_option"}:
             keywords[name] = dict(keywords[name])
         return {

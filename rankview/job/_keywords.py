@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rankview import storage
+from rankview import cluster, storage
 from rankview.evaluation import Evaluation
 from rankview.learners import Training
 from rankview.options import ColumnKeywords, Names, Table
@@ -56,6 +56,7 @@ class PipelineKeywords(JobKeywords, total=False):
     eval: storage.Paths | Table
     test: storage.Paths | Table
     spans: int | Sequence[int]
+    dask: cluster.Dask
     beam_args: Sequence[str]
     schema: storage.Path | None
     no_push: bool

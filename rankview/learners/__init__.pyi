@@ -19,6 +19,7 @@ from ._settings import (
     check_format as check_format,
     unused_options as unused_options,
 )
+from ._spread_lists import SpreadLists as SpreadLists
 from ._tree_options import parse_tree_options as parse_tree_options
 from ._workers import Workers as Workers
 from .clicks._position_bias import find_examination as find_examination
@@ -27,3 +28,4 @@ from .network._layers import frozen_scores as frozen_scores
 from .network._losses import get_loss as get_loss
 from .trees._booster import require_lightgbm as require_lightgbm
 from .trees._options import lightgbm_settings as lightgbm_settings
+from .trees._recipes import LARGE_DATA as LARGE_DATA

@@ -52,15 +52,20 @@ def fit(
     elif plan.learner != "trees":
         from rankview.learners.network._fit import fit_network  # This loads TensorFlow.
 
+        own_lists = lists.at_hand()
+        if own_lists is not lists:
+            notes.append(_where_network_trains(own_lists, lists, workers))
         parts["network"], epochs = fit_network(
-            lists, held_out, training, measure, workers, on_epoch, plan.epochs
+            own_lists, held_out.at_hand(), training, measure, workers, on_epoch, plan.epochs
         )
         plan = plan._replace(epochs=epochs)
     if plan.learner != "network" and workers.index == 0:
         lists = lists.unsharded()
         held_out = held_out.unsharded()
-        parts["trees"], forests, notes = fit_trees(lists, held_out, training, measure, plan.forests)
-        plan = plan._replace(forests=forests)
+        trees = fit_trees(lists, held_out, training, measure, plan.forests)
+        parts["trees"] = trees.trees
+        notes += trees.notes
+        plan = plan._replace(forests=trees.plan)
 
     shares = dict.fromkeys(parts, 1.0)
     factors: dict[str, float] = {}
@@ -75,6 +80,17 @@ def fit(
             )
     learner = {"name": plan.learner, "shares": shares, "notes": notes}
     return FittedModel(lists.signals, parts, factors, learner, lists.examination), plan
+
+
+def _where_network_trains(own_lists: LearnerLists, lists: LearnerLists, workers: Workers) -> str:
+    if workers.count > 1:
+        return f"The network was trained on the {workers.count} workers of TF_CONFIG."
+    if own_lists.count == lists.count:
+        return "The network was trained in one process, on all lists."
+    return (
+        f"The network was trained in one process, on a sample of {own_lists.count:,} of the "
+        f"{lists.count:,} lists. For all of them, start the training on the workers of TF_CONFIG."
+    )
 
 
 def learner_for(lists: LearnerLists, training: Training, workers: Workers) -> str:

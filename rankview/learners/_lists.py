@@ -3,7 +3,7 @@
 import itertools
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,8 +16,8 @@ from rankview.threads import ordered_map
 
 _MAX_CACHE_BYTES = 8 * 2**30
 _BATCH_DOCUMENTS = 4096
-_MAX_COUNTED_GROUPS = 100_000
-_WHOLE = (0, 1)  # The only shard of one.
+MAX_COUNTED_GROUPS = 100_000
+WHOLE = (0, 1)  # The only shard of one.
 
 # From labels, scores, list sizes and boosts to `[2, lists]`: weighted metrics and weights.
 Measure = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -78,6 +78,14 @@ def in_batches(lists: Iterable[Documents]) -> Iterator[tuple[Documents, np.ndarr
         yield join_lists(waiting)
 
 
+def count_searches(groups: Collection[bytes], lists: int) -> int:
+    """Returns how many different lists there are, if the impressions of a search count as one."""
+    are_groups_counted = 0 < len(groups) < MAX_COUNTED_GROUPS
+    if are_groups_counted and b"" not in groups:
+        return min(len(groups), lists)
+    return lists
+
+
 class LearnerLists(Protocol):
     """What a learner reads. `ListStore` explains the members."""
 
@@ -94,6 +102,9 @@ class LearnerLists(Protocol):
     def lists(self, generator: np.random.Generator | None = None) -> Iterator[Documents]: ...
 
     def unsharded(self) -> "LearnerLists": ...
+
+    def at_hand(self) -> "LearnerLists":
+        """Returns those that this process can learn from: all, unless a cluster has them."""
 
 
 class JoinedLists:
@@ -120,6 +131,9 @@ class JoinedLists:
         for turn in turns:
             yield next(sources[turn])
 
+    def at_hand(self) -> "JoinedLists":
+        return self
+
     def unsharded(self) -> "JoinedLists":
         return JoinedLists([store.unsharded() for store in self._stores])
 
@@ -136,7 +150,7 @@ class ListStore:
         self,
         source: Lists,
         signals: Signals,
-        shard: tuple[int, int] = _WHOLE,
+        shard: tuple[int, int] = WHOLE,
         examination: Examination | None = None,
         keep_unclicked: bool = True,
     ) -> None:
@@ -161,17 +175,16 @@ class ListStore:
 
     def unsharded(self) -> "ListStore":
         """Returns the lists of all workers."""
-        if self._shard == _WHOLE:
+        if self._shard == WHOLE:
             return self
-        return ListStore(self._source, self.signals, _WHOLE, self.examination, self._keep_unclicked)
+        return ListStore(self._source, self.signals, WHOLE, self.examination, self._keep_unclicked)
 
     @property
     def searches(self) -> int:
-        """How many different lists there are, if the impressions of a search count as one."""
-        are_groups_counted = 0 < len(self._groups) < _MAX_COUNTED_GROUPS
-        if are_groups_counted and b"" not in self._groups:
-            return min(len(self._groups), self.count)
-        return self.count
+        return count_searches(self._groups, self.count)
+
+    def at_hand(self) -> "ListStore":
+        return self
 
     def lists(self, generator: np.random.Generator | None = None) -> Iterator[Documents]:
         """Yields every list once: in random order with a generator, else as stored."""
@@ -190,7 +203,7 @@ class ListStore:
 
     def _lists_in(self, batch: ListBatch) -> list[Documents]:
         group = batch.config.with_role("group")
-        if group and len(self._groups) < _MAX_COUNTED_GROUPS:
+        if group and len(self._groups) < MAX_COUNTED_GROUPS:
             self._groups.update(row_keys(batch, [group]))
 
         boosts = self.examination.boosts(batch) if self.examination else np.ones_like(batch.labels)

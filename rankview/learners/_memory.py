@@ -21,6 +21,13 @@ def parse_bytes(name: str, amount: object) -> int:
     return int(float(number) * base ** (_UNITS.index(unit.upper()) + 1))
 
 
+def tree_bytes(asked: str | None, limit: int | None = None) -> int:
+    """Returns the room for the trees' data: what was asked for, or else half of what there is."""
+    if asked:
+        return parse_bytes("tree_memory", asked)
+    return min(usable_bytes(), limit or usable_bytes()) // 2
+
+
 def usable_bytes() -> int:
     """Returns the machine's memory, or the container's limit if that is less."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]

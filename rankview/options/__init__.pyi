@@ -45,5 +45,6 @@ from ._step_settings import (
     code_digest as code_digest,
     decode_settings as decode_settings,
     encode_settings as encode_settings,
+    source_digest as source_digest,
 )
 from ._tables import Join as Join, as_event_paths as as_event_paths

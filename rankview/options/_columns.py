@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike
@@ -291,6 +291,19 @@ class ColumnOptions:
         paths |= {f"events {number}": path for number, path in enumerate(self.events, 1)}
         paths |= {f"join {number}": join.path for number, join in enumerate(self.join, 1)}
         return {name: path for name, path in paths.items() if path}
+
+    def with_side_paths(self, name_of: Callable[[str], str]) -> "ColumnOptions":
+        """Returns the options with another name for each of the `side_tables` that is a file."""
+
+        def moved(path: Any) -> Any:
+            return name_of(path) if isinstance(path, str) else path
+
+        return dataclasses.replace(
+            self,
+            **{name: moved(getattr(self, name)) for name in SIDE_TABLES},
+            events=[moved(path) for path in self.events],
+            join=[join._replace(path=moved(join.path)) for join in self.join],
+        )
 
     @property
     def has_places(self) -> bool:

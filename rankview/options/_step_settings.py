@@ -30,8 +30,18 @@ class ConfigAtPath(FeatureConfig):
 @functools.cache
 def code_digest() -> str:
     """Returns a hash of the installed package. Two commits can have the same version number."""
+    return _digest_of(_CODE_SUFFIXES)
+
+
+@functools.cache
+def source_digest() -> str:
+    """Works like `code_digest`, but is the same for two builds of one commit."""
+    return _digest_of((".py",))
+
+
+def _digest_of(suffixes: tuple[str, ...]) -> str:
     package = pathlib.Path(__file__).parents[1]
-    files = sorted(path for path in package.rglob("*") if path.suffix in _CODE_SUFFIXES)
+    files = sorted(path for path in package.rglob("*") if path.suffix in suffixes)
     contents = [storage.content_key(str(path)) for path in files]
     return hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
 

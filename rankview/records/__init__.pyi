@@ -9,6 +9,7 @@ from ._division import (
     SPLIT_RULE as SPLIT_RULE,
     Choice as Choice,
     Division as Division,
+    PointSample as PointSample,
     ReadPoints as ReadPoints,
     Rule as Rule,
     by_group as by_group,

@@ -9,7 +9,7 @@ that line make the splits.
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ from rankview.records.io._compression import Buffer
 
 SPLIT_RULE = "split_rule"  # A property of an artifact that we have divided: the rule's sentence.
 DEFAULT_SPLIT = {"train": 0.8, "eval": 0.2}
+_MAX_POINTS = 2**22
 _MOST_UNTIMED = 0.1  # Of the lists. So many may lack their time, and are then trained on.
 _LEAST_AT_OTHER_TIMES = 0.02  # With fewer, the lists have one time and some strays.
 _LEAST_TEXTS = 20  # A text with fewer values, and no telling name, is no query.
@@ -65,6 +66,29 @@ class Rule(NamedTuple):
             for row, (key, list_id) in enumerate(zip(keys, ids))
         )
         return np.frombuffer(digests, ">u8") / 2**64
+
+
+class PointSample(NamedTuple):
+    """The points of some lists: all of them or, in a huge log, those of every so many lists."""
+
+    points: np.ndarray
+    ends: np.ndarray  # The lowest and the highest of all lists, unless there are none.
+
+    @classmethod
+    def of(cls, parts: Iterable[np.ndarray]) -> "PointSample":
+        kept = [np.zeros(0)]
+        ends = np.zeros(0)
+        every = 1
+        lists = 0
+        for points in parts:
+            kept.append(points[-lists % every :: every].copy())
+            lists += len(points)
+            if len(points):
+                ends = np.sort([*ends, points.min(), points.max()])[[0, -1]]
+            while lists > every * _MAX_POINTS:
+                kept = [np.concatenate(kept)[::2].copy()]
+                every *= 2
+        return cls(np.concatenate(kept), ends)
 
 
 ReadPoints = Callable[[Rule], np.ndarray]
@@ -165,11 +189,14 @@ def choose_rule(config: FeatureConfig, read_points: ReadPoints, split_by: str | 
     return Choice(rule, f"{reason}, and no query's words", read_points(rule))
 
 
-def divide(choice: Choice, shares: Mapping[str, float], *, is_even: bool = False) -> Division:
+def divide(
+    choice: Choice, shares: Mapping[str, float], *, is_even: bool = False, is_bound: bool = False
+) -> Division:
     """Cuts the lists into splits of about these shares, none of which is empty.
 
     Hashes are cut at the shares themselves, so that a search keeps its side from run to run. With
     `is_even`, or where that would leave a split too small, they are cut by counting the lists.
+    With `is_bound`, the later splits do not grow in order to begin with a day.
     """
     rule, _, points = choice
     names = tuple(shares)
@@ -177,7 +204,7 @@ def divide(choice: Choice, shares: Mapping[str, float], *, is_even: bool = False
     cuts = targets
     if rule.by == "time":
         _require_times(rule, points)
-        cuts = _cuts_by_count(rule, without_strays(points), targets)
+        cuts = _cuts_by_count(rule, without_strays(points), targets, is_bound)
     elif is_even or _is_lopsided(rule, points, targets):
         cuts = _cuts_by_count(rule, points, targets)
     division = Division(rule, names, tuple(cuts.tolist()))
@@ -229,7 +256,9 @@ def _require_times(rule: Rule, times: np.ndarray) -> None:
         )
 
 
-def _cuts_by_count(rule: Rule, points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _cuts_by_count(
+    rule: Rule, points: np.ndarray, targets: np.ndarray, is_bound: bool = False
+) -> np.ndarray:
     """Returns the points that have about these shares of the lists before them."""
     distinct, counts = np.unique(points, return_counts=True)
     if len(distinct) <= len(targets):
@@ -254,6 +283,8 @@ def _cuts_by_count(rule: Rule, points: np.ndarray, targets: np.ndarray) -> np.nd
         before = share_before[allowed]
         is_fair = before - share_before[indices[-1]] >= _LEAST_BEFORE_DAY * own_share
         is_fair &= 1 - before >= _LEAST_AFTER_DAY * (1 - target)
+        if is_bound:
+            is_fair &= before >= target
         if (days := allowed[is_fair & starts_day[allowed]]).size:
             allowed = days
         indices.append(allowed[abs(share_before[allowed] - target).argmin()])

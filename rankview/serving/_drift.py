@@ -1,6 +1,7 @@
 """Compares a user's lists with what a model was trained on."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -22,14 +23,17 @@ _SAMPLE_DOCUMENTS = 2**16
 class DriftWatch:
     """Keeps a sample of the batches that pass, and finds what is broken in it."""
 
-    def __init__(self, trained_on: Profile | None) -> None:
+    def __init__(self, trained_on: Profile | None, seed: int = 0) -> None:
         self._trained_on = trained_on
-        self._sample: EvenSample[ListBatch] = EvenSample()
+        self._sample: EvenSample[ListBatch] = EvenSample(seed)
 
     def add(self, batch: ListBatch) -> None:
         numbers = sum(len(column.values) for column in batch.columns.values())
         documents = int(batch.document_splits[-1])
         self._sample.add(batch, cost=max(numbers / _SAMPLE_NUMBERS, documents / _SAMPLE_DOCUMENTS))
+
+    def absorb(self, later: "DriftWatch") -> None:
+        self._sample.absorb(later._sample)
 
     def faults(self, ranker: ScoringModel | None = None) -> list[Fault]:
         """Returns what the gate would refuse, and any category that is mostly unseen.
@@ -54,3 +58,10 @@ class DriftWatch:
     def warn(self) -> None:
         for fault in self.faults():
             log.warning("The data is unlike what the model was trained on: %s.", fault.clause)
+
+
+def watched(trained_on: Profile | None, batches: Iterable[ListBatch], seed: int = 0) -> DriftWatch:
+    watch = DriftWatch(trained_on, seed)
+    for batch in batches:
+        watch.add(batch)
+    return watch

@@ -16,7 +16,6 @@ from rankview.features import (
     histories_of,
     unused_name,
     with_brought_ids,
-    with_computed_optional,
     with_sources,
 )
 from rankview.options import ColumnOptions, as_event_paths
@@ -26,19 +25,20 @@ from rankview.records import (
     ListBatch,
     first_lists,
     read_as_elwc,
-    sized_batches,
 )
 from rankview.records.checks import scan_records, with_key_names
+from rankview.serving._shards import Shards, filled_batches, stored_lists
 from rankview.serving._versions import Version
 
 StoredTypes = dict[tuple[str, bool], str]  # By a feature's name, and whether it is in the context.
 
 
 class ListsToScore(NamedTuple):
-    """The same lists in two forms. Each is made only as it is read."""
+    """The same lists in three forms. Each is made only as it is read."""
 
     batches: Iterator[ListBatch]  # With the model's features, and any ids.
     records: Iterator[Buffer]  # As ELWC, each of which the model can read.
+    shards: Shards  # On a cluster, these take the place of the others.
 
 
 @contextlib.contextmanager
@@ -72,7 +72,9 @@ def lists_to_score(
         _note_blank_cells(reader.filled, config, version)
         if not reader.typers[document_id.name].present:
             config = with_brought_ids(with_ids(trained, query_id, None))
-        yield ListsToScore(lists.batches(reader.as_read(config)), lists.records(config))
+        as_read = reader.as_read(config)
+        shards = Shards(lists.shards, as_read, version.counts)
+        yield ListsToScore(lists.batches(as_read), lists.records(config), shards)
 
 
 def _open_records(files: list[str], version: Version, columns: dict[str, Any]) -> ListsToScore:
@@ -94,18 +96,15 @@ def _open_records(files: list[str], version: Version, columns: dict[str, Any]) -
             decoder.decode([record])
             yield record.data
 
-    return ListsToScore(batches(), checked_records())
+    shards = Shards(stored_lists(files, config, options.transposed), config, version.counts)
+    return ListsToScore(batches(), checked_records(), shards)
 
 
 def record_batches(
     files: list[str], config: FeatureConfig, transposed: bool, counts: "tables.Counts | None"
 ) -> Iterator[ListBatch]:
-    """Decodes records. What they hold of a computed feature is kept, and the rest is worked out."""
-    stored = with_computed_optional(config)
-    decoder = BatchDecoder(stored)
     compute = tables.ComputedFeatures(config, counts)
-    for records in sized_batches(read_as_elwc(files, stored, transposed)):
-        yield compute.filled(decoder.decode(records))
+    yield from filled_batches(stored_lists(files, config, transposed), config, compute)
     compute.note_counted_lists()
 
 

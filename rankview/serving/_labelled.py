@@ -20,6 +20,7 @@ from rankview.serving._inputs import (
     with_ids,
     with_stored_recent_ids,
 )
+from rankview.serving._shards import Shards, stored_lists
 
 _MEASURING_ROLES = ("position", "group", "baseline", "label")
 
@@ -29,6 +30,7 @@ class LabelledLists(NamedTuple):
 
     config: FeatureConfig
     read_batches: Callable[[], Iterator[ListBatch]]
+    shards: Shards  # On a cluster, these take its place.
 
 
 @contextlib.contextmanager
@@ -54,7 +56,9 @@ def labelled_lists(
     with tables.grouped_lists(sources, reader, counts) as lists:
         present = {name for name, typer in reader.typers.items() if typer.present}
         config = reader.as_read(_without_absent(options.config or config, present))
-        yield LabelledLists(config, lambda: lists.batches(config))
+        yield LabelledLists(
+            config, lambda: lists.batches(config), Shards(lists.shards, config, counts)
+        )
 
 
 def _open_records(
@@ -73,7 +77,11 @@ def _open_records(
             config = dataclasses.replace(config, label=Feature(options.label, "float32"))
         config = _with_label_type(config, types[options.label, False])
     config = _without_absent(config, {name for name, _ in types})
-    return LabelledLists(config, lambda: record_batches(files, config, options.transposed, counts))
+    return LabelledLists(
+        config,
+        lambda: record_batches(files, config, options.transposed, counts),
+        Shards(stored_lists(files, config, options.transposed), config, counts),
+    )
 
 
 def _with_measuring_features(config: FeatureConfig, trained: FeatureConfig) -> FeatureConfig:

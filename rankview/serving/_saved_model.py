@@ -29,6 +29,9 @@ class SavedModelRanker:
         bias = _optional_json(os.path.join(folder, EXAMINATION_PATH))
         self.examination = Examination(**bias) if bias else None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SavedModelRanker, (storage.absolute(self._folder), self.config)
+
     def scores(self, batch: ListBatch) -> np.ndarray:
         outputs = self._call(self._module.signatures["serving_default"], batch)
         padded = outputs["scores"].numpy()

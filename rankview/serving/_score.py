@@ -1,5 +1,6 @@
 """Scores a user's files or tables."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from typing_extensions import Unpack
 
-from rankview import console, storage, tables
+from rankview import cluster, console, storage, tables
 from rankview.console import log, named
 from rankview.errors import UsageError, plural
 from rankview.evaluation import ScoredList, ScoringModel, name_scores
@@ -21,6 +22,7 @@ from rankview.serving._inputs import lists_to_score
 from rankview.serving._model import AnyModel, Model, version_of
 from rankview.serving._own_model import OwnModel, is_saved_model, own_scored_lists
 from rankview.serving._score_files import COLUMNS
+from rankview.serving._shards import Shards
 from rankview.serving._versions import Version, is_version, newest_version
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ def score(
     features: FeatureConfig | storage.Path | None = None,
     signature: str | None = None,
     output_key: str | None = None,
+    dask: cluster.Dask = None,
     **columns: Unpack[ColumnKeywords],
 ) -> "pandas.DataFrame":
     """Returns a DataFrame of `query_id`, `doc_id` and `score`, with a row for each document.
@@ -50,11 +53,12 @@ def score(
       explain: Add the column `base` and one for each feature, which add up to the score.
       features: For a SavedModel of your own, the config of the records. They must be files.
       signature, output_key: Which of that model's gives the scores, if it has several.
+      dask: A Dask scheduler's address, a client, or a number of local workers to start.
       **columns: `query`, `doc_id`, `transposed`, `columns`, `delimiter`, `encoding` and `sheet`.
     """
     import pandas as pd
 
-    has_options = explain or columns or features or signature or output_key
+    has_options = explain or columns or features or signature or output_key or dask is not None
     loaded = getattr(model, "model_", model)
     if isinstance(loaded, Model) and not has_options:
         frame = quick_score_table(data, loaded)
@@ -69,6 +73,7 @@ def score(
         signature=signature,
         output_key=output_key,
         on_rows=list_of_row.append,
+        dask=dask,
         **columns,
     )
     lists = list(scored)
@@ -98,6 +103,7 @@ def any_scored_lists(
     signature: str | None = None,
     output_key: str | None = None,
     on_rows: Callable[[np.ndarray], object] | None = None,
+    dask: cluster.Dask = None,
     **columns: Any,
 ) -> tuple[Iterator[ScoredList], list[str]]:
     """Returns the lists as our model or the user's scores them, and the titles of any reasons."""
@@ -107,7 +113,9 @@ def any_scored_lists(
         own = {"features": features, "signature": signature, "output_key": output_key}
         for name in filter(own.get, own):
             log.warning("%s has no effect, since this model is Rankview's.", named(name))
-        lists = scored_lists(data, version, explained=explain, on_rows=on_rows, **columns)
+        lists = scored_lists(
+            data, version, explained=explain, on_rows=on_rows, dask=dask, **columns
+        )
         return lists, reason_columns(version) if explain else []
     if features is None:
         raise UsageError(
@@ -116,6 +124,8 @@ def any_scored_lists(
         )
     if explain or tables.is_in_memory(data):
         raise UsageError("A SavedModel of your own scores files, and explains nothing.")
+    if dask is not None:
+        log.warning("%s has no effect on a SavedModel of your own.", named("dask"))
     config = as_config(features)
     options = ColumnOptions(config=config, **columns)
     files = storage.find_files(data)
@@ -160,28 +170,56 @@ def scored_lists(
     version: Version,
     *,
     explained: bool = False,
+    dask: cluster.Dask = None,
     **options: Any,
 ) -> Iterator[ScoredList]:
     """Yields each list with its scores."""
     watch = DriftWatch(version.profile)
-    first_number = 1
     blank_ids = 0
-    with (
-        lists_to_score(data, version, **options) as lists,
-        console.bar("Scoring", unit=" lists") as bar,
-    ):
-        for batch in lists.batches:
-            # The model loads only now, so that bad input fails at once.
-            for scored in _score_batch(version.ranker, batch, first_number, explained):
-                blank_ids += scored.documents.count("")
-                yield scored
-            watch.add(batch)
-            first_number += len(batch)
-            bar.update(len(batch))
+    with cluster.using(dask), lists_to_score(data, version, **options) as lists:
+        if cluster.current():
+            all_scored = _scored_on_workers(lists.shards, version, explained, watch)
+        else:
+            # The model loads only with the first batch, so that bad input fails at once.
+            all_scored = _scored(lambda: version.ranker, explained, watch, lists.batches, 0)
+        for scored in all_scored:
+            blank_ids += scored.documents.count("")
+            yield scored
     watch.warn()
     if blank_ids:
         documents = plural(blank_ids, "document")
         log.warning("The id is blank for %s, and so it is in the scores.", documents)
+
+
+def _scored(
+    ranker: Callable[[], ScoringModel],
+    explained: bool,
+    watch: DriftWatch,
+    batches: Iterator[ListBatch],
+    lists_before: int,
+) -> Iterator[ScoredList]:
+    with console.bar("Scoring", unit=" lists") as bar:
+        for batch in batches:
+            yield from _score_batch(ranker(), batch, lists_before + 1, explained)
+            watch.add(batch)
+            lists_before += len(batch)
+            bar.update(len(batch))
+
+
+def _scored_on_workers(
+    shards: Shards, version: Version, explained: bool, watch: DriftWatch
+) -> Iterator[ScoredList]:
+    work = functools.partial(_score_shard, version.ranker, explained)
+    for lists, of_shard in shards.map(work, "Scoring"):
+        watch.absorb(of_shard)
+        yield from lists
+
+
+def _score_shard(
+    ranker: ScoringModel, explained: bool, batches: Iterator[ListBatch], lists_before: int
+) -> tuple[list[ScoredList], DriftWatch]:
+    watch = DriftWatch(None, seed=lists_before)
+    return list(_scored(lambda: ranker, explained, watch, batches, lists_before)), watch
 
 
 def _score_batch(

@@ -1,11 +1,13 @@
 """`verify`, which can also hold the data against a model."""
 
 import dataclasses
+import functools
+from collections.abc import Mapping
 from typing import Any
 
 from typing_extensions import Unpack
 
-from rankview import storage, tables
+from rankview import cluster, storage, tables
 from rankview.console import log
 from rankview.errors import DataError, first_few
 from rankview.features import Expectations, FeatureConfig, with_inputs_of, without_computed
@@ -23,6 +25,7 @@ def verify(
     eval_paths: storage.Paths = (),
     salvage: storage.Path | None = None,
     model: storage.Path | None = None,
+    dask: cluster.Dask = None,
     **columns: Unpack[ColumnKeywords],
 ) -> dict[str, Any]:
     """Checks records or tables, and returns `{"ok", "files", "records", "documents", "findings"}`.
@@ -33,14 +36,26 @@ def verify(
       eval_paths: More files, whose queries should not be among the others.
       salvage: A new folder for copies of the sound records. Adds `"salvage"` to the result.
       model: A run's folder or a version. Warns where the data is unlike what that was trained on.
+      dask: A Dask scheduler's address, a client, or a number of local workers to start.
       label, query, doc_id, weight: Feature names, where neither the config nor a usual name tells.
       transposed: SequenceExample feature lists are one Feature with all documents' values.
 
     Tables also take the other column options of `convert`.
     """
-    if model is None:
-        return tables.verify(paths, config, eval_paths=eval_paths, salvage=salvage, **columns)
+    with cluster.using(dask):
+        if model is None:
+            return tables.verify(paths, config, eval_paths=eval_paths, salvage=salvage, **columns)
+        return _verify_for(model, paths, config, eval_paths, salvage, columns)
 
+
+def _verify_for(
+    model: storage.Path,
+    paths: storage.Paths,
+    config: FeatureConfig | storage.Path | None,
+    eval_paths: storage.Paths,
+    salvage: storage.Path | None,
+    columns: Mapping[str, Any],
+) -> dict[str, Any]:
     # Only now, since checking records alone must start quickly.
     from rankview.serving._versions import config_of, find_model
 
@@ -78,7 +93,7 @@ def _with_optional_inputs(trained: FeatureConfig) -> FeatureConfig:
 def _drift_findings(
     paths: list[str], version: str, config: FeatureConfig, options: ColumnOptions
 ) -> list[Finding]:
-    from rankview.serving._drift import DriftWatch
+    from rankview.serving._drift import DriftWatch, watched
     from rankview.serving._labelled import labelled_lists
     from rankview.serving._versions import counts_of, open_ranker, profile_of_model
 
@@ -95,8 +110,11 @@ def _drift_findings(
         with labelled_lists(
             paths, config, expected, counts_of(version, config), **columns
         ) as lists:
-            for batch in lists.read_batches():
-                watch.add(batch)
+            if cluster.current():
+                for part in lists.shards.map(functools.partial(watched, None), "Comparing"):
+                    watch.absorb(part)
+            else:
+                watch.absorb(watched(None, lists.read_batches()))
         faults = watch.faults(open_ranker(version) if lists.config.label else None)
     except DataError as error:
         return [Finding("error", "drift", "the model cannot read this data", str(error), place)]

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
+from rankview.console import log
 from rankview.evaluation import (
     Best,
     Evaluation,
@@ -23,6 +24,7 @@ from rankview.serving import measured_model, open_ranker, profile_of_model
 from rankview.steps._frozen_counts import with_frozen_counts
 from rankview.steps._incumbents import open_incumbent
 from rankview.steps._outputs import write_list_metrics, write_result
+from rankview.steps._split import bounded
 
 _NO_PROFILE = "The served model is from before version 0.3, so the data was not checked for drift."
 _REFITTED = "All figures describe the model before its refit on the eval lists."
@@ -49,6 +51,8 @@ def evaluate_model(
     Args:
       split_rule: How the eval lists were held out, for the report.
     """
+    whole_splits = splits
+    splits = _with_held_out_bounded(splits)
     ranker = open_ranker(measured_model(model))
     served_profile = profile_of_model(last_blessed) if last_blessed else None
 
@@ -91,10 +95,22 @@ def evaluate_model(
         drift=drift,
         best=_best_of(served, best, ranker.config),
         split_rule=split_rule,
-        frozen_counts=with_frozen_counts(model, ranker, splits, assessment, evaluation),
+        frozen_counts=with_frozen_counts(model, ranker, whole_splits, splits, evaluation),
     )
     write_list_metrics(list_metrics, out)
     write_result(result, out)
+
+
+def _with_held_out_bounded(splits: Splits) -> Splits:
+    measured = {
+        name: lists if name == "train" else bounded(lists) for name, lists in splits.items()
+    }
+    for name, lists in measured.items():
+        if lists is not splits[name]:
+            log.info(
+                "The %s figures are from an even sample of %s lists.", name, f"{lists.count():,}"
+            )
+    return measured
 
 
 def _best_of(served: _Match | None, best: _Match | None, config: FeatureConfig) -> Best | None:

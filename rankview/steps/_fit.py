@@ -1,15 +1,21 @@
 """From lists to a model in memory."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
+from rankview import cluster
+from rankview.console import log
 from rankview.evaluation import Evaluation, measure
 from rankview.learners import (
+    LARGE_DATA,
     Epoch,
+    LearnerLists,
     ListStore,
     Measure,
     Plan,
+    SpreadLists,
     Training,
     Workers,
     find_examination,
@@ -18,6 +24,7 @@ from rankview.learners import (
 from rankview.model import Examination, FittedModel
 from rankview.records import Lists, Splits
 from rankview.signals import Signals, learn_statistics
+from rankview.steps._split import bounded
 
 
 class LearnerView:
@@ -42,19 +49,50 @@ class LearnerView:
     def lists_in(self, lists: Lists) -> ListStore:
         return ListStore(lists, self._signals, self._shard, self.examination, self._keep_unclicked)
 
+    def spread_lists_in(self, lists: Lists) -> SpreadLists:
+        return SpreadLists(
+            lists, self._signals, self._shard, self.examination, self._keep_unclicked
+        )
+
     def all_lists_in(self, lists: Lists) -> ListStore:
         """Keeps the lists without a click too, so that each record has its list."""
         return ListStore(lists, self._signals, self._shard, self.examination)
 
     def measure_by(self, evaluation: Evaluation) -> Measure:
         """Returns the deciding metric, corrected for position if the data is a click log."""
+        return functools.partial(_deciding_metric, evaluation, self.examination is not None)
 
-        def deciding_metric(
-            labels: np.ndarray, scores: np.ndarray, sizes: np.ndarray, boosts: np.ndarray
-        ) -> np.ndarray:
-            return measure(evaluation, labels, scores, sizes, boosts if self.examination else None)
 
-        return deciding_metric
+def _deciding_metric(
+    evaluation: Evaluation,
+    is_corrected: bool,
+    labels: np.ndarray,
+    scores: np.ndarray,
+    sizes: np.ndarray,
+    boosts: np.ndarray,
+) -> np.ndarray:
+    return measure(evaluation, labels, scores, sizes, boosts if is_corrected else None)
+
+
+def _learner_lists(
+    view: LearnerView, train: Lists, held_out: Lists
+) -> tuple[LearnerLists, LearnerLists]:
+    """Returns the lists in this process, unless the trees are to grow on a cluster's workers."""
+    workers = cluster.current()
+    if workers and workers.is_own:
+        log.info(
+            "The model is trained in this process, since LightGBM's workers would open their "
+            "ports to other machines."
+        )
+    elif workers:
+        spread = view.spread_lists_in(train)
+        if spread.documents >= LARGE_DATA:
+            return spread, view.spread_lists_in(held_out)
+        log.info(
+            "The model is trained in this process, which is quicker for under %s documents.",
+            f"{LARGE_DATA:,}",
+        )
+    return view.lists_in(train), view.lists_in(held_out)
 
 
 def fit_splits(
@@ -68,8 +106,7 @@ def fit_splits(
 ) -> tuple[FittedModel, Plan]:
     """Trains on `splits["train"]`, and stops early on `splits["eval"]` unless there is a plan."""
     view = LearnerView(splits["train"], signals, training, workers)
-    lists = view.lists_in(splits["train"])
-    held_out = view.lists_in(splits["eval"])
+    lists, held_out = _learner_lists(view, splits["train"], bounded(splits["eval"]))
     if workers.count > 1:
         print(
             f"Worker {workers.index} of {workers.count} trains on {lists.count} lists.", flush=True

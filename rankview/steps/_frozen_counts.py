@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from rankview import storage, tables
-from rankview.evaluation import Assessment, Evaluation, FrozenCounts, ScoringModel, assess_lists
+from rankview.evaluation import Evaluation, FrozenCounts, ScoringModel, assess_lists
 from rankview.exports import COUNTS_FOLDER
 from rankview.features import histories_of, recents_of, refresh_seconds, shown_duration
 from rankview.records import ListBatch, Lists, Splits, by_time, without_strays
@@ -13,9 +13,9 @@ _MOST_OVERLAP = 0.01  # Of a split's lists, which may be older than the last one
 
 
 def with_frozen_counts(
-    model: str, ranker: ScoringModel, splits: Splits, assessment: Assessment, evaluation: Evaluation
+    model: str, ranker: ScoringModel, splits: Splits, measured: Splits, evaluation: Evaluation
 ) -> FrozenCounts | None:
-    """Measures each split with the counts as they were when it began."""
+    """Measures each split, by its `measured` lists, with the counts as they were when it began."""
     config = ranker.config
     if not histories_of(config):
         return None
@@ -23,13 +23,13 @@ def with_frozen_counts(
     counts = tables.load_counts(path) if storage.exists(path) else None
     figures = {}
     uncounted = splits["train"]
-    for name in assessment.splits:
+    for name in [name for name in splits if name != "train"]:
         counts = tables.count_records(uncounted, config, tables.Start(counts, is_sure=True)).counts
         uncounted = splits[name]
-        times = without_strays(uncounted.points(by_time(config)))
+        times = without_strays(measured[name].points(by_time(config)))
         if (times < counts.latest_time).mean() > _MOST_OVERLAP:
             break
-        figures[name] = _figure(ranker, uncounted, counts, evaluation)
+        figures[name] = _figure(ranker, measured[name], counts, evaluation)
     every = shown_duration(refresh_seconds(config))
     return FrozenCounts(every, bool(recents_of(config)), figures)
 

@@ -4,17 +4,18 @@ The files come in groups: `train`, and perhaps `eval` and `test`. Each group bec
 its name, except that `train` may be divided into several splits.
 
 Each record file becomes one shard of each split that it feeds. Tables are cut into pieces where
-they are read, and the pieces of a query meet in one shard. Beam calls the same functions.
+they are read, and the pieces of a query meet in one shard. Beam and Dask call the same functions.
 """
 
 import contextlib
+import functools
 import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from rankview import storage
+from rankview import cluster, storage
 from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.options import ColumnOptions
@@ -92,7 +93,10 @@ def ingest(
     """Copies record files into `out/SPLIT`."""
     folders = {split: os.path.join(out, split) for split in split_names(groups, division)}
     ingestion = Ingestion(folders, division, config, columns)
-    for _ in ordered_map(lambda file: copy_lists(file, ingestion), numbered_files(groups)):
+    files = numbered_files({group: cluster.shared_paths(paths) for group, paths in groups.items()})
+    copy = functools.partial(copy_lists, ingestion=ingestion)
+    workers = cluster.current()
+    for _ in workers.map(copy, files, title="Splitting") if workers else ordered_map(copy, files):
         pass
     ingestion.finish()
     copy_counts(all_files(groups), out)

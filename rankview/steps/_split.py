@@ -22,6 +22,7 @@ from rankview.records import (
     without_strays,
 )
 
+MAX_HELD_OUT = 200_000  # Lists in a split. They give a metric to about 0.002, and a lead finer.
 _ENOUGH_HASHES = 10_000  # So many different ones fall on both sides of any cut.
 # Logs of two days overlap a little at midnight. Lists that were held out at random do far more.
 _EARLY_HELD_OUT = 0.25
@@ -41,14 +42,31 @@ def plan_division(
         log.warning("%s has no effect, since %s is given.", named("split_by"), named("eval"))
     if "eval" in groups:
         return None
-    read = functools.partial(_points_for_cuts, groups["train"])
-    return divide(choose_rule(config, read, split_by), shares)
+    lists = groups["train"]
+    first, *held_out = shares
+    usual = sum(shares[name] for name in held_out) / sum(shares.values())
+    room = lists.share_of(round(MAX_HELD_OUT * len(held_out) / usual)) if held_out else 1
+    if room == 1:
+        read = functools.partial(_points_for_cuts, lists)
+        return divide(choose_rule(config, read, split_by), shares)
+
+    lesser = {name: shares[name] * room for name in held_out}
+    shares = {first: sum(shares.values()) - sum(lesser.values()), **lesser}
+    choice = choose_rule(config, lambda rule: lists.point_sample(rule).points, split_by)
+    division = divide(choice, shares, is_bound=True)
+    bound = f"Only about {MAX_HELD_OUT:,} lists are held out, since more would tell no more."
+    return division._replace(sentence=f"{division.sentence} {bound}")
+
+
+def bounded(held_out: Lists) -> Lists:
+    """Returns the lists that a model is measured on. Those that we held out are about so many."""
+    return held_out.at_most(MAX_HELD_OUT + MAX_HELD_OUT // 4)
 
 
 def _points_for_cuts(lists: Lists, rule: Rule) -> np.ndarray:
     """Returns all times, but only as many hashes as tell where to cut."""
     if rule.by == "time":
-        return lists.points(rule)
+        return lists.point_sample(rule).points
     parts = [np.zeros(0)]
     distinct: set[float] = set()
     for _, points in lists.with_points(rule):
@@ -66,7 +84,7 @@ def _require_later(groups: Splits, config: FeatureConfig) -> None:
         return
     times = {}
     for group, lists in groups.items():
-        times[group] = without_strays(lists.points(by_time(config)))
+        times[group] = without_strays(lists.point_sample(by_time(config)).points)
     for group in held_out:
         if not (times["train"].size and times[group].size):
             continue

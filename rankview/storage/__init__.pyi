@@ -40,6 +40,7 @@ from ._outputs import (
     open_write as open_write,
     remove as remove,
     remove_leftovers as remove_leftovers,
+    replace_folder as replace_folder,
     require_free as require_free,
     staged as staged,
     write_bytes as write_bytes,

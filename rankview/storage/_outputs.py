@@ -43,8 +43,8 @@ def open_write(path: str) -> IO[bytes]:
 
 
 def make_folder(path: str) -> None:
-    """Makes a folder that is at hand. In memory, a folder comes with its first file."""
-    if not _scratch.is_in_memory(path):
+    """Makes a local folder. In memory or in a store, a folder comes with its first file."""
+    if not is_remote(path):
         os.makedirs(path, exist_ok=True)
 
 
@@ -55,6 +55,17 @@ def move(source: str, target: str) -> None:
         return
     _make_parent_folder(target)
     shutil.move(source, target)
+
+
+def replace_folder(source: str, target: str) -> None:
+    """Puts a folder in the place of another. It is at hand, or in the same store as that."""
+    if is_at_hand(source):
+        with staged(target, overwrite=True) as temporary:
+            move(source, temporary)
+        return
+    remove(target)
+    _copy_into_place(source, target, files_under(source))
+    remove(source)
 
 
 def write_bytes(path: str, content: bytes, *, overwrite: bool = True) -> None:
@@ -129,10 +140,11 @@ def require_free(path: str) -> None:
 
 
 @contextlib.contextmanager
-def staged(path: Path, *, overwrite: bool = False) -> Iterator[str]:
+def staged(path: Path, *, overwrite: bool = False, is_shared: bool = False) -> Iterator[str]:
     """Yields a temporary local name for a file or folder, which becomes `path` only on success.
 
     Without `overwrite`, that fails if anything has taken the name in the meantime.
+    With `is_shared`, other machines write into the folder, so one for a store is staged there.
     """
     path = os.fspath(path)
     if not overwrite:
@@ -141,7 +153,9 @@ def staged(path: Path, *, overwrite: bool = False) -> Iterator[str]:
         remove(path)
         yield path
         return
-    stage = _staged_for_upload if is_remote(path) else _staged_for_renaming
+    stage = _staged_for_renaming
+    if is_remote(path):
+        stage = _staged_in_store if is_shared else _staged_for_upload
     with stage(path, overwrite) as temporary:
         yield temporary
 
@@ -208,7 +222,7 @@ def _hidden_name(path: str) -> str:
 
 
 @contextlib.contextmanager
-def _staged_for_renaming(path: str, overwrite: bool) -> Iterator[str]:
+def _staged_for_renaming(path: str, overwrite: bool, /) -> Iterator[str]:
     """Yields a hidden name beside a local path, and renames it on success."""
     target = os.path.realpath(path)
     temporary = _hidden_name(target)
@@ -232,7 +246,7 @@ def _staged_for_renaming(path: str, overwrite: bool) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _staged_for_upload(uri: str, overwrite: bool) -> Iterator[str]:
+def _staged_for_upload(uri: str, overwrite: bool, /) -> Iterator[str]:
     """Yields a name in a local scratch folder, and uploads what it holds on success."""
     uri = uri.rstrip("/")
     with tempfile.TemporaryDirectory() as scratch, failing_as(scratch):
@@ -247,19 +261,23 @@ def _staged_for_upload(uri: str, overwrite: bool) -> Iterator[str]:
 
 
 def _upload_folder(source: str, uri: str, overwrite: bool) -> None:
-    """Uploads a folder under a hidden name, and then copies it within the store.
-
-    No store can rename a folder.
-    """
     names = files_under(source)
+    with _staged_in_store(uri, overwrite) as hidden:
+        _at_once(lambda name: _stores.put(os.path.join(source, name), f"{hidden}/{name}"), names)
+
+
+@contextlib.contextmanager
+def _staged_in_store(uri: str, overwrite: bool, /) -> Iterator[str]:
+    """Yields a hidden folder's name, and then copies that within the store, which cannot rename."""
+    uri = uri.rstrip("/")
     hidden = _hidden_name(uri)
     try:
-        _at_once(lambda name: _stores.put(os.path.join(source, name), f"{hidden}/{name}"), names)
+        yield hidden
         if overwrite:
             remove(uri)
         else:
             require_free(uri)
-        _copy_into_place(hidden, uri, names)
+        _copy_into_place(hidden, uri, files_under(hidden) if exists(hidden) else [])
     finally:
         remove(hidden)
 

@@ -6,7 +6,7 @@ from ._cells import (
 )
 from ._checks import as_records as as_records, inspect as inspect, verify as verify
 from ._convert import Conversion as Conversion, convert as convert, convert_groups as convert_groups
-from ._grouped_lists import grouped_lists as grouped_lists
+from ._grouped_lists import batches_of_shard as batches_of_shard, grouped_lists as grouped_lists
 from ._imports import import_lists as import_lists
 from ._new_logs import count_new_logs as count_new_logs
 from ._number_blocks import NumberBlocks as NumberBlocks, number_blocks as number_blocks
@@ -14,7 +14,10 @@ from ._readback import read_dataframe as read_dataframe
 from .columns._declared import declared_columns as declared_columns
 from .columns._keys import is_word_for_totals as is_word_for_totals
 from .columns._table_reader import TableReader as TableReader
-from .computed._columns import ComputedFeatures as ComputedFeatures
+from .computed._columns import (
+    ComputedFeatures as ComputedFeatures,
+    note_counted_lists as note_counted_lists,
+)
 from .formats._detection import (
     are_elwc as are_elwc,
     are_tables as are_tables,

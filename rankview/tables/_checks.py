@@ -5,11 +5,11 @@ import dataclasses
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from typing_extensions import Unpack
 
-from rankview import storage
+from rankview import cluster, storage
 from rankview.console import named
 from rankview.errors import DataError, PlacedError, UsageError
 from rankview.features import (
@@ -30,6 +30,9 @@ from rankview.tables._message_drafts import inspect_messages
 from rankview.tables.formats._detection import are_tables
 from rankview.tables.lists._origins import at_origin
 
+if TYPE_CHECKING:
+    from rankview.tables.formats._source import Source
+
 
 class Records(NamedTuple):
     """Record files, by group."""
@@ -47,9 +50,8 @@ def as_records(groups: Mapping[str, list[str]], options: ColumnOptions) -> Itera
     # Only now, since checking records needs no Arrow.
     from rankview.tables._convert import convert_groups
     from rankview.tables.columns._table_reader import TableReader
-    from rankview.tables.formats._sources import open_sources
 
-    sources = {group: open_sources(files, options) for group, files in groups.items() if files}
+    sources = _sources_of(groups, options)
     with tempfile.TemporaryDirectory() as scratch:
         folder = os.path.join(scratch, "lists")
         conversion = convert_groups(sources, folder, TableReader(options), keep_origins=True)
@@ -78,14 +80,42 @@ def verify(
     files = _all_files(groups)
     with contextlib.ExitStack() as stack:
         try:
-            records = stack.enter_context(as_records(groups, options))
+            has_tables = are_tables(files, options, with_documents=False)
+            if has_tables and salvage:
+                raise UsageError(
+                    f"{named('salvage')} is for record files. Correct a table in place."
+                )
+            if has_tables and cluster.current() and not unmatched:
+                return _verify_spread_tables(groups, options) | {"files": len(files)}
+            with cluster.set_aside():
+                records = stack.enter_context(as_records(groups, options))
         except DataError as error:
             return summarize([], [_as_finding(error)])
-        if records.config and salvage:
-            raise UsageError(f"{named('salvage')} is for record files. Correct a table in place.")
+        if has_tables:  # Their records are in a folder of this process.
+            stack.enter_context(cluster.set_aside())
         result = verify_records(records.files, _options_for(records, options), unmatched, salvage)
-        findings = [at_origin(finding) for finding in result["findings"]]
-    return result | {"findings": findings, "files": len(files)}
+        return _at_origins(result) | {"files": len(files)}
+
+
+def _verify_spread_tables(
+    groups: Mapping[str, list[str]], options: ColumnOptions
+) -> dict[str, Any]:
+    from rankview.tables._spread_checks import verify_tables
+
+    with tempfile.TemporaryDirectory() as folder:
+        return _at_origins(verify_tables(_sources_of(groups, options), options, folder))
+
+
+def _at_origins(result: dict[str, Any]) -> dict[str, Any]:
+    return result | {"findings": [at_origin(finding) for finding in result["findings"]]}
+
+
+def _sources_of(
+    groups: Mapping[str, list[str]], options: ColumnOptions
+) -> dict[str, list["Source"]]:
+    from rankview.tables.formats._sources import open_sources
+
+    return {group: open_sources(files, options) for group, files in groups.items() if files}
 
 
 @checks_keywords(ColumnKeywords)

@@ -2,15 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from typing_extensions import Unpack
 
-from rankview import console, storage
+from rankview import cluster, storage
 from rankview.console import log, named, summary_html
 from rankview.errors import DataError, UsageError, first_few, plural
 from rankview.features import (
@@ -18,18 +17,15 @@ from rankview.features import (
     as_config,
     histories_of,
     outline,
-    with_setting,
     without_columns,
     without_proto,
 )
 from rankview.options import ColumnKeywords, ColumnOptions, checks_keywords
-from rankview.records import Lists, OnRead, check_shares, choose_rule, divide
+from rankview.records import Lists, check_shares, choose_rule, divide
 from rankview.storage import CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, SHARD_PREFIX
+from rankview.tables._grouping import Grouping, grouping
 from rankview.tables._imports import import_lists
-from rankview.tables.columns._declared import context_columns
-from rankview.tables.columns._notes import note_values
 from rankview.tables.columns._table_reader import TableReader
-from rankview.tables.events._labelled import with_event_labels
 from rankview.tables.formats._detection import are_tables, record_files
 from rankview.tables.formats._in_memory import as_inputs
 from rankview.tables.formats._source import Source
@@ -37,19 +33,13 @@ from rankview.tables.formats._sources import sources_of
 from rankview.tables.history._archive import load_counts, save_counts
 from rankview.tables.history._counted_log import Start
 from rankview.tables.history._personal import without_personal_keys
-from rankview.tables.joins._joined import with_side_tables
-from rankview.tables.lists._computed import count_history, with_computed_features
-from rankview.tables.lists._grouper import Grouper
-from rankview.tables.lists._inference import context_columns_of, infer_table_config
-from rankview.tables.lists._mixed_lists import SharedIds
-from rankview.tables.lists._origins import FileStart, write_origins
-from rankview.tables.lists._shard_files import write_lists
-from rankview.tables.lists._splits import assign_splits
+from rankview.tables.lists._computed import count_history
+from rankview.tables.lists._origins import write_origins
+from rankview.tables.lists._shard_files import ShardWriter, WrittenShards
+from rankview.tables.lists._splits import divide_lists
 from rankview.tables.text_models._loader import require_text_extra
 
 _OTHER_OUTPUTS = (CONFIG_FILE, COUNTS_FILE, EARLIER_COUNTS_FILE, storage.UNFINISHED)
-
-OnRows = Callable[[np.ndarray], object]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -67,6 +57,16 @@ class Conversion:
     files: list[str]
     lists: dict[str, int]
     documents: dict[str, int]
+
+    @classmethod
+    def of(cls, config: FeatureConfig, written: WrittenShards, splits: list[str]) -> "Conversion":
+        """Returns one whose paths are relative to its folder."""
+        return cls(
+            config,
+            files=sorted(written.first_lists),
+            lists={name: written.lists[name] for name in splits},
+            documents={name: written.documents[name] for name in splits},
+        )
 
     def __repr__(self) -> str:
         return f"<Conversion: {self._size()}>"
@@ -88,6 +88,7 @@ def convert(
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
     overwrite: bool = False,
+    dask: cluster.Dask = None,
     **columns: Unpack[ColumnKeywords],
 ) -> Conversion:
     """Groups rows by query and writes ELWC shards and `features.yaml` into the folder `out`.
@@ -122,6 +123,7 @@ def convert(
       split_by: `time`, `group` or `list`, in place of the first that the data allows.
       gzip: Compress the shards.
       overwrite: Replace the output of an earlier conversion.
+      dask: A Dask scheduler's address, a client, or a number of local workers to start.
     """
     config = as_config(features) if features else None
     if split is not None:
@@ -130,49 +132,52 @@ def convert(
         raise UsageError(
             f"{named('split_by')} is about {named('split')}. Add that, or leave it out."
         )
+    out = os.fspath(out)
+    are_records = False
     if config and (config.proto or config.changed):
         files = storage.find_inputs(as_inputs(data))
-        if not are_tables(files, ColumnOptions(config=config)):
-            options = ColumnOptions.of({"config": config, **columns})
-            return _import(record_files(files), os.fspath(out), options, split, gzip, overwrite)
-    sources, options = sources_of(data, config=config, **columns)
-    reader = TableReader(options)
-    start = _start_beside(features, config)
-    groups = {"": sources}
-    return convert_groups(groups, os.fspath(out), reader, split, gzip, overwrite, start=start)
+        are_records = not are_tables(files, ColumnOptions(config=config))
+    if are_records:
+        options = ColumnOptions.of({"config": config, **columns})
+        work = functools.partial(_import, record_files(files), options=options)
+    else:
+        sources, options = sources_of(data, config=config, **columns)
+        start = _start_beside(features, config)
+        reader = TableReader(options)
+        work = functools.partial(convert_groups, {"": sources}, reader=reader, start=start)
+
+    if overwrite:
+        _require_only_output(out)
+    with cluster.using(dask), cluster.staged(out, overwrite=overwrite) as staging:
+        conversion = work(staging, split=split, gzip=gzip)
+        if overwrite:
+            _require_only_output(out)  # Again, since the user may have put something there.
+    files_in_out = [os.path.join(out, path) for path in conversion.files]
+    return dataclasses.replace(conversion, files=files_in_out)
 
 
 def _import(
     files: list[str],
-    out: str,
+    folder: str,
     options: ColumnOptions,
     split: Mapping[str, float] | None,
     gzip: bool,
-    overwrite: bool,
 ) -> Conversion:
     """Rewrites records as ELWC with today's features, and checks that they fit the config."""
     options.check_for_records()
     config = without_columns(options.config or FeatureConfig(), options.ignore)
     lists = Lists.in_files(files, config, options.transposed)
-    if overwrite:
-        _require_only_output(out)
-    with storage.staged(out, overwrite=overwrite) as staging:
-        division = None
-        if split:
-            division = divide(choose_rule(config, lists.points, options.split_by), split)
-            log.info("%s", division.sentence)
-        imported = import_lists(lists, config, staging, division, gzip)
-        if not imported.documents.total():
-            raise DataError(f"{first_few(files, 3)}: there are no documents. Check the config.")
-        config = without_proto(config)
-        config.save(os.path.join(staging, CONFIG_FILE))
-    names = list(split or [""])
-    return Conversion(
-        config,
-        files=[os.path.join(out, path) for path in sorted(imported.files)],
-        lists={name: imported.lists[name] for name in names},
-        documents={name: imported.documents[name] for name in names},
-    )
+    division = None
+    if split:
+        choice = choose_rule(config, lambda rule: lists.point_sample(rule).points, options.split_by)
+        division = divide(choice, split)
+        log.info("%s", division.sentence)
+    written = import_lists(lists, config, folder, division, gzip)
+    if not written.documents.total():
+        raise DataError(f"{first_few(files, 3)}: there are no documents. Check the config.")
+    config = without_proto(config)
+    config.save(os.path.join(folder, CONFIG_FILE))
+    return Conversion.of(config, written, list(split or [""]))
 
 
 def _start_beside(
@@ -188,150 +193,49 @@ def _start_beside(
 
 def convert_groups(
     groups: Mapping[str, Sequence[Source]],
-    out: str,
+    folder: str,
     reader: TableReader,
     split: Mapping[str, float] | None = None,
     gzip: bool = False,
-    overwrite: bool = False,
     keep_origins: bool = False,
     start: Start = Start(),  # noqa: B008  It is a tuple.
 ) -> Conversion:
-    """Converts each group of sources into its own subfolder, under one config.
+    """Converts each group of sources into its own subfolder of a staged folder, under one config.
 
     With `split`, the subfolders are the splits instead. `keep_origins` lets `at_origin` name the
     user's file for a list. Any history runs through all groups, and goes on from `start`.
     """
-    if overwrite:
-        _require_only_output(out)
+    with checked_grouping(groups, reader) as grouped, contextlib.ExitStack() as stack:
+        lists, config, origins = grouped
+        division = divide_lists(lists, config, split, reader.options.split_by) if split else None
+        counted = count_history(config, lists, start, stack) if histories_of(config) else None
+        written = ShardWriter(config, folder, division, gzip).write_all(lists, counted)
+    if counted:
+        counts = without_personal_keys(counted.counts, config)
+        save_counts(counts, os.path.join(folder, COUNTS_FILE))
+    if counted and counted.has_gone_on:
+        earlier = storage.read_bytes(start.path)
+        storage.write_bytes(os.path.join(folder, EARLIER_COUNTS_FILE), earlier)
+    config.save(os.path.join(folder, CONFIG_FILE))
+    if keep_origins:
+        write_origins(folder, origins, written.first_lists)
+    return Conversion.of(config, written, list(split or groups))
+
+
+@contextlib.contextmanager
+def checked_grouping(
+    groups: Mapping[str, Sequence[Source]], reader: TableReader
+) -> Iterator[Grouping]:
+    """Works like `grouping`, for lists that are to become records."""
     if reader.options.encoder or reader.options.cross_encoder:
         require_text_extra()
-
-    with storage.staged(out, overwrite=overwrite) as staging, contextlib.ExitStack() as stack:
-        grouper = Grouper(
-            stack.enter_context(storage.scratch_file()), reader.options.separates_files
-        )
-        config, origins = group_rows(groups, reader, grouper)
+    with grouping(groups, reader) as grouped:
         if reader.filled and not reader.options.only_counts:
             blanks = first_few(f"{count:,} in {name!r}" for name, count in reader.filled.items())
             log.warning(
                 "Blank cells were read as missing, though the config has no default: %s.", blanks
             )
-        if split:
-            subfolders = assign_splits(grouper, config, split, reader.options.split_by)
-        else:
-            subfolders = [group for group, _, _ in grouper.lists]
-        counted = count_history(config, grouper, start, stack) if histories_of(config) else None
-        written = write_lists(grouper, config, counted, staging, subfolders, gzip)
-        if counted:
-            counts = without_personal_keys(counted.counts, config)
-            save_counts(counts, os.path.join(staging, COUNTS_FILE))
-        if counted and counted.has_gone_on:
-            earlier = storage.read_bytes(start.path)
-            storage.write_bytes(os.path.join(staging, EARLIER_COUNTS_FILE), earlier)
-        config.save(os.path.join(staging, CONFIG_FILE))
-        if keep_origins:
-            write_origins(staging, origins, written.first_lists)
-        if overwrite:
-            _require_only_output(out)  # Again, since the user may have put something there.
-
-    list_counts = Counter(subfolders)
-    subfolder_names = list(split or groups)
-    return Conversion(
-        config,
-        files=[os.path.join(out, path) for path in sorted(written.first_lists)],
-        lists={name: list_counts[name] for name in subfolder_names},
-        documents={name: written.documents[name] for name in subfolder_names},
-    )
-
-
-def group_rows(
-    groups: Mapping[str, Sequence[Source]],
-    reader: TableReader,
-    grouper: Grouper,
-    on_rows: OnRows | None = None,
-) -> tuple[FeatureConfig, dict[str, list[FileStart]]]:
-    """Reads all rows into the grouper's lists. Returns their config, and where lists began."""
-    sources = [source for group in groups.values() for source in group]
-    total_bytes = sum(storage.size(source.name) for source in sources if source.is_file)
-    shared = SharedIds()
-    with console.notes_merged([source.name for source in sources]):
-        origins = _read_groups(groups, reader, grouper, total_bytes, shared, on_rows)
-    config = _arrange(reader, grouper, all(source.is_sparse for source in sources))
-    if not reader.options.shared_ids:
-        # A feature of the query is the same in all its rows, unless it was joined by the id.
-        has_witness = len(config.context) > 1 and not reader.options.queries
-        shared.settle(grouper, [source.name for source in sources], has_witness)
-    return config, origins
-
-
-def _read_groups(
-    groups: Mapping[str, Sequence[Source]],
-    reader: TableReader,
-    grouper: Grouper,
-    total_bytes: int,
-    shared: SharedIds,
-    on_rows: OnRows | None,
-) -> dict[str, list[FileStart]]:
-    """Adds all rows to the grouper, joined with any side tables, and returns where lists began."""
-    origins = {}
-    with contextlib.ExitStack() as stack:
-        labelled_groups = with_event_labels(groups, reader.options, stack)
-        joined_groups = with_side_tables(labelled_groups, reader.options, stack)
-        with console.bar("Reading", total_bytes) as bar:
-            for group, sources in joined_groups.items():
-                origins[group] = _read_group(
-                    group, sources, reader, grouper, shared, bar.update, on_rows
-                )
-    return origins
-
-
-def _read_group(
-    group: str,
-    sources: Sequence[Source],
-    reader: TableReader,
-    grouper: Grouper,
-    shared: SharedIds,
-    on_read: OnRead,
-    on_rows: OnRows | None,
-) -> list[FileStart]:
-    """Adds one group's rows to the grouper, and returns where each source's lists begin."""
-    origins = []
-    for source in sources:
-        first_list = len(grouper.lists)
-        origins.append(FileStart(source.name, first_list))
-        earlier_lists: set[int] = set()
-        for batch in reader.read(source, on_read):
-            list_numbers = grouper.add(batch, group)
-            earlier_lists.update(np.unique(list_numbers[list_numbers < first_list]).tolist())
-            if on_rows:
-                on_rows(list_numbers)
-        shared.add_file(earlier_lists, first_list)
-    if len(grouper.lists) == origins[0].first_list:
-        names = first_few((source.name for source in sources), 3)
-        raise DataError(f"{names}: there are no rows. Check the file.")
-    return origins
-
-
-def _arrange(reader: TableReader, grouper: Grouper, is_sparse: bool) -> FeatureConfig:
-    """Sorts the rows into lists, and returns the given config, or else an inferred one."""
-    config = reader.options.config
-    candidates: list[str] = []
-    if config:
-        required = context_columns(config)
-    else:
-        required, candidates = context_columns_of(reader)
-    with console.bar("Grouping", grouper.row_count, " rows") as bar:
-        grouper.arrange(reader.typers, required, candidates, bar.update)
-    note_values(reader.typers | reader.numbered.large_value_typers)
-    if not config:
-        config, query_id = infer_table_config(reader, grouper, required, is_sparse)
-        constants = grouper.constant_within_queries
-        # The id may have a name of its own.
-        constants[query_id] = constants[str(reader.roles.query)]
-        config = with_computed_features(config, reader, grouper)
-    orders = {name: typer.strings.dates.found_order for name, typer in reader.typers.items()}
-    config = with_setting(config, "date_order", orders)
-    return with_setting(config, "libsvm_id", reader.libsvm_ids)
+        yield grouped
 
 
 def _require_only_output(folder: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rankview.tables._values import Arrays
+from rankview.tables._values import Arrays, concatenated
 from rankview.threads import core_count
 
 _MEMORY_A_THREAD = 300  # In MB. The rest waits in TMPDIR.
@@ -84,14 +84,10 @@ class Database:
             values = batch[column].to_numpy()
             if last_group := int(values.searchsorted(values[-1])):
                 held.append({name: cells[:last_group] for name, cells in batch.items()})
-                yield _concatenated(held)
+                yield concatenated(held)
                 held = []
             held.append({name: cells[last_group:] for name, cells in batch.items()})
-        yield _concatenated(held) if held else self.between(table, column, 0, 0)
-
-
-def _concatenated(batches: list[Arrays]) -> Arrays:
-    return {name: pa.concat_arrays([batch[name] for batch in batches]) for name in batches[0]}
+        yield concatenated(held) if held else self.between(table, column, 0, 0)
 
 
 def _joined(column: pa.ChunkedArray) -> pa.Array:

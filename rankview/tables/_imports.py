@@ -1,27 +1,17 @@
 """Converts records that only a config can explain: its own messages, or its older features."""
 
-import contextlib
-import os
-from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Iterator
 
-from rankview import console, storage
+from rankview import cluster, console
 from rankview.features import FeatureConfig
 from rankview.records import (
     BatchDecoder,
     Buffer,
     Division,
     Lists,
-    RecordWriter,
 )
-from rankview.storage import SHARD_PREFIX
-
-
-class Imported(NamedTuple):
-    files: list[str]  # Within the folder.
-    lists: Counter[str]  # By subfolder.
-    documents: Counter[str]
+from rankview.tables.lists._shard_files import WrittenShards, remove_leftovers, write_shard
 
 
 def import_lists(
@@ -30,34 +20,38 @@ def import_lists(
     folder: str,
     division: Division | None = None,
     gzip: bool = False,
-) -> Imported:
+) -> WrittenShards:
     """Writes each file as a shard of ELWC or, with a division, as one in each split's subfolder.
 
     A record that does not fit the config `checked` is an error.
     """
-    imported = Imported([], Counter(), Counter())
+    paths = cluster.shared_paths(lists.files)
+    files = [Lists.in_files([path], lists.layout, lists.transposed) for path in paths]
+    work = functools.partial(_import_file, checked, folder, division, gzip)
+    written = WrittenShards()
+    for part in cluster.map_shards(work, list(enumerate(files)), "Writing"):
+        written.absorb(part)
+    remove_leftovers(folder, written)
+    return written
+
+
+def _import_file(
+    checked: FeatureConfig,
+    folder: str,
+    division: Division | None,
+    gzip: bool,
+    numbered: tuple[int, Lists],
+) -> WrittenShards:
+    number, lists = numbered
     with console.bar("Writing", unit=" lists") as bar:
-        for number, path in enumerate(lists.files):
-            name = f"{SHARD_PREFIX}{number:05}.tfrecord{'.gz' if gzip else ''}"
-            writers: dict[str, RecordWriter] = {}
-            of_file = Lists.in_files([path], lists.layout, lists.transposed)
-            with contextlib.ExitStack() as stack:
-                for split, record, size in _with_splits(of_file, checked, division):
-                    if split not in writers:
-                        imported.files.append(os.path.join(split, name))
-                        target = os.path.join(folder, split, name)
-                        storage.make_folder(os.path.dirname(target))
-                        writer = RecordWriter(target, "gzip" if gzip else "none")
-                        writers[split] = stack.enter_context(writer)
-                    writers[split].write([record])
-                    imported.lists[split] += 1
-                    imported.documents[split] += size
-                    bar.update(1)
-    return imported
+        return write_shard(folder, number, _with_splits(lists, checked, division, bar.update), gzip)
 
 
 def _with_splits(
-    lists: Lists, checked: FeatureConfig, division: Division | None
+    lists: Lists,
+    checked: FeatureConfig,
+    division: Division | None,
+    on_progress: Callable[[int], object],
 ) -> Iterator[tuple[str, Buffer, int]]:
     """Yields each list's split, its record and its size."""
     for records, batch in lists.batches(checked):
@@ -67,3 +61,4 @@ def _with_splits(
             deciding = BatchDecoder(division.rule.config).decode(records)
             splits = division.splits_at(division.rule.points_of(deciding, serialized))
         yield from zip(splits, serialized, batch.list_sizes.tolist())
+        on_progress(len(records))

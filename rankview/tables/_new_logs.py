@@ -10,17 +10,17 @@ from rankview.errors import DataError
 from rankview.features import FeatureConfig, for_counting, without_computed
 from rankview.options import ColumnOptions
 from rankview.records import Lists
-from rankview.tables._convert import group_rows
+from rankview.tables._grouping import grouping
 from rankview.tables.columns._table_reader import TableReader
 from rankview.tables.formats._detection import are_tables, record_files
 from rankview.tables.formats._in_memory import as_inputs
 from rankview.tables.formats._sources import sources_of
-from rankview.tables.history._counted_log import Additions, CountedLog, Start
+from rankview.tables.history._counted_log import CountedLog, Start
 from rankview.tables.history._counts import Counts
 from rankview.tables.history._of_records import count_records
 from rankview.tables.history._personal import without_personal_keys
+from rankview.tables.history._survey import Additions
 from rankview.tables.lists._computed import count_history
-from rankview.tables.lists._grouper import Grouper
 
 
 def count_new_logs(
@@ -50,7 +50,5 @@ def _count_tables(
     sources, options = sources_of(
         files, config=needed, fills_gaps=True, only_counts=True, **columns
     )
-    with contextlib.ExitStack() as stack:
-        grouper = Grouper(stack.enter_context(storage.scratch_file()), options.separates_files)
-        needed, _ = group_rows({"": sources}, TableReader(options), grouper)
-        return count_history(needed, grouper, start, stack, with_features=False)
+    with grouping({"": sources}, TableReader(options)) as grouped, contextlib.ExitStack() as stack:
+        return count_history(grouped.config, grouped.lists, start, stack, with_features=False)

@@ -3,6 +3,7 @@
 import decimal
 import math
 import re
+from collections.abc import Sequence
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -264,3 +265,22 @@ def _decimal_as_string(value: decimal.Decimal | None) -> str | None:
         return None
     whole = value.to_integral()
     return format(whole if whole == value else value, "f")
+
+
+def concatenated(batches: Sequence[Arrays]) -> Arrays:
+    return {name: pa.concat_arrays([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
+    """Returns the rows, in their order, that have each value."""
+    order = np.argsort(values, kind="stable")
+    distinct, firsts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, firsts[1:])))
+
+
+def parted(columns: Arrays, parts: np.ndarray) -> dict[int, Arrays]:
+    """Returns a copy of the rows of each part, given each row's."""
+    return {
+        part: {name: cells.take(rows) for name, cells in columns.items()}
+        for part, rows in rows_by_value(parts).items()
+    }

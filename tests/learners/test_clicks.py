@@ -76,7 +76,9 @@ def test_counts_keep_a_bounded_sample_of_the_documents(tmp_path, monkeypatch):
     monkeypatch.setattr(_counts, "_MAX_CELLS", 1000)
     log = click_log()
     converted = rankview.convert(log, tmp_path / "lists", position="rank", group="search")
-    cells, views, clicks = _counts.count_clicks(Lists.in_files(converted.files), converted.config)
+    cells, views, clicks, _ = _counts.count_clicks(
+        Lists.in_files(converted.files), converted.config
+    )
     assert 400 < len(cells.views) <= 1000
     assert set(pd.Series(cells.views).groupby(cells.documents).sum()) == {20}
     assert [views.sum(), clicks.sum()] == [len(log), log.label.sum()]

@@ -10,7 +10,7 @@ import pytest
 import rankview
 from rankview import ConfigError, DataError, Feature, FeatureConfig, UsageError
 from rankview.tables import _database, load_counts
-from rankview.tables.history import _counter
+from rankview.tables.history import _counting
 from rankview.tables.lists import _grouper
 from tests.support.event_logs import DAY, FIRST_SECOND, days_of, shown_documents
 from tests.support.history_features import converter
@@ -153,7 +153,7 @@ def test_conversion_under_an_earlier_ones_config_goes_on_from_its_counts(history
 
 def test_only_the_most_shown_keys_are_kept(history_of, monkeypatch, caplog, pieces):
     table = shown_documents(days=1)
-    monkeypatch.setattr(_counter, "MAX_KEYS", 3)
+    monkeypatch.setattr(_counting, "MAX_KEYS", 3)
     history_of(table, history="doc_id")
     (tally,) = load_counts(str(history_of.out / "history.npz")).tallies.values()
     views = table.doc_id.value_counts()

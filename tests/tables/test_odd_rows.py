@@ -8,7 +8,7 @@ import pytest
 
 import rankview
 from rankview.tables import load_counts
-from rankview.tables.history import _counter
+from rankview.tables.history import _counting
 from tests.support.event_logs import DAY, FIRST_SECOND, shown_documents
 
 
@@ -72,7 +72,7 @@ def test_each_tag_is_counted(converted):
 
 
 def test_key_past_the_bound_is_unseen_in_training_too(converted, monkeypatch):
-    monkeypatch.setattr(_counter, "MAX_KEYS", 2)
+    monkeypatch.setattr(_counting, "MAX_KEYS", 2)
     rows = converted(on_days(*({"shop": shop} for shop in "aaaaabbccca")), history="shop")
     assert rows.shop_views_365d[rows.label == 1].iloc[6] == 0
     assert rows.shop_views_365d[rows.label == 1].iloc[-1] > 4

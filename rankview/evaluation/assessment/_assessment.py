@@ -1,9 +1,11 @@
 """Measures an exported model beside its baselines, on whole splits."""
 
+import functools
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from rankview import cluster
 from rankview.evaluation._scoring_model import ScoringModel, boosts_of
 from rankview.evaluation._settings import Evaluation
 from rankview.evaluation.assessment._baselines import SortKey, baseline_scores, find_best_feature
@@ -45,8 +47,10 @@ def assess(
     `ranker.scores_with_parts` where each list has a model of its own.
     """
     config = ranker.config
-    sample = splits["train" if "train" in splits else "eval"].sample(config, _SAMPLE_BYTES)
-    best_feature = find_best_feature(sample, evaluation, boosts_of(ranker, sample))
+    to_choose_on = splits["train" if "train" in splits else "eval"]
+    best_feature = cluster.on_a_worker(
+        functools.partial(_best_feature, ranker, to_choose_on, evaluation)
+    )
 
     results = {}
     list_metrics = {}
@@ -54,7 +58,12 @@ def assess(
         if split == "train":
             continue
         rival = previous if split == "eval" else None
-        tally = _score_split(ranker, rival, lists, best_feature, evaluation, score_records)
+        work = functools.partial(
+            _score_shard, ranker, rival, best_feature, evaluation, score_records
+        )
+        tally = SplitTally(evaluation)
+        for of_shard in cluster.map_shards(work, list(enumerate(lists.shards())), "Measuring"):
+            tally.absorb(of_shard)
         results[split] = tally.result(batch for _, batch in lists.batches(config))
         list_metrics[split] = tally.list_metrics()
 
@@ -96,16 +105,22 @@ def assess_lists(
     return tally.result(read_batches())
 
 
-def _score_split(
+def _best_feature(ranker: ScoringModel, lists: Lists, evaluation: Evaluation) -> SortKey | None:
+    sample = lists.sample(ranker.config, _SAMPLE_BYTES)
+    return find_best_feature(sample, evaluation, boosts_of(ranker, sample))
+
+
+def _score_shard(
     ranker: ScoringModel,
     previous: Incumbent | None,
-    lists: Lists,
     best_feature: SortKey | None,
     evaluation: Evaluation,
     score_records: ScoreRecords | None,
+    numbered: tuple[int, Lists],
 ) -> SplitTally:
     """Scores the lists with the model and with each rival, and tallies the metrics."""
-    tally = SplitTally(evaluation)
+    shard, lists = numbered
+    tally = SplitTally(evaluation, shard)
     first = 0
     for records, batch in lists.batches(ranker.config):
         if score_records:
@@ -125,7 +140,7 @@ def _score_split(
 
 def _read_period(lists: Lists, config: FeatureConfig) -> Period:
     """Returns the times of the first and the last list."""
-    times = without_strays(lists.points(by_time(config)))
+    times = without_strays(lists.point_sample(by_time(config)).points)
     if not times.size:
         return Period(None, None, "no times")
     first = times.min()

@@ -57,6 +57,12 @@ class Contest:
             self._totals[scorer] = self._totals.get(scorer, 0) + batch_totals
         self._model_batches.append(measured["model"].astype(np.float32))
 
+    def absorb(self, later: "Contest") -> None:
+        for scorer, totals in later._totals.items():
+            self._totals[scorer] = self._totals.get(scorer, 0) + totals
+            self._deciding[scorer] += later._deciding[scorer]
+        self._model_batches += later._model_batches
+
     def model_by_list(self) -> np.ndarray:
         """Returns the model's `[metrics, 2, lists]` over all batches."""
         return np.concatenate(self._model_batches, axis=2)

@@ -1,10 +1,12 @@
 """Permutation importance: how far the metric falls when one feature is shuffled."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from rankview import cluster
 from rankview.evaluation._scoring_model import ScoringModel, boosts_of
 from rankview.evaluation._settings import Evaluation, measure
 from rankview.evaluation.metrics._weighted import weighted_mean
@@ -38,6 +40,10 @@ def permutation_importance(
     ranker: ScoringModel, lists: Lists, evaluation: Evaluation
 ) -> Importance:
     """Shuffles each input of the model once, on a sample of the lists, and measures the drop."""
+    return cluster.on_a_worker(functools.partial(_importance_in_sample, ranker, lists, evaluation))
+
+
+def _importance_in_sample(ranker: ScoringModel, lists: Lists, evaluation: Evaluation) -> Importance:
     config = ranker.config
     inputs = [feature for feature in (*config.context, *config.examples) if feature.is_input]
     batch = _read_sample(lists, config, inputs)

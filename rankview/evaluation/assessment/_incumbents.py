@@ -1,11 +1,13 @@
 """The models that a new one must keep up with, measured on its eval lists as service would."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from rankview import cluster
 from rankview.errors import DataError
 from rankview.evaluation._old_inputs import OldInputs
 from rankview.evaluation._scoring_model import ScoringModel, boosts_of
@@ -84,25 +86,16 @@ def rematch(
     ranker: ScoringModel, incumbent: Incumbent, held_out: Lists, evaluation: Evaluation
 ) -> Rematch:
     """Measures both models on these lists."""
-    trained = incumbent.ranker.config
-    sums = np.zeros((2, 2, 1))  # For each model, the total and the weight.
-    lists = Counter[bool]()  # By whether the incumbent has not seen them.
+    sums = np.zeros((2, 2, 1))
+    lists = Counter[bool]()
     absent = _required_inputs(incumbent)
-    for records, batch in held_out.batches(ranker.config):
-        try:
-            inputs = incumbent.inputs.decode(records)
-            theirs = incumbent.scores(inputs, batch.labels)
-        except DataError as error:
-            return Rematch(obstacle=f"cannot read this data to be compared ({error})")
-        absent = [feature for feature in absent if _has_no_value(inputs, feature)]
-        is_new = np.ones(len(batch), bool)
-        if incumbent.trained_lists is not None:
-            is_new = ~are_among(fingerprints_of(inputs, batch, trained), incumbent.trained_lists)
-        lists.update(is_new.tolist())
-        boosts = boosts_of(ranker, batch)
-        for model, scores in enumerate((ranker.scores(batch), theirs)):
-            values = measure(evaluation, batch.labels, scores, batch.list_sizes, boosts)
-            sums[model] += values[:, is_new].sum(axis=1, keepdims=True)
+    work = functools.partial(_rematch_shard, ranker, incumbent, evaluation)
+    for shard in cluster.map_shards(work, held_out.shards(), "Comparing"):
+        if shard.obstacle:
+            return Rematch(obstacle=shard.obstacle)
+        sums += shard.sums
+        lists += shard.lists
+        absent = [feature for feature in absent if feature in shard.absent]
 
     if absent:
         return Rematch(
@@ -112,6 +105,38 @@ def rematch(
         return Rematch(obstacle="was trained on all the eval lists, so the two cannot be compared")
     left_out = None if incumbent.trained_lists is None else lists[False]
     return Rematch(weighted_mean(sums[0]), weighted_mean(sums[1]), left_out, incumbent.withheld)
+
+
+@dataclasses.dataclass
+class _ShardMatch:
+    absent: list[Feature]
+    sums: np.ndarray  # For each model, the total and the weight.
+    lists: Counter[bool]  # By whether the incumbent has not seen them.
+    obstacle: str | None = None
+
+
+def _rematch_shard(
+    ranker: ScoringModel, incumbent: Incumbent, evaluation: Evaluation, held_out: Lists
+) -> _ShardMatch:
+    trained = incumbent.ranker.config
+    match = _ShardMatch(_required_inputs(incumbent), np.zeros((2, 2, 1)), Counter())
+    for records, batch in held_out.batches(ranker.config):
+        try:
+            inputs = incumbent.inputs.decode(records)
+            theirs = incumbent.scores(inputs, batch.labels)
+        except DataError as error:
+            match.obstacle = f"cannot read this data to be compared ({error})"
+            break
+        match.absent = [feature for feature in match.absent if _has_no_value(inputs, feature)]
+        is_new = np.ones(len(batch), bool)
+        if incumbent.trained_lists is not None:
+            is_new = ~are_among(fingerprints_of(inputs, batch, trained), incumbent.trained_lists)
+        match.lists.update(is_new.tolist())
+        boosts = boosts_of(ranker, batch)
+        for model, scores in enumerate((ranker.scores(batch), theirs)):
+            values = measure(evaluation, batch.labels, scores, batch.list_sizes, boosts)
+            match.sums[model] += values[:, is_new].sum(axis=1, keepdims=True)
+    return match
 
 
 def _required_inputs(incumbent: Incumbent) -> list[Feature]:

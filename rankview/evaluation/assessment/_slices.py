@@ -56,8 +56,16 @@ class SliceTally:
 
     def add(self, batch: ListBatch) -> None:
         for feature, values in slice_values(batch, self._names).items():
-            numbers = self._numbers[feature]
-            self._of_lists[feature] += [numbers.setdefault(value, len(numbers)) for value in values]
+            self._add_values(feature, values)
+
+    def absorb(self, later: "SliceTally") -> None:
+        for feature, numbers in later._of_lists.items():
+            values = list(later._numbers[feature])
+            self._add_values(feature, [values[number] for number in numbers])
+
+    def _add_values(self, feature: str, values: list[str]) -> None:
+        numbers = self._numbers[feature]
+        self._of_lists[feature] += [numbers.setdefault(value, len(numbers)) for value in values]
 
     def result(self, contest: Contest, searches: np.ndarray | None) -> dict[str, dict[str, Slice]]:
         """Returns the contest's figures on the largest slices. `searches` has each list's key."""

@@ -1,5 +1,6 @@
 """Collects, batch by batch, all that is reported about one split."""
 
+import functools
 import hashlib
 import itertools
 from collections import Counter, defaultdict
@@ -18,16 +19,19 @@ from rankview.evaluation.results._split import SplitResult, SplitSize
 from rankview.features import search_features
 from rankview.records import ListBatch, row_keys, search_keys
 
+_SHARD_SHIFT = 32  # A list's number begins with that of its shard.
+
 
 class SplitTally:
     """Keeps a few numbers for each list of one split, and makes the split's result of them."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, shard: int = 0) -> None:
         self._evaluation = evaluation
+        self._first_number = (shard << _SHARD_SHIFT) + 1
         self._raw = Contest(evaluation, evaluation.metrics)
         self._corrected = Contest(evaluation, corrected_metrics(evaluation))
         self._by_label: dict[str, Contest] = defaultdict(
-            lambda: Contest(evaluation, [evaluation.metric])
+            functools.partial(Contest, evaluation, [evaluation.metric])
         )
         self._trec = TrecTally(evaluation.metric)
         self._slices = SliceTally(evaluation.slices)
@@ -43,7 +47,7 @@ class SplitTally:
         self, batch: ListBatch, scores: Mapping[str, np.ndarray], boosts: np.ndarray | None
     ) -> None:
         """Adds a batch, with the scores of the `model` and of each rival."""
-        first_number = self._counts.lists + 1
+        first_number = self._first_number + self._counts.lists
         labels = batch.labels
         self._raw.add(labels, batch.list_sizes, scores, boosts=None)
         if boosts is not None:
@@ -63,6 +67,22 @@ class SplitTally:
         self._has_relevant.append(has_relevant(batch.labels, batch.list_sizes))
         for scorer in scores.keys() & {"model", "previous_model"}:
             self._scores.setdefault(scorer, []).append(scores[scorer])
+
+    def absorb(self, later: "SplitTally") -> None:
+        """Adds the tally of the split's next shard."""
+        self._raw.absorb(later._raw)
+        self._corrected.absorb(later._corrected)
+        for label, contest in later._by_label.items():
+            self._by_label[label].absorb(contest)
+        self._trec.absorb(later._trec)
+        self._slices.absorb(later._slices)
+        self._counts.absorb(later._counts)
+        for scorer, scores in later._scores.items():
+            self._scores.setdefault(scorer, []).extend(scores)
+        self._has_relevant += later._has_relevant
+        self._searches += later._searches
+        self._identities += later._identities
+        self._has_group |= later._has_group
 
     def result(self, batches: Iterable[ListBatch]) -> SplitResult:
         """Takes the same lists once more, for the documents of the searches that it shows."""
@@ -128,6 +148,11 @@ class _CountTally:
             is_whole = label % 1 == 0
             shown = f"{label:.0f}" if is_whole else f"{label:.2g}"
             self._labels[shown] += int(count)
+
+    def absorb(self, later: "_CountTally") -> None:
+        self._sizes += later._sizes
+        self._labels += later._labels
+        self._without_relevant += later._without_relevant
 
     def result(self, groups: np.ndarray | None) -> SplitSize:
         return SplitSize(

@@ -44,6 +44,12 @@ class TrecTally:
         self._lists += int(is_judged.sum())
         self._lists_with_relevant += int((~np.isnan(by_metric["recall"])).sum())
 
+    def absorb(self, later: "TrecTally") -> None:
+        for scorer, totals in later._totals.items():
+            self._totals[scorer] = self._totals.get(scorer, 0) + totals
+        self._lists += later._lists
+        self._lists_with_relevant += later._lists_with_relevant
+
     def result(self) -> TrecFigures | None:
         """Returns the means, or None if no list has a relevant document."""
         if not self._lists_with_relevant:

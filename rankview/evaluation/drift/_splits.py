@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from rankview import cluster
 from rankview.errors import DataError
 from rankview.evaluation._old_inputs import OldInputs
 from rankview.evaluation._scoring_model import ScoringModel
@@ -140,11 +141,23 @@ def _faults_in_stretches(old: Profile, batch: ListBatch) -> Iterator[Fault]:
 
 
 def _sample(lists: Lists) -> list[Record]:
+    if cluster.current():  # Or each file would send a whole sample.
+        lists = lists.at_most(_SAMPLE_LISTS - _SAMPLE_LISTS // 10)
     sample: EvenSample[Record] = EvenSample()
-    for record in lists.records():
-        copy = record._replace(data=bytes(record.data))  # A view would pin its block.
-        sample.add(copy, cost=max(record.size / _SAMPLE_BYTES, 1 / _SAMPLE_LISTS))
+    for of_shard in cluster.map_shards(_sample_shard, list(enumerate(lists.shards())), "Sampling"):
+        sample.absorb(of_shard)
     return sample.items
+
+
+def _sample_shard(numbered: tuple[int, Lists]) -> EvenSample[Record]:
+    shard, lists = numbered
+    sample: EvenSample[Record] = EvenSample(seed=shard)
+    for record in lists.records():
+        copy = record._replace(
+            data=bytes(record.data), original=None
+        )  # A view would pin its block.
+        sample.add(copy, cost=max(record.size / _SAMPLE_BYTES, 1 / _SAMPLE_LISTS))
+    return sample
 
 
 def _median(quantiles: list[float]) -> float:

@@ -1,10 +1,13 @@
 """Clicks and views of each document at each position, in memory that does not grow with the log."""
 
+import functools
 import hashlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from rankview import cluster
 from rankview.console import named
 from rankview.errors import DataError
 from rankview.features import Feature, FeatureConfig, search_features
@@ -12,6 +15,7 @@ from rankview.records import (
     BatchDecoder,
     ListBatch,
     Lists,
+    SelectedRecord,
     positions_of,
     row_keys,
     sized_batches,
@@ -20,6 +24,7 @@ from rankview.threads import ordered_map
 
 MAX_POSITION = 10_000
 _MAX_CELLS = 2**20
+_NO_LIMIT = 2**64 - 1
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, so multiplying by it loses nothing.
 
 
@@ -39,35 +44,53 @@ class ClickCounts(NamedTuple):
     sample: ViewCells  # Of some documents, each with all its cells.
     views: np.ndarray  # By position, over all documents, as are the clicks.
     clicks: np.ndarray
+    limit: int = _NO_LIMIT  # Of the sample's hashes.
 
 
 def count_clicks(lists: Lists, config: FeatureConfig) -> ClickCounts:
+    work = functools.partial(_count_shard, config)
+    return _merged(cluster.map_shards(work, lists.shards(), "Counting clicks"))
+
+
+def _count_shard(config: FeatureConfig, lists: Lists) -> ClickCounts:
     decoder = BatchDecoder(config)
+
+    def count(records: list[SelectedRecord]) -> ClickCounts:
+        cells = _cells_of(decoder.decode(records))
+        views = np.bincount(cells.positions, cells.views, MAX_POSITION + 1)
+        return ClickCounts(cells, views, np.bincount(cells.positions, cells.clicks, len(views)))
+
+    return _merged(ordered_map(count, sized_batches(lists.to_decode())))
+
+
+def _merged(parts: Iterable[ClickCounts]) -> ClickCounts:
     sample = _CellSample()
     views = np.zeros(MAX_POSITION + 1)
     clicks = np.zeros(MAX_POSITION + 1)
-    batches = sized_batches(lists.to_decode())
-    for cells in ordered_map(lambda records: _cells_of(decoder.decode(records)), batches):
-        views += np.bincount(cells.positions, cells.views, len(views))
-        clicks += np.bincount(cells.positions, cells.clicks, len(clicks))
-        sample.add(cells)
-    return ClickCounts(sample.merged(), views, clicks)
+    for part in parts:
+        views += part.views
+        clicks += part.clicks
+        sample.add(part.sample, part.limit)
+    return ClickCounts(sample.merged(), views, clicks, sample.limit)
 
 
 class _CellSample:
     """Keeps the documents whose hash is under a limit, which halves whenever there are too many."""
 
     def __init__(self) -> None:
-        self._limit = 2**64 - 1
+        self.limit = _NO_LIMIT
         self._parts = [ViewCells(np.zeros(0, np.uint64), *np.zeros((3, 0), np.int64))]
 
-    def add(self, cells: ViewCells) -> None:
+    def add(self, cells: ViewCells, limit: int) -> None:
+        if limit < self.limit:
+            self.limit = limit
+            self._parts = [self._under_limit(part) for part in self._parts]
         self._parts.append(self._under_limit(cells))
         if sum(len(part.views) for part in self._parts) <= 2 * _MAX_CELLS:
             return
         kept = self.merged()
         while len(kept.views) > _MAX_CELLS:
-            self._limit //= 2
+            self.limit //= 2
             kept = self._under_limit(kept)
         self._parts = [kept]
 
@@ -84,7 +107,7 @@ class _CellSample:
         )
 
     def _under_limit(self, cells: ViewCells) -> ViewCells:
-        return cells.rows(cells.documents <= np.uint64(self._limit))
+        return cells.rows(cells.documents <= np.uint64(self.limit))
 
 
 def _cells_of(batch: ListBatch) -> ViewCells:

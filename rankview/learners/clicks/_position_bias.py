@@ -5,15 +5,18 @@ search. Failing enough of those, it is modelled from the features. Each source g
 likelihood, and a weak prior draws the result toward a power of the rank.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rankview import cluster
 from rankview.console import log, named
 from rankview.errors import DataError
 from rankview.features import FeatureConfig
 from rankview.learners.clicks._counts import count_clicks
 from rankview.learners.clicks._evidence import (
+    Evidence,
     curve_basis,
     evidence_from_features,
     evidence_from_swaps,
@@ -76,8 +79,8 @@ def find_examination(
     source = "swaps"
     doubt = None
     if evidence.error(basis) > _PRECISE_ERROR:
-        matrix, clicks, sizes = _sample_views(lists, config, features_of, basis, top)
-        evidence = evidence.plus(evidence_from_features(matrix, clicks, sizes, powers))
+        work = functools.partial(_evidence_in_sample, lists, config, features_of, basis, top)
+        evidence = evidence.plus(cluster.on_a_worker(work))
         source = "features"
         doubt = _describe_doubt(is_guess=evidence.error(basis) > _DOUBTFUL_ERROR)
     curve = np.exp(basis @ evidence.mean())
@@ -104,10 +107,10 @@ def _describe_doubt(is_guess: bool) -> str:
     )
 
 
-def _sample_views(
+def _evidence_in_sample(
     lists: Lists, config: FeatureConfig, features_of: Features, basis: np.ndarray, top: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns the regression's rows, the clicks and the sizes of some lists with a click."""
+) -> Evidence:
+    """Fits the regression to some lists with a click."""
     decoder = BatchDecoder(config)
     matrices = []
     clicks = []
@@ -127,4 +130,6 @@ def _sample_views(
         numbers += matrices[-1].size
         if numbers > _MAX_SAMPLE_NUMBERS:
             break
-    return np.concatenate(matrices), np.concatenate(clicks), np.concatenate(sizes)
+    return evidence_from_features(
+        np.concatenate(matrices), np.concatenate(clicks), np.concatenate(sizes), basis.shape[1]
+    )

@@ -7,11 +7,7 @@ import numpy as np
 
 from rankview.console import named
 from rankview.errors import UsageError
-from rankview.learners.trees._samples import Sample, StreamedMatrix
-
-# LightGBM's own limits for lambdarank.
-_MAX_GRADE = 30
-_MAX_LAMBDARANK_LIST = 10_000
+from rankview.learners.trees._samples import LabelFacts, Sample, StreamedMatrix
 
 _SMOOTHING = 0.5  # The gain of an irrelevant document. With none, little data overfits.
 _USUAL_TOP_GRADE = 4  # Labels that end under 1 or over this are scaled to end here.
@@ -38,11 +34,11 @@ def require_lightgbm() -> Any:
     return lightgbm
 
 
-def suits_lambdarank(sample: Sample) -> bool:
-    """Tells whether the labels are whole grades. The objective has no place for boosts either."""
-    is_graded = (sample.labels % 1 == 0).all() and sample.labels.max() <= _MAX_GRADE
-    is_unboosted = (sample.boosts == 1).all()
-    return bool(is_graded and is_unboosted and sample.sizes.max() <= _MAX_LAMBDARANK_LIST)
+def bins_of(matrix: np.ndarray, settings: dict[str, Any], categorical: list[int]) -> Any:
+    """Returns a data set that is only for its bins. Call it while LightGBM has no connections."""
+    settings = settings | {"bin_construct_sample_cnt": len(matrix)}
+    data = require_lightgbm().Dataset(matrix, categorical_feature=categorical, params=settings)
+    return data.construct()
 
 
 class Booster:
@@ -52,6 +48,8 @@ class Booster:
       objective: `softmax`, `centred_l2` on labels less their list's mean, or one of LightGBM's.
       settings: LightGBM's parameters.
       categorical: The columns that hold codes of categories.
+      facts: Of all workers' labels, where these rows are one worker's.
+      bins: From `bins_of`, in place of those of these rows.
     """
 
     def __init__(
@@ -61,17 +59,20 @@ class Booster:
         objective: str,
         settings: dict[str, Any],
         categorical: list[int],
+        facts: LabelFacts | None = None,
+        bins: Any = None,
     ) -> None:
+        facts = facts or LabelFacts.of(sample)
         lightgbm = require_lightgbm()
         labels = sample.labels
-        weights = sample.weights / (sample.weights.mean() or 1)
+        weights = sample.weights / np.float32(facts.mean_weight or 1)
         self._gradients: Gradients | None = None
         if objective == "centred_l2":
             objective = "l2"
-            labels = sample.centred(labels * sample.boosts / (labels.max() or 1))
+            labels = sample.centred(labels * sample.boosts / np.float32(facts.top or 1))
         elif objective == "softmax":
             objective = "none"  # LightGBM's word for gradients that the caller gives.
-            self._gradients = _softmax_gradients(sample._replace(weights=weights))
+            self._gradients = _softmax_gradients(sample._replace(weights=weights), facts.top or 1)
 
         settings = settings | {"objective": objective, "metric": "none"}
         sampled_rows = max(len(matrix) // 4, _ENOUGH_FOR_BINS)
@@ -82,6 +83,7 @@ class Booster:
         data = lightgbm.Dataset(
             matrix,
             labels,
+            reference=bins,
             weight=weights,
             group=sample.sizes,
             categorical_feature=categorical,
@@ -114,9 +116,8 @@ class Booster:
         return self._model.model_to_string(trees)
 
 
-def _softmax_gradients(sample: Sample) -> Gradients:
+def _softmax_gradients(sample: Sample, top: float) -> Gradients:
     """Cross entropy with each document's share of its list's gain, as in XE-NDCG (Bruch, 2021)."""
-    top = float(sample.labels.max()) or 1
     scale = 1 if 1 <= top <= _USUAL_TOP_GRADE else _USUAL_TOP_GRADE / top
     gains = np.exp2(sample.labels * scale, dtype=float) - 1
     boosted_gains = gains * sample.boosts + _SMOOTHING

@@ -1,29 +1,30 @@
 """The tree learner: grows the forests that the recipes name, and adds them up."""
 
+import contextvars
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankview import console
+from rankview import cluster, console
 from rankview.console import named
-from rankview.errors import UsageError
+from rankview.errors import UsageError, plural
 from rankview.learners._lists import LearnerLists, Measure
-from rankview.learners._memory import parse_bytes, usable_bytes
+from rankview.learners._memory import tree_bytes
 from rankview.learners._settings import Training
 from rankview.learners._shares import choose_share
-from rankview.learners.trees._booster import Booster, require_lightgbm, suits_lambdarank
-from rankview.learners.trees._inputs import choose_inputs
+from rankview.learners._spread_lists import SpreadLists
+from rankview.learners.trees._booster import require_lightgbm
+from rankview.learners.trees._inputs import TreeColumn, choose_inputs
 from rankview.learners.trees._lightgbm_text import parse_forest
 from rankview.learners.trees._options import lightgbm_settings
 from rankview.learners.trees._recipes import Recipe, Recipes, choose_recipes
-from rankview.learners.trees._samples import LabelledRows, TrainingMatrix, with_columns
+from rankview.learners.trees._rows import Growth, OwnRows, Sowing, TreeRows
+from rankview.learners.trees._samples import Census
+from rankview.learners.trees._spread_rows import SpreadRows
 from rankview.model import Forest, Trees
-from rankview.threads import core_count
 
-_DOCUMENT_BYTES = 200  # Beside a byte for each signal: labels, scores and gradients.
-_MAX_VALIDATION_NUMBERS = 2**26
-_WHOLE_LISTS = 2**31
 _CHECK_EVERY = 10  # Trees.
 _LEAST_SPREAD = 1e-3
 # Asked for fewer, LightGBM can draw the same columns for every tree, and never the last.
@@ -48,34 +49,61 @@ def fit_trees(
     plan: ForestPlan | None = None,
 ) -> FittedTrees:
     """Grows the trees. With the `plan` of an earlier fit, `held_out` decides nothing."""
-    signals = lists.signals
-    memory = usable_bytes() // 2
-    if training.tree_memory:
-        memory = parse_bytes("tree_memory", training.tree_memory)
-    room = memory // (signals.width + len(signals.slots) + _DOCUMENT_BYTES)
-    rows = LabelledRows(lists, training.seed, training.max_list_size, room)
-    notes = []
-    if not rows.is_complete:
-        notes.append(
-            f"The trees were trained on {len(rows.sample.sizes):,} of the {lists.count:,} lists, "
-            f"to keep their data within {memory / 2**30:.2g} GiB. {named('tree_memory')} "
-            "changes that."
-        )
+    workers = cluster.current()
+    if workers and isinstance(lists, SpreadLists) and isinstance(held_out, SpreadLists):
+        grow = functools.partial(_fit_on_team, lists, held_out, training, measure, plan)
+        return cluster.with_team(workers, grow, "Growing the trees")
+    memory = tree_bytes(training.tree_memory)
+    rows = OwnRows(lists, held_out, training, measure, memory)
+    if not len(rows.validation.labels):
+        rows.validate_on_training_lists()
+    fitted = _fit_on(rows, lists, training, measure, plan)
+    return fitted._replace(notes=_notes_on_room(rows.census, lists, f"{memory / 2**30:.2g} GiB"))
 
-    validation = LabelledRows(held_out, 0, _WHOLE_LISTS, _MAX_VALIDATION_NUMBERS // signals.width)
-    if not len(validation):
-        validation = LabelledRows(lists, 0, _WHOLE_LISTS, _MAX_VALIDATION_NUMBERS // signals.width)
+
+def _fit_on_team(
+    lists: SpreadLists,
+    held_out: SpreadLists,
+    training: Training,
+    measure: Measure,
+    plan: ForestPlan | None,
+    team: cluster.Team,
+) -> FittedTrees:
+    rows = SpreadRows(team, lists, held_out, training, measure)
+    fitted = _fit_on(rows, lists, training, measure, plan)
+    notes = [f"The trees were grown on {plural(rows.worker_count, 'Dask worker')}."]
+    notes += _notes_on_room(rows.census, lists, f"{rows.memory / 2**30:.2g} GiB on each worker")
+    return fitted._replace(notes=notes)
+
+
+def _notes_on_room(census: Census, lists: LearnerLists, room: str) -> list[str]:
+    if census.is_complete:
+        return []
+    return [
+        f"The trees were trained on {census.lists:,} of the {lists.count:,} lists, to keep their "
+        f"data within {room}. {named('tree_memory')} changes that."
+    ]
+
+
+def _fit_on(
+    rows: TreeRows,
+    lists: LearnerLists,
+    training: Training,
+    measure: Measure,
+    plan: ForestPlan | None,
+) -> FittedTrees:
+    inputs, columns = choose_inputs(lists.signals, rows.census, training.directions)
+    if not inputs.width or not rows.census.documents:
+        return FittedTrees(Trees(inputs, Forest.weighted_sum(inputs.width, [])), [], [])
+    rows.use(inputs)
     with console.bar("Trees", unit=" trees") as bar:
-        grower = _Grower(rows, validation, lists, training, measure, bar)
-        if not grower.inputs.width or not len(rows):
-            forest = Forest.weighted_sum(grower.inputs.width, [])
-            plan = []
-        elif plan is None:
-            recipes = choose_recipes(rows.sample, lists.count / lists.searches, training)
+        grower = _Grower(rows, columns, training, measure, bar)
+        if plan is None:
+            recipes = choose_recipes(rows.census.labels, lists.count / lists.searches, training)
             forest, plan = grower.grow_and_weigh(recipes)
         else:
             forest = grower.follow(plan)
-    return FittedTrees(Trees(grower.inputs, forest), plan, notes)
+    return FittedTrees(Trees(inputs, forest), plan, [])
 
 
 class _Grown(NamedTuple):
@@ -90,18 +118,15 @@ class _Grower:
 
     def __init__(
         self,
-        train: LabelledRows,
-        validation: LabelledRows,
-        lists: LearnerLists,
+        rows: TreeRows,
+        columns: list[TreeColumn],
         training: Training,
         measure: Measure,
         bar: Any,
     ) -> None:
-        self.inputs, self._columns = choose_inputs(lists.signals, train, training.directions)
-        self._train = train.sample
-        self._matrix = TrainingMatrix(train, self.inputs)
-        self._validation = validation.sample
-        self._validation_matrix = validation.matrix(self.inputs)
+        self._rows = rows
+        self._columns = columns
+        self._validation = rows.validation
         self._own_options = lightgbm_settings(training.options_for_trees)
         self._measure = measure
         self._bar = bar
@@ -124,23 +149,26 @@ class _Grower:
     def follow(self, plan: ForestPlan) -> Forest:
         recipes = []
         for recipe, _ in plan:
-            if recipe.objective == "lambdarank" and not suits_lambdarank(self._train):
+            if recipe.objective == "lambdarank" and not self._rows.census.labels.suits_lambdarank:
                 recipe = recipe._replace(objective="softmax")
             recipes.append(recipe)
         return self._added_up(self._grow_side_by_side(recipes), [share for _, share in plan])
 
     def _added_up(self, forests: list[_Grown], shares: list[float]) -> Forest:
         terms = [(grown.forest, grown.factor * share) for grown, share in zip(forests, shares)]
-        return Forest.weighted_sum(self.inputs.width, terms)
+        return Forest.weighted_sum(len(self._columns), terms)
 
     def _grow_side_by_side(self, recipes: list[Recipe]) -> list[_Grown]:
         """Starts the slow objectives first, so that the cores finish at about the same time."""
         numbers = sorted(
             range(len(recipes)), key=lambda n: recipes[n].objective in _QUICK_OBJECTIVES
         )
-        pool = ThreadPoolExecutor(core_count())
+        pool = ThreadPoolExecutor(self._rows.forests_at_once)
         try:
-            futures = {number: pool.submit(self._grow, recipes[number]) for number in numbers}
+            futures = {
+                number: pool.submit(contextvars.copy_context().run, self._grow, recipes[number])
+                for number in numbers
+            }
             return [futures[number].result() for number in range(len(recipes))]
         except require_lightgbm().basic.LightGBMError as error:
             if not self._own_options:
@@ -157,14 +185,14 @@ class _Grower:
 
     def _grow(self, recipe: Recipe) -> _Grown:
         read = self._columns_for(recipe)
-        booster = self._start(recipe, read)
+        growth = self._rows.sow(self._sowing(recipe, read))
         if recipe.patience:
-            trees = self._grow_until_level(booster, read, recipe.trees, recipe.patience)
+            trees = self._grow_until_level(growth, recipe.trees, recipe.patience)
         else:
-            trees = self._add_trees(booster, recipe.trees)
+            trees = self._add_trees(growth, recipe.trees)
 
-        forest = parse_forest(booster.as_text(trees), read, self.inputs.width)
-        scores = forest.score(self._validation_matrix)
+        forest = parse_forest(growth.as_text(trees), read, len(self._columns))
+        scores = self._rows.scores(forest)
         factor = 1 / max(float(self._validation.centred(scores).std()), _LEAST_SPREAD)
         return _Grown(recipe._replace(trees=trees, patience=None), forest, factor, scores * factor)
 
@@ -175,7 +203,7 @@ class _Grower:
         apart_from_list = [number for number in everything if not self._columns[number].is_of_list]
         return apart_from_list or everything
 
-    def _start(self, recipe: Recipe, read: list[int]) -> Booster:
+    def _sowing(self, recipe: Recipe, read: list[int]) -> Sowing:
         columns = [self._columns[number] for number in read]
         settings = dict(recipe.settings)
         if "feature_fraction" in settings.keys() - self._own_options.keys():
@@ -184,32 +212,33 @@ class _Grower:
         if any(column.direction for column in self._columns):
             settings["monotone_constraints"] = [column.direction for column in columns]
         categorical = [number for number, column in enumerate(columns) if column.is_category]
-        matrix = self._matrix.columns(read)
-        return Booster(matrix, self._train, recipe.objective, settings, categorical)
+        return Sowing(recipe.objective, settings, read, categorical)
 
-    def _add_trees(self, booster: Booster, count: int) -> int:
+    def _add_trees(self, growth: Growth, count: int) -> int:
         """Returns how many were added, which is fewer if there is nothing left to split."""
-        for added in range(count):
-            if self._is_abandoned or not booster.add_tree():
-                return added
-            self._bar.update()
-        return count
+        grown = 0
+        while grown < count and not self._is_abandoned:
+            wanted = min(self._rows.trees_a_call, count - grown)
+            added = growth.add_trees(wanted)
+            grown += added
+            self._bar.update(added)
+            if added < wanted:
+                break
+        return grown
 
-    def _grow_until_level(self, booster: Booster, read: list[int], most: int, patience: int) -> int:
+    def _grow_until_level(self, growth: Growth, most: int, patience: int) -> int:
         """Adds trees until they stop helping on the eval split, and returns the best number."""
-        matrix = with_columns(self._validation_matrix, read)
-        scores = np.zeros(len(matrix))
         best_quality = -np.inf
         best_trees = 0
-        while (grown := booster.tree_count) < min(best_trees + patience, most):
+        grown = 0
+        while grown < min(best_trees + patience, most):
             wanted = min(_CHECK_EVERY, most - grown)
-            added = self._add_trees(booster, wanted)
-            if added:
-                scores += booster.scores(matrix, grown, added)
-            quality = self._quality(scores)[0].sum()
+            added = self._add_trees(growth, wanted)
+            grown += added
+            quality = growth.quality()
             if quality > best_quality:
                 best_quality = quality
-                best_trees = grown + added
+                best_trees = grown
             if added < wanted:
                 break
         return best_trees

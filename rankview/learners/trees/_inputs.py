@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankview.learners.trees._samples import LabelledRows
+from rankview.learners.trees._samples import Census
 from rankview.model import Bag, TreeInputs
 from rankview.signals import Form, Signal, Signals
 
@@ -23,10 +23,10 @@ class TreeColumn(NamedTuple):
 
 
 def choose_inputs(
-    signals: Signals, training: LabelledRows, directions: Mapping[str, str]
+    signals: Signals, training: Census, directions: Mapping[str, str]
 ) -> tuple[TreeInputs, list[TreeColumn]]:
     """Returns how to make the trees' matrix, and a description of each of its columns."""
-    chosen = _useful_signals(signals, training.varies, directions)
+    chosen = _useful_signals(signals, training.highest > training.lowest, directions)
     category_slots, codes, bags = _encode_categories(signals, training)
     inputs = TreeInputs(np.array(chosen, np.int32), np.array(category_slots, np.int32), codes, bags)
 
@@ -62,7 +62,7 @@ def _describe(signal: Signal, directions: Mapping[str, str]) -> TreeColumn:
 
 
 def _encode_categories(
-    signals: Signals, training: LabelledRows
+    signals: Signals, training: Census
 ) -> tuple[list[int], np.ndarray, tuple[Bag, ...]]:
     """Returns the slots of single categories, the code of each token id, and the bags."""
     single_slots = []

@@ -12,6 +12,7 @@ _MAX_LEAVES = 256  # What our scorer takes.
 _BY_COLUMN = "It goes by column, and the trees read signals in place of your columns."
 _NOT_IN_MODEL = "Rankview's trees cannot hold such a model."
 _NOT_OF_TRAINING = "It has no effect, since Rankview reads the data and scores the trees itself."
+_OF_CLUSTER = "Rankview sets it when the trees grow on a Dask cluster."
 _OUR_OPTIONS = {
     "num_iterations": "max_trees",
     "metric|eval_at|first_metric_only": "metric",
@@ -26,7 +27,7 @@ _REFUSED = {
     "linear_tree|linear_lambda|zero_as_missing|num_class": _NOT_IN_MODEL,
     r"\w+_column|\w*predict\w*|pred_\w+|convert_\w+|(in|out)put_\w+": _NOT_OF_TRAINING,
     "data|valid|task|config|header|two_round|save_binary|snapshot_freq": _NOT_OF_TRAINING,
-    r"machine\w+|num_machines|local_listen_port|tree_learner": "One machine grows the trees.",
+    r"machine\w+|num_machines|local_listen_port|tree_learner|pre_partition": _OF_CLUSTER,
 }
 
 

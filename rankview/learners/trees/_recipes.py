@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rankview.learners._settings import Training
-from rankview.learners.trees._booster import suits_lambdarank
 from rankview.learners.trees._options import lightgbm_settings
-from rankview.learners.trees._samples import Sample
+from rankview.learners.trees._samples import LabelFacts
 from rankview.threads import core_count
 
 # In documents.
@@ -70,9 +69,9 @@ class Recipes(NamedTuple):
     usual_greedy_share: float
 
 
-def choose_recipes(train: Sample, impressions_per_search: float, training: Training) -> Recipes:
+def choose_recipes(train: LabelFacts, impressions_per_search: float, training: Training) -> Recipes:
     # Impressions of one search repeat its documents, and so do not make the data larger.
-    documents = len(train.labels) / impressions_per_search
+    documents = train.documents / impressions_per_search
     is_large = documents >= LARGE_DATA
     own = lightgbm_settings(training.options_for_trees)
     is_tiny = documents < _TINY_DATA
@@ -117,10 +116,10 @@ def choose_recipes(train: Sample, impressions_per_search: float, training: Train
     return recipes
 
 
-def _objectives(train: Sample, chosen: str | None) -> list[str]:
+def _objectives(train: LabelFacts, chosen: str | None) -> list[str]:
     if chosen:
         return [chosen]
-    if suits_lambdarank(train):
+    if train.suits_lambdarank:
         return ["softmax", "centred_l2", "lambdarank"]
     return ["softmax", "centred_l2"]
 

@@ -6,6 +6,7 @@ Each step's cache key holds the key before it, and no path, so that a moved fold
 import os
 from typing import NamedTuple
 
+from rankview import cluster
 from rankview.evaluation import for_stopping
 from rankview.learners import scorer_digest
 from rankview.pipeline.local._engines import Outcome
@@ -61,7 +62,9 @@ def run_directly(opened: Opened, division: Division | None, pushing: Pushing) ->
 def split_lists(opened: Opened, division: Division | None) -> Splits:
     """Returns the lists of train, eval and any test."""
     staged = opened.staged
-    if joined(opened.groups.values()).can_be_dealt():
+    # A selection holds the place of each list, which is too much for a cluster's driver.
+    is_copied = division is not None and cluster.current() is not None
+    if not is_copied and joined(opened.groups.values()).can_be_dealt():
         with step_line("Split"):
             splits = select_splits(opened.groups, division)
     else:
@@ -72,7 +75,7 @@ def split_lists(opened: Opened, division: Division | None) -> Splits:
             )
         )
     opened.cache.keep_only_used("ingested")
-    return splits
+    return {name: lists.for_workers() for name, lists in splits.items()}
 
 
 def analyze_and_train(

@@ -3,13 +3,14 @@
 It takes no lock, since it must go on while a run trains in the same folder.
 """
 
+import contextlib
 import dataclasses
 import os
 from typing import Any
 
 from typing_extensions import Unpack
 
-from rankview import storage, tables
+from rankview import cluster, storage, tables
 from rankview.console import log, named
 from rankview.errors import UsageError, plural
 from rankview.job import SETTINGS_FILE, reading_settings
@@ -53,7 +54,12 @@ class Refresh:
 
 @checks_keywords(ColumnKeywords)
 def refresh(
-    run: storage.Path, data: Any, *, keep: int | None = None, **columns: Unpack[ColumnKeywords]
+    run: storage.Path,
+    data: Any,
+    *,
+    keep: int | None = None,
+    dask: cluster.Dask = None,
+    **columns: Unpack[ColumnKeywords],
 ) -> Refresh:
     """Counts new logs into the served model's history, and pushes the model with those counts.
 
@@ -63,6 +69,7 @@ def refresh(
       run: A run's folder, a pipeline's root, or a serving folder.
       data: Tables or records like those of the training.
       keep: How many models, and how many refreshed versions, stay. By default as in the run.
+      dask: A Dask scheduler's address, a client, or a number of local workers to start.
       columns: The options of `convert` for keys and files, such as `events`. The others of those
         are as in the run.
     """
@@ -81,19 +88,19 @@ def refresh(
         if of_run.pop(name, None) and name not in given and are_tables:
             raise UsageError(f"The model's labels came from {named(name)}. Pass the new ones too.")
 
-    attempt = 1
-    while True:
-        try:
-            done = _count_and_push(find_served(serving), data, of_run | given)
-            break
-        except Overtaken:
-            attempt += 1
-            if attempt > _ATTEMPTS:
-                raise
+    with cluster.using(dask):
+        done = _refresh_served(serving, data, of_run | given)
     if keep := keep or keep_in_run:
         remove_older_versions(serving, keep)
         remove_reports_without_version(folder)
     return done
+
+
+def _refresh_served(serving: str, data: Any, columns: dict[str, Any]) -> Refresh:
+    for _ in range(_ATTEMPTS - 1):
+        with contextlib.suppress(Overtaken):
+            return _count_and_push(find_served(serving), data, columns)
+    return _count_and_push(find_served(serving), data, columns)
 
 
 def _is_unset(value: object) -> bool:

@@ -4,8 +4,8 @@ import contextlib
 
 from typing_extensions import Unpack
 
-from rankview import storage
-from rankview.console import log, named
+from rankview import cluster, storage
+from rankview.console import log, named, notes_shown_if_watched
 from rankview.errors import UsageError
 from rankview.evaluation import Result, Versions
 from rankview.features import FeatureConfig, interchange
@@ -46,6 +46,7 @@ def run(
         shards. Failing both, one is inferred.
       engine: `direct` runs the steps in this process, and `tfx` as a TFX pipeline. The default is
         `direct`, unless `beam_args` or `schema` needs TFX.
+      dask: A Dask scheduler's address, a client, or a number of local workers to start.
       no_push: Train and report, but leave the serving folder alone.
       keep: How many versions and their reports to keep. The outputs of earlier runs' steps go too.
       options: The column options of `convert`, `transposed`, and any field of `Training` or
@@ -64,7 +65,7 @@ def run(
     )
     folder.check_candidate()
 
-    with open_job(job, window, folder) as opened:
+    with notes_shown_if_watched(), cluster.using(job.dask), open_job(job, window, folder) as opened:
         if opened.served:
             folder.keep_earlier_report(opened.served)
         require_counts(joined(opened.groups.values()).files, opened.config)
@@ -89,6 +90,8 @@ def run(
 
 
 def _engine_for(job: Job, out: storage.Path) -> str:
+    if job.dask is not None and (job.engine == "tfx" or job.beam_args or job.schema):
+        raise UsageError(f"The TFX engine spreads its steps by Beam. Leave {named('dask')} out.")
     if job.schema:
         if job.engine == "direct":
             raise UsageError(

@@ -156,9 +156,10 @@ class SpanTables:
                 config.save(os.path.join(shards, CONFIG_FILE))
                 keep_warnings(warnings, shards)
                 if storage.exists(counts):
-                    storage.move(counts, os.path.join(shards, COUNTS_FILE))
-                with storage.staged(target, overwrite=True) as temporary:
-                    storage.move(shards, temporary)
+                    storage.write_bytes(
+                        os.path.join(shards, COUNTS_FILE), storage.read_bytes(counts)
+                    )
+                storage.replace_folder(shards, target)
             storage.remove(shards)
         storage.remove(counts)
 

@@ -60,8 +60,8 @@ def ingest_spans(
         own_config = splitting_config(config) if are_elwc(all_files(groups), config) else config
         own_division = division
         if division and division.rule.by == "time":  # Nor need a cut that has moved past them.
-            times = Lists.in_files(groups["train"], config, transposed).points(division.rule)
-            own_division = division.for_times(times)
+            times = Lists.in_files(groups["train"], config, transposed).point_sample(division.rule)
+            own_division = division.for_times(times.ends)
         key = (keys[span], own_division, own_config, columns)
         work = functools.partial(ingest, groups, own_division, own_config, columns)
         folders[span] = cache.run(title_with_span("Ingest", span), "ingested", key, work)

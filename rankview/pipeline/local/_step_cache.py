@@ -7,9 +7,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from rankview import console, storage
+from rankview import cluster, console, storage
 from rankview.console import log
 from rankview.steps import digest
+
+_OF_WORKERS = ("inferred", "converted", "imported", "ingested")  # The kinds that they write.
 
 
 class StepCache:
@@ -35,7 +37,8 @@ class StepCache:
             line.is_reused = storage.is_whole(path)
             if not line.is_reused:
                 storage.remove_leftovers(os.path.dirname(path))
-                with storage.staged(path) as temporary:
+                staged = cluster.staged if kind in _OF_WORKERS else storage.staged
+                with staged(path) as temporary:
                     storage.make_folder(temporary)
                     work(temporary)
         return path

@@ -25,6 +25,7 @@ from typing_extensions import Unpack
 
 from rankview import storage
 from rankview.components import RankingDataView, RankingExampleGen, RankingVerifier
+from rankview.console import named
 from rankview.errors import UsageError
 from rankview.evaluation import suited_to
 from rankview.features import FeatureConfig
@@ -116,6 +117,8 @@ def build_pipeline(
       pushing: From `run`, which knows the user's own paths.
       served: From `run`, which names the baseline. Otherwise the Evaluator finds it.
     """
+    if job.dask is not None:
+        raise UsageError(f"TFX spreads its steps by Beam. Leave {named('dask')} out.")
     training = job.training
     config = trainable_config(config, training, job.evaluation)
     evaluation = suited_to(config, job.evaluation)

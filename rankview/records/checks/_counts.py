@@ -5,6 +5,7 @@ A row is a list for a context feature, and a document for any other.
 
 import array
 import dataclasses
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -151,6 +152,18 @@ class FileScan:
     def query_spot(self, index: int) -> Spot:
         """Returns the spot of `queries[index]`."""
         return Spot(self.query_spots[2 * index], self.query_spots[2 * index + 1])
+
+    def keep_some_ids(self, every: int) -> None:
+        """Keeps one in so many of the queries and groups, and the same ones in every file."""
+        if every == 1:
+            return
+        kept = [n for n, query in enumerate(self.queries) if zlib.crc32(query) % every == 0]
+        self.query_spots = array.array("q", [x for n in kept for x in self.query_spot(n)])
+        self.query_texts = array.array("q", [self.query_texts[n] for n in kept])
+        self.queries = [self.queries[n] for n in kept]
+        self.groups = {
+            group: spot for group, spot in self.groups.items() if zlib.crc32(group) % every == 0
+        }
 
     def looks_transposed(self) -> bool:
         """Returns whether all lists are SequenceExamples of one step that holds many values."""

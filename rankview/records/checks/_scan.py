@@ -1,10 +1,11 @@
 """One pass over a record file that counts everything `inspect` and `verify` speak of."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
-from rankview import console, storage
+from rankview import cluster, console, storage
 from rankview.features import (
     DOCUMENT_NAMES,
     LABEL_NAMES,
@@ -24,14 +25,30 @@ from rankview.records.io._selection import sized_batches
 from rankview.threads import ordered_map
 
 _BATCH_BYTES = 2**23
+_BYTES_WITH_ALL_IDS = 2**34  # In more, repeats are looked for among a sample of the ids.
 _SAMPLE_FILES = 8  # In how many files to look for the names of the label and the ids.
 
 
 def scan_files(files: list[str], options: ColumnOptions) -> list[FileScan]:
     """Scans each file, under one progress bar."""
-    total_bytes = sum(storage.size(path) for path in files)
+    with storage.listings_kept(files):
+        total_bytes = sum(storage.size(path) for path in files)
+    every = total_bytes // _BYTES_WITH_ALL_IDS + 1
     with console.bar("Checking", total_bytes) as bar:
-        return [scan_file(path, options, bar.update) for path in files]
+        on_read = None if cluster.current() else bar.update
+        work = functools.partial(_scan_with_some_ids, options, on_read, every)
+        scans = list(cluster.map_shards(work, cluster.shared_paths(files), "Checking"))
+    for scan, path in zip(scans, files):
+        scan.path = path
+    return scans
+
+
+def _scan_with_some_ids(
+    options: ColumnOptions, on_read: OnRead | None, every: int, path: str
+) -> FileScan:
+    scan = scan_file(path, options, on_read)
+    scan.keep_some_ids(every)
+    return scan
 
 
 def scan_file(path: str, options: ColumnOptions, on_read: OnRead | None = None) -> FileScan:

@@ -1,6 +1,7 @@
 """Checks every record, and sums up what was found."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from rankview.records.checks._counts import FileScan, merged_features
 from rankview.records.checks._errors import errors_of
 from rankview.records.checks._findings import Finding, describe_finding
 from rankview.records.checks._inference import infer_training_config
-from rankview.records.checks._overlap import overlaps
+from rankview.records.checks._overlap import ReadMarks, overlaps, read_marks
 from rankview.records.checks._salvage import salvage_records
 from rankview.records.checks._scan import scan_files, with_key_names
 from rankview.records.checks._unfit_inputs import unfit_inputs
@@ -55,8 +56,13 @@ class Checked(NamedTuple):
     config: FeatureConfig | None
 
 
-def findings_of(splits: Mapping[str, Sequence[FileScan]], options: ColumnOptions) -> Checked:
-    """Groups the errors within each file, and the warnings over all files."""
+def findings_of(
+    splits: Mapping[str, Sequence[FileScan]], options: ColumnOptions, marks: ReadMarks | None = None
+) -> Checked:
+    """Groups the errors within each file, and the warnings over all files.
+
+    `marks` is for files that cannot be read again.
+    """
     scans = [scan for split in splits.values() for scan in split]
     features = merged_features(scans)
     findings = errors_of(scans, features, options)
@@ -64,7 +70,9 @@ def findings_of(splits: Mapping[str, Sequence[FileScan]], options: ColumnOptions
     if scans and not findings and scans[0].kind != EXAMPLE:
         config = options.config or infer_training_config(scans, options)
         findings += unfit_inputs(scans, config, options.transposed)
-        findings += overlaps(splits, config, options.transposed)
+        findings += overlaps(
+            splits, marks or functools.partial(read_marks, config, options.transposed)
+        )
     codes = {finding.code for finding in findings}
     findings += [
         found for found in warnings_of(splits, features, options) if found.code not in codes

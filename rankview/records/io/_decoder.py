@@ -40,6 +40,9 @@ class BatchDecoder:
             [_column_spec(config, feature, in_context) for feature, in_context in placed]
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BatchDecoder, (self._config,)
+
     def decode(self, records: Sequence[SelectedRecord]) -> ListBatch:
         """Decodes records. One that does not fit the config is a DataError that names its place."""
         splits, columns, *_ = self._parse(records, padded=False, list_size=_EVERY_DOCUMENT)

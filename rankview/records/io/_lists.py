@@ -7,20 +7,24 @@ A selection holds where its records are, and copies none.
 """
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
 
-from rankview import storage
+from rankview import cluster, storage
 from rankview.features import FeatureConfig
 from rankview.records._batch import ListBatch
-from rankview.records._division import Division, Rule
+from rankview.records._division import Division, PointSample, Rule
 from rankview.records.io._as_elwc import is_plain_elwc
 from rankview.records.io._compression import file_compression
 from rankview.records.io._decoder import BatchDecoder
 from rankview.records.io._frames import Record, read_records
 from rankview.records.io._selection import SelectedRecord, Selection, select_records, sized_batches
+
+_LEAST_LIST_BYTES = 16  # In a file, even a compressed one.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -92,6 +96,59 @@ class Lists:
     def points(self, rule: Rule) -> np.ndarray:
         return np.concatenate([np.zeros(0), *(points for _, points in self.with_points(rule))])
 
+    def point_sample(self, rule: Rule) -> PointSample:
+        """Works like `points`, in bounded memory."""
+        work = functools.partial(Lists.points, rule=rule)
+        return PointSample.of(cluster.map_shards(work, self._each_file(), "Reading"))
+
+    def count(self) -> int:
+        return sum(cluster.map_shards(_count_in, self.shards(), "Counting"))
+
+    def stored_bytes(self) -> list[int]:
+        """Returns the size of each selection's whole file."""
+        with storage.listings_kept(self.files):
+            return [storage.size(selection.path) for selection in self.selections]
+
+    def shards(self) -> list["Lists"]:
+        """Returns the lists for `cluster.map_shards`: file by file, or else as a whole."""
+        return self._each_file() if cluster.current() else [self]
+
+    def for_workers(self) -> "Lists":
+        """Returns the same lists, under paths that a cluster's workers can open."""
+        paths = cluster.shared_paths([selection.path for selection in self.selections])
+        return self._with(each._replace(path=path) for each, path in zip(self.selections, paths))
+
+    def share(self, start: float, end: float) -> "Lists":
+        """Returns so much of each file's lists, from all over it."""
+        return self._with(each.cut(start, end, n) for n, each in enumerate(self.selections))
+
+    def share_of(self, limit: int) -> float:
+        """Returns the share of these lists that so many are, and at most 1."""
+        if sum(self.stored_bytes()) < limit * _LEAST_LIST_BYTES:
+            return 1
+        return limit / max(self.count(), limit)
+
+    def at_most(self, limit: int) -> "Lists":
+        """Returns these lists or, if they are more, about so many from all over them."""
+        share = self.share_of(limit)
+        return self if share == 1 else self.share(0, share)
+
+    def in_equal_runs(self, count: int) -> list["Lists"]:
+        """Returns so many shares of about one size, each of which is in as few files as can be."""
+        sizes = np.maximum(self.stored_bytes(), 1)
+        file_ends = np.cumsum(sizes)
+        run_ends = np.linspace(0, file_ends[-1], count + 1)
+        # For each file, the share of it that lies before the end of each run.
+        cuts = ((run_ends[:, None] - (file_ends - sizes)) / sizes).clip(0, 1).tolist()
+        return [
+            self._with(
+                selection.cut(starts[n], ends[n], n)
+                for n, selection in enumerate(self.selections)
+                if ends[n] > starts[n]
+            )
+            for starts, ends in itertools.pairwise(cuts)
+        ]
+
     def of_span(self, span: int | None) -> "Lists":
         return self._with(selection for selection in self.selections if selection.span == span)
 
@@ -121,6 +178,9 @@ class Lists:
         piles = division.numbers_at(self.points(division.rule))
         return dict(zip(division.names, self.dealt(piles, len(division.names))))
 
+    def _each_file(self) -> list["Lists"]:
+        return [self._with([selection]) for selection in self.for_workers().selections]
+
     def _with(self, selections: Iterable[Selection]) -> "Lists":
         return dataclasses.replace(self, selections=tuple(selections))
 
@@ -139,6 +199,14 @@ def joined_splits(parts: Iterable[Splits]) -> dict[str, Lists]:
         for name, lists in part.items():
             splits[name] = splits.get(name, Lists()) + lists
     return splits
+
+
+def _count_in(lists: Lists) -> int:
+    count = 0
+    for selection in lists.selections:
+        stored = read_records(selection.path) if selection.places is None else selection.places
+        count += sum(1 for _ in selection.in_part(iter(stored)))
+    return count
 
 
 def _places_in(path: str) -> np.ndarray:

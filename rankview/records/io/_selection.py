@@ -1,5 +1,6 @@
 """Which records of which files to decode, in what order, and in what batches."""
 
+import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -22,6 +23,9 @@ _CHUNK_BYTES = 2**23  # What a thread reads ahead at a time.
 _SHUFFLE_WINDOW_BYTES = 2**28
 _RECORD_OVERHEAD = 256  # Bytes that a record counts for, beyond its own.
 _MIN_FILES_A_SHARD = 4  # With fewer, whole files would give the workers very unequal parts.
+_GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread more evenly than those of any other.
+
+Item = TypeVar("Item")
 
 
 class Unreadable(NamedTuple):
@@ -31,21 +35,49 @@ class Unreadable(NamedTuple):
     size: int = 0
 
 
+class Part(NamedTuple):
+    """A share of some records, from all over them: those whose draw is from `start` up to `end`."""
+
+    start: float
+    end: float
+    phase: int  # So that files of few records do not all give their first.
+
+    def has(self, index: int) -> bool:
+        return self.start <= (index + self.phase) * _GOLDEN_RATIO % 1 < self.end
+
+    def cut(self, start: float, end: float) -> "Part":
+        width = self.end - self.start
+        return Part(self.start + start * width, self.start + end * width, self.phase)
+
+
 class Selection(NamedTuple):
     """The records of one file, or some of them.
 
     Attributes:
       places: `[records, 3]`: the number, offset and size of each. None stands for the whole file.
+      part: If it is set, only these of those records.
     """
 
     path: str
     span: int | None = None
     places: np.ndarray | None = None
+    part: Part | None = None
 
     def records(self, config: FeatureConfig | None, transposed: bool) -> Iterator[Record]:
         if self.places is None:
-            return read_as_elwc([self.path], config, transposed)
-        return records_at(self.path, map(np.ndarray.tolist, self.places))
+            return self.in_part(read_as_elwc([self.path], config, transposed))
+        return records_at(self.path, map(np.ndarray.tolist, self.in_part(iter(self.places))))
+
+    def in_part(self, items: Iterator[Item]) -> Iterator[Item]:
+        return (
+            itertools.compress(items, map(self.part.has, itertools.count())) if self.part else items
+        )
+
+    def cut(self, start: float, end: float, phase: int) -> "Selection":
+        """Returns a share of these records."""
+        if (start, end) == (0, 1):
+            return self
+        return self._replace(part=(self.part or Part(0, 1, phase)).cut(start, end))
 
 
 SelectedRecord = Record | Located | Unreadable
@@ -114,7 +146,7 @@ def _until_damage(
     """Yields a file's records. If it is damaged, an `Unreadable` stands for the rest."""
     try:
         if file.places is None and is_worth_locating(file.path, config):
-            yield from locate_records(file.path)
+            yield from file.in_part(locate_records(file.path))
         else:
             yield from file.records(config, transposed)
     except DataError as error:

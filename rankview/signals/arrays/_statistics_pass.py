@@ -1,11 +1,14 @@
-"""Learns the statistics in one pass over the training lists, in this process."""
+"""Learns the statistics in one pass over the training lists."""
 
+import functools
 import heapq
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rankview import cluster
 from rankview.features import FeatureConfig
 from rankview.records import BatchDecoder, ListBatch, Lists, sized_batches
 from rankview.signals._plan import SignalPlan
@@ -52,36 +55,46 @@ class _Moments(NamedTuple):
         return rounded_moments(np.stack([self.means, variances, self.has_gaps]))
 
 
-class _BatchSummary(NamedTuple):
+class _Summary(NamedTuple):
     moments: _Moments
     totals: np.ndarray
     votes: Counter[bytes]
 
 
 def learn_statistics(lists: Lists, config: FeatureConfig) -> Statistics:
-    plan = SignalPlan(config)
-    decoder = BatchDecoder(config)
-
-    def summarize(records: list[Any]) -> _BatchSummary:
-        return _summarize(plan, decoder.decode(records))
-
-    moments = _Moments.of(np.zeros((0, plan.numeric.width)))
-    totals = np.zeros(plan.text.totals_size, np.int64)
-    votes: Counter[bytes] = Counter()
-    for summary in ordered_map(summarize, sized_batches(lists.to_decode())):
-        moments = moments.merged_with(summary.moments)
-        totals += summary.totals
-        votes.update(summary.votes)
+    shards = cluster.map_shards(functools.partial(_of_shard, config), lists.shards(), "Analyzing")
+    moments, totals, votes = _merged(SignalPlan(config), shards)
     return Statistics(moments.as_statistic(), totals, _vocabulary(votes))
 
 
-def _summarize(plan: SignalPlan, batch: ListBatch) -> _BatchSummary:
+def _of_shard(config: FeatureConfig, lists: Lists) -> _Summary:
+    plan = SignalPlan(config)
+    decoder = BatchDecoder(config)
+
+    def summarize(records: list[Any]) -> _Summary:
+        return _summarize(plan, decoder.decode(records))
+
+    return _merged(plan, ordered_map(summarize, sized_batches(lists.to_decode())))
+
+
+def _merged(plan: SignalPlan, summaries: Iterable[_Summary]) -> _Summary:
+    moments = _Moments.of(np.zeros((0, plan.numeric.width)))
+    totals = np.zeros(plan.text.totals_size, np.int64)
+    votes: Counter[bytes] = Counter()
+    for summary in summaries:
+        moments = moments.merged_with(summary.moments)
+        totals += summary.totals
+        votes.update(summary.votes)
+    return _Summary(moments, totals, votes)
+
+
+def _summarize(plan: SignalPlan, batch: ListBatch) -> _Summary:
     words = words_by_feature(plan.text, batch)
     numbers = logarithms(plan, batch) if plan.numeric.signals else np.zeros((0, 0))
     totals = np.zeros(0, np.int64)
     if plan.text.signals:
         totals = text_totals(plan.text, words, documents=int(batch.document_splits[-1]))
-    return _BatchSummary(_Moments.of(numbers), totals, token_votes(plan, batch, words))
+    return _Summary(_Moments.of(numbers), totals, token_votes(plan, batch, words))
 
 
 def _vocabulary(votes: Counter[bytes]) -> tuple[bytes, ...]:

@@ -1,5 +1,8 @@
 """Gives one column its type, batch by batch, and remembers what it has seen."""
 
+import copy
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,7 +49,9 @@ class ColumnTyper:
         # These two are settled by the first values.
         self._cell_kind = CellKind.TEXT if dtype == "string" else None
         self._strings_are_lists: bool | None = None
+        self._reset_counts()
 
+    def _reset_counts(self) -> None:
         self.is_list = False
         self.has_gaps = False
         self.present = 0  # Rows that have values.
@@ -102,6 +107,38 @@ class ColumnTyper:
     def is_rounded(self) -> bool:
         """Whether different values are stored as the same float32."""
         return self.numbers.merged is not None and self.dtype == "float32"
+
+    def decisions(self) -> dict[str, object]:
+        """Returns what the cells so far have settled about how later ones are read."""
+        decisions = {
+            "dtype": self._declared_dtype,
+            "kind": self._cell_kind,
+            "lists": self._strings_are_lists,
+            "dates": self.strings.dates.formats,
+        }
+        return {name: value for name, value in decisions.items() if value is not None}
+
+    def without_counts(self) -> "ColumnTyper":
+        typer = copy.deepcopy(self)
+        typer._reset_counts()
+        typer.strings.spelled_missing = 0
+        return typer
+
+    def absorb(self, later: "ColumnTyper") -> None:
+        """Adds what a typer with the same decisions has seen of later cells."""
+        self._cell_kind = self._cell_kind or later._cell_kind
+        if self._strings_are_lists is None:
+            self._strings_are_lists = later._strings_are_lists
+        self.strings.absorb(later.strings)
+        self.numbers.absorb(later.numbers)
+        self.is_list |= later.is_list
+        self.has_gaps |= later.has_gaps
+        self.with_spaces += later.with_spaces
+        self.size += later.size
+        self.undecided += later.undecided
+        self.time_unit = later.time_unit or self.time_unit
+        self.has_cut_fractions |= later.has_cut_fractions
+        self._count_rows(later.present, later.lengths or [1])
 
     def convert(self, array: pa.Array, source: Source) -> pa.Array:
         """Returns one batch as int64, float32 or bytes, or lists of them. Raises BadCell.
@@ -203,16 +240,27 @@ class ColumnTyper:
 
     def _count(self, values: pa.Array, rows: int, lengths: list[int]) -> None:
         """Adds converted values to the statistics. They fill so many `rows`, of such `lengths`."""
+        self._count_rows(rows, lengths)
+        self.size += _BYTES_PER_VALUE * (len(values) - values.null_count)
+        if _values.is_text(values.type):
+            self.size += pc.sum(pc.binary_length(values)).as_py() or 0
+            self.with_spaces += int(mask(pc.match_substring(values, " ")).sum())
+
+    def _count_rows(self, rows: int, lengths: Iterable[int]) -> None:
         if self.undecided and self._cell_kind is CellKind.TEXT:  # They were words after all.
             rows += self.undecided
             self.undecided = 0
         self.present += rows
         if rows:
             self.lengths.update(lengths)
-        self.size += _BYTES_PER_VALUE * (len(values) - values.null_count)
-        if _values.is_text(values.type):
-            self.size += pc.sum(pc.binary_length(values)).as_py() or 0
-            self.with_spaces += int(mask(pc.match_substring(values, " ")).sum())
+
+
+def absorb_typers(typers: dict[str, ColumnTyper], later: Mapping[str, ColumnTyper]) -> None:
+    for name, typer in later.items():
+        if name in typers:
+            typers[name].absorb(typer)
+        else:
+            typers[name] = typer
 
 
 def _with_empty_lists_marked(lists: pa.Array) -> pa.Array:

@@ -106,6 +106,14 @@ class DateReader:
                 return order
         return None
 
+    @property
+    def formats(self) -> frozenset[str] | None:
+        """Those that a date may still have, once one has been ruled out."""
+        return frozenset(self._formats) if len(self._formats) < len(_FORMATS) else None
+
+    def absorb(self, later: "DateReader") -> None:
+        self._formats = [form for form in self._formats if form in later._formats]
+
     def seconds(self, strings: pa.Array) -> pa.Array:
         """Returns seconds since 1970, or raises BadCell."""
         seconds = _iso_seconds(strings)

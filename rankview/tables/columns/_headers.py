@@ -32,6 +32,12 @@ class Spellings:
             return name
         return self._by_folded.setdefault(folded(name), name)
 
+    def decisions(self) -> dict[str, str]:
+        return self._by_folded
+
+    def absorb(self, later: "Spellings") -> None:
+        self._by_folded = later._by_folded | self._by_folded
+
     def look_up(self, name: str) -> str:
         """Returns the spelling that is known for a name, or else the name."""
         return self._by_folded.get(folded(name), name)
@@ -64,6 +70,13 @@ class HeaderComparer:
 
     def __init__(self) -> None:
         self._first_paths: dict[frozenset[str], str] = {}  # Each set of columns, and its file.
+
+    def decisions(self) -> dict[frozenset[str], str]:
+        return self._first_paths
+
+    def absorb(self, later: "HeaderComparer") -> None:
+        for names, path in later._first_paths.items():
+            self._first_paths.setdefault(names, path)
 
     def compare(self, path: str, names: frozenset[str], keys: Sequence[str | None]) -> None:
         """Warns if a file's columns differ from the first file's.

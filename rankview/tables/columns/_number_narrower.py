@@ -51,6 +51,15 @@ class NumberNarrower:
         """Whether the column is float32, whatever numbers are still to come."""
         return self._has_fractions or self._dtype == "float32"
 
+    def absorb(self, later: "NumberNarrower") -> None:
+        self._has_floats |= later._has_floats
+        self._has_fractions |= later._has_fractions
+        self.lowest = min(self.lowest, later.lowest)
+        self._highest = max(self._highest, later._highest)
+        self.merged = self.merged or later.merged
+        if later._large_values.size:
+            self._watch_rounding(later._large_values)
+
     def narrow(self, array: pa.Array) -> pa.Array:
         """Returns numbers or booleans of any type as int64 or float32. Raises BadCell."""
         kind = array.type

@@ -16,7 +16,7 @@ from rankview.features import Feature, is_numbered, is_sparse
 from rankview.options import ColumnOptions
 from rankview.records import float_entries, splits_of
 from rankview.tables._values import COARSE_IN_FLOAT32, BadCell
-from rankview.tables.columns._column_typer import ColumnTyper
+from rankview.tables.columns._column_typer import ColumnTyper, absorb_typers
 from rankview.tables.formats._source import MAX_COLUMNS, Cells, Rows, Source, dense_parts, too_wide
 
 ENTRIES = ""  # The name of the column of those cells.
@@ -61,6 +61,15 @@ class NumberedFeatures:
         self._uses_entries: bool | None = False if options.pack else None
         self.names: dict[str, None] = {}  # Those in the entries, in order.
         self.large_value_typers: dict[str, ColumnTyper] = {}  # They watch what float32 may round.
+
+    def decisions(self) -> dict[str, object]:
+        return {"entries": self._uses_entries}
+
+    def absorb(self, later: "NumberedFeatures") -> None:
+        if self._uses_entries is None:
+            self._uses_entries = later._uses_entries
+        self.names |= later.names
+        absorb_typers(self.large_value_typers, later.large_value_typers)
 
     def as_columns(self, rows: Rows, source: Source, seen: dict[str, None]) -> Iterator[Rows]:
         """Yields the batch, perhaps in parts, with its cells in the table.

@@ -44,6 +44,24 @@ class ColumnRoles:
         # For the columns whose place is known: True if the query's, False if the document's.
         self.in_context = {name: True for name in (*options.of_query, options.group) if name}
 
+    def decisions(self) -> dict[tuple[str, str], object]:
+        keys = {"query": self.query, "label": self.label}
+        if not self._options.config:  # With one, each file may have its own name for it.
+            keys["doc_id"] = self.doc_id
+        return {
+            **{("key", key): name for key, name in keys.items()},
+            **{("role", name): role for name, role in self.by_column.items()},
+            **{("place", name): place for name, place in self.in_context.items()},
+        }
+
+    def absorb(self, later: "ColumnRoles") -> None:
+        self.query = self.query or later.query
+        self.query_parts = self.query_parts or later.query_parts
+        self.label = self.label or later.label
+        self.doc_id = later.doc_id or self.doc_id
+        self.by_column = later.by_column | self.by_column
+        self.in_context = later.in_context | self.in_context
+
     def is_ignored(self, name: str) -> bool:
         return self.by_column.get(name) == "ignore"
 

@@ -62,6 +62,12 @@ class StringParser:
         self.has_quoted_integers = False
         self.has_decimal_commas = False
 
+    def absorb(self, later: "StringParser") -> None:
+        self.dates.absorb(later.dates)
+        self.spelled_missing += later.spelled_missing
+        self.has_quoted_integers |= later.has_quoted_integers
+        self.has_decimal_commas |= later.has_decimal_commas
+
     def guess_kind(self, array: pa.Array, source: Source) -> CellKind | None:
         """Returns what the first cells look like, or None if they all spell a missing value."""
         if not self._is_numeric and source.string_parsing is StringParsing.NONE:

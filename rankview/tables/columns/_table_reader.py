@@ -1,8 +1,10 @@
 """Reads sources as typed batches, under one set of column names, roles and types."""
 
+import copy
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
 
 import pyarrow as pa
 
@@ -20,7 +22,7 @@ from rankview.features import (
 from rankview.options import ColumnOptions
 from rankview.records import OnRead
 from rankview.tables.columns._batch_typer import BatchTyper, RawBatch, TypedBatch
-from rankview.tables.columns._column_typer import ColumnTyper
+from rankview.tables.columns._column_typer import ColumnTyper, absorb_typers
 from rankview.tables.columns._declared import check_roles, declared_columns
 from rankview.tables.columns._headers import HeaderComparer, Spellings, require_columns
 from rankview.tables.columns._keys import is_word_for_totals
@@ -64,6 +66,38 @@ class TableReader:
     @property
     def date_columns(self) -> list[str]:
         return [name for name, typer in self.typers.items() if typer.holds_dates]
+
+    def decisions(self) -> dict[Hashable, object]:
+        """This and the next two let workers read files side by side. See `read_in_order`."""
+        by_subject: dict[Hashable, Mapping[Any, object]] = {
+            "roles": self.roles.decisions(),
+            "numbered": self.numbered.decisions(),
+            "spellings": self._spellings.decisions(),
+            "headers": self._headers.decisions(),
+            "libsvm": {"ids": dict(self.libsvm_ids)},
+            **{("column", name): typer.decisions() for name, typer in self.typers.items()},
+        }
+        return {
+            (subject, name): value
+            for subject, decisions in by_subject.items()
+            for name, value in decisions.items()
+        }
+
+    def without_counts(self) -> "TableReader":
+        reader = copy.deepcopy(self)
+        reader.typers.update({name: each.without_counts() for name, each in self.typers.items()})
+        reader.filled.clear()
+        reader._batch_typer.negative_grades = 0
+        return reader
+
+    def absorb(self, later: "TableReader") -> None:
+        self.roles.absorb(later.roles)
+        self.numbered.absorb(later.numbered)
+        self._spellings.absorb(later._spellings)
+        self._headers.absorb(later._headers)
+        self.libsvm_ids |= later.libsvm_ids
+        self.filled.update(later.filled)
+        absorb_typers(self.typers, later.typers)
 
     def as_read(self, config: FeatureConfig) -> FeatureConfig:
         """Returns the config of what was read to score: with the gaps and fractions of integers."""

@@ -33,7 +33,7 @@ class ComputedFeatures:
         self._computed = [feature for feature in config.examples if feature.computed]
         self._text_models = TextModels(config, is_cached=not for_requests)
         self._for_requests = for_requests
-        self._counted_lists = 0
+        self.counted_lists = 0
 
     def __call__(
         self, columns: Mapping[str, Column], document_splits: np.ndarray
@@ -65,14 +65,7 @@ class ComputedFeatures:
         return ListBatch(batch.config, batch.document_splits, columns)
 
     def note_counted_lists(self) -> None:
-        """Warns if some of the lists so far are from the time that the counts were taken over."""
-        if self._counts and self._counted_lists:
-            log.warning(
-                "The model's history runs up to %s, and so may hold the labels of %s here. "
-                "Their scores look better than they will in service. Measure on later lists.",
-                shown_time(self._counts.latest_time),
-                plural(self._counted_lists, "list"),
-            )
+        note_counted_lists(self._counts, self.counted_lists)
 
     def _values(
         self, lists: ShownLists, with_history: bool = True
@@ -85,7 +78,18 @@ class ComputedFeatures:
         if self._counts and self._look_up and with_history:
             yield from self._look_up(lists)
             if not self._for_requests:
-                self._counted_lists += int(self._counts.covers(lists.times_of_lists).sum())
+                self.counted_lists += int(self._counts.covers(lists.times_of_lists).sum())
+
+
+def note_counted_lists(counts: Counts | None, lists: int) -> None:
+    """Warns if some lists are from the time that the counts were taken over."""
+    if counts and lists:
+        log.warning(
+            "The model's history runs up to %s, and so may hold the labels of %s here. "
+            "Their scores look better than they will in service. Measure on later lists.",
+            shown_time(counts.latest_time),
+            plural(lists, "list"),
+        )
 
 
 def _as_column(feature: Feature, values: np.ndarray) -> Column:

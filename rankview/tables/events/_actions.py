@@ -1,5 +1,6 @@
 """Gives each event its grade, by its action."""
 
+import copy
 from collections import Counter
 
 import numpy as np
@@ -43,6 +44,14 @@ class Actions:
         for index in np.flatnonzero(np.isnan(grades)):
             self._unknown[words[index]] += int(uses[index])
         return grades[word_of_event]
+
+    def without_counts(self) -> "Actions":
+        actions = copy.copy(self)
+        actions._unknown = Counter()
+        return actions
+
+    def absorb(self, later: "Actions") -> None:
+        self._unknown += later._unknown
 
     @property
     def has_unknown(self) -> bool:

@@ -1,5 +1,6 @@
 """Reads the events of a batch: whom each is about, its grade and its time."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -64,6 +65,20 @@ class EventReader:
         self._time_names = [_ubi.EVENT_TIME, *([own_name] if own_name else []), *TIME_NAMES]
         self._time_columns: dict[Source, str] = {}
         self._time_typer = ColumnTyper("int64", date_order=time.date_order if time else None)
+
+    def decisions(self) -> dict[str, object]:
+        return self._time_typer.decisions()
+
+    def without_counts(self) -> "EventReader":
+        reader = copy.copy(self)
+        reader.actions = self.actions.without_counts()
+        reader._time_columns = {}
+        reader._time_typer = self._time_typer.without_counts()
+        return reader
+
+    def absorb(self, later: "EventReader") -> None:
+        self.actions.absorb(later.actions)
+        self._time_typer.absorb(later._time_typer)
 
     def grades_by_action(self, source: Source, rows: Rows, column: str) -> np.ndarray:
         try:
@@ -132,13 +147,20 @@ class EventFiles:
         self._document_names = [*aliases, *(f"{name}s" for name in aliases), _ubi.OBJECT_ID]
         names = ",".join(dict.fromkeys(self._query_names))
         file_options = ColumnOptions(query=names, encoding=options.encoding)
-        self._sources = [open_source(path, file_options) for path in find_inputs(options.events)]
-        for source in self._sources:
+        self.sources = [open_source(path, file_options) for path in find_inputs(options.events)]
+        for source in self.sources:
             source.is_side_table = True
-        self.name = first_few((source.name for source in self._sources), 2)
+        self.name = first_few((source.name for source in self.sources), 2)
+
+    def only(self, source: Source, reader: EventReader) -> "EventFiles":
+        """Returns one of the files, for a worker that has its own reader."""
+        files = copy.copy(self)
+        files.sources = [source]
+        files.reader = reader
+        return files
 
     def batches(self) -> Iterator[Events]:
-        for source in self._sources:
+        for source in self.sources:
             header: dict[str, None] = {}
             without_document = 0
             for _, rows in rows_of([source], "Reading events"):

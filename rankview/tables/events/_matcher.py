@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import enum
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,19 @@ from rankview.tables.formats._source import RISE_TIMES, RISES
 LABEL = "label"
 STANDING = "standing"
 NOT_AN_EVENT = -1.0  # The rank of a row in a table that has one row for each document.
+
+# What matching leaves, in the order of the main table's rows. A row need not be in either.
+FOUND_TABLES = {
+    "standings": {"number": pa.int64(), "standing": pa.int32()},
+    "rises": {
+        "number": pa.int64(),
+        "time": pa.int64(),
+        "grade": pa.float64(),
+        "rise": pa.float64(),
+    },
+}
+# From one of those, and a range of row numbers, to its columns.
+Found = Callable[[str, int, int], Arrays]
 
 
 class Standing(enum.IntEnum):
@@ -41,6 +55,22 @@ class Matches:
     also_shown: int = 0
     never_shown: int = 0
     events_never_shown: int = 0
+
+    @classmethod
+    def joined(cls, parts: Iterable["Matches"]) -> "Matches":
+        """Adds up what was found for different keys."""
+        total = cls()
+        for part in parts:
+            total.events += part.events
+            total.unmatched += part.unmatched
+            examples = filter(None, [total.unmatched_example, part.unmatched_example])
+            total.unmatched_example = min(examples, default=b"")
+            total.ambiguous += part.ambiguous
+            total.has_fractions |= part.has_fractions
+            total.also_shown += part.also_shown
+            total.never_shown += part.never_shown
+            total.events_never_shown += part.events_never_shown
+        return total
 
 
 # Each moment at which something happened to a pair, with its highest grade before that.
@@ -110,7 +140,9 @@ class Matcher:
         self.add_events(Events(no_keys, np.zeros(0), np.zeros(0, np.int64)))
 
     def add_rows(self, keys: pa.Array, ranks: np.ndarray) -> None:
-        numbers = np.arange(self.row_count, self.row_count + len(keys))
+        self.add_numbered_rows(keys, np.arange(self.row_count, self.row_count + len(keys)), ranks)
+
+    def add_numbered_rows(self, keys: pa.Array, numbers: np.ndarray, ranks: np.ndarray) -> None:
         columns = {"key": keys, "number": numbers, "rank": ranks.astype(np.float32)}
         self._database.append("shown", columns)
         self.row_count += len(keys)
@@ -134,23 +166,27 @@ class Matcher:
         self.matches = Matches(*database.first_row(_EVENT_COUNTS), *database.first_row(_ROW_COUNTS))
         database.run("DROP TABLE shown; DROP TABLE events; DROP TABLE moments; DROP TABLE matched")
 
-    def results(self, start: int, end: int) -> Arrays:
-        """Returns some rows' standings and labels, and the steps by which each label rose."""
-        found = self._database.between("standings", "number", start, end)
-        standings = np.full(end - start, Standing.SHOWN, np.int8)
-        standings[found["number"].to_numpy() - start] = found["standing"].to_numpy()
+    def found(self, table: str, start: int, end: int) -> Arrays:
+        return self._database.between(table, "number", start, end)
 
-        found = self._database.between("rises", "number", start, end)
-        numbers, times, grades, rises = (column.to_numpy() for column in found.values())
-        rows = numbers - start
-        is_last = np.diff(rows, append=end) != 0
-        labels = np.zeros(end - start)
-        labels[rows[is_last]] = grades[is_last]
-        is_dated = (rises > 0) & (times != MISSING_INTEGER)
-        counts = np.bincount(rows[is_dated], minlength=end - start)
-        return {
-            STANDING: pa.array(standings),
-            LABEL: pa.array(labels),
-            RISE_TIMES: _values.relist(counts, pa.array(times[is_dated])),
-            RISES: _values.relist(counts, pa.array(rises[is_dated], pa.float32())),
-        }
+
+def results_of(find: Found, start: int, end: int) -> Arrays:
+    """Returns some rows' standings and labels, and the steps by which each label rose."""
+    found = find("standings", start, end)
+    standings = np.full(end - start, Standing.SHOWN, np.int8)
+    standings[found["number"].to_numpy() - start] = found["standing"].to_numpy()
+
+    found = find("rises", start, end)
+    numbers, times, grades, rises = (column.to_numpy() for column in found.values())
+    rows = numbers - start
+    is_last = np.diff(rows, append=end) != 0
+    labels = np.zeros(end - start)
+    labels[rows[is_last]] = grades[is_last]
+    is_dated = (rises > 0) & (times != MISSING_INTEGER)
+    counts = np.bincount(rows[is_dated], minlength=end - start)
+    return {
+        STANDING: pa.array(standings),
+        LABEL: pa.array(labels),
+        RISE_TIMES: _values.relist(counts, pa.array(times[is_dated])),
+        RISES: _values.relist(counts, pa.array(rises[is_dated], pa.float32())),
+    }

@@ -10,7 +10,7 @@ import copy
 import enum
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -180,6 +180,13 @@ class Source:
             if isinstance(value, dict | list | set):
                 setattr(duplicate, name, value.copy())
         return duplicate
+
+    def at_paths(self, names_of: Callable[[list[str]], list[str]]) -> "Source":
+        """Returns a copy that finds its files under other names."""
+        moved = self.copy()
+        moved.name, *side_paths = names_of([self.name, *self.side_files.values()])
+        moved.side_files = dict(zip(self.side_files, side_paths))
+        return moved
 
     def error(self, position: int, column: str | None, problem: str) -> DataError:
         """Returns an error that names the file, the row and any column before the problem."""

@@ -57,6 +57,10 @@ class ShownLists:
         self._of_query = {feature.name for feature in config.context}
         self._features = {feature.name: feature for feature in (*config.examples, *config.context)}
 
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it moves data to the disk."""
+        return sum(column.values.nbytes for column in self.columns.values())
+
     def is_of_query(self, name: str) -> bool:
         return name in self._of_query
 

@@ -43,22 +43,30 @@ class Traffic:
     def _steps_a_period(self) -> int:
         return max(SECONDS_A_DAY // self.step_seconds, 1)
 
-    def plus(self, happenings: Happenings) -> "Traffic":
-        steps = np.concatenate([self.steps, happenings.steps(self.step_seconds)])
-        periods = self.periods_of(steps)
-        period_ends = (periods + 1) * self._steps_a_period - 1
-        ends = np.where(periods == periods.min(), steps, period_ends)
-        row_ends = np.unique(ends)
-        own_rows, new_rows = np.split(row_ends.searchsorted(ends), [len(self.steps)])
-
+    @classmethod
+    def of(cls, happenings: Happenings, step_seconds: int) -> "Traffic":
+        row_ends, rows = cls(step_seconds)._rows_for(happenings.steps(step_seconds))
         sums = np.zeros((len(row_ends), SLOT_COUNT, 3))
-        np.add.at(sums, own_rows, self.sums)
-        cells = new_rows * SLOT_COUNT + happenings.slots
+        cells = rows * SLOT_COUNT + happenings.slots
         amounts = (happenings.views, happenings.clicks, happenings.clicks > 0)
         for index, amount in enumerate(amounts):
             by_cell = np.bincount(cells, amount, len(row_ends) * SLOT_COUNT)
-            sums[:, :, index] += by_cell.reshape(len(row_ends), SLOT_COUNT)
+            sums[:, :, index] = by_cell.reshape(len(row_ends), SLOT_COUNT)
+        return cls(step_seconds, row_ends, sums)
+
+    def plus(self, other: "Traffic") -> "Traffic":
+        row_ends, rows = self._rows_for(np.concatenate([self.steps, other.steps]))
+        sums = np.zeros((len(row_ends), SLOT_COUNT, 3))
+        np.add.at(sums, rows, np.concatenate([self.sums, other.sums]))
         return Traffic(self.step_seconds, row_ends, sums)
+
+    def _rows_for(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the last step of each row, and the row of each of these steps."""
+        periods = self.periods_of(steps)
+        period_ends = (periods + 1) * self._steps_a_period - 1
+        ends = np.where(periods == periods.min(initial=np.iinfo(np.int64).max), steps, period_ends)
+        row_ends = np.unique(ends)
+        return row_ends, row_ends.searchsorted(ends)
 
     @functools.cached_property
     def last_period(self) -> int:

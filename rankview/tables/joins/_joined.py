@@ -16,6 +16,7 @@ from rankview.options import ColumnOptions
 from rankview.records import OnRead
 from rankview.tables.formats._source import BATCH_BYTES, Rows, Source, Wrapped
 from rankview.tables.formats.libsvm._libsvm import LibSvm
+from rankview.tables.joins._coverage import OnCoverage
 from rankview.tables.joins._id_columns import (
     DOCUMENTS,
     QUERIES,
@@ -29,7 +30,10 @@ from rankview.tables.shapes._document_rows import document_rows
 
 
 def with_side_tables(
-    groups: Mapping[str, Sequence[Source]], options: ColumnOptions, stack: contextlib.ExitStack
+    groups: Mapping[str, Sequence[Source]],
+    options: ColumnOptions,
+    stack: contextlib.ExitStack,
+    on_coverage: OnCoverage | None = None,
 ) -> Mapping[str, Sequence[Source]]:
     """Returns each group's sources joined with any side tables. They last as long as `stack`.
 
@@ -38,7 +42,7 @@ def with_side_tables(
     if not (options.queries or options.documents or options.judgments or options.join):
         return groups
     all_sources = [source for sources in groups.values() for source in sources]
-    side_tables = SideTables(all_sources, options, stack)
+    side_tables = SideTables(all_sources, options, stack, on_coverage)
     return {
         group: [Joined(source, side_tables, options) for source in sources]
         for group, sources in groups.items()

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankview.console import filtering_notes, log, named
-from rankview.errors import DataError, first_few, plural, suggest
+from rankview.console import filtering_notes, named
+from rankview.errors import DataError, first_few, suggest
 from rankview.features import document_id_aliases, first_present, folded, one_id_of, unused_name
 from rankview.options import ColumnOptions, Join
 from rankview.storage import Input
@@ -20,6 +20,7 @@ from rankview.tables._values import BadCell, shown
 from rankview.tables.columns._keys import combined_ids
 from rankview.tables.columns._notes import note_if_like_document_id
 from rankview.tables.formats._source import Rows, Source
+from rankview.tables.joins._coverage import EXAMPLES, Coverage, OnCoverage, note_coverage
 from rankview.tables.joins._id_columns import (
     ANY_ID,
     DOCUMENTS,
@@ -54,12 +55,18 @@ class Link(NamedTuple):
 class SideTables:
     """The side tables of one conversion, cut down to the ids in the main table's `sources`.
 
-    Their temporary files last as long as `stack`.
+    Their temporary files last as long as `stack`. `on_coverage` takes the place of the notes on
+    ids that are lacking, where these sources are only a part of the main table.
     """
 
     def __init__(
-        self, sources: Sequence[Source], options: ColumnOptions, stack: contextlib.ExitStack
+        self,
+        sources: Sequence[Source],
+        options: ColumnOptions,
+        stack: contextlib.ExitStack,
+        on_coverage: OnCoverage | None,
     ) -> None:
+        self._on_coverage = on_coverage
         self._options = options
         self._stack = stack
         self._main_name = first_few((source.name for source in sources), 2)
@@ -218,30 +225,14 @@ class SideTables:
         self.links.append(Link(key, lookup, new_names, in_context))
 
     def _check_coverage(self, things: str, path: Input, wanted: pa.Array, lookup: Lookup) -> None:
-        """Notes the ids that only one of the two tables has. Raises if they share none."""
         lacking = wanted.filter(pa.array(lookup.find(wanted) < 0))
-        examples = first_few((shown(example) for example in lacking[:3].to_pylist()), 3)
-        # A few requests may well all be from new users.
-        may_share_none = things == "keys" and self._options.is_scoring
-        if len(lacking) == len(wanted) and not may_share_none:
-            raise DataError(
-                f"{path}: it has none of the ids in {self._main_name}, such as {examples}. "
-                "Check that both files spell them alike."
-            )
-        if len(lacking):
-            log.warning(
-                "%s: it lacks %s of the %s %s in %s, such as %s. Their columns are missing.",
-                path,
-                f"{len(lacking):,}",
-                f"{len(wanted):,}",
-                things,
-                self._main_name,
-                examples,
-            )
+        examples = [shown(example) for example in lacking[:EXAMPLES].to_pylist()]
         unused = lookup.total_rows - len(lookup.ids)
-        if unused:
-            verb = "is" if unused == 1 else "are"
-            log.info("%s: %s %s not in %s.", path, plural(unused, "row"), verb, self._main_name)
+        coverage = Coverage(things, str(path), len(wanted), len(lacking), examples, unused)
+        if self._on_coverage:
+            self._on_coverage(coverage)
+        else:
+            note_coverage(coverage, self._main_name, self._options.is_scoring)
 
     def _load_judgments(self, path: Input, ids: dict[Key, pa.Array]) -> JudgedLabels:
         judgments = read_judgments(

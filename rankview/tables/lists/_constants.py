@@ -1,7 +1,8 @@
 """Finds the columns that are constant within each list, and so can be its context."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,16 @@ from rankview.tables._values import Arrays
 from rankview.tables.formats._source import Source
 
 _MOST_STRAYS = 0.05  # As a share of all rows.
+
+
+class FoundConstants(NamedTuple):
+    """The columns that are constant within each of some lists."""
+
+    first_values: Arrays  # Of the first list.
+    changing: set[str]  # Those that differ between the lists, and need not be context.
+    row_count: int
+    strays: Counter[str]
+    first_strays: dict[str, DataError]
 
 
 class ConstantFinder:
@@ -68,19 +79,53 @@ class ConstantFinder:
                 self._strays[name] += int(has_changed.sum())
                 self._first_strays.setdefault(name, error)
 
-    def finish(self) -> None:
-        """Settles the query's words where they varied. A few stray rows leave them the query's."""
-        for name, count in self._strays.items():
-            if count <= _MOST_STRAYS * self._row_count:
-                log.warning(
-                    "%r differs from the first row of its query in %s. The first row's is used.",
-                    name,
-                    plural(count, "row"),
-                )
-            elif name in self._required:
-                raise self._first_strays[name]
-            else:
-                del self.values[name]
+    def found(self) -> FoundConstants:
+        firsts = {name: values.take(pa.array([0])) for name, values in self.values.items()}
+        changing = {
+            name
+            for name, values in self.values.items()
+            if name not in self._required and _values.differs(values[1:], values[:-1]).any()
+        }
+        return FoundConstants(firsts, changing, self._row_count, self._strays, self._first_strays)
+
+
+def settle_constants(parts: Iterable[FoundConstants], required: Collection[str]) -> dict[str, bool]:
+    """Returns `Grouped.constants` for the lists of all parts.
+
+    A few stray rows leave the query's words the query's.
+    """
+    remaining = iter(parts)
+    first = next(remaining)
+    constants = {name: name in first.changing for name in first.first_values}
+    row_count = first.row_count
+    strays = Counter(first.strays)
+    first_strays = first.first_strays
+    for part in remaining:
+        constants = {
+            name: differs or name in part.changing or _differ(first, part, name)
+            for name, differs in constants.items()
+            if name in part.first_values
+        }
+        row_count += part.row_count
+        strays += part.strays
+        first_strays = part.first_strays | first_strays
+
+    for name, count in strays.items():
+        if count <= _MOST_STRAYS * row_count:
+            log.warning(
+                "%r differs from the first row of its query in %s. The first row's is used.",
+                name,
+                plural(count, "row"),
+            )
+        elif name in required:
+            raise first_strays[name]
+        else:
+            del constants[name]
+    return constants
+
+
+def _differ(one: FoundConstants, other: FoundConstants, name: str) -> bool:
+    return bool(_values.differs(one.first_values[name], other.first_values[name]).any())
 
 
 def varying_context(here: object, earlier: object) -> str:

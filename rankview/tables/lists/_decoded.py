@@ -1,7 +1,5 @@
 """Gives a table's columns the form that decoding their records would, without making records."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from rankview.errors import DataError
@@ -10,16 +8,17 @@ from rankview.records import BatchDecoder, Column, ListBatch, encode_columns, le
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.computed._columns import ComputedFeatures
 from rankview.tables.lists._encoder_columns import as_stored, plain_columns, shard_columns
-from rankview.tables.lists._grouper import Grouper, Shard
+from rankview.tables.lists._grouped import Grouped, Shard
 
 
-def batches_of(
-    grouper: Grouper, config: FeatureConfig, most_lists: int | None = None
-) -> Iterator[ListBatch]:
-    """Yields a few plain columns of the grouped lists, with at most so many lists of each shard."""
-    compute = ComputedFeatures(config)
-    for shard in grouper.shards([feature.name for feature in config.per_document()]):
-        yield shard_as_batch(config, shard.lists(0, most_lists) if most_lists else shard, compute)
+def first_batch(lists: Grouped, config: FeatureConfig, most_lists: int) -> ListBatch:
+    """Returns a few plain columns of the first lists."""
+    shard = lists.first_lists(columns_behind(config), most_lists)
+    return shard_as_batch(config, shard, ComputedFeatures(config))
+
+
+def columns_behind(config: FeatureConfig) -> list[str]:
+    return [feature.name for feature in (*config.context, *config.per_document())]
 
 
 def shard_as_batch(config: FeatureConfig, shard: Shard, compute: ComputedFeatures) -> ListBatch:

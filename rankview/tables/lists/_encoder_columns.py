@@ -11,7 +11,7 @@ from rankview.records import Column, ListBatch, encode_columns
 from rankview.tables._values import Arrays, to_column
 from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.computed._columns import ComputedFeatures
-from rankview.tables.lists._grouper import Shard
+from rankview.tables.lists._grouped import Shard
 
 
 def shard_columns(

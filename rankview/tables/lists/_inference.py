@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from rankview.console import log
@@ -32,12 +31,13 @@ from rankview.tables.columns._numbered import ENTRIES
 from rankview.tables.columns._roles import WEIGHT_ROLES, ColumnRoles
 from rankview.tables.columns._table_reader import TableReader
 from rankview.tables.formats._source import RISE_TIMES, RISES
-from rankview.tables.lists._decoded import batches_of
-from rankview.tables.lists._grouper import Grouper
+from rankview.tables.lists._decoded import first_batch
+from rankview.tables.lists._grouped import Grouped
 from rankview.tables.lists._mixed_lists import refuse_merged_searches, session_columns
 from rankview.tables.text_models._models import text_model_features
 
 _PACKED_NAME = "features"
+_SAMPLE_ROWS = 2**20
 _NEVER_STORED = (ENTRIES, RISE_TIMES, RISES)
 
 
@@ -74,7 +74,7 @@ def _known_places(roles: ColumnRoles) -> dict[str, bool]:
 
 
 def infer_table_config(
-    reader: TableReader, grouper: Grouper, required: list[str], is_sparse: bool
+    reader: TableReader, lists: Grouped, required: list[str], is_sparse: bool
 ) -> tuple[FeatureConfig, str]:
     """Returns the config, and the name under which it stores the query column.
 
@@ -89,13 +89,13 @@ def infer_table_config(
         label = _label_feature(roles.label, reader.typers[roles.label].dtype, roles.grades)
         label = dataclasses.replace(label, lower_is_better=options.has_places)
         if options.lower_is_better is None and not roles.grades:
-            _refuse_places(label, grouper)
+            _refuse_places(label, lists)
     feature_names = [name for name in names if name not in (query, roles.label)]
-    context, examples = _place_features(feature_names, reader, grouper, required, is_sparse)
+    context, examples = _place_features(feature_names, reader, lists, required, is_sparse)
 
     query_id = query
     made_from = roles.query_parts or None
-    if _is_query_text(roles, grouper.constant_within_queries[query], examples):
+    if _is_query_text(roles, lists, examples):
         # The column is stored twice, as an id and as text.
         query_id = unused_name("qid", [*names, *options.ignore])
         context.insert(0, Feature(query, "string", role="text"))
@@ -110,7 +110,7 @@ def infer_table_config(
     if options.group:
         group = query_id if options.group == query else options.group
         config = with_log_roles(config, {"group": group})
-    config = _with_roles_of_log(config, reader, grouper)
+    config = _with_roles_of_log(config, reader, lists)
 
     examples = list(config.examples)
     if options.pack:
@@ -119,20 +119,18 @@ def infer_table_config(
     return dataclasses.replace(config, examples=examples), query_id
 
 
-def _with_roles_of_log(
-    config: FeatureConfig, reader: TableReader, grouper: Grouper
-) -> FeatureConfig:
+def _with_roles_of_log(config: FeatureConfig, reader: TableReader, lists: Grouped) -> FeatureConfig:
     """Returns the config without inputs that a model should not read, unless they are trusted."""
 
     def read_sample(part: FeatureConfig) -> ListBatch:
-        return next(batches_of(grouper, part, SAMPLE_LISTS))
+        return first_batch(lists, part, SAMPLE_LISTS)
 
     sessions = [] if reader.roles.query_parts else session_columns(config)
-    if sessions and not any(place for _, _, place in grouper.lists):
+    if sessions and not lists.has_places:
         as_stored = [Feature(name, reader.typers[name].dtype) for name in sessions]
         sample = read_sample(FeatureConfig(examples=as_stored, list_size=None))
         is_named = bool(reader.options.query)
-        refuse_merged_searches(grouper.first_source.name, str(reader.roles.query), sample, is_named)
+        refuse_merged_searches(lists.first_source.name, str(reader.roles.query), sample, is_named)
     return with_found_roles(
         with_trust(config, reader.options.trust), read_sample, reader.date_columns
     )
@@ -156,24 +154,23 @@ def _label_feature(name: str, dtype: str, grades: Mapping[str, float] | None) ->
     return Feature(name, dtype, grades=grades)
 
 
-def _refuse_places(label: Feature, grouper: Grouper) -> None:
+def _refuse_places(label: Feature, lists: Grouped) -> None:
     config = FeatureConfig(label=label, list_size=None)
-    sample = next(batches_of(grouper, config, SAMPLE_LISTS))
-    lists = np.split(sample.labels, sample.document_splits[1:-1])
-    refuse_places(lists, f"{grouper.first_source.name}: in each list, {label.name!r}")
+    sample = first_batch(lists, config, SAMPLE_LISTS)
+    labels = np.split(sample.labels, sample.document_splits[1:-1])
+    refuse_places(labels, f"{lists.first_source.name}: in each list, {label.name!r}")
 
 
 def _place_features(
-    names: list[str], reader: TableReader, grouper: Grouper, required: list[str], is_sparse: bool
+    names: list[str], reader: TableReader, lists: Grouped, required: list[str], is_sparse: bool
 ) -> tuple[list[Feature], list[Feature]]:
     """Returns the features of the context and of the documents. The document id comes first."""
     context: list[Feature] = []
     examples: list[Feature] = []
     required_names = set(required)
     for name in names:
-        feature = _infer_feature(name, reader, grouper.row_count, is_sparse and name.isdigit())
-        list_values = grouper.constant_within_queries.get(name)
-        is_context = name in required_names or _suggests_context(list_values, grouper.row_count)
+        feature = _infer_feature(name, reader, lists.row_count, is_sparse and name.isdigit())
+        is_context = name in required_names or _suggests_context(name, lists)
         place = context if is_context else examples
         if name == reader.roles.doc_id:
             place.insert(0, feature)
@@ -182,27 +179,22 @@ def _place_features(
     return context, examples
 
 
-def _suggests_context(list_values: pa.Array | None, row_count: int) -> bool:
-    """Tells whether a column's values show that it belongs to the query.
-
-    `list_values` has one for each list, and is None if the column varies within a list.
-    """
-    if list_values is None or len(list_values) == row_count:
+def _suggests_context(name: str, lists: Grouped) -> bool:
+    """Tells whether a column's values show that it belongs to the query."""
+    if name not in lists.constants or lists.list_count == lists.row_count:
         return False
-    if len(list_values) == 1:
-        return True
     # A column that never changes at all says nothing about where it belongs.
-    first_value_repeated = list_values.take(np.zeros(len(list_values), int))
-    return bool(_values.differs(list_values, first_value_repeated).any())
+    return lists.list_count == 1 or lists.constants[name]
 
 
-def _is_query_text(roles: ColumnRoles, queries: pa.Array, examples: list[Feature]) -> bool:
+def _is_query_text(roles: ColumnRoles, lists: Grouped, examples: list[Feature]) -> bool:
     """Tells whether the query id is the query's own words, which documents' text should match."""
     name = str(roles.query)
     if name in roles.by_column:
         return roles.by_column[name] == "text"
     if roles.query_parts or looks_like_id(name):
         return False
+    queries = lists.even_sample([name], _SAMPLE_ROWS).context[name]
     share_with_spaces = _values.mask(pc.match_substring(queries, " ")).mean()
     if not looks_like_text(name, share_with_spaces):
         return False

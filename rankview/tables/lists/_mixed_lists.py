@@ -1,7 +1,9 @@
 """Asks before the rows of different searches become one list."""
 
+import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,55 +11,81 @@ from rankview.console import log, named
 from rankview.errors import DataError, first_few, plural
 from rankview.features import FeatureConfig, looks_like_id
 from rankview.records import ListBatch, list_numbers, row_keys
-from rankview.tables.lists._grouper import Grouper
 
 _SESSION = re.compile(r"session|impression|request|search|visit|page_?view", re.I)
 _COUNTER = re.compile(rb"\D{0,12}\d{1,7}")
 _PART_OF_ONE_JOB = re.compile(r"(^|/)part[-_.]\d+[^/]*$|-\d+-of-\d+[^/]*$")
 
 
-class SharedIds:
-    """The lists that several files have rows of."""
+class FileShare(NamedTuple):
+    """The lists of earlier files that a file adds to, and its own last one. Each by any number."""
 
-    def __init__(self) -> None:
-        self._lists: set[int] = set()
-        self._are_cuts = True
+    earlier: frozenset[int]  # At most two, which is enough to tell.
+    last_own: int | None
 
-    def add_file(self, earlier_lists: set[int], first_list: int) -> None:
-        """Takes the earlier lists that a file has added to, and the number of its own first."""
-        # A long file may be cut into several, each time in the middle of another list.
-        self._are_cuts &= earlier_lists <= {first_list - 1} - self._lists
-        self._lists |= earlier_lists
-
-    def settle(self, grouper: Grouper, files: Sequence[str], has_witness: bool) -> None:
-        """Asks whether they are one query each, unless something shows that they are."""
-        if not self._lists:
-            return
-        if not self._are_cuts and not has_witness:
-            ids = [
-                query for (_, query, _), number in grouper.lists.items() if number in self._lists
-            ]
-            refuse_restarting_ids(ids, files)
-        log.warning(
-            "Rows from several files were joined into one list for %s. If the ids start again in "
-            f"each file, pass {named('shared_ids', 'separate')}.",
-            plural(len(self._lists), "query id"),
-        )
+    @classmethod
+    def of(cls, earlier: Iterable[int], own: Sequence[int]) -> "FileShare":
+        return cls(frozenset(itertools.islice(earlier, 2)), own[-1] if own else None)
 
 
-def refuse_restarting_ids(ids: Collection[bytes], files: Sequence[str]) -> None:
+class RepeatedIds(NamedTuple):
+    """The query ids that several files have."""
+
+    total: int
+    least: bytes
+    are_counters: bool
+
+    @classmethod
+    def of(cls, ids: Collection[bytes]) -> "RepeatedIds":
+        return cls(len(ids), min(ids, default=b""), all(map(_COUNTER.fullmatch, ids)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["RepeatedIds"]) -> "RepeatedIds":
+        found = [part for part in parts if part.total]
+        least = min((part.least for part in found), default=b"")
+        are_counters = all(part.are_counters for part in found)
+        return cls(sum(part.total for part in found), least, are_counters)
+
+
+def settle_shared_ids(
+    shares: Sequence[FileShare], ids: RepeatedIds, files: Sequence[str], has_witness: bool
+) -> None:
+    """Asks whether the ids are one query each, unless something shows that they are."""
+    if not ids.total:
+        return
+    if not _are_cuts(shares) and not has_witness:
+        refuse_restarting_ids(ids, files)
+    log.warning(
+        "Rows from several files were joined into one list for %s. If the ids start again in "
+        f"each file, pass {named('shared_ids', 'separate')}.",
+        plural(ids.total, "query id"),
+    )
+
+
+def _are_cuts(shares: Sequence[FileShare]) -> bool:
+    """A long file may be cut into several, each time in the middle of another list."""
+    open_list = None
+    for share in shares:
+        if not share.earlier <= {open_list}:
+            return False
+        if share.earlier or share.last_own is not None:
+            open_list = share.last_own
+    return True
+
+
+def refuse_restarting_ids(ids: RepeatedIds, files: Sequence[str]) -> None:
     """Raises if query ids that several files share may only count the lists of each.
 
     Words and random ids do not repeat by chance, and one job numbers all its parts together.
     """
-    if not ids or not all(map(_COUNTER.fullmatch, ids)):
+    if not ids.total or not ids.are_counters:
         return
     is_one_folder = len({path.rpartition("/")[0] for path in files}) == 1
     if is_one_folder and all(map(_PART_OF_ONE_JOB.search, files)):
         return
     raise DataError(
-        f"{first_few(files, 3)}: these files share {plural(len(ids), 'query id')}, such as "
-        f"{min(ids).decode(errors='replace')!r}. If equal ids are one query, pass "
+        f"{first_few(files, 3)}: these files share {plural(ids.total, 'query id')}, such as "
+        f"{ids.least.decode(errors='replace')!r}. If equal ids are one query, pass "
         f"{named('shared_ids', 'join')}. If the ids start again in each file, pass "
         f"{named('shared_ids', 'separate')}."
     )

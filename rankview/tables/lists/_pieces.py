@@ -4,7 +4,6 @@ ELWC is a concatenation of its documents, so the pieces of a list only need join
 """
 
 import contextlib
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from rankview.errors import DataError
 from rankview.features import FeatureConfig, histories_of
 from rankview.options import ColumnOptions
 from rankview.records import BatchDecoder, encode_columns
+from rankview.tables._spill import Spill
 from rankview.tables.columns._declared import context_columns
 from rankview.tables.columns._table_reader import TableReader
 from rankview.tables.computed._columns import ComputedFeatures
@@ -24,8 +24,10 @@ from rankview.tables.formats._sources import open_sources
 from rankview.tables.joins._joined import with_side_tables
 from rankview.tables.lists._constants import varying_context
 from rankview.tables.lists._encoder_columns import shard_columns
-from rankview.tables.lists._grouper import Grouper, Place
-from rankview.tables.lists._mixed_lists import refuse_restarting_ids
+from rankview.tables.lists._grouped import Place
+from rankview.tables.lists._grouper import Grouper
+from rankview.tables.lists._mixed_lists import RepeatedIds, refuse_restarting_ids
+from rankview.tables.lists._read_rows import Layout, ReadRows
 
 NEEDS_CONVERTING = (
     "TFX reads each file by itself, and events and history need the whole log. "
@@ -55,22 +57,22 @@ def list_pieces(
     if has_events([source], options) or histories_of(config):
         raise DataError(f"{path}: {NEEDS_CONVERTING}")
     with contextlib.ExitStack() as stack:
-        grouper = Grouper(stack.enter_context(tempfile.TemporaryFile()), options.separates_files)
+        rows = ReadRows(Spill.within(stack), options.separates_files)
         (source,) = with_side_tables({"": [source]}, options, stack)[""]
-        first_positions = _read_lists(source, reader, grouper)
-        if not grouper.row_count:
+        first_positions = _read_lists(source, reader, rows)
+        if not rows.row_count:
             return
-        grouper.arrange(reader.typers, required=context_columns(config), candidates=[])
-        lists = zip(grouper.lists, first_positions, _encode_halves(grouper, config))
+        grouper = Grouper(rows, Layout(reader.typers, context_columns(config), candidates=[]))
+        lists = zip(grouper.keys, first_positions, _encode_halves(grouper, config))
         for (_, query, place), position, (context, documents) in lists:
             yield Piece((number, position), path, query, place, context, documents)
 
 
-def _read_lists(source: Source, reader: TableReader, grouper: Grouper) -> list[int]:
-    """Adds a source's rows to the grouper, and returns the position of each list's first row."""
+def _read_lists(source: Source, reader: TableReader, rows: ReadRows) -> list[int]:
+    """Adds a source's rows, and returns the position of each list's first row."""
     first_positions: list[int] = []
     for batch in reader.read(source, on_read=lambda _: None):
-        list_numbers, first_rows = np.unique(grouper.add(batch, group=""), return_index=True)
+        list_numbers, first_rows = np.unique(rows.add(batch, group=""), return_index=True)
         is_new = list_numbers >= len(first_positions)
         first_positions += batch.positions[first_rows[is_new]].tolist()
     return first_positions
@@ -101,7 +103,7 @@ def joined_lists(
         shared = [parts for parts in lists.values() if len(parts) > 1]
         files = sorted({part.path for parts in shared for part in parts})
         if len(shared) >= len(files):  # Each cut between two files may fall within one list.
-            refuse_restarting_ids([parts[0].query for parts in shared], files)
+            refuse_restarting_ids(RepeatedIds.of([parts[0].query for parts in shared]), files)
     for parts in lists.values():
         documents = [part.documents for part in parts]
         yield b"".join([*documents, parts[0].context])

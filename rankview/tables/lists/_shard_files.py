@@ -1,30 +1,42 @@
 """Writes grouped lists as ELWC files."""
 
 import contextlib
+import dataclasses
+import functools
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from rankview import console
+from rankview import cluster, console, storage
 from rankview.features import FeatureConfig
-from rankview.records import RecordWriter, encode_columns
+from rankview.records import Buffer, Division, RecordWriter, encode_columns
 from rankview.storage import SHARD_PREFIX
+from rankview.tables._values import Arrays
 from rankview.tables.computed._columns import ComputedFeatures
 from rankview.tables.history._counted_log import CountedLog
-from rankview.tables.lists._computed import history_columns
+from rankview.tables.lists._computed import map_with_history
 from rankview.tables.lists._encoder_columns import shard_columns
-from rankview.tables.lists._grouper import Grouper, Shard
+from rankview.tables.lists._grouped import Grouped, Shard
+from rankview.tables.lists._splits import subfolders_of
 from rankview.threads import ordered_map
 
 _SHARDS_AT_ONCE = 2  # Each one more holds another shard in memory.
 
 
-class WrittenShards(NamedTuple):
-    first_lists: dict[str, int]  # For each file, by its relative path, its first list's number.
-    documents: Counter[str]  # By subfolder.
+@dataclasses.dataclass
+class WrittenShards:
+    # For each file, by its relative path, its first list's number.
+    first_lists: dict[str, int] = dataclasses.field(default_factory=dict)
+    lists: Counter[str] = dataclasses.field(default_factory=Counter)  # By subfolder.
+    documents: Counter[str] = dataclasses.field(default_factory=Counter)
+
+    def absorb(self, later: "WrittenShards") -> None:
+        self.first_lists |= later.first_lists
+        self.lists.update(later.lists)
+        self.documents.update(later.documents)
 
 
 class _EncodedShard(NamedTuple):
@@ -32,59 +44,77 @@ class _EncodedShard(NamedTuple):
     records: Iterator[memoryview]  # They are encoded only as they are read.
 
 
-def write_lists(
-    grouper: Grouper,
-    config: FeatureConfig,
-    counted: CountedLog | None,
+class ShardWriter(NamedTuple):
+    """Writes each list into the subfolder of its split or, without a division, of its group."""
+
+    config: FeatureConfig
+    folder: str
+    division: Division | None = None
+    gzip: bool = False
+
+    def write_all(self, lists: Grouped, counted: CountedLog | None) -> WrittenShards:
+        written = WrittenShards()
+        if cluster.current():
+            for part in map_with_history(self.write, lists, self.config, counted, "Writing"):
+                written.absorb(part)
+            remove_leftovers(self.folder, written)
+            return written
+
+        # Text models run in this thread, one shard at a time.
+        encode = functools.partial(self._encoded, ComputedFeatures(self.config))
+        shards = map_with_history(encode, lists, self.config, counted, "Writing")
+        with console.bar("Writing", lists.list_count, " lists") as bar:
+            for part in ordered_map(self._write_encoded, shards, threads=_SHARDS_AT_ONCE):
+                written.absorb(part)
+                bar.update(part.lists.total())
+        return written
+
+    def write(self, shard: Shard, *history: Arrays) -> WrittenShards:
+        return self._write_encoded(self._encoded(ComputedFeatures(self.config), shard, *history))
+
+    def _encoded(self, compute: ComputedFeatures, shard: Shard, *history: Arrays) -> _EncodedShard:
+        documents = dict(shard.documents)
+        for features in history:
+            documents |= features
+        columns = shard_columns(self.config, shard._replace(documents=documents), compute)
+        return _EncodedShard(shard, encode_columns(*columns, shard.document_splits))
+
+    def _write_encoded(self, encoded: _EncodedShard) -> WrittenShards:
+        shard = encoded.shard
+        sizes = np.diff(shard.document_splits).tolist()
+        lists = zip(subfolders_of(shard, self.division), encoded.records, sizes)
+        return write_shard(self.folder, shard.number, lists, self.gzip, shard.first_list)
+
+
+def write_shard(
     folder: str,
-    subfolders: list[str],
+    number: int,
+    lists: Iterable[tuple[str, Buffer, int]],
     gzip: bool,
+    first_list: int = 0,
 ) -> WrittenShards:
-    """Writes each list into the subfolder of `folder` that `subfolders` has at its number."""
+    """Takes each list's subfolder, record and size, and writes a file in each such subfolder.
 
-    def write(encoded: _EncodedShard) -> tuple[Shard, dict[str, int]]:
-        return encoded.shard, _write_shard(encoded, folder, subfolders, gzip)
-
-    first_lists: dict[str, int] = {}
-    documents: Counter[str] = Counter()
-    shards = _encoded_shards(grouper, config, counted)
-    with console.bar("Writing", len(subfolders), " lists") as bar:
-        for shard, files in ordered_map(write, shards, threads=_SHARDS_AT_ONCE):
-            first_lists |= files
-            list_sizes = np.diff(shard.document_splits).tolist()
-            for list_number, size in enumerate(list_sizes, shard.first_list):
-                documents[subfolders[list_number]] += size
-            bar.update(len(list_sizes))
-    return WrittenShards(first_lists, documents)
-
-
-def _encoded_shards(
-    grouper: Grouper, config: FeatureConfig, counted: CountedLog | None
-) -> Iterator[_EncodedShard]:
-    """Yields the shards for the writing threads. Text models run here, one shard at a time."""
-    compute = ComputedFeatures(config)
-    for shard in grouper.shards():
-        if counted:
-            shard.documents.update(history_columns(config, counted, shard))
-        context, documents = shard_columns(config, shard, compute)
-        yield _EncodedShard(shard, encode_columns(context, documents, shard.document_splits))
-
-
-def _write_shard(
-    encoded: _EncodedShard, folder: str, subfolders: list[str], gzip: bool
-) -> dict[str, int]:
-    """Writes a file in each subfolder that has lists, and returns each with its first list."""
-    extension = ".tfrecord.gz" if gzip else ".tfrecord"
-    file_name = f"{SHARD_PREFIX}{encoded.shard.number:05}{extension}"
-    first_lists = {}
+    Files appear whole and under fixed names, so that a worker may safely retry.
+    """
+    file_name = f"{SHARD_PREFIX}{number:05}.tfrecord{'.gz' if gzip else ''}"
+    written = WrittenShards()
     writers: dict[str, RecordWriter] = {}
     with contextlib.ExitStack() as stack:
-        for list_number, record in enumerate(encoded.records, encoded.shard.first_list):
-            subfolder = subfolders[list_number]
+        for list_number, (subfolder, record, size) in enumerate(lists, first_list):
             if subfolder not in writers:
                 path = os.path.join(subfolder, file_name)
-                first_lists[path] = list_number
-                writer = RecordWriter(os.path.join(folder, path), "gzip" if gzip else "none")
+                written.first_lists[path] = list_number
+                target = storage.staged(os.path.join(folder, path), overwrite=True)
+                writer = RecordWriter(stack.enter_context(target), "gzip" if gzip else "none")
                 writers[subfolder] = stack.enter_context(writer)
             writers[subfolder].write([record])
-    return first_lists
+            written.lists[subfolder] += 1
+            written.documents[subfolder] += size
+    return written
+
+
+def remove_leftovers(folder: str, written: WrittenShards) -> None:
+    """Removes what a killed worker had begun to write."""
+    for subfolder in written.lists:
+        storage.remove_leftovers(os.path.join(folder, subfolder))
