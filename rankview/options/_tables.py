@@ -96,7 +96,7 @@ def _table_and_keys(text: str) -> tuple[str, str]:
 
 def _as_join(entry: Any) -> Join:
     table = keys = ""
-    if _is_table_with_keys(entry):
+    if isinstance(entry, Join) or _is_table_with_keys(entry):
         table, keys = entry
     elif isinstance(entry, str):
         table, keys = _table_and_keys(entry)
