@@ -24,7 +24,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: test-nights bench-months setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
 	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports \
-	bench-events bench-interfaces test-tfx-current test-rax test-tfx-engine
+	bench-events bench-interfaces test-tfx-current test-rax test-tfx-engine test-dask bench-dask
 
 setup: .venv/.built
 
@@ -125,6 +125,13 @@ test-rax: setup .venv-rax/.pinned
 
 test-tfx-engine: setup
 	$(BIN)/pytest -q -m slow -n 2 $(ENGINE_TESTS)
+
+# These two need a user namespace, or root.
+test-dask: setup
+	scripts/on-loopback.sh $(BIN)/pytest -q -s -m slow tests/cluster
+
+bench-dask: setup
+	scripts/on-loopback.sh $(BIN)/python -m benchmarks.many_machines
 
 # Needs root, buildah, runc and debootstrap.
 test-image: setup $(CURRENT)/.built

@@ -44,7 +44,8 @@ class DaskCluster:
         self.client = self._stack.enter_context(
             distributed.Client(self.address, set_as_default=False)
         )
-        self.client.wait_for_workers(workers, timeout=120)
+        if workers:
+            self.client.wait_for_workers(workers, timeout=120)
 
     def __enter__(self):
         return self

@@ -1,4 +1,4 @@
-from ._connection import check_address as check_address, using as using
+from ._connection import check_option as check_option, using as using
 from ._dask import Cluster as Cluster, Task as Task
 from ._option import DASK as DASK, Dask as Dask
 from ._reading import read_in_order as read_in_order

@@ -53,8 +53,10 @@ def using(dask: Dask) -> Iterator[None]:
             yield
 
 
-def check_address(address: Dask) -> None:
-    if not isinstance(address, str) or not _ADDRESS.fullmatch(address):
+def check_option(dask: Dask) -> None:
+    """Raises unless it is an address or a number of workers."""
+    is_count = str(dask).isdecimal() and 1 <= int(dask) <= _MAX_LOCAL_WORKERS
+    if not is_count and not (isinstance(dask, str) and _ADDRESS.fullmatch(dask)):
         raise UsageError(
             f"{named('dask')} takes a scheduler's address, such as tcp://scheduler:8786, or a "
             f"number of local workers from 1 to {_MAX_LOCAL_WORKERS}."
@@ -72,9 +74,9 @@ def _open(dask: Dask, stack: contextlib.ExitStack) -> "Cluster":
         _wait_for_workers(dask, 1)
         return Cluster(dask, is_own=False)
     stack.enter_context(_quiet_dask())
-    if str(dask).isdecimal() and 1 <= int(dask) <= _MAX_LOCAL_WORKERS:
+    check_option(dask)
+    if str(dask).isdecimal():
         return Cluster(_start_local(int(dask), stack), is_own=True)
-    check_address(dask)
     client = stack.enter_context(_connect(dask))
     _wait_for_workers(client, 1)
     return Cluster(client, is_own=False)

@@ -45,6 +45,7 @@ PACKAGE_OPTIONS = (
         is_required=True,
     ),
     Option("serving_dir", "where blessed models go (default: ROOT/serving)", metavar="URI"),
+    Option("lists_dir", "for kfp, where converted spans stay (default: ROOT/lists)", metavar="URI"),
     Option("name", "the pipeline's name (default: rankview- and a hash of the root)"),
     Option("volume", "a volume claim to mount in every step", metavar="CLAIM:/PATH"),
     Option("cpu", f"{_LIMIT} 2,train=8", LIMITS),

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import types
 
 import pytest
 
@@ -80,9 +79,8 @@ def test_a_text_models_folder_does_not_look_like_changed_data_to_a_pod(tmp_path)
     paths = {"train": files, "eval": files, "test": []}
     found = _kfp_steps.find_data_for(encode_settings(config=config), paths, 1, "absent", {})
 
-    lists = types.SimpleNamespace(path=str(tmp_path / "out"), metadata={})
-    _kfp_steps.ingest(found.data, "", encode_settings(config=config, columns={}), lists)
-    assert len(list(rankview.read_lists(tmp_path / "out/00000/train"))) == 1
+    _kfp_steps.ingest(found.data, "", encode_settings(config=config, columns={}), f"{tmp_path}/out")
+    assert len(list(rankview.read_lists(tmp_path / "out/ingested/*/train"))) == 1
 
 
 def test_package_of_another_release_stops_with_one_line():

@@ -36,7 +36,6 @@ def require_lightgbm() -> Any:
 
 def bins_of(matrix: np.ndarray, settings: dict[str, Any], categorical: list[int]) -> Any:
     """Returns a data set that is only for its bins. Call it while LightGBM has no connections."""
-    settings = settings | {"bin_construct_sample_cnt": len(matrix)}
     data = require_lightgbm().Dataset(matrix, categorical_feature=categorical, params=settings)
     return data.construct()
 

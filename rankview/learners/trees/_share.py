@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import re
 import socket
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -43,6 +44,8 @@ class Share:
     """`memory` is the worker's limit."""
 
     def __init__(self, work: Work, lists: Lists, held_out: Lists, memory: int | None) -> None:
+        # LightGBM would load these for its other interfaces, at 100 MB for each worker.
+        sys.modules |= dict.fromkeys({"pandas", "sklearn"} - sys.modules.keys())  # type: ignore[arg-type]
         self.memory = tree_bytes(work.training.tree_memory, memory)
         self._rows = OwnRows(
             work.lists.store_of(lists),
@@ -93,12 +96,12 @@ class Share:
     def sow(self, sowing: Sowing, endpoints: list[Endpoint]) -> None:
         _, port = self._listener.getsockname()
         self._listener.close()
-        settings = sowing.settings | {"num_threads": core_count()}
+        of_data = {"bin_construct_sample_cnt": len(self._binning_rows), "pre_partition": True}
+        settings = of_data | sowing.settings | {"num_threads": core_count()}
         bins = bins_of(with_columns(self._binning_rows, sowing.read), settings, sowing.categorical)
         if len(endpoints) > 1:
             settings |= {
                 "tree_learner": "data",
-                "pre_partition": True,
                 "machines": ",".join(f"{host}:{port}" for host, port in endpoints),
                 "num_machines": len(endpoints),
                 "local_listen_port": port,

@@ -39,6 +39,7 @@ def compile_pipeline(
     env: Mapping[str, str] | Sequence[str] = (),
     overwrite: bool = False,
     serving_dir: storage.Path | None = None,
+    lists_dir: storage.Path | None = None,
     import_options: Mapping[str, Any] | None = None,
     **options: Unpack[PipelineKeywords],
 ) -> None:
@@ -49,6 +50,7 @@ def compile_pipeline(
     Args:
       image: The container image of every step.
       name: A cluster keeps one history for each name. By default it follows from `pipeline_root`.
+      lists_dir: For `kfp`, where the converted spans are kept from run to run.
       volume: `CLAIM:/mount/path`: a persistent volume claim to mount in every step.
       cpu, memory: For `kfp`, a limit for every step, or limits by step with `""` for the others.
       secret: Kubernetes secrets that hold a store's keys, each as `NAME` or `NAME:KEY=VARIABLE`.
@@ -70,6 +72,7 @@ def compile_pipeline(
         image=image,
         root=root,
         serving_dir=serving_dir,
+        lists_dir=lists_dir,
         volume=volume,
         cpu=cpu,
         memory=memory,

@@ -9,7 +9,7 @@ even if the client turns the cache on for all.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from kfp.dsl import HTML, Artifact, Dataset, Input, Metrics, Model, Output
+from kfp.dsl import HTML, Artifact, Input, Metrics, Model, Output
 
 
 def find_data(
@@ -28,49 +28,55 @@ def find_data(
     return _kfp_steps.find_data_for(features, paths, spans, serving_dir, side_tables)
 
 
-def ingest(data: str, serving_dir: str, config: str, settings: str, lists: Output[Dataset]) -> None:
+def ingest(
+    data: str, serving_dir: str, config: str, settings: str, lists_dir: str, dask: str, run: str
+) -> str:
     from rankview.pipeline.kubeflow import _kfp_steps
 
     served = _kfp_steps.served_in(serving_dir)
-    _kfp_steps.ingest(data, served, _kfp_steps.with_config(settings, config), lists)
+    return _kfp_steps.ingest(
+        data, served, _kfp_steps.with_config(settings, config), lists_dir, dask
+    )
 
 
-def check(lists: Input[Dataset], config: str, findings: Output[Artifact]) -> None:
+def check(lists: str, config: str, dask: str, findings: Output[Artifact]) -> None:
     from rankview.pipeline.kubeflow import _kfp_steps
 
-    _kfp_steps.check(lists, config, findings)
+    _kfp_steps.check(lists, config, dask, findings)
 
 
-def analyze(lists: Input[Dataset], config: str, signals: Output[Artifact]) -> None:
+def analyze(lists: str, config: str, dask: str, signals: Output[Artifact]) -> None:
     from rankview.pipeline.kubeflow import _kfp_steps
 
-    _kfp_steps.analyze(lists, config, signals)
+    _kfp_steps.analyze(lists, config, dask, signals)
 
 
 def train(
-    lists: Input[Dataset],
+    lists: str,
     signals: Input[Artifact],
     config: str,
     settings: str,
+    dask: str,
     model: Output[Model],
     logs: Output[Artifact],
 ) -> None:
     from rankview.pipeline.kubeflow import _kfp_steps
 
-    _kfp_steps.train(lists, signals, _kfp_steps.with_config(settings, config), model, logs)
+    _kfp_steps.train(lists, signals, _kfp_steps.with_config(settings, config), dask, model, logs)
 
 
 def evaluate(
-    lists: Input[Dataset],
+    lists: str,
     model: Input[Model],
     served: str,
     settings: str,
+    dask: str,
     evaluation: Output[Artifact],
     metrics: Output[Metrics],
 ) -> None:
     from rankview.pipeline.kubeflow import _kfp_steps
 
-    _kfp_steps.evaluate(lists, model, served, settings, evaluation, metrics)
+    _kfp_steps.evaluate(lists, model, served, settings, dask, evaluation, metrics)
 
 
 def push(

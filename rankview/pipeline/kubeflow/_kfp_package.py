@@ -29,8 +29,7 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
     get_loss(training.loss)  # Refuses an unknown loss before a cluster would.
     paths = job.files_only()
     check_spans(paths, job.spans)
-    root_folder, _, _ = package.root.partition("?")  # What follows is about the store.
-    serving = os.fspath(package.serving_dir or os.path.join(root_folder, "serving"))
+    serving = os.fspath(package.serving_dir or os.path.join(package.root_folder, "serving"))
     pods = Pods(
         package.image,
         package.volume,
@@ -60,6 +59,8 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
         test: list[str] = paths["test"],
         spans: int = job.spans,
         serving_dir: str = serving,
+        lists_dir: str = package.lists_folder,
+        dask: str = str(job.dask or ""),
     ) -> str:
         """Checks ranking data, trains a model, and pushes it if it is blessed."""
         finding = pods.add_task(
@@ -72,7 +73,7 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
             side_tables=json.loads(json.dumps(other_tables)),
             features=encode_settings(config=config),
         )
-        return _add_later_tasks(pods, settings, finding.outputs, serving_dir)
+        return _add_later_tasks(pods, settings, finding.outputs, serving_dir, lists_dir, dask)
 
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "package.yaml")
@@ -81,28 +82,49 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
 
 
 def _add_later_tasks(
-    pods: Pods, settings: dict[str, str], found: Mapping[str, Any], serving_dir: Any
+    pods: Pods,
+    settings: dict[str, str],
+    found: Mapping[str, Any],
+    serving_dir: Any,
+    lists_dir: Any,
+    dask: Any,
 ) -> Any:
     """Adds the steps after `find_data`, whose outputs are `found`, and returns that of `push`.
 
-    Those, and `serving_dir`, are Kubeflow's placeholders for the strings of a run.
+    Those, and the arguments after them, are Kubeflow's placeholders for the strings of a run.
     """
     data = found["data"]
     config = found["config"]
     served = found["served"]  # It changes with each push, so no step up to `train` takes it.
     ingesting = pods.add_task(
-        "ingest", data=data, serving_dir=serving_dir, config=config, settings=settings["ingest"]
+        "ingest",
+        data=data,
+        serving_dir=serving_dir,
+        config=config,
+        settings=settings["ingest"],
+        lists_dir=lists_dir,
+        dask=dask,
     )
     lists = ingesting.output
-    checking = pods.add_task("check", lists=lists, config=config)
-    analyzing = pods.add_task("analyze", lists=lists, config=config)
+    checking = pods.add_task("check", lists=lists, config=config, dask=dask)
+    analyzing = pods.add_task("analyze", lists=lists, config=config, dask=dask)
     analyzing.after(checking)
     training = pods.add_task(
-        "train", lists=lists, signals=analyzing.output, config=config, settings=settings["train"]
+        "train",
+        lists=lists,
+        signals=analyzing.output,
+        config=config,
+        settings=settings["train"],
+        dask=dask,
     )
     model = training.outputs["model"]
     evaluating = pods.add_task(
-        "evaluate", lists=lists, model=model, served=served, settings=settings["evaluate"]
+        "evaluate",
+        lists=lists,
+        model=model,
+        served=served,
+        settings=settings["evaluate"],
+        dask=dask,
     )
     evaluation = evaluating.outputs["evaluation"]
     pushing = pods.add_task(

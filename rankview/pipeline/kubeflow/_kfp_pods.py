@@ -24,8 +24,8 @@ _QUANTITIES = {
     "cpu": (r"\d+(\.\d+)?|\d+m", "4 or 500m"),
     "memory": (r"(\d+(?:\.\d+)?)([KMGT])(i?)", "8Gi"),
 }
-# These two look at what can change between runs. All else follows from their results.
-_UNCACHED_STEPS = ("find_data", "push")
+# These look at what can change between runs. All else follows from their results.
+_UNCACHED_STEPS = ("find_data", "ingest", "push")
 
 
 @dataclasses.dataclass(frozen=True)

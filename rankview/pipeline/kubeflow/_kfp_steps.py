@@ -1,7 +1,8 @@
 """What each Kubeflow component runs. Compiled packages call these functions by name.
 
 A parameter of the type `Artifact` is one of Kubeflow's, whose `path` the step reads or fills.
-`served` is the folder of the model that is served, or empty if there is none.
+`served` is the folder of the model that is served, or empty if there is none. `dask` is empty too,
+unless it names a cluster. `lists` is what `ingest` returns.
 """
 
 import contextlib
@@ -9,21 +10,19 @@ import dataclasses
 import json
 import logging
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from rankview import console, releases, steps, storage
+from rankview import cluster, console, releases, steps, storage
 from rankview.console import as_command
 from rankview.errors import DataError, RankviewError
 from rankview.evaluation import Evaluation, Result, Versions
 from rankview.features import to_yaml, with_inputs_of
 from rankview.options import OTHER_TABLES, ColumnOptions, decode_settings
+from rankview.pipeline.kubeflow._kept_lists import KeptLists
 from rankview.pipeline.local._span_tables import span_keys
 from rankview.pipeline.local._splits import choose_division, ingest_spans, lists_of, splits_in
 from rankview.pipeline.local._staged import convert_tables, import_messages
-from rankview.pipeline.local._step_cache import StepCache
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records import SPLIT_RULE, Splits
 from rankview.records.checks import describe_finding
@@ -93,8 +92,11 @@ def _revision(window: Window, columns: ColumnOptions) -> str:
 
 
 @_in_a_pod()
-def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
-    """Converts and ingests what `find_data` found, into a numbered folder for each span."""
+def ingest(data: str, served: str, settings: str, lists_dir: str, dask: str = "") -> str:
+    """Converts and splits what `find_data` found, except for the spans that `lists_dir` has.
+
+    It returns their folders as a value, so that later steps are reused while those are the same.
+    """
     source = json.loads(data)
     decoded = decode_settings(settings)
     config = decoded["config"]
@@ -103,71 +105,83 @@ def ingest(data: str, served: str, settings: str, lists: Artifact) -> None:
     other_tables = ColumnOptions(**{name: getattr(columns, name) for name in OTHER_TABLES})
     if _revision(window, other_tables) != source["revision"]:
         raise DataError("The data has changed since this run began. Start it again.")
-    with tempfile.TemporaryDirectory() as scratch:
-        cache = StepCache(scratch)
+    cache = KeptLists(lists_dir)
+    with cluster.using(dask or None):
         records = convert_tables(window, columns, served or None, cache, source["paths"])
         spans, keys = import_messages(records.spans, records.keys, config, served or None, cache)
         groups = lists_of(spans, config, columns.transposed)
         division = choose_division(groups, config, columns.split_by)
         folders = ingest_spans(spans, keys, division, config, columns.transposed, cache)
-        for number, folder in enumerate(folders.values()):
-            shutil.move(folder, os.path.join(lists.path, f"{number:05}"))
-    lists.metadata["spans"] = source["span_numbers"]
-    lists.metadata[SPLIT_RULE] = division.sentence if division else ""
+    cache.note_use()
+    rule = division.sentence if division else None
+    return json.dumps({"folders": list(folders.values()), SPLIT_RULE: rule})
 
 
-def _splits(lists: Artifact) -> Splits:
-    names = storage.names_in(lists.path)
-    return splits_in({span: os.path.join(lists.path, name) for span, name in enumerate(names)})
+@contextlib.contextmanager
+def _opened(lists: str, dask: str) -> Iterator[Splits]:
+    """Gives the splits where the workers read them or, without those, on the pod's disk."""
+    folders = json.loads(lists)["folders"]
+    with cluster.using(dask or None), contextlib.ExitStack() as stack:
+        if not dask:
+            folders = [stack.enter_context(storage.local_copy(folder)) for folder in folders]
+        yield splits_in(dict(enumerate(folders)))
+
+
+def _split_rule(lists: str) -> str | None:
+    return json.loads(lists)[SPLIT_RULE]
 
 
 @_in_a_pod()
-def check(lists: Artifact, settings: str, findings: Artifact) -> None:
+def check(lists: str, settings: str, dask: str, findings: Artifact) -> None:
     """Checks every record, and logs the warnings."""
     config = decode_settings(settings)["config"]
-    files = {split: part.files for split, part in _splits(lists).items()}
-    steps.check(files, ColumnOptions(config=config), findings.path)
+    with _opened(lists, dask) as splits:
+        files = {split: part.files for split, part in splits.items()}
+        steps.check(files, ColumnOptions(config=config), findings.path)
     for finding in read_findings(findings.path):
         console.log.warning("%s", describe_finding(finding))
 
 
 @_in_a_pod()
-def analyze(lists: Artifact, settings: str, signals: Artifact) -> None:
+def analyze(lists: str, settings: str, dask: str, signals: Artifact) -> None:
     """Learns what the signals must know of the training split."""
-    steps.analyze(_splits(lists), decode_settings(settings)["config"], signals.path)
+    with _opened(lists, dask) as splits:
+        steps.analyze(splits, decode_settings(settings)["config"], signals.path)
 
 
 @_in_a_pod()
 def train(
-    lists: Artifact, signals: Artifact, settings: str, model: Artifact, logs: Artifact
+    lists: str, signals: Artifact, settings: str, dask: str, model: Artifact, logs: Artifact
 ) -> None:
     """Trains and exports a model."""
-    steps.train(
-        _splits(lists),
-        signals.path,
-        *steps.decode_training_settings(settings),
-        model=model.path,
-        logs=logs.path,
-        is_divided=bool(lists.metadata.get(SPLIT_RULE)),
-    )
+    with _opened(lists, dask) as splits:
+        steps.train(
+            splits,
+            signals.path,
+            *steps.decode_training_settings(settings),
+            model=model.path,
+            logs=logs.path,
+            is_divided=bool(_split_rule(lists)),
+        )
     model.framework = "TensorFlow"
 
 
 @_in_a_pod()
 def evaluate(
-    lists: Artifact,
+    lists: str,
     model: Artifact,
     served: str,
     settings: str,
+    dask: str,
     evaluation: Artifact,
     metrics: Artifact,
 ) -> None:
     """Measures and judges the model, and gives Kubeflow the figures to show."""
     options = Evaluation(**decode_settings(settings)["evaluation"])
-    split_rule = lists.metadata.get(SPLIT_RULE) or None
-    steps.evaluate_model(
-        _splits(lists), model.path, served or None, options, evaluation.path, split_rule
-    )
+    with _opened(lists, dask) as splits:
+        steps.evaluate_model(
+            splits, model.path, served or None, options, evaluation.path, _split_rule(lists)
+        )
     result = read_result(evaluation.path)
     _log_metrics(result, metrics)
     console.log.info("%s", result.verdict.text)

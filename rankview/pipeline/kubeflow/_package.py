@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from rankview import storage
+from rankview import cluster, storage
 from rankview.console import log, named
 from rankview.errors import UsageError
 from rankview.job import Job, require_files
@@ -25,11 +25,22 @@ class Package(NamedTuple):
     image: str
     root: str
     serving_dir: storage.Path | None
+    lists_dir: storage.Path | None
     volume: str | None
     cpu: str | Mapping[str, str] | None
     memory: str | Mapping[str, str] | None
     environment: Environment
     import_options: Mapping[str, Any]
+
+    @property
+    def root_folder(self) -> str:
+        return self.root.partition("?")[0]  # What follows is about the store.
+
+    @property
+    def lists_folder(self) -> str:
+        """Only Kubeflow itself reads minio://, and the steps reach that store as S3."""
+        in_root = os.path.join(re.sub("^minio:", "s3:", self.root_folder), "lists")
+        return os.fspath(self.lists_dir or in_root)
 
 
 def check_package(package: Package, job: Job) -> None:
@@ -104,6 +115,10 @@ def _check_options(package: Package, job: Job) -> None:
         )
     if target == "kfp" and job.beam_args:
         raise UsageError(f"The target kfp does not use Beam. Leave {named('beam_args')} out.")
+    if target != "kfp" and package.lists_dir:
+        raise UsageError(f"{named('lists_dir')} is for the target kfp. Leave it out.")
+    if job.dask is not None:
+        cluster.check_option(job.dask)
     if target == "kfp" and job.schema:
         raise UsageError(f"The target kfp has no ExampleValidator. Leave {named('schema')} out.")
     if target != "kfp" and (package.cpu or package.memory):
@@ -120,6 +135,7 @@ def _check_paths(package: Package, job: Job) -> None:
         *all_files(job.files_only()),
         package.root,
         *storage.as_list(package.serving_dir or ()),
+        *storage.as_list(package.lists_dir or ()),
         *require_files(side_tables.side_tables.values()),
     ]
     refuse_secrets_in("A path", paths)

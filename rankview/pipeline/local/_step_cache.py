@@ -11,7 +11,8 @@ from rankview import cluster, console, storage
 from rankview.console import log
 from rankview.steps import digest
 
-_OF_WORKERS = ("inferred", "converted", "imported", "ingested")  # The kinds that they write.
+# The kinds that hold copies of the data, and so are written by a cluster's workers.
+KINDS_OF_DATA = ("inferred", "converted", "imported", "ingested")
 
 
 class StepCache:
@@ -21,12 +22,12 @@ class StepCache:
     """
 
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        self.folder = folder
         self._used: set[str] = set()
 
     def path(self, kind: str, key: object) -> str:
         """Returns the folder of an output, and counts it as used."""
-        path = os.path.join(self._folder, kind, digest(key))
+        path = os.path.join(self.folder, kind, digest(key))
         self._used.add(path)
         return path
 
@@ -36,12 +37,16 @@ class StepCache:
         with step_line(title) as line:
             line.is_reused = storage.is_whole(path)
             if not line.is_reused:
-                storage.remove_leftovers(os.path.dirname(path))
-                staged = cluster.staged if kind in _OF_WORKERS else storage.staged
+                self.remove_leftovers(kind)
+                staged = cluster.staged if kind in KINDS_OF_DATA else storage.staged
                 with staged(path) as temporary:
                     storage.make_folder(temporary)
                     work(temporary)
         return path
+
+    def remove_leftovers(self, kind: str) -> None:
+        """Removes what a killed run had begun."""
+        storage.remove_leftovers(os.path.join(self.folder, kind))
 
     @property
     def used(self) -> set[str]:
@@ -50,7 +55,7 @@ class StepCache:
 
     def has_used(self, kind: str) -> bool:
         """Returns whether this run has used an output of the kind."""
-        folder = os.path.join(self._folder, kind)
+        folder = os.path.join(self.folder, kind)
         return any(os.path.dirname(path) == folder for path in self._used)
 
     def keep_only_used(self, kind: str) -> None:
@@ -58,7 +63,7 @@ class StepCache:
 
         It is for copies of the data, which are large and quick to make again.
         """
-        folder = os.path.join(self._folder, kind)
+        folder = os.path.join(self.folder, kind)
         if not storage.exists(folder):
             return
         for name in storage.names_in(folder):

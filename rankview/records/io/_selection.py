@@ -17,7 +17,7 @@ from rankview.records.io._read_ahead import ReadAhead
 from rankview.threads import core_count
 
 _READ_AHEAD_BYTES = 2**28
-# Where reading is much quicker than parsing, more would only cost fresh memory.
+# Where reading is much quicker than parsing, or one thread reads, more would only cost fresh memory.
 _QUICK_READ_AHEAD_BYTES = 2**25
 _CHUNK_BYTES = 2**23  # What a thread reads ahead at a time.
 _SHUFFLE_WINDOW_BYTES = 2**28
@@ -115,9 +115,10 @@ def select_records(
     streams = [read_chunks(file_index, file) for file_index, file in numbered_files]
 
     def records_of_shard() -> Iterator[SelectedRecord]:
-        is_quick = bool(files) and is_only_wrapped(files[0].path)
+        readers = threads or core_count()
+        is_quick = readers == 1 or (bool(files) and is_only_wrapped(files[0].path))
         room = (_QUICK_READ_AHEAD_BYTES if is_quick else _READ_AHEAD_BYTES) // _CHUNK_BYTES
-        chunks = ReadAhead(streams, threads or core_count(), room)
+        chunks = ReadAhead(streams, readers, room)
         for first_turn, chunk in chunks:
             if takes_whole_files:
                 yield from chunk

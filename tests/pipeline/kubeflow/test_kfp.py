@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from random import Random
@@ -10,7 +11,6 @@ import pytest
 
 pytest.importorskip("kfp.local")
 
-import kfp
 import yaml
 
 import rankview
@@ -22,7 +22,7 @@ from tests.support.event_logs import shown_documents
 from tests.support.messages import SHOP, shop_log
 from tests.support.replay import pod_environments, replay_native
 from tests.support.stores import keys, put, s3_server
-from tests.support.synthetic import wide_config
+from tests.support.synthetic import plain_table, wide_config
 
 pytestmark = pytest.mark.trains
 
@@ -48,7 +48,7 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
             tmp_path / "p.yaml",
         ),
         *("--pipeline-root", "s3://shop/root", "--memory", "4Gi,train=16Gi", "--cpu", "train=8"),
-        *("--volume", "claim:/data"),
+        *("--volume", "claim:/data", "--dask", "tcp://scheduler:8786"),
     )
     assert result.returncode == 0, result.stderr
     text = (tmp_path / "p.yaml").read_text()
@@ -61,10 +61,13 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
         "test": [],
         "spans": 7,
         "serving_dir": "s3://shop/root/serving",
+        "lists_dir": "s3://shop/root/lists",
+        "dask": "tcp://scheduler:8786",
     }
     tasks = package["root"]["dag"]["tasks"]
     assert {name for name, task in tasks.items() if not task["cachingOptions"]} == {
         "find-data",
+        "ingest",
         "push",
     }
     types = {
@@ -73,7 +76,6 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
         for name, artifact in component["outputDefinitions"].get("artifacts", {}).items()
     }
     assert types.items() > {
-        ("lists", "Dataset"),
         ("model", "Model"),
         ("metrics", "Metrics"),
         ("page", "HTML"),
@@ -94,6 +96,7 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
         ({"pipeline_root": "hdfs://shop/root"}, "only a gs://, s3:// or minio://"),
         ({"pipeline_root": "minio://shop/root"}, "Name a `serving_dir=`"),
         ({"beam_args": ["--runner=FlinkRunner"]}, "does not use Beam"),
+        ({"dask": "scheduler"}, "such as tcp://scheduler:8786"),
         ({"spans": 3}, "needs {SPAN}"),
         ({"serving_dir": "s3://shop/serving?endpoint=minio"}, "can end in a query"),
         ({"history": "item_id"}, "compiling cannot add one"),
@@ -276,9 +279,38 @@ def test_package_reads_a_teams_messages_with_no_other_file(tmp_path):
     shutil.rmtree(tmp_path / "team")
     config = encode_settings(config=settings_of(package)["config"])
     found = _kfp_steps.find_data_for(config, {"train": [f"{tmp_path}/log"]}, 1, "none", {})
-    lists = kfp.dsl.Dataset(uri=str(tmp_path / "lists"))
-    (tmp_path / "lists").mkdir()
-    _kfp_steps.ingest(
-        found.data, "", _kfp_steps.with_config(encode_settings(columns={}), config), lists
-    )
-    assert len(set(rankview.read_dataframe(tmp_path / "lists/*/*/*.gz").search_id)) == 50
+    settings = _kfp_steps.with_config(encode_settings(columns={}), config)
+    _kfp_steps.ingest(found.data, "", settings, f"{tmp_path}/lists")
+    assert len(set(rankview.read_dataframe(tmp_path / "lists/ingested/*/*/*.gz").search_id)) == 50
+
+
+def test_a_night_converts_only_the_new_span_and_old_ones_go_after_some_days(
+    tmp_path, caplog, monkeypatch
+):
+    from rankview.pipeline.kubeflow import _kept_lists, _kfp_steps
+
+    config = rankview.convert(plain_table(50, seed=0), tmp_path / "first").config
+    settings = encode_settings(config=config, columns={})
+
+    def night(day):
+        put(f"s3://shop/nights/day-{day}.csv", plain_table(50, seed=day).to_csv(index=False))
+        days = {"train": ["s3://shop/nights/day-{SPAN}.csv"]}
+        found = _kfp_steps.find_data_for(encode_settings(config=config), days, 2, "none", {})
+        caplog.clear()
+        lists = _kfp_steps.ingest(found.data, "", settings, "s3://shop/nights-lists")
+        worked = re.findall(r"(\w+) \(span (\d)\) +\d+ s", caplog.text)
+        return json.loads(lists)["folders"], worked
+
+    def kept_spans():
+        return len({key.split("/")[0] for key in keys("s3://shop/nights-lists/converted")})
+
+    with s3_server():
+        night(1)
+        second, _ = night(2)
+        third, worked = night(3)
+        assert worked == [("Convert", "3"), ("Ingest", "3")]
+        assert third[0] == second[1]
+        assert kept_spans() == 3  # The run of the night before may still be going.
+        monkeypatch.setattr(_kept_lists, "_SECONDS_KEPT", 0)
+        assert night(3) == (third, [])
+        assert kept_spans() == 2

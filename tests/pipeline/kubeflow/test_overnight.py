@@ -46,6 +46,7 @@ def test_package_exports_refuses_drift_and_pushes_as_told(tmp_path, target):
             pipeline_root=str(work / "root") if target == "kfp-v1" else "gs://shop/root",
             serving_dir=serving,
             training=Training(for_="lightgbm", max_trees=60, refit=True),
+            lists_dir=tmp_path / "lists" if target == "kfp" else None,
             settings=tmp_path / "settings.yaml",
             **options,
         )
