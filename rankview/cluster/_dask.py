@@ -34,11 +34,13 @@ class Cluster:
 
     Attributes:
       is_own: Whether they were started for this job, on this machine and in this folder.
+      usual_workers: How many a team waits for, since a lost one is usually replaced.
     """
 
     def __init__(self, client: Any, is_own: bool) -> None:
         self.client = client
         self.is_own = is_own
+        self.usual_workers = len(client.nthreads())
         self._markers: dict[str, str] = {}
         self._seen_folders: set[str] = set()
 

@@ -104,8 +104,7 @@ def with_team(cluster: Cluster, work: Callable[[Team], Result], what: str) -> Re
     """Does some work with all present workers. `what` names it in messages."""
     attempt = 1
     while True:
-        members = _members_of(cluster)
-        team = Team(cluster, members)
+        team = Team(cluster, _members_of(cluster))
         try:
             return work(team)
         except TeamBroken as error:
@@ -118,16 +117,19 @@ def with_team(cluster: Cluster, work: Callable[[Team], Result], what: str) -> Re
         finally:
             team.close()
         attempt += 1
-        _wait_for_replacement(cluster, len(members))
+        time.sleep(1)  # The scheduler may not know of the loss yet.
 
 
 def _members_of(cluster: Cluster) -> list[Member]:
-    members: list[Member] = []
-    while not members:
+    deadline = time.monotonic() + _SECONDS_FOR_REPLACEMENT
+    while True:
         cluster.call(int)  # It waits for as long as any task would for a worker.
         found = cluster.client.run(_describe_worker, on_error="ignore")
-        members = [found[address] for address in sorted(found)]
-    return members
+        is_late = time.monotonic() > deadline
+        if len(found) >= cluster.usual_workers or (found and is_late):
+            cluster.usual_workers = len(found)
+            return [found[address] for address in sorted(found)]
+        time.sleep(1)
 
 
 def _describe_worker(dask_worker: Any) -> Member:
@@ -135,10 +137,3 @@ def _describe_worker(dask_worker: Any) -> Member:
     host = urlsplit(address).hostname if not address.startswith("inproc") else "127.0.0.1"
     memory = dask_worker.memory_manager.memory_limit
     return Member(address, str(host), dask_worker.state.nthreads, memory)
-
-
-def _wait_for_replacement(cluster: Cluster, count: int) -> None:
-    deadline = time.monotonic() + _SECONDS_FOR_REPLACEMENT
-    time.sleep(1)  # The scheduler may not know of the loss yet.
-    while len(cluster.client.nthreads()) < count and time.monotonic() < deadline:
-        time.sleep(1)

@@ -74,7 +74,7 @@ def test_category_that_only_one_worker_has_is_learned(cluster, any_size, tmp_pat
     """Each file is one country's, and LightGBM would bin a column by one worker's rows."""
     (tmp_path / "data").mkdir()
     for part, brands in enumerate(("ab", "cd")):
-        table = stepped_table(300, part + 1, size=10, width=5)
+        table = stepped_table(300, part + 1, size=10, width=15)
         table["brand"] = [brands[row % 2] for row in range(len(table))]
         table["label"] = table.brand.isin(["a", "d"]).astype(int)
         table.to_csv(tmp_path / f"data/{part}.csv", index=False)
@@ -86,7 +86,7 @@ def test_category_that_only_one_worker_has_is_learned(cluster, any_size, tmp_pat
 
 def test_network_trains_on_a_sample_and_the_run_says_so(cluster, any_size, tmp_path, monkeypatch):
     monkeypatch.setattr(_spread_lists, "_SAMPLE_DOCUMENTS", 2000)
-    stepped_table(500, 1, size=10, width=5).to_csv(tmp_path / "data.csv", index=False)
+    stepped_table(500, 1, size=10, width=15).to_csv(tmp_path / "data.csv", index=False)
     options = {"learner": "blend", "epochs": 2, "max_trees": 20, "refit": False}
     run = rankview.run(tmp_path / "data.csv", tmp_path / "run", dask=cluster.address, **options)
     of_network, of_trees = run.metrics["learner"]["notes"]
@@ -97,7 +97,7 @@ def test_network_trains_on_a_sample_and_the_run_says_so(cluster, any_size, tmp_p
 def test_local_workers_leave_lightgbms_ports_closed(any_size, tmp_path, caplog):
     require_own_network()
     caplog.set_level("INFO", "rankview")
-    stepped_table(200, 1, size=10, width=5).to_csv(tmp_path / "data.csv", index=False)
+    stepped_table(200, 1, size=10, width=15).to_csv(tmp_path / "data.csv", index=False)
     run = rankview.run(
         tmp_path / "data.csv", tmp_path / "run", dask=2, learner="trees", max_trees=20
     )
@@ -136,7 +136,7 @@ def test_worker_that_has_other_disks_is_named(tmp_path):
     require_own_network()
     for name in ("data", "outputs"):
         (tmp_path / name).mkdir()
-    stepped_table(20, 1, size=10, width=5).to_csv(tmp_path / "data/a.csv", index=False)
+    stepped_table(20, 1, size=10, width=15).to_csv(tmp_path / "data/a.csv", index=False)
     for hidden, words in (("data", "does not see it"), ("outputs", "does not see this folder")):
         hide = f'mount -t tmpfs none {tmp_path / hidden} && exec "$@"'
         with DaskCluster(tmp_path / f"without-{hidden}", workers=0) as cluster:

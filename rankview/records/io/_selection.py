@@ -17,7 +17,7 @@ from rankview.records.io._read_ahead import ReadAhead
 from rankview.threads import core_count
 
 _READ_AHEAD_BYTES = 2**28
-# Where reading is much quicker than parsing, or one thread reads, more would only cost fresh memory.
+# Where reading is much quicker than parsing, or one thread reads, more would only cost memory.
 _QUICK_READ_AHEAD_BYTES = 2**25
 _CHUNK_BYTES = 2**23  # What a thread reads ahead at a time.
 _SHUFFLE_WINDOW_BYTES = 2**28
