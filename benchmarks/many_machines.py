@@ -112,37 +112,42 @@ def show_run(title, one):
     )
 
 
-def compare(folder, write):
+def on_two_workers(folder, write):
+    """Returns the options, and the run on all the data."""
     options = write(folder / "large", DOCUMENTS)
     write(folder / "small", DOCUMENTS // 10)
     show("", "Seconds", "Steps", "Driver GB", "Workers GB", "Stored GB", "Eval NDCG@10")
-    runs = {}
-    for title, size, workers in (
-        ("Two workers", "large", 2),
-        ("Two workers, a tenth of the data", "small", 2),
-        ("One worker", "large", 1),
-        ("No Dask", "large", 0),
-    ):
-        runs[size, workers] = measure(folder / size, options, workers)
-        show_run(title, runs[size, workers])
-    none, one, two = (runs["large", workers] for workers in range(3))
+    two = measure(folder / "large", options, workers=2)
+    show_run("Two workers", two)
+    tenth = measure(folder / "small", options, workers=2)
+    show_run("Two workers, a tenth of the data", tenth)
+    show("The driver's peak for ten times the data", at_most(two.driver / tenth.driver, 1.2, 2))
+    return options, two
+
+
+def table(folder):
+    options, two = on_two_workers(folder, write_table)
+    one = measure(folder / "large", options, workers=1)
+    show_run("One worker", one)
+    none = measure(folder / "large", options, workers=0)
+    show_run("No Dask", none)
     show("Two workers' speed over one's", against(one.seconds / two.seconds, 1.6))
     show("One worker's time over no Dask's", at_most(one.seconds / none.seconds, 1.2, 2))
     show("The peak of each of two over one's", at_most(max(two.workers) / one.workers[0], 0.65, 2))
-    show(
-        "The driver's peak for ten times the data",
-        at_most(two.driver / runs["small", 2].driver, 1.2, 2),
-    )
+
+
+def log(folder):
+    on_two_workers(folder, write_log)
 
 
 def main():
     require_own_network()
     show_machine()
-    parts = {"table": write_table, "log": write_log}
+    parts = {"table": table, "log": log}
     for name in sys.argv[1:] or parts:
         print(f"\n{DOCUMENTS:,} documents as a {name}")
         with tempfile.TemporaryDirectory() as folder:
-            compare(Path(folder), parts[name])
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":

@@ -49,8 +49,15 @@ def using(dask: Dask) -> Iterator[None]:
             plural(len(threads), "Dask worker"),
             plural(sum(threads.values()), "thread"),
         )
-        with as_current(cluster):
-            yield
+        try:
+            with as_current(cluster):
+                yield
+        except Exception:
+            if cluster.client.status == "running":
+                raise
+            raise RankviewError(
+                "The connection to the Dask scheduler was lost. Check it, and run this again."
+            ) from None
 
 
 def check_option(dask: Dask) -> None:
@@ -85,13 +92,15 @@ def _open(dask: Dask, stack: contextlib.ExitStack) -> "Cluster":
 @contextlib.contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask logs each task that fails with its traceback, and we say what went wrong ourselves."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in zip(loggers, levels):
+            logger.setLevel(level)
 
 
 def _connect(address: str) -> Any:

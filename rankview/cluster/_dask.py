@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any, NamedTuple, TypeVar
 
 from rankview import console, storage
-from rankview.cluster._tasks import SAME_PATHS, Done, Terms, notes_of, run_task
-from rankview.console import Note, log
+from rankview.cluster._tasks import SAME_PATHS, Done, Terms, run_task
+from rankview.console import Note
 from rankview.errors import DataError, RankviewError
 from rankview.options import source_digest
 
@@ -49,7 +49,7 @@ class Cluster:
         return max(sum(self.client.nthreads().values()), 1)
 
     def start(self, work: Callable[..., Any], *columns: Iterable[Any]) -> list[Task]:
-        """Starts the work on each row of arguments. Only `wait` passes its notes on."""
+        """Starts the work on each row of arguments. It must make no notes."""
         return list(self._submitted(work, zip(*columns)))
 
     def map(
@@ -62,12 +62,6 @@ class Cluster:
     def call(self, work: Callable[[], Result]) -> Result:
         (result,) = self._results(self._submitted(work, [()]), "Working", 1)
         return result
-
-    def wait(self, tasks: Sequence[Task], title: str) -> None:
-        """Shows the progress of some tasks, and passes on their notes and their first error."""
-        noted = (Task(self.client.submit(notes_of, task.future, pure=False)) for task in tasks)
-        for _ in self._results(noted, title, len(tasks)):
-            pass
 
     def exchange(self, senders: Sequence[Task], count: int) -> list[Task]:
         """Shuffles pieces. Each sender's value is a dict of them, by the number of their receiver.
@@ -97,8 +91,8 @@ class Cluster:
         if self.is_own:
             return [storage.on_disk(path) for path in paths]
         shared = [storage.absolute(path) for path in paths]
-        for path in shared[:1]:
-            self._require_visible(path)
+        if shared:
+            self._require_visible(shared[0])
         return shared
 
     @contextlib.contextmanager
@@ -144,9 +138,7 @@ class Cluster:
         except distributed.TimeoutError:
             return False
         except concurrent.futures.CancelledError:
-            raise RankviewError(
-                "The connection to the scheduler was lost. Check it, and run this again."
-            ) from None
+            raise RankviewError("The scheduler has cancelled the work. Run this again.") from None
         return True
 
     def _submitted(self, work: Callable[..., Any], rows: Iterable[Sequence[Any]]) -> Iterator[Task]:
@@ -169,10 +161,7 @@ class Cluster:
                     if not running:
                         return
                     done: Done = self.result_of(running.popleft().future)
-                    for note in done.notes:
-                        if note not in given:
-                            given.add(note)
-                            log.log(note.level, "%s", note.text)
+                    console.give_notes(done.notes, given)
                     bar.update()
                     yield done.value
             except Exception:
@@ -182,8 +171,9 @@ class Cluster:
     def _let_finish(self, tasks: Iterable[Task]) -> None:
         """Dask cannot stop a task, and one that went on would write into a removed folder."""
         futures = [task.future for task in tasks]
-        while self._markers and futures and self.client.nthreads() and not self.are_done(futures):
-            pass
+        is_writing = bool(self._markers and futures)
+        while is_writing and self.client.nthreads():
+            is_writing = not self.are_done(futures)
 
     def _require_visible(self, path: str) -> None:
         folder = os.path.dirname(path)

@@ -15,7 +15,7 @@ from typing_extensions import Self
 
 from rankview import console
 from rankview.cluster._dask import Cluster, Task
-from rankview.console import Note, log
+from rankview.console import Note
 from rankview.errors import RankviewError
 
 Decisions = Mapping[Any, object]
@@ -73,10 +73,7 @@ def read_in_order(
             if not is_up_to_date and _is_outdated(reader.decisions(), report):
                 break
             is_up_to_date = False
-            for note in report.notes:
-                if note not in given:
-                    given.add(note)
-                    log.log(note.level, "%s", note.text)
+            console.give_notes(report.notes, given)
             if report.error:
                 raise report.error
             reader.absorb(report.reader)

@@ -11,7 +11,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from rankview import console
 from rankview.cluster._connection import python_command
@@ -41,9 +41,8 @@ class Resident:
 
     def call(self, work: bytes, *arguments: bytes | Done) -> Done:
         """Returns `work(kept, *arguments)`. The first call has no `kept`, and makes it."""
-        requests, answers = self._process.stdin, self._process.stdout
-        if requests is None or answers is None:
-            raise ValueError("The process has no pipes.")
+        requests = cast(IO[bytes], self._process.stdin)
+        answers = cast(IO[bytes], self._process.stdout)
         try:
             pickle.dump((work, [value_of(argument) for argument in arguments]), requests)
             requests.flush()

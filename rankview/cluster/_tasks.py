@@ -49,10 +49,6 @@ def value_of(argument: bytes | Done) -> Any:
     return argument.value if isinstance(argument, Done) else pickle.loads(argument)
 
 
-def notes_of(done: Done) -> Done:
-    return Done(None, done.notes)
-
-
 def _check(terms: Terms) -> None:
     if terms.source != source_digest():
         raise UsageError(f"A worker with another version of Rankview has joined. {SAME_INSTALL}")

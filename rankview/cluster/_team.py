@@ -62,8 +62,7 @@ class Team:
                 break
             except distributed.TimeoutError:
                 self._require_all_members()
-        for note in dict.fromkeys(note for done in results for note in done.notes):
-            log.log(note.level, "%s", note.text)
+        console.give_notes((note for done in results for note in done.notes), set())
         return [done.value for done in results]
 
     def keep_only(self, are_kept: Sequence[bool]) -> None:

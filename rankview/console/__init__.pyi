@@ -13,6 +13,7 @@ from ._progress import (
     Notes as Notes,
     bar as bar,
     filtering_notes as filtering_notes,
+    give_notes as give_notes,
     is_notebook as is_notebook,
     log as log,
     notes_merged as notes_merged,

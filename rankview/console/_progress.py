@@ -5,7 +5,7 @@ import contextvars
 import logging
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple, TextIO
 
 from tqdm import tqdm
@@ -45,6 +45,14 @@ def filtering_notes(keeps: NoteFilter) -> Iterator[None]:
 class Note(NamedTuple):
     level: int
     text: str
+
+
+def give_notes(notes: Iterable[Note], given: set[Note]) -> None:
+    """Logs those recorded notes that have not been given yet."""
+    for note in notes:
+        if note not in given:
+            given.add(note)
+            log.log(note.level, "%s", note.text)
 
 
 @contextlib.contextmanager

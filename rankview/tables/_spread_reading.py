@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import operator
 from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple
@@ -76,12 +75,10 @@ def read_on_workers(
 def _primed(options: ColumnOptions, fresh: TableReader, source: Source) -> TableReader:
     """Returns a reader that has seen the first batch. Reading it again gives notes and errors."""
     reader = fresh.without_counts()
-    with (
-        console.notes_recorded(),
-        contextlib.closing(_batches(options, reader, source, [])) as all_,
-    ):
+    batches = _batches(options, reader, source, [])
+    with console.notes_recorded(), contextlib.closing(batches):
         try:
-            list(itertools.islice(all_, 1))
+            next(batches, None)
         except RankviewError:
             return fresh
     return reader

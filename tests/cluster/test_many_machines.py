@@ -1,5 +1,7 @@
 """The whole job on two workers, with LightGBM's ports open. See `make test-dask`."""
 
+import os
+import subprocess
 import sys
 import threading
 import time
@@ -224,3 +226,17 @@ def test_killed_driver_leaves_no_process_on_the_workers(cluster, tmp_path):
         time.sleep(8)
         driver.kill()
     assert psutil.wait_procs(residents, timeout=60)[1] == []
+
+
+def test_lost_scheduler_ends_the_command_with_one_line(cluster, tmp_path):
+    stepped_table(4500, 1).to_parquet(tmp_path / "data.parquet")
+    command = [sys.executable, "-m", "rankview", "run", "--train", tmp_path / "data.parquet"]
+    command += ["--out", tmp_path / "run", "--dask", cluster.address]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+        while not residents_of(cluster):
+            assert driver.poll() is None
+            time.sleep(0.2)
+        psutil.Process(cluster.client.run_on_scheduler(os.getpid)).kill()
+        notes = driver.communicate(timeout=180)[1]
+    assert "Traceback" not in notes
+    assert notes.splitlines()[-1].startswith("error: The connection to the Dask scheduler was lost")

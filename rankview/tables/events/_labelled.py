@@ -49,8 +49,9 @@ def _labelled(
     matcher = Matcher(stack)
     kept = reader.read(sources, Spill.within(stack), matcher)
     files = reader.event_files(sources)
-    for events in files.batches() if files else ():
-        matcher.add_events(events)
+    if files:
+        for events in files.batches():
+            matcher.add_events(events)
     matcher.match()
     labelling = labelling_of(reader, sources, matcher.matches, files)
     return [LabelledTable(rows, labelling, matcher.found) for rows in kept]
