@@ -7,7 +7,13 @@
 # The target `scoring` is a smaller image, which only serves a model:
 #
 #   docker build -t ranker-service:1 --target scoring .
+#
+# The target `beam-worker` is for the remote workers of Dataflow, Flink or Spark. BEAM is Beam's own
+# image, for the Python of BASE and the version of Beam in the stack:
+#
+#   docker build -t ranker-beam:1 --target beam-worker .
 ARG BASE=python:3.10-slim-bookworm
+ARG BEAM=apache/beam_python3.10_sdk:2.56.0
 
 FROM ${BASE} AS build-scoring
 RUN apt-get update && apt-get install --yes --no-install-recommends g++
@@ -27,7 +33,6 @@ EXPOSE 8080
 ENTRYPOINT ["rankview", "serve", "--host", "0.0.0.0"]
 CMD ["/model"]
 
-# The last stage is the default, so those of the pipeline's image stay at the end.
 FROM ${BASE} AS build
 ARG STACK=full
 RUN apt-get update && apt-get install --yes --no-install-recommends g++
@@ -37,7 +42,7 @@ RUN /opt/rankview/bin/pip install --no-cache-dir --no-deps -r /tmp/constraints/$
 COPY . /src
 RUN /opt/rankview/bin/pip install --no-cache-dir --no-deps /src
 
-FROM ${BASE}
+FROM ${BASE} AS pipeline
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -r /var/lib/apt/lists/*
 COPY --from=build /opt/rankview /opt/rankview
@@ -48,3 +53,14 @@ RUN useradd --create-home --uid 1000 rankview \
     && install --owner rankview --directory /gcs /s3 /minio
 USER 1000
 WORKDIR /home/rankview
+
+FROM ${BEAM} AS beam
+
+FROM pipeline AS beam-worker
+COPY --from=beam /opt/apache/beam /opt/apache/beam
+# Or the boot program would make an environment of its own, which lacks our packages.
+ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
+ENTRYPOINT ["/opt/apache/beam/boot"]
+
+# The last stage is the default.
+FROM pipeline

@@ -24,7 +24,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: test-nights bench-months setup peers demo test lint replay test-scale test-install test-upgrade test-current \
 	fuzz lock bench bench-convert bench-verify bench-quality bench-pipeline bench-serving bench-clicks \
 	bench-text test-image test-text test-fast test-exports fuzz-model test-kserve bench-service bench-gate test-solr bench-exports \
-	bench-events bench-interfaces test-tfx-current test-rax test-tfx-engine test-dask bench-dask
+	bench-events bench-interfaces test-tfx-current test-rax test-tfx-engine test-dask bench-dask test-cluster
 
 setup: .venv/.built
 
@@ -84,7 +84,8 @@ replay: setup $(CURRENT)/.built build/argo/bin/argo
 	build/uv/bin/uv build --quiet --wheel --python .venv --clear --out-dir build/wheel
 	build/uv/bin/uv pip install --quiet --python build/installed --no-deps build/wheel/*.whl
 	$(CURRENT)/bin/pytest -q -m slow tests/pipeline/kubeflow/test_overnight.py
-	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow -n 2 tests/pipeline/kubeflow
+	RANKVIEW_INSTALLED_PYTHON=$(CURDIR)/build/installed/bin/python $(BIN)/pytest -q -m slow -n 2 tests/pipeline/kubeflow \
+		--ignore tests/pipeline/kubeflow/test_api_server.py
 
 test-scale: setup
 	$(BIN)/pytest -q -m slow tests/pipeline/tfx/test_scale.py
@@ -125,6 +126,14 @@ test-rax: setup .venv-rax/.pinned
 
 test-tfx-engine: setup
 	$(BIN)/pytest -q -m slow -n 2 $(ENGINE_TESTS)
+
+build/kubernetes/bin/kube-apiserver:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/kubernetes --channel conda-forge \
+		kubernetes-server=1.34 kubernetes-client=1.34 etcd
+
+test-cluster: export PATH := $(CURDIR)/build/kubernetes/bin:$(PATH)
+test-cluster: setup build/kubernetes/bin/kube-apiserver
+	$(BIN)/pytest -q -m slow tests/pipeline/kubeflow/test_api_server.py
 
 # These two need a user namespace, or root.
 test-dask: setup
@@ -172,7 +181,7 @@ fuzz: setup build/fuzz
 build/fuzz-model: tests/fuzz/model.cc $(NATIVE)
 	mkdir -p build
 	clang++ -std=c++17 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-		-I rankview/model/native $< -o $@
+		-I rankview/model/native -I rankview/signals/native $< -o $@
 
 fuzz-model: setup build/fuzz-model
 	mkdir -p build/model-corpus

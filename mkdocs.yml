@@ -63,6 +63,7 @@ nav:
       - docs/records.md
       - docs/tfx.md
       - docs/protos.md
+      - On many machines: docs/dask.md
       - Kubeflow: docs/kubeflow.md
   - Reference:
       - docs/terms.md

@@ -16,6 +16,7 @@ from ._keywords import (
 )
 from ._settings_file import (
     SETTINGS_FILE as SETTINGS_FILE,
+    read_mapping as read_mapping,
     read_settings as read_settings,
     settings_text as settings_text,
 )

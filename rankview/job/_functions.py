@@ -34,7 +34,7 @@ CV_OPTIONS = (
     Option("format", "of the scores", default="csv", choices=("csv", "trec")),
 )
 TUNE_OPTIONS = (Option("minutes", "the time to search", NUMBER, 5, metavar="M"),)
-_LIMIT = "for kfp, a limit for every step or for single ones, as in"
+_LIMIT = "a size for every step or for single ones, as in"
 PACKAGE_OPTIONS = (
     Option("image", "the container image of every step", is_required=True),
     Option("pipeline_root", "where steps keep their outputs", metavar="URI", is_required=True),
@@ -50,6 +50,8 @@ PACKAGE_OPTIONS = (
     Option("volume", "a volume claim to mount in every step", metavar="CLAIM:/PATH"),
     Option("cpu", f"{_LIMIT} 2,train=8", LIMITS),
     Option("memory", f"{_LIMIT} 4Gi,train=16Gi", LIMITS),
+    Option("pods", "the pods' sizes, places, retries and identity, as YAML", metavar="FILE"),
+    Option("root_as_is", "for kfp, add no region or endpoint to an s3:// root", SWITCH, False),
     Option(
         "secret",
         "a Kubernetes secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or these keys",

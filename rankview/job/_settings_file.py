@@ -39,7 +39,7 @@ def read_settings(
     other_names = {option.name for option in of_others}
     values: dict[str, Any] = {}
     unused = []
-    for key, written in _read_mapping(path).items():
+    for key, written in read_mapping(path).items():
         if written is None:
             continue
         name, is_negated = _name_of(str(key), by_name, other_names, user)
@@ -85,7 +85,7 @@ def _parsed(path: str, option: Option, written: Written) -> Any:
     return value
 
 
-def _read_mapping(path: str) -> dict[str, Any]:
+def read_mapping(path: str) -> dict[str, Any]:
     try:
         if storage.size(path) > _MAX_FILE_SIZE:
             raise UsageError(f"{path}: it is over 16 MiB, so it is no settings file.")

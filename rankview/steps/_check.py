@@ -11,6 +11,7 @@ from rankview.features import FeatureConfig, doubt_about_label
 from rankview.options import ColumnOptions
 from rankview.records.checks import (
     FileScan,
+    ReadMarks,
     findings_of,
     merged_features,
     raise_errors,
@@ -43,7 +44,11 @@ def check(splits: Mapping[str, list[str]], columns: ColumnOptions, out: str) -> 
 
 
 def write_findings(
-    scans: list[FileScan], splits: Mapping[str, list[str]], columns: ColumnOptions, out: str
+    scans: list[FileScan],
+    splits: Mapping[str, list[str]],
+    columns: ColumnOptions,
+    out: str,
+    marks: ReadMarks | None = None,
 ) -> FeatureConfig | None:
     """Merges the scans of single files, which may come in any order, into `findings.json`.
 
@@ -51,7 +56,7 @@ def write_findings(
     """
     by_path = {scan.path: scan for scan in scans}
     by_split = {split: [by_path[path] for path in files] for split, files in splits.items()}
-    findings, config = findings_of(by_split, columns)
+    findings, config = findings_of(by_split, columns, marks)
     summary = summarize(scans, findings)
     summary["findings"] = [at_origin(finding) for finding in summary["findings"]]
     storage.write_text(os.path.join(out, _FINDINGS_FILE), json.dumps(summary))

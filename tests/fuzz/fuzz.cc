@@ -127,7 +127,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     } catch (const Fault&) {
     }
   }
-  for (const RecordKind kind : {kElwc, kSequenceExample, kExample}) {
+  for (const RecordKind kind : {kElwc, kSequenceExample, kExample, kExampleInExample}) {
     const ScanOptions options{kind, layouts[size % 2], "y", "q", "s", {{"b", 4}}, {"q", "s"}, {"y", "x"}, {"i"}, 0};
     Scanner(options).scan({input, input.substr(0, size / 2), input});
   }

@@ -1,5 +1,5 @@
 // libFuzzer on the C++ that takes a model's arrays: whatever it accepts, it must score safely.
-// Trees are also held to a plain walk from the root, on both instruction sets.
+// Trees are also held to a plain walk from the root, on each instruction set.
 
 #include <fuzzer/FuzzedDataProvider.h>
 
@@ -7,6 +7,7 @@
 
 #include "forest.h"
 #include "network.h"
+#include "numeric.h"
 
 namespace {
 
@@ -113,7 +114,42 @@ void FuzzNetwork(FuzzedDataProvider& input) {
   auto matrix = Numbers<float>(input, documents * inputs);
   matrix.resize(documents * inputs);
   std::vector<double> scores(documents);
-  network.Score(matrix.data(), documents, input.ConsumeBool(), scores.data());
+  for (const size_t bytes : {16, 32, 64}) network.Score(matrix.data(), documents, bytes, scores.data());
+}
+
+// The logarithms are held to the C library's, and the ranks to a count of pairs.
+void FuzzSignals(FuzzedDataProvider& input) {
+  const size_t numbers = input.ConsumeIntegralInRange(1, 20);
+  const size_t compared = input.ConsumeIntegralInRange<size_t>(0, numbers);
+  const size_t documents = input.ConsumeIntegralInRange(1, 110);
+  auto values = Numbers<double>(input, documents * numbers);
+  values.resize(documents * numbers);
+  std::vector<double> logarithms = values;
+  rankview::TakeSignedLogarithms(logarithms.data(), logarithms.size());
+  for (size_t at = 0; at < values.size(); ++at) {
+    const double expected = std::copysign(std::log1p(std::abs(values[at])), values[at]);
+    const bool is_close = std::abs(logarithms[at] - expected) <= 1e-14 * std::abs(expected) + 1e-300;
+    if (std::isfinite(values[at]) ? !is_close : !std::isnan(logarithms[at])) std::abort();
+  }
+
+  constexpr double kSteps = 1024;
+  const rankview::NumericSignals signals{
+      std::vector<double>(numbers, 0), std::vector<double>(numbers, 1), compared, {numbers - 1}, {1},
+      6, 1e-6, kSteps, 1};
+  const size_t width = signals.Width();
+  std::vector<float> out(documents * width);
+  signals.Compute({logarithms.data(), documents, numbers, numbers}, {out.data(), documents, width, width});
+  const auto key = [&](size_t document, size_t column) {
+    const double logarithm = logarithms[document * numbers + column];
+    return std::rint(std::clamp(std::isnan(logarithm) ? 0 : logarithm, -6.0, 6.0) * kSteps);
+  };
+  for (size_t column = 0; column < compared; ++column) {
+    double lead = 0;
+    for (size_t other = 0; other < documents; ++other) {
+      lead += (key(other, column) < key(0, column)) - (key(other, column) > key(0, column));
+    }
+    if (std::abs(out[numbers + compared + column] - lead / 2 / documents) > 1e-6) std::abort();
+  }
 }
 
 }  // namespace
@@ -121,11 +157,7 @@ void FuzzNetwork(FuzzedDataProvider& input) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
   try {
-    if (input.ConsumeBool()) {
-      FuzzForest(input);
-    } else {
-      FuzzNetwork(input);
-    }
+    input.PickValueInArray({FuzzForest, FuzzNetwork, FuzzSignals})(input);
   } catch (const std::invalid_argument&) {
     // Refusing is the right answer to arrays that are not a model.
   }

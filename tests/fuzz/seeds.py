@@ -29,6 +29,10 @@ records = [
     rankview.serialize_sequence_example(config, [row, row], context=context),
     rankview.serialize_example(config, row),
 ]
+inner = rankview.serialize_example(config, row)
+outer = {"serialized_examples": [inner, inner], "serialized_context": [inner]}
+outer_config = rankview.FeatureConfig([], [Feature(name, "string") for name in outer])
+records.append(rankview.serialize_example(outer_config, outer))
 rankview.write_records(Path(sys.argv[1], "framed"), records, overwrite=True)
 for number, record in enumerate(records):
     Path(sys.argv[1], f"record-{number}").write_bytes(record)

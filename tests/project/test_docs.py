@@ -203,10 +203,10 @@ def check_submitting(code):
     with recording_api() as posted:
         exec(code, {})
     for run in (posted["runs"], posted["recurringruns"]):
-        assert run["runtime_config"]["pipeline_root"] == "s3://shop/root"
+        assert run["runtime_config"]["pipeline_root"].startswith("s3://shop/root?endpoint=")
         tasks = run["pipeline_spec"]["pipeline_spec"]["root"]["dag"]["tasks"]
         uncached = {name for name, task in tasks.items() if not task["cachingOptions"]}
-        assert uncached == {"find-data", "push"}
+        assert uncached == {"find-data", "ingest", "push"}
     assert posted["recurringruns"]["trigger"]["cron_schedule"]["cron"]
 
 

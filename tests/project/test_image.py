@@ -1,13 +1,19 @@
 """Builds the Dockerfile for this stack, and runs a compiled step in it: `make test-image`."""
 
+import functools
 import importlib.metadata
 import json
 import os
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -21,8 +27,8 @@ IS_FULL = importlib.metadata.version("kfp").startswith("1.")
 
 
 @pytest.fixture(scope="module")
-def in_image(tmp_path_factory):
-    """Runs a command in the image, with no network and with a folder mounted at /data."""
+def build(tmp_path_factory):
+    """Builds a target, and returns the start of a command that runs in it with /data mounted."""
     folder = tmp_path_factory.mktemp("image")
     storage = ["--root", folder / "images", "--runroot", folder / "run"]
     (policy := folder / "policy.json").write_text(
@@ -61,14 +67,28 @@ def in_image(tmp_path_factory):
         "--build-arg=BASE=localhost/base",
         f"--build-arg=STACK={'full' if IS_FULL else 'current'}",
     ]
-    buildah("build", *local, "--pull=never", *arguments, "--tag", "localhost/ranker", ROOT)
-    container = buildah("from", *local, "--pull=never", "localhost/ranker")
-    yield lambda data, *command: buildah(
-        "run", "--volume", f"{data}:/data", container, "--", *command
-    )
+
+    @functools.cache
+    def container_of(*target):
+        name = f"localhost/ranker{len(target)}"
+        buildah("build", *local, "--pull=never", *arguments, *target, "--tag", name, ROOT)
+        return buildah("from", *local, "--pull=never", name)
+
+    def command_in(data, *target):
+        container = container_of(*target)
+        described = json.loads(buildah("inspect", container))["OCIv1"]["config"]
+        run = ["buildah", *storage, "run", "--isolation=chroot", "--volume", f"{data}:/data"]
+        return [*run, container, "--", *described.get("Entrypoint", ())]
+
+    yield command_in
     buildah("rm", "--all")
     buildah("rmi", "--all", "--force")
     shutil.rmtree(base)
+
+
+@pytest.fixture(scope="module")
+def in_image(build):
+    return lambda data, *command: subprocess.check_output([*build(data), *command], text=True)
 
 
 @pytest.fixture
@@ -130,7 +150,7 @@ def test_compiled_step_runs_with_its_exact_command(in_image, data):
         return json.loads((data / output).read_text()).get("parameterValues")
 
     if IS_FULL:
-        run_step("ExampleGen", "ExampleGen_executor", "imported.json")
+        run_step("ExampleGen", "ExampleGen_executor", "imported.json", input_base="/data/")
     else:
         paths = {"train": ["/data/a.csv"], "eval": [], "test": []}
         found = run_step(
@@ -142,7 +162,46 @@ def test_compiled_step_runs_with_its_exact_command(in_image, data):
             serving_dir="/data/serving",
         )
         del found["served"]
-        run_step("ingest", "exec-ingest", "imported.json", **found, serving_dir="/data/serving")
+        places = {"serving_dir": "/data/serving", "lists_dir": "/data/lists-out", "dask": ""}
+        run_step("ingest", "exec-ingest", "imported.json", **found, **places)
     shards = list(data.glob("*-out/**/*.gz"))
     assert len(list(rankview.read_lists(shards))) == 60
     assert {shard.stat().st_uid for shard in shards} == {1000}
+
+
+@pytest.mark.skipif(not IS_FULL, reason="the scoring image is the same for both stacks")
+def test_scoring_image_answers_a_request_as_the_model_does(build, data):
+    run = rankview.run(data / "a.csv", data / "run", learner="trees", max_trees=20)
+    subprocess.run(["chmod", "-R", "a+rX", data], check=True)
+    documents = [{"a": 1.5, "b": 0.5}, {"a": -1.0, "b": 0.0}]
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    command = [
+        *build(data, "--target", "scoring"),
+        "/data/run/serving",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/v1/models/ranker:predict",
+        json.dumps({"instances": [{"documents": documents}]}).encode(),
+    )
+    service = subprocess.Popen(command, start_new_session=True)
+    try:
+        while not is_listening(port):
+            assert service.poll() is None
+            time.sleep(0.2)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            (prediction,) = json.load(answer)["predictions"]
+    finally:
+        for process in psutil.Process(service.pid).children(recursive=True):
+            process.send_signal(signal.SIGTERM)
+        service.wait(60)
+    assert prediction == pytest.approx(rankview.load_model(run).score(documents).tolist())
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

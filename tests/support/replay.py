@@ -13,6 +13,18 @@ import yaml
 
 # A step gets these only from its package.
 _OF_STORE = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL")
+ALL_POD_SETTINGS = {
+    "cpu": 2,
+    "memory": "4Gi",
+    "disk": "50Gi",
+    "retries": 3,
+    "deadline": "6h",
+    "node_selector": {"pool": "batch"},
+    "tolerations": [{"key": "batch", "operator": "Exists", "effect": "NoSchedule"}],
+    "pull_secrets": ["registry"],
+    "service_account": "ranker",
+    "steps": {"train": {"memory": "16Gi", "gpus": 1}},
+}
 _RUN_LOCALLY = """
 import json, sys
 from kfp import components, local
@@ -100,12 +112,13 @@ def replay_native(package: Path, work: Path, python: str, secrets=None, **parame
     _execute(python, command, work, **environment)
 
 
-def replay_v2(package: Path, work: Path, python: str, only=None):
+def replay_v2(package: Path, work: Path, python: str, only=None, **parameters):
     """Returns each step's output artifacts. `work/root` stands for the bucket of the root."""
     job = json.loads(package.read_text())
     spec, root = job["pipelineSpec"], job["runtimeConfig"]["gcsOutputDirectory"]
     root = str(work / "root") if root.startswith("gs://") else root
     tasks = spec["root"]["dag"]["tasks"]
+    parameters = job["runtimeConfig"]["parameterValues"] | parameters
     order = graphlib.TopologicalSorter(
         {name: task.get("dependentTasks", []) for name, task in tasks.items()}
     )
@@ -133,7 +146,10 @@ def replay_v2(package: Path, work: Path, python: str, only=None):
         }
         output_file = Path(root, name, "executor_output.json")
         values = {
-            key: p["runtimeValue"]["constant"] for key, p in inputs.get("parameters", {}).items()
+            key: one["runtimeValue"]["constant"]
+            if "runtimeValue" in one
+            else parameters[one["componentInputParameter"]]
+            for key, one in inputs.get("parameters", {}).items()
         }
         request = {
             "inputs": {"artifacts": artifacts, "parameterValues": values},
@@ -157,7 +173,7 @@ def replay_v2(package: Path, work: Path, python: str, only=None):
     return outputs
 
 
-def replay_v1(package: Path, work: Path, python: str, only=None):
+def replay_v1(package: Path, work: Path, python: str, only=None, **parameters):
     """A step gets the environment that the package asks the cluster for, and no more."""
     spec = yaml.safe_load(package.read_text())["spec"]
     templates = {template["name"]: template for template in spec["templates"]}
@@ -176,7 +192,8 @@ def replay_v1(package: Path, work: Path, python: str, only=None):
             command = [*container["command"], *container["args"]]
             for parameter in spec["arguments"]["parameters"]:
                 placeholder = "{{inputs.parameters.%s}}" % parameter["name"]  # noqa: UP031
-                command = [word.replace(placeholder, parameter["value"]) for word in command]
+                value = parameters.get(parameter["name"], parameter["value"])
+                command = [word.replace(placeholder, value) for word in command]
             # The image provides this file; here the root folder is not ours to write in.
             command[command.index("/mlpipeline-ui-metadata.json")] = str(work / "ui.json")
             _execute(python, command, work, **environment)

@@ -16,6 +16,8 @@ from rankview.job import Job, PipelineKeywords, takes_settings
 from rankview.options import ConfigAtPath, encode_settings
 from rankview.pipeline.kubeflow._environment import Environment
 from rankview.pipeline.kubeflow._package import Package, check_package, require_sdk
+from rankview.pipeline.kubeflow._pods import STEPS, Pods
+from rankview.pipeline.kubeflow._roots import launchers_root
 
 TARGETS = ("kfp", "vertex", "kfp-v1")
 # Linux allows an argument 128 KiB. Argo puts a whole step, with all its arguments, into one.
@@ -35,6 +37,8 @@ def compile_pipeline(
     volume: str | None = None,
     cpu: str | Mapping[str, str] | None = None,
     memory: str | Mapping[str, str] | None = None,
+    pods: storage.Path | Mapping[str, Any] | None = None,
+    root_as_is: bool = False,
     secret: str | Sequence[str] = (),
     env: Mapping[str, str] | Sequence[str] = (),
     overwrite: bool = False,
@@ -52,7 +56,9 @@ def compile_pipeline(
       name: A cluster keeps one history for each name. By default it follows from `pipeline_root`.
       lists_dir: For `kfp`, where the converted spans are kept from run to run.
       volume: `CLAIM:/mount/path`: a persistent volume claim to mount in every step.
-      cpu, memory: For `kfp`, a limit for every step, or limits by step with `""` for the others.
+      cpu, memory: A size for every step, or sizes by step with `""` for the others.
+      pods: A YAML file, or a dict, of the pods' sizes, places, retries and identity.
+      root_as_is: For `kfp`, add no region or endpoint to an `s3://` root.
       secret: Kubernetes secrets that hold a store's keys, each as `NAME` or `NAME:KEY=VARIABLE`.
       env: Other variables for every step.
     """
@@ -74,13 +80,16 @@ def compile_pipeline(
         serving_dir=serving_dir,
         lists_dir=lists_dir,
         volume=volume,
-        cpu=cpu,
-        memory=memory,
+        pods=Pods(pods, cpu, memory),
         environment=Environment.of(secret, env, root),
         import_options=job.import_options() | dict(import_options or {}),
     )
     check_package(package, job)
     require_sdk(target)
+    if target == "kfp" and not root_as_is:
+        package = package._replace(root=launchers_root(root, package.environment.variables))
+    elif target != "kfp" and root_as_is:
+        log.warning("%s has no effect on the target %s.", named("root_as_is", True), target)
 
     # The steps can read the config from its file only if no option has changed it.
     is_changed = job.columns.given("log", "trust", "filter") or job.columns.worths
@@ -89,10 +98,7 @@ def compile_pipeline(
     with storage.staged(out, overwrite=overwrite) as temporary:
         storage.write_text(temporary, text_of(job, config, at_path, package))
     if target == "kfp":
-        log.info(
-            "Give the pipeline root again when you submit it. The backend ignores the package's, "
-            "and would put the data in its own bucket."
-        )
+        _note_what_kfp_needs(package)
     if job.keep:
         log.info(
             "%s bounds the versions. The steps' outputs belong to the cluster's cache.",
@@ -104,6 +110,21 @@ def compile_pipeline(
             "pass %s.",
             package.name,
             named("name", "rankview"),
+        )
+
+
+def _note_what_kfp_needs(package: Package) -> None:
+    package.pods.note_not_held("kfp", ["service_account"], "Pass it when you submit the run.")
+    log.info(
+        "When you submit it, give the pipeline root as %s. The backend ignores the package's, and "
+        "would put the steps' outputs in its own bucket.",
+        package.root,
+    )
+    if any(package.pods.of(step).restricted for step in STEPS):
+        log.info(
+            "The pods must not run as root, which Kubeflow Pipelines knows from 2.16. For an older "
+            "one, write `restricted: false` in the file of %s.",
+            named("pods"),
         )
 
 
@@ -128,7 +149,7 @@ def _native_package(
 ) -> str:
     """Returns the `kfp` package. It holds the config itself, if any backend can then start it."""
     from rankview.pipeline.kubeflow._kfp_package import kfp_package
-    from rankview.pipeline.kubeflow._kfp_pods import (
+    from rankview.pipeline.kubeflow._kfp_tasks import (
         MAX_ARGUMENT,
         argument_size,
         older_variable_size,

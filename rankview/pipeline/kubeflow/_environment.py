@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from rankview.console import log, named
 from rankview.errors import UsageError
+from rankview.pipeline.kubeflow._roots import ENDPOINT, endpoint_in
 from rankview.pipeline.kubeflow._secrets import refuse_secret_variable
 
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -15,7 +16,6 @@ _SECRET = re.compile(rf"([a-z0-9][a-z0-9.-]*)(?::((?:{_SECRET_KEY})(?:,(?:{_SECR
 _STORE_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _STOCK_SECRET = "mlpipeline-minio-artifact"  # Kubeflow installs it for its own store.
 _STOCK_KEYS = ("accesskey", "secretkey")
-_ENDPOINT = "AWS_ENDPOINT_URL"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,10 +100,8 @@ def _variables_of_root(root: str) -> dict[str, str]:
     """Returns what a root such as `s3://shop/root?endpoint=minio:9000` says of its store."""
     query = dict(urllib.parse.parse_qsl(root.partition("?")[2]))
     variables = {}
-    if endpoint := query.get("endpoint"):
-        is_plain = "true" in (query.get("disableSSL"), query.get("disable_https"))
-        scheme = "http" if is_plain else "https"
-        variables[_ENDPOINT] = endpoint if "://" in endpoint else f"{scheme}://{endpoint}"
+    if endpoint := endpoint_in(query):
+        variables[ENDPOINT] = endpoint
     if region := query.get("region"):
         variables["AWS_DEFAULT_REGION"] = region
     return variables

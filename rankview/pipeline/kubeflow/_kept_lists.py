@@ -9,6 +9,7 @@ from rankview.pipeline.local._step_cache import KINDS_OF_DATA, StepCache
 
 _SECONDS_KEPT = 3 * 86_400  # After its last use. No run takes longer.
 _USES = "uses"
+_KINDS = (*KINDS_OF_DATA, "scanned")
 
 
 class KeptLists(StepCache):
@@ -45,7 +46,7 @@ class KeptLists(StepCache):
             storage.remove(path)
 
     def _entries(self) -> list[str]:
-        kinds = [kind for kind in KINDS_OF_DATA if storage.exists(os.path.join(self.folder, kind))]
+        kinds = [kind for kind in _KINDS if storage.exists(os.path.join(self.folder, kind))]
         return [
             os.path.join(kind, name)
             for kind in kinds

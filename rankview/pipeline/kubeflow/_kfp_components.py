@@ -39,10 +39,10 @@ def ingest(
     )
 
 
-def check(lists: str, config: str, dask: str, findings: Output[Artifact]) -> None:
+def check(lists: str, config: str, lists_dir: str, dask: str, findings: Output[Artifact]) -> None:
     from rankview.pipeline.kubeflow import _kfp_steps
 
-    _kfp_steps.check(lists, config, dask, findings)
+    _kfp_steps.check(lists, config, lists_dir, dask, findings)
 
 
 def analyze(lists: str, config: str, dask: str, signals: Output[Artifact]) -> None:

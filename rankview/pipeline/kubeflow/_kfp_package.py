@@ -14,7 +14,7 @@ from rankview.features import FeatureConfig
 from rankview.job import Job
 from rankview.learners import get_loss
 from rankview.options import OTHER_TABLES, ColumnOptions, encode_settings
-from rankview.pipeline.kubeflow._kfp_pods import Pods, limits_by_step
+from rankview.pipeline.kubeflow._kfp_tasks import add_task
 from rankview.pipeline.kubeflow._package import Package
 from rankview.pipeline.local._window import check_spans
 from rankview.records import check_split_by
@@ -30,13 +30,6 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
     paths = job.files_only()
     check_spans(paths, job.spans)
     serving = os.fspath(package.serving_dir or os.path.join(package.root_folder, "serving"))
-    pods = Pods(
-        package.image,
-        package.volume,
-        package.environment,
-        limits_by_step("cpu", package.cpu),
-        limits_by_step("memory", package.memory),
-    )
     columns = ColumnOptions(**package.import_options)
     check_split_by(config, columns.split_by)
     other_tables = {name: getattr(columns, name) for name in OTHER_TABLES}
@@ -63,7 +56,8 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
         dask: str = str(job.dask or ""),
     ) -> str:
         """Checks ranking data, trains a model, and pushes it if it is blessed."""
-        finding = pods.add_task(
+        finding = add_task(
+            package,
             "find_data",
             train=train,
             eval=eval,
@@ -73,7 +67,7 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
             side_tables=json.loads(json.dumps(other_tables)),
             features=encode_settings(config=config),
         )
-        return _add_later_tasks(pods, settings, finding.outputs, serving_dir, lists_dir, dask)
+        return _add_later_tasks(package, settings, finding.outputs, serving_dir, lists_dir, dask)
 
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "package.yaml")
@@ -82,7 +76,7 @@ def kfp_package(job: Job, config: FeatureConfig, package: Package) -> str:
 
 
 def _add_later_tasks(
-    pods: Pods,
+    package: Package,
     settings: dict[str, str],
     found: Mapping[str, Any],
     serving_dir: Any,
@@ -96,7 +90,8 @@ def _add_later_tasks(
     data = found["data"]
     config = found["config"]
     served = found["served"]  # It changes with each push, so no step up to `train` takes it.
-    ingesting = pods.add_task(
+    ingesting = add_task(
+        package,
         "ingest",
         data=data,
         serving_dir=serving_dir,
@@ -106,10 +101,13 @@ def _add_later_tasks(
         dask=dask,
     )
     lists = ingesting.output
-    checking = pods.add_task("check", lists=lists, config=config, dask=dask)
-    analyzing = pods.add_task("analyze", lists=lists, config=config, dask=dask)
+    checking = add_task(
+        package, "check", lists=lists, config=config, lists_dir=lists_dir, dask=dask
+    )
+    analyzing = add_task(package, "analyze", lists=lists, config=config, dask=dask)
     analyzing.after(checking)
-    training = pods.add_task(
+    training = add_task(
+        package,
         "train",
         lists=lists,
         signals=analyzing.output,
@@ -118,7 +116,8 @@ def _add_later_tasks(
         dask=dask,
     )
     model = training.outputs["model"]
-    evaluating = pods.add_task(
+    evaluating = add_task(
+        package,
         "evaluate",
         lists=lists,
         model=model,
@@ -127,7 +126,8 @@ def _add_later_tasks(
         dask=dask,
     )
     evaluation = evaluating.outputs["evaluation"]
-    pushing = pods.add_task(
+    pushing = add_task(
+        package,
         "push",
         model=model,
         evaluation=evaluation,
@@ -135,7 +135,8 @@ def _add_later_tasks(
         data=data,
         settings=settings["push"],
     )
-    pods.add_task(
+    add_task(
+        package,
         "report",
         evaluation=evaluation,
         logs=training.outputs["logs"],

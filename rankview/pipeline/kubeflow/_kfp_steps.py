@@ -10,7 +10,7 @@ import dataclasses
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from rankview import cluster, console, releases, steps, storage
@@ -20,12 +20,13 @@ from rankview.evaluation import Evaluation, Result, Versions
 from rankview.features import to_yaml, with_inputs_of
 from rankview.options import OTHER_TABLES, ColumnOptions, decode_settings
 from rankview.pipeline.kubeflow._kept_lists import KeptLists
+from rankview.pipeline.kubeflow._kept_scans import scans_of
 from rankview.pipeline.local._span_tables import span_keys
 from rankview.pipeline.local._splits import choose_division, ingest_spans, lists_of, splits_in
 from rankview.pipeline.local._staged import convert_tables, import_messages
 from rankview.pipeline.local._window import Groups, Window, find_window
 from rankview.records import SPLIT_RULE, Splits
-from rankview.records.checks import describe_finding
+from rankview.records.checks import FileScan, Marks, describe_finding, raise_errors, with_key_names
 from rankview.releases import last_pushed_model
 from rankview.serving import inputs_of_incumbents
 from rankview.steps import REPORT_FILE, read_findings, read_result
@@ -132,12 +133,23 @@ def _split_rule(lists: str) -> str | None:
 
 
 @_in_a_pod()
-def check(lists: str, settings: str, dask: str, findings: Artifact) -> None:
-    """Checks every record, and logs the warnings."""
+def check(lists: str, settings: str, lists_dir: str, dask: str, findings: Artifact) -> None:
+    """Checks every record of the spans that are new, and logs the warnings about all."""
     config = decode_settings(settings)["config"]
-    with _opened(lists, dask) as splits:
-        files = {split: part.files for split, part in splits.items()}
-        steps.check(files, ColumnOptions(config=config), findings.path)
+    folders = json.loads(lists)["folders"]
+    cache = KeptLists(lists_dir)
+    with cluster.using(dask or None):
+        scanned = scans_of(folders, config, cache)
+    cache.note_use()
+
+    def kept_marks(scans: Sequence[FileScan]) -> Marks:
+        return Marks.joined(filter(None, (scanned[scan.path].marks for scan in scans)))
+
+    files = {split: part.files for split, part in splits_in(dict(enumerate(folders))).items()}
+    columns = with_key_names(ColumnOptions(config=config), files["train"])
+    scans = [scanned[path].scan for path in steps.all_files(files)]
+    steps.write_findings(scans, files, columns, findings.path, kept_marks)
+    raise_errors(read_findings(findings.path))
     for finding in read_findings(findings.path):
         console.log.warning("%s", describe_finding(finding))
 

@@ -12,6 +12,7 @@ from rankview.errors import UsageError
 from rankview.job import Job, require_files
 from rankview.options import OTHER_TABLES, ColumnOptions
 from rankview.pipeline.kubeflow._environment import Environment
+from rankview.pipeline.kubeflow._pods import Pods
 from rankview.pipeline.kubeflow._secrets import refuse_secrets_in
 from rankview.pipeline.local._engines import require
 from rankview.steps import all_files
@@ -27,8 +28,7 @@ class Package(NamedTuple):
     serving_dir: storage.Path | None
     lists_dir: storage.Path | None
     volume: str | None
-    cpu: str | Mapping[str, str] | None
-    memory: str | Mapping[str, str] | None
+    pods: Pods
     environment: Environment
     import_options: Mapping[str, Any]
 
@@ -121,10 +121,6 @@ def _check_options(package: Package, job: Job) -> None:
         cluster.check_option(job.dask)
     if target == "kfp" and job.schema:
         raise UsageError(f"The target kfp has no ExampleValidator. Leave {named('schema')} out.")
-    if target != "kfp" and (package.cpu or package.memory):
-        raise UsageError(
-            f"{named('cpu')} and {named('memory')} are for the target kfp. Leave them out."
-        )
 
 
 def _check_paths(package: Package, job: Job) -> None:

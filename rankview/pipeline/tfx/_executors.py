@@ -16,6 +16,10 @@ from rankview.pipeline.tfx._validator import schema_to_keep
 from rankview.releases import Pushing, push
 from rankview.steps import decode_training_settings, read_result, train
 
+# In a package, the folder that a run reads, and that of the paths which it was compiled with.
+DATA_FOLDER = "data_folder"
+COMPILED_FOLDER = "compiled_folder"
+
 
 class Trainer(base_executor.BaseExecutor):
     """Runs the train step.
@@ -58,6 +62,11 @@ class Pusher(pusher.Executor):
         (blessing,) = inputs["model_blessing"]
         settings = decode_settings(json.loads(properties["custom_config"])[SETTINGS])
         pushing = Pushing(**settings["pushing"])
+        if folder := properties.get(DATA_FOLDER):
+            within = [path.removeprefix(properties[COMPILED_FOLDER]) for path in pushing.data]
+            pushing = dataclasses.replace(
+                pushing, data=[os.path.join(folder, path) for path in within]
+            )
         if any("{SPAN" in path for path in pushing.data):
             pushing = dataclasses.replace(pushing, spans=spans_of([blessing]))
         return push(model, serving, read_result(blessing.uri), pushing)

@@ -13,7 +13,12 @@ from ._inference import (
     without_lengths as without_lengths,
 )
 from ._inspect import inspect_records as inspect_records
-from ._overlap import Marks as Marks, marks_of as marks_of
+from ._overlap import (
+    Marks as Marks,
+    ReadMarks as ReadMarks,
+    marks_of as marks_of,
+    read_marks as read_marks,
+)
 from ._roles import (
     SAMPLE_LISTS as SAMPLE_LISTS,
     are_addresses as are_addresses,

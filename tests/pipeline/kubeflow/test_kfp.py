@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 import sys
+import time
+import types
 from random import Random
 
 import pytest
 
 pytest.importorskip("kfp.local")
 
+import kfp
 import yaml
 
 import rankview
@@ -20,7 +23,7 @@ from rankview.pipeline import compile_pipeline, run
 from tests.support.environment import ROOT
 from tests.support.event_logs import shown_documents
 from tests.support.messages import SHOP, shop_log
-from tests.support.replay import pod_environments, replay_native
+from tests.support.replay import ALL_POD_SETTINGS, pod_environments, replay_native
 from tests.support.stores import keys, put, s3_server
 from tests.support.synthetic import plain_table, wide_config
 
@@ -30,7 +33,8 @@ CONFIG = FeatureConfig([], [Feature("a", "float32")], Feature("y", "int64"))
 
 
 def compiled(folder, features=CONFIG, train="s3://shop/clicks", **options):
-    options = {"image": "ranker:7", "pipeline_root": "s3://shop/root", "overwrite": True} | options
+    root = "s3://shop/root?region=eu-west-1"
+    options = {"image": "ranker:7", "pipeline_root": root, "overwrite": True} | options
     compile_pipeline(train, features, target="kfp", out=folder / "package.yaml", **options)
     return list(yaml.safe_load_all((folder / "package.yaml").read_text()))
 
@@ -47,7 +51,15 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
             "--out",
             tmp_path / "p.yaml",
         ),
-        *("--pipeline-root", "s3://shop/root", "--memory", "4Gi,train=16Gi", "--cpu", "train=8"),
+        *(
+            "--pipeline-root",
+            "s3://shop/root",
+            "--root-as-is",
+            "--memory",
+            "4Gi,train=16Gi",
+            "--cpu",
+            "train=8",
+        ),
         *("--volume", "claim:/data", "--dask", "tcp://scheduler:8786"),
     )
     assert result.returncode == 0, result.stderr
@@ -97,6 +109,7 @@ def test_package_has_typed_artifacts_parameters_limits_and_a_volume(cli, tmp_pat
         ({"pipeline_root": "minio://shop/root"}, "Name a `serving_dir=`"),
         ({"beam_args": ["--runner=FlinkRunner"]}, "does not use Beam"),
         ({"dask": "scheduler"}, "such as tcp://scheduler:8786"),
+        ({"pipeline_root": "s3://shop/root"}, "without its region or its endpoint"),
         ({"spans": 3}, "needs {SPAN}"),
         ({"serving_dir": "s3://shop/serving?endpoint=minio"}, "can end in a query"),
         ({"history": "item_id"}, "compiling cannot add one"),
@@ -107,6 +120,40 @@ def test_what_would_fail_on_the_cluster_is_refused(tmp_path, options, words):
     with pytest.raises(UsageError, match=words):
         compiled(tmp_path, **options)
     assert not list(tmp_path.iterdir())
+
+
+def pods_in(documents):
+    package, platform = documents
+    kubernetes = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    return {
+        name: task
+        | package["deploymentSpec"]["executors"][f"exec-{name}"]["container"]
+        | kubernetes.get(f"exec-{name}", {})
+        for name, task in package["root"]["dag"]["tasks"].items()
+    }
+
+
+def test_by_default_each_pod_has_requests_is_no_root_and_retries_if_that_is_safe(tmp_path):
+    pods = pods_in(compiled(tmp_path))
+    for pod in pods.values():
+        assert {"resourceCpuRequest", "resourceMemoryRequest"} <= pod["resources"].keys()
+        assert "resourceMemoryLimit" not in pod["resources"]
+        assert pod["securityContext"] == {"runAsNonRoot": True}
+    assert [name for name, pod in pods.items() if "retryPolicy" not in pod] == ["push"]
+
+
+def test_pods_file_reaches_the_steps_and_what_cannot_is_named(tmp_path, caplog):
+    pods = pods_in(compiled(tmp_path, pods=ALL_POD_SETTINGS))
+    train = pods["train"]
+    assert train["resources"]["accelerator"]["resourceCount"] == "1"
+    assert train["resources"]["resourceMemoryRequest"] == "16Gi"
+    assert (train["activeDeadlineSeconds"], train["retryPolicy"]["maxRetryCount"]) == ("21600", 3)
+    assert train["nodeSelector"]["labels"] == {"pool": "batch"}
+    assert train["tolerations"] == ALL_POD_SETTINGS["tolerations"]
+    assert train["imagePullSecret"][0]["secretName"] == "registry"
+    assert train["emptyDirMounts"][0]["sizeLimit"] == "50Gi"
+    assert "accelerator" not in pods["check"]["resources"]
+    assert "cannot hold service_account. Pass it when you submit" in caplog.text
 
 
 def settings_of(package):
@@ -129,7 +176,7 @@ def test_config_is_held_once_and_older_backends_get_a_warning_if_it_is_wide(tmp_
 def test_every_pod_gets_the_secrets_and_the_variables(cli, tmp_path):
     CONFIG.save(tmp_path / "features.yaml")
     (tmp_path / "cluster.yaml").write_text("env: {HF_HOME: /data/models}\nmemory: 1.5Gi\n")
-    root = "s3://shop/root?endpoint=minio.kubeflow:9000&disableSSL=true"
+    root = "s3://shop/root?endpoint=store:9000&disableSSL=true"
     result = cli(
         *("compile", "--target", "kfp", "--train", "s3://shop/clicks", "--image", "ranker:7"),
         *("--features", tmp_path / "features.yaml", "--out", tmp_path / "p.yaml"),
@@ -145,11 +192,15 @@ def test_every_pod_gets_the_secrets_and_the_variables(cli, tmp_path):
         assert environment == {
             "AWS_ACCESS_KEY_ID": "a",
             "AWS_SECRET_ACCESS_KEY": "b",
-            "AWS_ENDPOINT_URL": "http://minio.kubeflow:9000",
+            "AWS_ENDPOINT_URL": "http://store:9000",
             "HF_TOKEN": "c",
             "HF_HOME": "/data/models",
         }
     package, _ = yaml.safe_load_all((tmp_path / "p.yaml").read_text())
+    assert package["defaultPipelineRoot"] == (
+        "s3://shop/root?endpoint=http://store:9000&region=us-east-1&use_path_style=true"
+        "&disable_https=true"
+    )
     parameters = package["root"]["inputDefinitions"]["parameters"]
     assert parameters["serving_dir"]["defaultValue"] == "s3://shop/root/serving"
     resources = package["deploymentSpec"]["executors"]["exec-train"]["container"]["resources"]
@@ -275,7 +326,7 @@ def test_package_reads_a_teams_messages_with_no_other_file(tmp_path):
 
     shutil.copytree(SHOP, tmp_path / "team")
     rankview.write_records(tmp_path / "log", shop_log(Random(0), 50))
-    (package,) = compiled(tmp_path, tmp_path / "team/features.yaml")
+    package, _ = compiled(tmp_path, tmp_path / "team/features.yaml")
     shutil.rmtree(tmp_path / "team")
     config = encode_settings(config=settings_of(package)["config"])
     found = _kfp_steps.find_data_for(config, {"train": [f"{tmp_path}/log"]}, 1, "none", {})
@@ -284,7 +335,7 @@ def test_package_reads_a_teams_messages_with_no_other_file(tmp_path):
     assert len(set(rankview.read_dataframe(tmp_path / "lists/ingested/*/*/*.gz").search_id)) == 50
 
 
-def test_a_night_converts_only_the_new_span_and_old_ones_go_after_some_days(
+def test_a_night_converts_and_checks_only_the_new_span_and_old_ones_go_after_some_days(
     tmp_path, caplog, monkeypatch
 ):
     from rankview.pipeline.kubeflow import _kept_lists, _kfp_steps
@@ -298,7 +349,11 @@ def test_a_night_converts_only_the_new_span_and_old_ones_go_after_some_days(
         found = _kfp_steps.find_data_for(encode_settings(config=config), days, 2, "none", {})
         caplog.clear()
         lists = _kfp_steps.ingest(found.data, "", settings, "s3://shop/nights-lists")
-        worked = re.findall(r"(\w+) \(span (\d)\) +\d+ s", caplog.text)
+        findings = kfp.dsl.Artifact(uri=str(tmp_path / "findings"))
+        _kfp_steps.check(lists, settings, "s3://shop/nights-lists", "", findings)
+        summary = json.loads((tmp_path / "findings/findings.json").read_text())
+        assert summary["records"] == 50 * min(day, 2)
+        worked = re.findall(r"  (\w+(?: \(span \d\))?) +\d+ s", caplog.text)
         return json.loads(lists)["folders"], worked
 
     def kept_spans():
@@ -308,9 +363,10 @@ def test_a_night_converts_only_the_new_span_and_old_ones_go_after_some_days(
         night(1)
         second, _ = night(2)
         third, worked = night(3)
-        assert worked == [("Convert", "3"), ("Ingest", "3")]
+        assert worked == ["Convert (span 3)", "Ingest (span 3)", "Check"]
         assert third[0] == second[1]
         assert kept_spans() == 3  # The run of the night before may still be going.
-        monkeypatch.setattr(_kept_lists, "_SECONDS_KEPT", 0)
-        assert night(3) == (third, [])
+        in_four_days = types.SimpleNamespace(time_ns=lambda: time.time_ns() + 4 * 86_400 * 10**9)
+        monkeypatch.setattr(_kept_lists, "time", in_four_days)
+        assert night(3)[0] == third
         assert kept_spans() == 2

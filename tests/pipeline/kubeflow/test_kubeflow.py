@@ -24,7 +24,7 @@ from rankview.components import RankingExampleGen
 from rankview.pipeline import compile_pipeline, run
 from tests.support import wire
 from tests.support.environment import ROOT
-from tests.support.replay import replay_v1, replay_v2
+from tests.support.replay import ALL_POD_SETTINGS, replay_v1, replay_v2
 from tests.support.synthetic import plain_table, wide_config
 
 pytestmark = pytest.mark.trains
@@ -59,9 +59,9 @@ def test_package_holds_the_config_and_no_local_path(cli, tmp_path, target):
         77,
     ]
     assert cli(*arguments, "--train", "data").returncode == 2
-    result = cli(
-        *arguments, "--train", "gs://bucket/day-{SPAN}", "--beam-arg=--runner=DataflowRunner"
-    )
+    arguments += ["--train", "gs://bucket/day-{SPAN}", "--beam-arg=--runner=DataflowRunner"]
+    assert "target beam-worker" in cli(*arguments).stderr
+    result = cli(*arguments, "--beam-arg=--sdk_container_image=ranker-beam:7")
     assert result.returncode == 0, result.stderr
     text = (tmp_path / "package").read_text()
     for expected in (
@@ -70,7 +70,7 @@ def test_package_holds_the_config_and_no_local_path(cli, tmp_path, target):
         "day-{SPAN}/*",
         "gs://bucket/root/serving",
         ": 77",
-        "--sdk_container_image=ranker:7",
+        "--sdk_container_image=ranker-beam:7",
     ):
         assert expected in text
     for leak in (tmp_path, ROOT, sys.prefix):
@@ -164,7 +164,8 @@ def test_projects_get_their_own_names_unless_they_choose_the_old_one(tmp_path, t
         ({"name": "try-"}, "not end with a hyphen"),
         ({"pipeline_root": "s3://shop/root"}, "only a gs://"),
         ({"pipeline_root": "/data/root"}, "only a gs://"),
-        ({"memory": "8Gi"}, "for the target kfp"),
+        ({"pods": {"gpus": 1}}, "needs a gpu_type"),
+        ({"dask": "tcp://scheduler:8786"}, "by Beam"),
         ({"secret": "store"}, "Give Vertex a service account"),
         ({"events": "/data/clicks.csv"}, "`rankview convert` first"),
     ],
@@ -257,3 +258,57 @@ def test_every_argo_step_gets_the_secret_and_the_variables(tmp_path):
             assert variables[name] == {
                 "valueFrom": {"secretKeyRef": {"name": "store", "key": name}}
             }
+
+
+def test_vertex_gets_sizes_and_retries_and_names_the_rest(tmp_path, caplog):
+    settings = ALL_POD_SETTINGS | {"gpu_type": "NVIDIA_L4"}
+    package = compiled(("/data", CONFIG), tmp_path, "vertex", pods=settings)
+    spec = json.loads(package.read_text())["pipelineSpec"]
+    resources = spec["deploymentSpec"]["executors"]["Trainer_executor"]["container"]["resources"]
+    assert (resources["cpuLimit"], round(resources["memoryLimit"], 1)) == (2, 17.2)
+    assert resources["accelerator"] == {"type": "NVIDIA_L4", "count": "1"}
+    tasks = spec["root"]["dag"]["tasks"]
+    assert tasks["Trainer"]["retryPolicy"]["maxRetryCount"] == 3
+    assert "retryPolicy" not in tasks["Pusher"]
+    assert "cannot hold disk, deadline, node_selector, tolerations, pull_secrets" in caplog.text
+
+
+@needs_v1
+def test_argo_gets_every_setting_and_no_variable_twice(tmp_path):
+    package = compiled(("/data", CONFIG), tmp_path, "kfp-v1", pods=ALL_POD_SETTINGS)
+    spec = yaml.safe_load(package.read_text())["spec"]
+    templates = {one["name"]: one for one in spec["templates"] if "container" in one}
+    for template in templates.values():
+        names = [variable["name"] for variable in template["container"]["env"]]
+        assert len(names) == len(set(names))
+        assert template["container"]["securityContext"]["runAsNonRoot"]
+    trainer = templates["trainer"]
+    sizes = {"cpu": "2", "memory": "16Gi", "ephemeral-storage": "50Gi"}
+    assert trainer["container"]["resources"] == {
+        "requests": sizes,
+        "limits": sizes | {"nvidia.com/gpu": "1"},
+    }
+    assert (trainer["activeDeadlineSeconds"], trainer["retryStrategy"]["limit"]) == (21600, 3)
+    assert (trainer["nodeSelector"], trainer["serviceAccountName"]) == ({"pool": "batch"}, "ranker")
+    assert trainer["tolerations"] == ALL_POD_SETTINGS["tolerations"]
+    assert spec["imagePullSecrets"] == [{"name": "registry"}]
+    assert "retryStrategy" not in templates["pusher"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "replay", "step"),
+    [
+        ("vertex", replay_v2, "ExampleGen"),
+        pytest.param("kfp-v1", replay_v1, "examplegen", marks=needs_v1),
+    ],
+)
+def test_run_can_name_another_folder_and_an_earlier_span(data, tmp_path, target, replay, step):
+    (tmp_path / "archive").mkdir()
+    for day in (1, 2):
+        table = plain_table(10 * day, seed=day).assign(kind="up")
+        table.to_csv(tmp_path / f"archive/day-{day}.csv", index=False)
+    package = compiled(("/elsewhere/day-{SPAN}.csv", data[1]), tmp_path, target)
+    span = json.dumps({"staticRange": {"startSpanNumber": 1, "endSpanNumber": 1}})
+    replay(package, tmp_path, sys.executable, [step], data=f"{tmp_path}/archive", span=span)
+    assert len(list(rankview.read_lists(list(tmp_path.glob("root/ExampleGen/**/*.gz"))))) == 10
