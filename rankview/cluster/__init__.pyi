@@ -5,6 +5,7 @@ from ._reading import read_in_order as read_in_order
 from ._shards import (
     current as current,
     map_shards as map_shards,
+    merged_on_a_worker as merged_on_a_worker,
     on_a_worker as on_a_worker,
     set_aside as set_aside,
     shared_paths as shared_paths,

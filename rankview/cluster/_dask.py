@@ -59,8 +59,8 @@ class Cluster:
         total = len(columns[0]) if isinstance(columns[0], Sized) else None
         return self._results(self._submitted(work, zip(*columns)), title, total)
 
-    def call(self, work: Callable[[], Result]) -> Result:
-        (result,) = self._results(self._submitted(work, [()]), "Working", 1)
+    def call(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        (result,) = self._results(self._submitted(work, [arguments]), "Working", 1)
         return result
 
     def exchange(self, senders: Sequence[Task], count: int) -> list[Task]:

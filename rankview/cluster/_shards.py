@@ -48,6 +48,16 @@ def on_a_worker(work: Callable[[], Result]) -> Result:
     return cluster.call(work) if cluster else work()
 
 
+def merged_on_a_worker(
+    work: Callable[[Any], Any], shards: Iterable[Any], merge: Callable[..., Result]
+) -> Result:
+    """Returns `merge(*map(work, shards))`, for results that the driver need not hold."""
+    cluster = current()
+    return (
+        cluster.call(merge, *cluster.start(work, shards)) if cluster else merge(*map(work, shards))
+    )
+
+
 def shared_paths(paths: Sequence[str]) -> list[str]:
     """Returns the names by which the shards' work finds these files."""
     cluster = current()

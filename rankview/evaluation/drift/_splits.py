@@ -1,7 +1,9 @@
 """The profiles of a run's splits: the one that its model keeps, and those that the gate checks."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,6 +27,8 @@ from rankview.records import (
     take_lists,
 )
 
+Result = TypeVar("Result")
+
 _SAMPLE_BYTES = 2**26
 _SAMPLE_LISTS = 6000
 _TRAINING_DATA = "the training data"
@@ -35,14 +39,24 @@ _LEAST_LISTS_A_STRETCH = 15
 
 def training_profile(ranker: ScoringModel, splits: Splits, importance: Importance) -> Profile:
     """Describes the training split, and how the model does on lists that it has not learned."""
-    decoder = BatchDecoder(ranker.config)
-    trained = decoder.decode(_sample(splits["train"]))
+    profile = _of_sample(
+        splits["train"], functools.partial(_own_profile, ranker.config, importance)
+    )
+    agreement = _of_sample(splits["eval"], functools.partial(_scored_profile, ranker)).agreement
+    return dataclasses.replace(profile, agreement=agreement)
+
+
+def _own_profile(config: FeatureConfig, importance: Importance, records: list[Record]) -> Profile:
+    trained = BatchDecoder(config).decode(records)
     profile = dataclasses.replace(profile_of([trained]), importance=importance)
     # Data that is sorted, say by department, is not the same throughout.
     uneven = {name for fault in _faults_in_stretches(profile, trained) for name in fault.features}
-    held_out = decoder.decode(_sample(splits["eval"]))
-    agreement = profile_of([held_out], ranker.scores(held_out), only=()).agreement
-    return dataclasses.replace(profile, agreement=agreement, uneven=sorted(uneven))
+    return dataclasses.replace(profile, uneven=sorted(uneven))
+
+
+def _scored_profile(ranker: ScoringModel, records: list[Record]) -> Profile:
+    held_out = BatchDecoder(ranker.config).decode(records)
+    return profile_of([held_out], ranker.scores(held_out), only=())
 
 
 def drift_of_splits(
@@ -54,26 +68,18 @@ def drift_of_splits(
 ) -> Drift:
     """Compares a run's data, which `config` declares, with the profile of the served model."""
     old = _without_retired(old, config, withheld)
-    samples = {place: _sample(lists) for place, lists in _parts(splits)}
-    profiles = {place: _profile(records, config, served) for place, records in samples.items()}
-    found = [
-        dataclasses.replace(fault, place=place)
-        for place, profile in profiles.items()
-        for fault in find_faults(old, profile)
-    ]
-    if old.uneven is not None:
-        in_order = BatchDecoder(config).decode(samples[_TRAINING_DATA])
-        kept = {
-            name
-            for feature, _ in config.inputs().placed()
-            for name in feature.columns or [feature.name]
-        }
-        present = {
-            name: old.features[name]
-            for name in old.features
-            if name in kept and name not in old.uneven
-        }
-        found += _faults_in_stretches(dataclasses.replace(old, features=present), in_order)
+    profiles = {}
+    found: list[Fault] = []
+    in_stretches: list[Fault] = []
+    for place, lists in _parts(splits):
+        in_order = old if place == _TRAINING_DATA else None
+        work = functools.partial(_profile_and_stretches, config, served, in_order)
+        profiles[place], of_stretches = _of_sample(lists, work)
+        in_stretches += of_stretches
+        found += [
+            dataclasses.replace(each, place=place) for each in find_faults(old, profiles[place])
+        ]
+    found += in_stretches
     faults: dict[tuple[str, ...], Fault] = {}
     for fault in found:
         subject = tuple(sorted(fault.features))
@@ -115,6 +121,25 @@ def _parts(splits: Splits) -> Iterator[tuple[str, Lists]]:
     yield "the eval data", splits["eval"]
 
 
+def _profile_and_stretches(
+    config: FeatureConfig, served: ScoringModel, old: Profile | None, records: list[Record]
+) -> tuple[Profile, list[Fault]]:
+    """With the `old` profile, it also looks for faults in each stretch of the records."""
+    profile = _profile(records, config, served)
+    if old is None or old.uneven is None:
+        return profile, []
+    kept = {
+        name
+        for feature, _ in config.inputs().placed()
+        for name in feature.columns or [feature.name]
+    }
+    present = {
+        name: old.features[name] for name in old.features if name in kept and name not in old.uneven
+    }
+    in_order = BatchDecoder(config).decode(records)
+    return profile, list(_faults_in_stretches(dataclasses.replace(old, features=present), in_order))
+
+
 def _profile(records: list[Record], config: FeatureConfig, served: ScoringModel) -> Profile:
     """Describes the served model's inputs as it reads them, beside the new labels."""
     labelled = BatchDecoder(config).decode(records)
@@ -140,13 +165,20 @@ def _faults_in_stretches(old: Profile, batch: ListBatch) -> Iterator[Fault]:
                 )
 
 
-def _sample(lists: Lists) -> list[Record]:
+def _of_sample(lists: Lists, describe: Callable[[list[Record]], Result]) -> Result:
     if cluster.current():  # Or each file would send a whole sample.
         lists = lists.at_most(_SAMPLE_LISTS - _SAMPLE_LISTS // 10)
+    shards = list(enumerate(lists.shards()))
+    return cluster.merged_on_a_worker(
+        _sample_shard, shards, functools.partial(_described, describe)
+    )
+
+
+def _described(describe: Callable[[list[Record]], Result], *parts: EvenSample[Record]) -> Result:
     sample: EvenSample[Record] = EvenSample()
-    for of_shard in cluster.map_shards(_sample_shard, list(enumerate(lists.shards())), "Sampling"):
-        sample.absorb(of_shard)
-    return sample.items
+    for part in parts:
+        sample.absorb(part)
+    return describe(sample.items)
 
 
 def _sample_shard(numbered: tuple[int, Lists]) -> EvenSample[Record]:
