@@ -48,4 +48,5 @@ def test_data_view_loads_only_the_core():
     program = f"import sys; from rankview.components import RankingDataView; {listing}"
     loaded = {name.split(".")[1] for name in python("-c", program).stdout.split()}
     core = {"components", "decoders", "features", "records"}
-    assert loaded == core | {"_version", "console", "errors", "options", "storage", "threads"}
+    below_it = {"_version", "cluster", "console", "errors", "options", "storage", "threads"}
+    assert loaded == core | below_it
