@@ -54,7 +54,7 @@ def fit(
 
         own_lists = lists.at_hand()
         if own_lists is not lists:
-            notes.append(_where_network_trains(own_lists, lists, workers))
+            notes += _say_where_network_trains(own_lists, lists, workers)
         parts["network"], epochs = fit_network(
             own_lists, held_out.at_hand(), training, measure, workers, on_epoch, plan.epochs
         )
@@ -82,15 +82,20 @@ def fit(
     return FittedModel(lists.signals, parts, factors, learner, lists.examination), plan
 
 
-def _where_network_trains(own_lists: LearnerLists, lists: LearnerLists, workers: Workers) -> str:
+def _say_where_network_trains(
+    own_lists: LearnerLists, lists: LearnerLists, workers: Workers
+) -> list[str]:
+    """Returns a note for the report if it has to do with a sample."""
     if workers.count > 1:
-        return f"The network was trained on the {workers.count} workers of TF_CONFIG."
+        log.info("The network trains on the %d workers of TF_CONFIG.", workers.count)
+        return []
     if own_lists.count == lists.count:
-        return "The network was trained in one process, on all lists."
-    return (
+        log.info("The network trains in this process, on all lists.")
+        return []
+    return [
         f"The network was trained in one process, on a sample of {own_lists.count:,} of the "
         f"{lists.count:,} lists. For all of them, start the training on the workers of TF_CONFIG."
-    )
+    ]
 
 
 def learner_for(lists: LearnerLists, training: Training, workers: Workers) -> str:

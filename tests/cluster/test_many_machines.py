@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+import types
 
 import psutil
 import pytest
@@ -13,11 +14,13 @@ import rankview
 from benchmarks.dask_cluster import DaskCluster, require_own_network
 from benchmarks.public_data import mq2008_fold
 from benchmarks.synthetic_ranking import stepped_table
-from rankview import DataError
+from rankview import DataError, Evaluation, Training
 from rankview.cluster import Cluster, Team
 from rankview.learners import _spread_lists
 from rankview.learners.trees._share import Share
-from rankview.steps import _fit
+from rankview.options import encode_settings
+from rankview.pipeline.kubeflow import _kfp_steps
+from rankview.steps import _fit, encode_training_settings
 from rankview.tables.lists import _grouper
 from tests.support.dask_jobs import contents, differing, shop_options, write_shop
 from tests.support.stores import keys, put, read, s3_server
@@ -32,6 +35,12 @@ def cluster(tmp_path):
     require_own_network()
     with DaskCluster(tmp_path / "cluster") as started:
         yield started
+
+
+@pytest.fixture
+def notes(caplog):
+    caplog.set_level("INFO", "rankview")
+    return caplog
 
 
 @pytest.fixture
@@ -53,7 +62,7 @@ def test_mq2008_gives_the_records_and_the_figure_of_one_process(cluster, outside
     assert figures[1]["ndcg@10"] == pytest.approx(figures[0]["ndcg@10"], abs=0.002)
 
 
-def test_raw_shop_gives_the_counts_splits_and_figure_of_one_process(cluster, tmp_path):
+def test_raw_shop_gives_the_counts_splits_and_figure_of_one_process(notes, cluster, tmp_path):
     options = write_shop(tmp_path, 30_000, files=6, days=28)
     alone, spread = (
         rankview.run(tmp_path / "searches", tmp_path / name, dask=dask, must_beat="none", **options)
@@ -65,49 +74,48 @@ def test_raw_shop_gives_the_counts_splits_and_figure_of_one_process(cluster, tmp
     assert set(differing(converted, spread_converted)) <= {"warnings.json"}
     for key in ("split_rule", "counts", "times"):
         assert spread.metrics[key] == alone.metrics[key]
-    assert ON_TWO_WORKERS in spread.metrics["learner"]["notes"]
+    assert ON_TWO_WORKERS in notes.messages
     print("The shop:", *(run.metrics["eval"]["ndcg@10"] for run in (alone, spread)))
     assert spread.metrics["eval"]["ndcg@10"] == pytest.approx(
         alone.metrics["eval"]["ndcg@10"], abs=0.002
     )
 
 
-def test_category_that_only_one_worker_has_is_learned(cluster, any_size, tmp_path):
+def test_category_that_only_one_worker_has_is_learned(notes, cluster, any_size, tmp_path):
     """Each file is one country's, and LightGBM would bin a column by one worker's rows."""
-    (tmp_path / "data").mkdir()
-    for part, brands in enumerate(("ab", "cd")):
-        table = stepped_table(300, part + 1, size=10, width=15)
-        table["brand"] = [brands[row % 2] for row in range(len(table))]
+    files = []
+    for part, brands in enumerate(("ab", "cd", "abcd")):
+        table = stepped_table(300, part + 1, size=12, width=15).filter(["qid", "f1", "f2"])
+        table["brand"] = [brands[row % len(brands)] for row in range(len(table))]
         table["label"] = table.brand.isin(["a", "d"]).astype(int)
-        table.to_csv(tmp_path / f"data/{part}.csv", index=False)
-    options = {"learner": "trees", "max_trees": 40, "trust": "brand", "dask": cluster.address}
-    run = rankview.run(tmp_path / "data", tmp_path / "run", **options)
-    assert ON_TWO_WORKERS in run.metrics["learner"]["notes"]
+        files += rankview.convert(table, tmp_path / brands, trust="brand").files
+    options = {"learner": "trees", "max_trees": 40, "dask": cluster.address}
+    run = rankview.run(files[:2], tmp_path / "run", eval=files[2], **options)
+    assert ON_TWO_WORKERS in notes.messages
     assert run.metrics["eval"]["ndcg@10"] == pytest.approx(1)
 
 
-def test_network_trains_on_a_sample_and_the_run_says_so(cluster, any_size, tmp_path, monkeypatch):
+def test_network_trains_on_a_sample_and_the_run_says_so(
+    notes, cluster, any_size, tmp_path, monkeypatch
+):
     monkeypatch.setattr(_spread_lists, "_SAMPLE_DOCUMENTS", 2000)
     stepped_table(500, 1, size=10, width=15).to_csv(tmp_path / "data.csv", index=False)
     options = {"learner": "blend", "epochs": 2, "max_trees": 20, "refit": False}
     run = rankview.run(tmp_path / "data.csv", tmp_path / "run", dask=cluster.address, **options)
-    of_network, of_trees = run.metrics["learner"]["notes"]
+    (of_network,) = run.metrics["learner"]["notes"]
     assert "on a sample of 20" in of_network
-    assert of_trees == ON_TWO_WORKERS
+    assert ON_TWO_WORKERS in notes.messages
 
 
-def test_local_workers_leave_lightgbms_ports_closed(any_size, tmp_path, caplog):
+def test_local_workers_leave_lightgbms_ports_closed(notes, any_size, tmp_path):
     require_own_network()
-    caplog.set_level("INFO", "rankview")
     stepped_table(200, 1, size=10, width=15).to_csv(tmp_path / "data.csv", index=False)
-    run = rankview.run(
-        tmp_path / "data.csv", tmp_path / "run", dask=2, learner="trees", max_trees=20
-    )
-    assert run.metrics["learner"]["notes"] == []
-    assert "trained in this process" in caplog.text
+    rankview.run(tmp_path / "data.csv", tmp_path / "run", dask=2, learner="trees", max_trees=20)
+    assert "trees were grown on" not in notes.text
+    assert "trained in this process" in notes.text
 
 
-def test_job_in_a_store_is_that_on_a_disk(any_size, tmp_path):
+def test_job_in_a_store_is_that_on_a_disk(notes, any_size, tmp_path):
     require_own_network()
     options = write_shop(tmp_path / "shop", 900)
     training = {"learner": "trees", "max_trees": 20, "must_beat": "none"}
@@ -130,8 +138,34 @@ def test_job_in_a_store_is_that_on_a_disk(any_size, tmp_path):
         )
     rankview.convert(tmp_path / "shop/searches", tmp_path / "lists", **options)
     assert differing(tmp_path / "lists", tmp_path / "fetched") == []
-    assert ON_TWO_WORKERS in run.metrics["learner"]["notes"]
+    assert ON_TWO_WORKERS in notes.messages
     assert run.metrics["eval"] == on_disk.metrics["eval"]
+
+
+def test_steps_of_the_kfp_package_hand_their_work_to_the_cluster(notes, any_size, tmp_path):
+    require_own_network()
+    table = stepped_table(400, 1, size=10, width=15)
+    config = rankview.convert(table, tmp_path / "lists").config
+    settings = encode_settings(config=config, columns={}, evaluation=Evaluation())
+    training = encode_training_settings(
+        config, Training(learner="trees", max_trees=20), Evaluation()
+    )
+    findings, signals, model, logs, evaluation = (
+        types.SimpleNamespace(path=str(tmp_path / name)) for name in "abcde"
+    )
+    metrics = {}
+    shown = types.SimpleNamespace(log_metric=metrics.__setitem__)
+    with s3_server(), DaskCluster(tmp_path / "cluster") as cluster:
+        dask = cluster.address
+        paths = {"train": [put("s3://shop/steps/day.csv", table.to_csv(index=False))]}
+        found = _kfp_steps.find_data_for(settings, paths, 1, "none", {})
+        lists = _kfp_steps.ingest(found.data, "", settings, "s3://shop/kept", dask)
+        _kfp_steps.check(lists, settings, "s3://shop/kept", dask, findings)
+        _kfp_steps.analyze(lists, settings, dask, signals)
+        _kfp_steps.train(lists, signals, training, dask, model, logs)
+        _kfp_steps.evaluate(lists, model, "", settings, dask, evaluation, shown)
+    assert ON_TWO_WORKERS in notes.messages
+    assert metrics["blessed"] == 1
 
 
 def test_worker_that_has_other_disks_is_named(tmp_path):
@@ -180,7 +214,7 @@ class Killer:
 
 
 def test_kill_of_a_worker_in_each_step_changes_nothing(
-    cluster, any_size, tmp_path, monkeypatch, caplog
+    notes, cluster, any_size, tmp_path, monkeypatch
 ):
     options = write_shop(tmp_path, 3000, files=4) | {"history": "item_id"}
     (tmp_path / "searches/3.parquet").rename(later := tmp_path / "later.parquet")
@@ -207,7 +241,7 @@ def test_kill_of_a_worker_in_each_step_changes_nothing(
         *("Reading", "Reading events", "Labelling", "Shuffling", "Grouping", "Adding up"),
         *("Writing", "Checking", "Splitting", "Analyzing", "Trees", "Measuring", "Scoring"),
     }
-    assert "Growing the trees lost a worker" in caplog.text
+    assert "Growing the trees lost a worker" in notes.text
     assert not residents_of(cluster)
 
 

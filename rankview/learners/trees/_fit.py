@@ -71,8 +71,8 @@ def _fit_on_team(
 ) -> FittedTrees:
     rows = SpreadRows(team, lists, held_out, training, measure)
     fitted = _fit_on(rows, lists, training, measure, plan)
-    notes = [f"The trees were grown on {plural(rows.worker_count, 'Dask worker')}."]
-    notes += _notes_on_room(rows.census, lists, f"{rows.memory / 2**30:.2g} GiB on each worker")
+    console.log.info("The trees were grown on %s.", plural(rows.worker_count, "Dask worker"))
+    notes = _notes_on_room(rows.census, lists, f"{rows.memory / 2**30:.2g} GiB on each worker")
     return fitted._replace(notes=notes)
 
 
