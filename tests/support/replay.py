@@ -118,7 +118,7 @@ def replay_v2(package: Path, work: Path, python: str, only=None, **parameters):
     spec, root = job["pipelineSpec"], job["runtimeConfig"]["gcsOutputDirectory"]
     root = str(work / "root") if root.startswith("gs://") else root
     tasks = spec["root"]["dag"]["tasks"]
-    parameters = job["runtimeConfig"]["parameterValues"] | parameters
+    parameters = job["runtimeConfig"].get("parameterValues", {}) | parameters
     order = graphlib.TopologicalSorter(
         {name: task.get("dependentTasks", []) for name, task in tasks.items()}
     )
