@@ -78,14 +78,14 @@ def _open(dask: Dask, stack: contextlib.ExitStack) -> "Cluster":
 
     stack.enter_context(config.set(_SETTINGS))
     if isinstance(dask, distributed.Client):
-        _wait_for_workers(dask, 1)
+        _wait_for_a_worker(dask)
         return Cluster(dask, is_own=False)
     stack.enter_context(_quiet_dask())
     check_option(dask)
     if str(dask).isdecimal():
         return Cluster(_start_local(int(dask), stack), is_own=True)
     client = stack.enter_context(_connect(dask))
-    _wait_for_workers(client, 1)
+    _wait_for_a_worker(client)
     return Cluster(client, is_own=False)
 
 
@@ -171,10 +171,10 @@ def _has_workers(client: Any, count: int, seconds: float) -> bool:
     return True
 
 
-def _wait_for_workers(client: Any, count: int) -> None:
-    if len(client.nthreads()) < count:
+def _wait_for_a_worker(client: Any) -> None:
+    if not client.nthreads():
         log.info("Waiting for the scheduler to have a worker.")
-    if not _has_workers(client, count, _SECONDS_FOR_WORKERS):
+    if not _has_workers(client, 1, _SECONDS_FOR_WORKERS):
         raise UsageError("The Dask scheduler has no worker. Start some, and run this again.")
 
 

@@ -271,6 +271,10 @@ def concatenated(batches: Sequence[Arrays]) -> Arrays:
     return {name: pa.concat_arrays([batch[name] for batch in batches]) for name in batches[0]}
 
 
+def taken(columns: Arrays, rows: np.ndarray) -> Arrays:
+    return {name: cells.take(rows) for name, cells in columns.items()}
+
+
 def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
     """Returns the rows, in their order, that have each value."""
     order = np.argsort(values, kind="stable")
@@ -280,7 +284,4 @@ def rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
 
 def parted(columns: Arrays, parts: np.ndarray) -> dict[int, Arrays]:
     """Returns a copy of the rows of each part, given each row's."""
-    return {
-        part: {name: cells.take(rows) for name, cells in columns.items()}
-        for part, rows in rows_by_value(parts).items()
-    }
+    return {part: taken(columns, rows) for part, rows in rows_by_value(parts).items()}

@@ -15,7 +15,7 @@ from rankview.cluster import Cluster, Task, read_in_order
 from rankview.options import ColumnOptions
 from rankview.tables._hashes import rough_hashes
 from rankview.tables._spill import HeldSpill
-from rankview.tables._values import Arrays, concatenated, parted
+from rankview.tables._values import Arrays, concatenated, parted, taken
 from rankview.tables.events._event_reader import EventFiles, EventReader, Events
 from rankview.tables.events._labelled import LabelledTable, has_events, units_of
 from rankview.tables.events._labelling import Labelling, labelling_of
@@ -157,7 +157,7 @@ def _with_labels(labelling: Labelling, file: _MainFile, pieces: list[dict[str, A
         empty = {name: pa.array([], kind) for name, kind in columns.items()}
         found = concatenated([piece[table] for piece in pieces if table in piece] or [empty])
         order = np.argsort(found["number"].to_numpy(), kind="stable")
-        tables[table] = {name: cells.take(order) for name, cells in found.items()}
+        tables[table] = taken(found, order)
     return LabelledTable(file.rows, labelling, functools.partial(_between, tables))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from rankview.cluster import Cluster, Task
-from rankview.tables._values import Arrays, concatenated, parted
+from rankview.tables._values import Arrays, concatenated, parted, taken
 from rankview.tables.history._counting import Cells, Counting, PartKeys, Tallied
 from rankview.tables.history._tally import Tally
 
@@ -81,7 +81,7 @@ def _add_up(
 ) -> _Range:
     cells = concatenated(pieces)
     order = np.lexsort((cells["step"].to_numpy(), cells["hash"].to_numpy()))
-    cells = {name: values.take(order) for name, values in cells.items()}
+    cells = taken(cells, order)
     if earlier:
         earlier = earlier.take(np.flatnonzero(_ranges_of(earlier.hashes, count) == number))
     measured: list[Arrays] = []
@@ -100,5 +100,4 @@ def _features(
         return counting.features_of(keys, None, least_views)
     measures = concatenated(pieces)
     order = np.argsort(measures["number"].to_numpy())
-    in_order = {name: values.take(order) for name, values in measures.items()}
-    return counting.features_of(keys, in_order, least_views)
+    return counting.features_of(keys, taken(measures, order), least_views)

@@ -12,7 +12,7 @@ import numpy as np
 from rankview.cluster import Cluster, Task
 from rankview.records import splits_of
 from rankview.tables._spill import Packed, pack, unpack
-from rankview.tables._values import rows_by_value
+from rankview.tables._values import rows_by_value, taken
 from rankview.tables.formats._source import Source
 from rankview.tables.lists._constants import FoundConstants, settle_constants
 from rankview.tables.lists._grouped import Grouped, ListKey, Shard
@@ -115,7 +115,7 @@ def _by_shard(first_ranks: np.ndarray, rows: ReadRows, lists: Ranks) -> dict[int
     batches = defaultdict(list)
     for batch in rows.batches():
         for shard, chosen in rows_by_value(shard_of_list[batch.list_numbers]).items():
-            columns = {name: cells.take(chosen) for name, cells in batch.columns.items()}
+            columns = taken(batch.columns, chosen)
             ranks = lists.ranks[batch.list_numbers[chosen]]
             batches[shard].append(pack(columns, ranks, batch.positions[chosen]))
 
