@@ -183,10 +183,20 @@ build/fuzz-model: tests/fuzz/model.cc $(NATIVE)
 	clang++ -std=c++17 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 		-I rankview/model/native -I rankview/signals/native $< -o $@
 
-fuzz-model: setup build/fuzz-model
+build/fuzz-requests/_native.so: rankview/serving/native/module.cc | setup
+	mkdir -p $(@D)
+	g++ -std=c++17 -g -O1 -shared -fPIC -fsanitize=address,undefined -fno-sanitize-recover=all \
+		$$($(BIN)/python -m pybind11 --includes) $< -o $@
+
+# Python is not built with the sanitizer, so that is loaded first, and is given all allocations.
+SANITIZED = ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)"
+
+fuzz-model: setup build/fuzz-model build/fuzz-requests/_native.so
 	mkdir -p build/model-corpus
 	build/fuzz-model build/model-corpus -max_total_time=$(FUZZ_SECONDS) -max_len=1024 -artifact_prefix=build/
 	$(BIN)/python -m tests.fuzz.model_files $(FUZZ_SECONDS)
+	$(SANITIZED) PYTHONPATH=build/fuzz-requests $(BIN)/python tests/fuzz/request_cells.py $(FUZZ_SECONDS)
 
 bench: setup
 	$(BIN)/python -m benchmarks.reading $(DATA)

@@ -4,8 +4,10 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
+#include <random>
 
 #include "forest.h"
+#include "inputs.h"
 #include "network.h"
 #include "numeric.h"
 
@@ -55,29 +57,70 @@ double Walk(const rankview::ForestArrays& forest, const float* row) {
   return total;
 }
 
+// Arrays of any numbers are almost never trees. So these grow soundly, and are damaged afterwards.
+struct Trees {
+  std::vector<int64_t> tree_starts{0}, category_starts{0};
+  std::vector<int32_t> columns, left, right, categories;
+  std::vector<float> thresholds, missing_values;
+  std::vector<double> leaves;
+
+  // Each split takes the place of a leaf, which becomes its left child.
+  void Grow(size_t splits, size_t width, std::minstd_rand& random) {
+    const size_t root = columns.size();
+    for (size_t split = 0; split < splits; ++split) {
+      const int32_t leaf = -1 - static_cast<int32_t>(random() % (split + 1));
+      std::replace(left.begin() + root, left.end(), leaf, static_cast<int32_t>(split));
+      std::replace(right.begin() + root, right.end(), leaf, static_cast<int32_t>(split));
+      left.push_back(leaf);
+      right.push_back(-2 - static_cast<int32_t>(split));
+      AddTest(width, random);
+    }
+    for (size_t leaf = 0; leaf <= splits; ++leaf) leaves.push_back(random() % 1000);
+    tree_starts.push_back(columns.size());
+  }
+
+  void AddTest(size_t width, std::minstd_rand& random) {
+    columns.push_back(random() % width);
+    thresholds.push_back(random() % 1024 / 4.0f - 128);  // More than one row of bins can hold.
+    missing_values.push_back(random() % 8 ? 0 : INFINITY);
+    const size_t members = random() % 8 ? 0 : 3;
+    for (size_t member = 0; member < members; ++member) categories.push_back(random() % 256);
+    category_starts.push_back(categories.size());
+  }
+
+  void Damage(FuzzedDataProvider& input) {
+    const auto damage = [&](auto& values) {
+      const uint8_t choice = input.ConsumeIntegral<uint8_t>();
+      if (choice == 255) values.resize(input.ConsumeIntegralInRange(0, 20));
+      if (choice != 254 || values.empty()) return;
+      auto& value = values[input.ConsumeIntegralInRange<size_t>(0, values.size() - 1)];
+      input.ConsumeData(&value, sizeof value);
+    };
+    for (auto* values : {&tree_starts, &category_starts}) damage(*values);
+    for (auto* values : {&columns, &left, &right, &categories}) damage(*values);
+    for (auto* values : {&thresholds, &missing_values}) damage(*values);
+    damage(leaves);
+  }
+};
+
 void FuzzForest(FuzzedDataProvider& input) {
-  const size_t width = input.ConsumeIntegralInRange(0, 3);
-  const size_t trees = input.ConsumeIntegralInRange(0, 3);
-  const size_t splits = input.ConsumeIntegralInRange(0, 8);
-  const auto tree_starts = Numbers<int64_t>(input, trees + 1);
-  const auto columns = Numbers<int32_t>(input, splits);
-  const auto left = Numbers<int32_t>(input, splits);
-  const auto right = Numbers<int32_t>(input, splits);
-  const auto thresholds = Numbers<float>(input, splits);
-  const auto missing_values = Numbers<float>(input, splits);
-  const auto category_starts = Numbers<int64_t>(input, splits + 1);
-  const auto categories = Numbers<int32_t>(input, input.ConsumeIntegralInRange(0, 4));
-  const auto leaves = Numbers<double>(input, splits + trees);
+  const size_t width = input.ConsumeIntegralInRange(1, 3);
+  std::minstd_rand random(input.ConsumeIntegral<uint16_t>());
+  Trees trees;
+  for (int count = input.ConsumeIntegralInRange(0, 3); count > 0; --count) {
+    trees.Grow(input.ConsumeIntegralInRange(0, 256), width, random);
+  }
+  trees.Damage(input);
   const rankview::ForestArrays arrays{width,
-                                      SpanOf(tree_starts),
-                                      SpanOf(columns),
-                                      SpanOf(thresholds),
-                                      SpanOf(missing_values),
-                                      SpanOf(left),
-                                      SpanOf(right),
-                                      SpanOf(category_starts),
-                                      SpanOf(categories),
-                                      SpanOf(leaves)};
+                                      SpanOf(trees.tree_starts),
+                                      SpanOf(trees.columns),
+                                      SpanOf(trees.thresholds),
+                                      SpanOf(trees.missing_values),
+                                      SpanOf(trees.left),
+                                      SpanOf(trees.right),
+                                      SpanOf(trees.category_starts),
+                                      SpanOf(trees.categories),
+                                      SpanOf(trees.leaves)};
   const rankview::Forest forest(arrays);
 
   const size_t documents = input.ConsumeIntegralInRange(0, 130);
@@ -90,6 +133,20 @@ void FuzzForest(FuzzedDataProvider& input) {
       const double expected = Walk(arrays, matrix.data() + document * width);
       if (scores[document] != expected && !std::isnan(expected)) std::abort();
     }
+  }
+}
+
+// The rounding is held to the C library's. Signals are far below the bound.
+void FuzzRounding(FuzzedDataProvider& input) {
+  constexpr float kSteps = 1024;
+  const std::vector<int64_t> columns{1, 0};
+  auto numbers = Numbers<float>(input, columns.size());
+  numbers.resize(columns.size());
+  std::vector<float> rounded(columns.size());
+  rankview::TakeRounded(numbers.data(), SpanOf(columns), kSteps, rounded.data());
+  for (size_t place = 0; place < columns.size(); ++place) {
+    const float number = numbers[columns[place]];
+    if (std::abs(number) < 1e9 && rounded[place] != std::rint(number * kSteps) / kSteps) std::abort();
   }
 }
 
@@ -157,7 +214,7 @@ void FuzzSignals(FuzzedDataProvider& input) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
   try {
-    input.PickValueInArray({FuzzForest, FuzzNetwork, FuzzSignals})(input);
+    input.PickValueInArray({FuzzForest, FuzzRounding, FuzzNetwork, FuzzSignals})(input);
   } catch (const std::invalid_argument&) {
     // Refusing is the right answer to arrays that are not a model.
   }
