@@ -7,7 +7,7 @@ from ._lists import (
     Measure as Measure,
     in_batches as in_batches,
 )
-from ._memory import usable_bytes as usable_bytes
+from ._memory import parse_bytes as parse_bytes, usable_bytes as usable_bytes
 from ._scorer_sources import scorer_digest as scorer_digest
 from ._settings import (
     FORMATS as FORMATS,

@@ -20,7 +20,10 @@ ALL_POD_SETTINGS = {
     "retries": 3,
     "deadline": "6h",
     "node_selector": {"pool": "batch"},
-    "tolerations": [{"key": "batch", "operator": "Exists", "effect": "NoSchedule"}],
+    "tolerations": [
+        {"key": "batch", "operator": "Exists", "effect": "NoSchedule"},
+        {"key": "spot", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300},
+    ],
     "pull_secrets": ["registry"],
     "service_account": "ranker",
     "steps": {"train": {"memory": "16Gi", "gpus": 1}},

@@ -83,7 +83,7 @@ def _size_and_place(pods: Pods, operator: Any) -> Any:
         container.set_ephemeral_storage_request(quantity(pod.disk))
         container.set_ephemeral_storage_limit(quantity(pod.disk))
     if pod.gpus:
-        container.add_resource_limit(pod.gpu_type or "nvidia.com/gpu", str(pod.gpus))
+        container.add_resource_limit(pod.gpu_resource(), str(pod.gpus))
     if retries := pods.retries_of(step):
         operator.set_retry(retries, policy="Always", backoff_duration="60s")
     if pod.deadline:

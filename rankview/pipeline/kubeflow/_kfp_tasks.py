@@ -12,7 +12,7 @@ from rankview.pipeline.kubeflow._pods import Pod, quantity
 
 MAX_ARGUMENT = 2**17  # What Linux allows one argument, or one variable of the environment.
 _DRIVER_TEMPLATE_BYTES = 4096  # Room for what the backend puts around our part.
-_SCRATCH = "/scratch"
+_SCRATCH = "/rankview-scratch"  # Not a path that a user would give a volume.
 # These look at what can change between runs. All else follows from their results.
 _UNCACHED_STEPS = ("find_data", "ingest", "push")
 
@@ -47,10 +47,12 @@ def _set_limits(task: dsl.PipelineTask, pod: Pod) -> None:
     if pod.memory:
         task.set_memory_limit(quantity(pod.memory))
     if pod.gpus:
-        task.set_accelerator_type(pod.gpu_type or "nvidia.com/gpu")
+        task.set_accelerator_type(pod.gpu_resource())
         task.set_accelerator_limit(pod.gpus)
     if pod.disk:  # The SDK cannot request ephemeral storage.
-        kubernetes.empty_dir_mount(task, "scratch", _SCRATCH, size_limit=quantity(pod.disk))
+        kubernetes.empty_dir_mount(
+            task, "rankview-scratch", _SCRATCH, size_limit=quantity(pod.disk)
+        )
         task.set_env_variable("TMPDIR", _SCRATCH)
     if pod.deadline:
         kubernetes.set_timeout(task, pod.deadline)

@@ -11,6 +11,7 @@ from rankview.console import log, named
 from rankview.errors import UsageError, first_few, suggest
 from rankview.features import seconds_in
 from rankview.job import read_mapping
+from rankview.learners import parse_bytes
 
 STEPS = ("find_data", "ingest", "check", "analyze", "train", "evaluate", "push", "report")
 
@@ -18,12 +19,12 @@ Limits = str | Mapping[str, str] | None
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _LABEL = re.compile(r"([a-z0-9.-]+/)?[A-Za-z0-9][\w.-]{0,62}")
-_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)([KMGT])(i?)")
 _TOLERATION_VALUES = {
     "operator": ("Equal", "Exists"),
     "effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
 }
 _USUAL_RETRIES = 2
+_USUAL_GPU = "nvidia.com/gpu"
 
 
 class Toleration(NamedTuple):
@@ -31,6 +32,7 @@ class Toleration(NamedTuple):
     operator: str | None = None
     value: str | None = None
     effect: str | None = None
+    toleration_seconds: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +51,15 @@ class Pod:
     pull_secrets: tuple[str, ...] = ()
     service_account: str | None = None
     restricted: bool = True
+
+    def gpu_resource(self) -> str:
+        """Returns the name under which Kubernetes counts the GPUs."""
+        if self.gpu_type and "/" not in self.gpu_type:
+            raise UsageError(
+                f"On Kubernetes, gpu_type is a resource such as {_USUAL_GPU}, and not "
+                f"{self.gpu_type}. Choose the model of GPU with node_selector."
+            )
+        return self.gpu_type or _USUAL_GPU
 
 
 class Requests(NamedTuple):
@@ -76,6 +87,9 @@ class Pods:
             self._settings_of(step, source).update(_parsed(own, f"{source}, step {step}"))
         for name, limits in (("cpu", cpu), ("memory", memory)):
             self._add_limits(name, limits)
+        typed = [pod for pod in map(self.of, STEPS) if pod.gpu_type]
+        if typed and not any(pod.gpus for pod in typed):
+            log.warning("%s: gpu_type has no effect without gpus.", source)
 
     def of(self, step: str) -> Pod:
         return Pod(**self._for_all | self._by_step[step])
@@ -153,8 +167,7 @@ def _cores(value: Any) -> str:
 
 
 def _bytes(value: Any) -> int:
-    ((number, unit, binary),) = _AMOUNT.findall(_matching(_AMOUNT, value))
-    return _positive(round(float(number) * (1024 if binary else 1000) ** ("KMGT".index(unit) + 1)))
+    return _positive(parse_bytes("A size", value))
 
 
 def _count(value: Any) -> int:
@@ -175,20 +188,26 @@ def _label_value(value: Any) -> str:
     return _matching(r"[\w.-]{0,63}", str(value).lower() if isinstance(value, bool) else value)
 
 
+def _toleration(written: Any) -> Toleration:
+    rest = {**written}
+    key = _matching(_LABEL, rest.pop("key")) if "key" in rest else None
+    seconds = rest.pop("tolerationSeconds", None)
+    fields = {name: _label_value(text) for name, text in rest.items()}
+    toleration = Toleration(
+        key, toleration_seconds=None if seconds is None else int(seconds), **fields
+    )
+    is_known = all(
+        fields.get(name, known[0]) in known for name, known in _TOLERATION_VALUES.items()
+    )
+    is_whole = not toleration.value if toleration.operator == "Exists" else bool(key)
+    suits_effect = seconds is None or toleration.effect == "NoExecute"
+    if not (is_known and is_whole and suits_effect):
+        raise ValueError(written)
+    return toleration
+
+
 def _tolerations(value: Any) -> tuple[Toleration, ...]:
-    tolerations = []
-    for entry in value:
-        fields = {name: _label_value(text) for name, text in entry.items() if name != "key"}
-        key = _matching(_LABEL, entry["key"]) if "key" in entry else None
-        toleration = Toleration(key, **fields)
-        is_known = all(
-            fields.get(name, known[0]) in known for name, known in _TOLERATION_VALUES.items()
-        )
-        is_whole = not toleration.value if toleration.operator == "Exists" else bool(key)
-        if not (is_known and is_whole):
-            raise ValueError(entry)
-        tolerations.append(toleration)
-    return tuple(tolerations)
+    return tuple(map(_toleration, value))
 
 
 def _names(value: Any) -> tuple[str, ...]:

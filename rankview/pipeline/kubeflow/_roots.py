@@ -20,7 +20,13 @@ _FORMER_KEYS = {"disableSSL": "disable_https", "s3ForcePathStyle": "use_path_sty
 def launchers_root(root: str, variables: Mapping[str, str]) -> str:
     """Returns the root with the endpoint and the region that it or the steps' variables name."""
     folder, _, written = root.partition("?")
-    if not folder.startswith("s3://"):
+    if folder.startswith("gs://") and written:
+        raise UsageError(
+            f"{folder} needs no endpoint or region. Leave the query out or, if the launcher knows "
+            f"its keys, pass {named('root_as_is', True)}."
+        )
+    # Without a query, minio:// is Kubeflow's own store. With one, it is opened as s3:// is.
+    if not folder.startswith("s3://") and not (folder.startswith("minio://") and written):
         return root
     query = {}
     for key, value in urllib.parse.parse_qsl(written):

@@ -149,7 +149,8 @@ def test_pods_file_reaches_the_steps_and_what_cannot_is_named(tmp_path, caplog):
     assert train["resources"]["resourceMemoryRequest"] == "16Gi"
     assert (train["activeDeadlineSeconds"], train["retryPolicy"]["maxRetryCount"]) == ("21600", 3)
     assert train["nodeSelector"]["labels"] == {"pool": "batch"}
-    assert train["tolerations"] == ALL_POD_SETTINGS["tolerations"]
+    batch, spot = ALL_POD_SETTINGS["tolerations"]
+    assert train["tolerations"] == [batch, spot | {"tolerationSeconds": "300"}]
     assert train["imagePullSecret"][0]["secretName"] == "registry"
     assert train["emptyDirMounts"][0]["sizeLimit"] == "50Gi"
     assert "accelerator" not in pods["check"]["resources"]

@@ -23,9 +23,20 @@ def test_s3_root_is_written_as_the_launcher_reads_it(query, variables, expected)
     assert launchers_root(f"s3://shop/root{query}", variables) == f"s3://shop/root?{expected}"
 
 
+def test_minio_root_is_rewritten_only_if_it_has_a_query():
+    variables = {"AWS_ENDPOINT_URL": "http://store:9000"}
+    assert launchers_root("minio://shop/root", variables) == "minio://shop/root"
+    written = "minio://shop/root?endpoint=store:9000&disableSSL=true"
+    assert launchers_root(written, {}) == f"minio://shop/root?{OWN_STORE}"
+
+
 @pytest.mark.parametrize(
     ("root", "words"),
-    [("s3://shop/root", "without its region or its endpoint"), ("s3://shop?regoin=r", "'region'")],
+    [
+        ("s3://shop/root", "without its region or its endpoint"),
+        ("s3://shop?regoin=r", "'region'"),
+        ("gs://shop/root?disableSSL=true", "Leave the query out"),
+    ],
 )
 def test_root_that_the_launcher_cannot_open_is_refused(root, words):
     with pytest.raises(UsageError, match=words):
@@ -57,9 +68,28 @@ def test_step_wins_over_the_file_and_an_option_over_both(tmp_path):
         ({"tolerations": [{"key": "a", "effect": "Never"}]}, "NoSchedule"),
         ({"tolerations": "batch"}, "NoSchedule"),
         ({"node_selector": {"pool": "{{workflow.name}}"}}, "pool: batch"),
+        ({"tolerations": [{"key": "a", "tolerationSeconds": 60}]}, "NoSchedule"),
         ({"restricted": "perhaps"}, "false"),
     ],
 )
 def test_wrong_setting_is_named(settings, words):
     with pytest.raises(UsageError, match=words):
         Pods(settings, None, None)
+
+
+@pytest.mark.parametrize(("written", "expected"), [("8GB", "8G"), ("8 gib", "8Gi")])
+def test_size_is_spelled_as_kubernetes_needs_it(written, expected):
+    assert Pods({"memory": written}, None, None).requests_of("train").memory == expected
+
+
+def test_gpu_name_of_vertex_is_refused_for_kubernetes():
+    pod = Pods({"gpus": 1, "gpu_type": "NVIDIA_L4"}, None, None).of("train")
+    with pytest.raises(UsageError, match=r"such as nvidia\.com/gpu"):
+        pod.gpu_resource()
+
+
+def test_gpu_type_without_gpus_is_said_to_have_no_effect(caplog):
+    Pods({"gpu_type": "amd.com/gpu", "steps": {"train": {"gpus": 1}}}, None, None)
+    assert not caplog.text
+    Pods({"gpu_type": "amd.com/gpu"}, None, None)
+    assert "gpu_type has no effect" in caplog.text
