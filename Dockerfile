@@ -60,6 +60,8 @@ FROM pipeline AS beam-worker
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 # Or the boot program would make an environment of its own, which lacks our packages.
 ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
+# As in Beam's own image. The boot program installs a job's packages, and Dataflow's folders are root's.
+USER 0
 ENTRYPOINT ["/opt/apache/beam/boot"]
 
 # The last stage is the default.

@@ -24,6 +24,8 @@ from tests.support.synthetic import plain_table
 
 pytestmark = pytest.mark.slow
 IS_FULL = importlib.metadata.version("kfp").startswith("1.")
+# Beam's boot program is only in its image. Like this, it starts the `python` of the PATH.
+STAND_IN_FOR_BOOT = '#!/bin/sh\nexec python "$@"\n'
 
 
 @pytest.fixture(scope="module")
@@ -63,14 +65,21 @@ def build(tmp_path_factory):
     empty = buildah("from", "scratch")
     buildah("copy", empty, base, "/")
     buildah("commit", *local, "--rm", empty, "localhost/base")
+    (boot := folder / "boot").write_text(STAND_IN_FOR_BOOT)
+    boot.chmod(0o755)
+    empty = buildah("from", "scratch")
+    buildah("copy", empty, boot, "/opt/apache/beam/boot")
+    buildah("commit", *local, "--rm", empty, "localhost/beam")
     arguments = [
+        "--layers",
         "--build-arg=BASE=localhost/base",
+        "--build-arg=BEAM=localhost/beam",
         f"--build-arg=STACK={'full' if IS_FULL else 'current'}",
     ]
 
     @functools.cache
     def container_of(*target):
-        name = f"localhost/ranker{len(target)}"
+        name = "-".join(["localhost/ranker", *target[1:]])
         buildah("build", *local, "--pull=never", *arguments, *target, "--tag", name, ROOT)
         return buildah("from", *local, "--pull=never", name)
 
@@ -200,6 +209,16 @@ def test_scoring_image_answers_a_request_as_the_model_does(build, data):
             process.send_signal(signal.SIGTERM)
         service.wait(60)
     assert prediction == pytest.approx(rankview.load_model(run).score(documents).tolist())
+
+
+@pytest.mark.skipif(not IS_FULL, reason="only the TFX packages use Beam")
+def test_beam_worker_starts_as_root_with_our_packages(build, tmp_path):
+    code = (
+        "import apache_beam.runners.worker.sdk_worker_main, os, rankview.components\n"
+        "print(os.getuid(), rankview.__version__)"
+    )
+    command = [*build(tmp_path, "--target", "beam-worker"), "-c", code]
+    assert subprocess.check_output(command, text=True).split() == ["0", rankview.__version__]
 
 
 def is_listening(port):
