@@ -13,7 +13,24 @@ _KINDS = (*KINDS_OF_DATA, "scanned")
 
 
 class KeptLists(StepCache):
-    """A cache that several runs may use at once, such as a night's and a backfill's."""
+    """A cache that several runs may use at once, such as a night's and a backfill's.
+
+    An unfinished output may be a killed pod's or a living one's. So each pod writes under a name
+    of its own, `KIND/HASH-TIME`, and takes the oldest whole output if there is one.
+    """
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(folder)
+        self._start = time.time_ns()
+        self._places: dict[tuple[str, str], str] = {}
+
+    def _place_for(self, folder: str, name: str) -> str:
+        if (folder, name) not in self._places:
+            present = storage.names_in(folder) if storage.exists(folder) else []
+            copies = [os.path.join(folder, copy) for copy in present if copy.startswith(name)]
+            own = os.path.join(folder, f"{name}-{self._start}")
+            self._places[folder, name] = next(filter(storage.is_whole, copies), own)
+        return self._places[folder, name]
 
     def keep_only_used(self, kind: str) -> None:
         """Another run may be reading the others. See `note_use`."""

@@ -27,9 +27,12 @@ class StepCache:
 
     def path(self, kind: str, key: object) -> str:
         """Returns the folder of an output, and counts it as used."""
-        path = os.path.join(self.folder, kind, digest(key))
+        path = self._place_for(os.path.join(self.folder, kind), digest(key))
         self._used.add(path)
         return path
+
+    def _place_for(self, folder: str, name: str) -> str:
+        return os.path.join(folder, name)
 
     def run(self, title: str, kind: str, key: object, work: Callable[[str], object]) -> str:
         """Returns an output's folder. Unless it is there, `work` gets a new folder to fill."""
