@@ -5,14 +5,17 @@ import graphlib
 import json
 import os
 import subprocess
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 import yaml
 
 # A step gets these only from its package.
 _OF_STORE = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL")
+_CUT_OFF = "the pod is cut off"
 ALL_POD_SETTINGS = {
     "cpu": 2,
     "memory": "4Gi",
@@ -37,8 +40,11 @@ components.load_component_from_file(sys.argv[1])(**json.loads(sys.argv[3]))
 
 
 @contextlib.contextmanager
-def _metadata_server(path):
-    """The cluster's gRPC service. ml-metadata ships no server, so calls go on to its own store."""
+def _metadata_server(path, is_cut_off):
+    """The cluster's gRPC service. ml-metadata ships no server, so calls go on to its own store.
+
+    While the event `is_cut_off` is set, no step can record that it has finished.
+    """
     import grpc
     from ml_metadata import errors, metadata_store
     from ml_metadata.proto import metadata_store_pb2, metadata_store_service_pb2 as messages
@@ -54,10 +60,13 @@ def _metadata_server(path):
 
             def answer(data, context):
                 response = getattr(messages, f"{method}Response")()
+                request = getattr(messages, f"{method}Request").FromString(data)
+                if is_cut_off.is_set() and method == "PutExecution":
+                    state = request.execution.last_known_state
+                    if state == metadata_store_pb2.Execution.COMPLETE:
+                        context.abort(grpc.StatusCode.PERMISSION_DENIED, _CUT_OFF)
                 try:
-                    store._call(
-                        method, getattr(messages, f"{method}Request").FromString(data), response
-                    )
+                    store._call(method, request, response)
                 except errors.StatusError as error:
                     context.abort(codes[error.error_code], str(error))
                 return response.SerializeToString()
@@ -115,8 +124,11 @@ def replay_native(package: Path, work: Path, python: str, secrets=None, **parame
     _execute(python, command, work, **environment)
 
 
-def replay_v2(package: Path, work: Path, python: str, only=None, **parameters):
-    """Returns each step's output artifacts. `work/root` stands for the bucket of the root."""
+def replay_v2(package: Path, work: Path, python: str, only=None, retry=False, **parameters):
+    """Returns each step's output artifacts. `work/root` stands for the bucket of the root.
+
+    With `retry`, each step that may be retried first writes its outputs and fails to report them.
+    """
     job = json.loads(package.read_text())
     spec, root = job["pipelineSpec"], job["runtimeConfig"]["gcsOutputDirectory"]
     root = str(work / "root") if root.startswith("gs://") else root
@@ -166,7 +178,12 @@ def replay_v2(package: Path, work: Path, python: str, only=None, **parameters):
             None, [container.get("lifecycle", {}).get("preCacheCheck"), container]
         ):
             arguments = [json.dumps(request) if a == "{{$}}" else a for a in program["args"]]
-            _execute(python, [*program["command"], *arguments], work)
+            command = [*program["command"], *arguments]
+            if retry and program is container and "retryPolicy" in task:
+                from_driver = output_file.read_text() if output_file.exists() else "{}"
+                _execute(python, command, work)
+                output_file.write_text(from_driver)
+            _execute(python, command, work)
             for key, returned in json.loads(output_file.read_text()).get("artifacts", {}).items():
                 (artifact,) = returned["artifacts"]
                 made[key].update(
@@ -176,14 +193,18 @@ def replay_v2(package: Path, work: Path, python: str, only=None, **parameters):
     return outputs
 
 
-def replay_v1(package: Path, work: Path, python: str, only=None, **parameters):
-    """A step gets the environment that the package asks the cluster for, and no more."""
+def replay_v1(package: Path, work: Path, python: str, only=None, retry=False, **parameters):
+    """A step gets the environment that the package asks the cluster for, and no more.
+
+    `retry` is as in `replay_v2`.
+    """
     spec = yaml.safe_load(package.read_text())["spec"]
     templates = {template["name"]: template for template in spec["templates"]}
     tasks = templates[spec["entrypoint"]]["dag"]["tasks"]
     order = graphlib.TopologicalSorter({t["name"]: t.get("dependencies", []) for t in tasks})
     fields = {"metadata.labels['workflows.argoproj.io/workflow']": f"run-{uuid.uuid4().hex}"}
-    with _metadata_server(work / "metadata.sqlite") as address:
+    is_cut_off = threading.Event()
+    with _metadata_server(work / "metadata.sqlite", is_cut_off) as address:
         config_maps = {"metadata-grpc-configmap": address}
         for name in (name for name in order.static_order() if not only or name in only):
             container, environment = templates[name]["container"], {}
@@ -199,4 +220,9 @@ def replay_v1(package: Path, work: Path, python: str, only=None, **parameters):
                 command = [word.replace(placeholder, value) for word in command]
             # The image provides this file; here the root folder is not ours to write in.
             command[command.index("/mlpipeline-ui-metadata.json")] = str(work / "ui.json")
+            if retry and "retryStrategy" in templates[name]:
+                is_cut_off.set()
+                with pytest.raises(AssertionError, match=_CUT_OFF):
+                    _execute(python, command, work, **environment)
+                is_cut_off.clear()
             _execute(python, command, work, **environment)

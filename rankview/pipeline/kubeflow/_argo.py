@@ -13,6 +13,7 @@ from tfx.orchestration.kubeflow import kubeflow_dag_runner as v1
 from tfx.orchestration.pipeline import Pipeline
 
 from rankview import storage
+from rankview.pipeline.kubeflow._attempt import with_empty_outputs
 from rankview.pipeline.kubeflow._environment import Environment
 from rankview.pipeline.kubeflow._package import Package
 from rankview.pipeline.kubeflow._pods import STEPS, Pods, quantity
@@ -102,6 +103,7 @@ def _complete(spec: dict[str, Any], pods: Pods) -> None:
             continue
         pod = pods.of(step_of(template["name"]))
         container = template["container"]
+        container["command"] = with_empty_outputs(container["command"])
         container["env"] = list(
             {variable["name"]: variable for variable in container["env"]}.values()
         )

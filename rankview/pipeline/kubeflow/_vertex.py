@@ -11,6 +11,7 @@ from tfx.orchestration.pipeline import Pipeline
 
 from rankview.errors import UsageError
 from rankview.options import OTHER_TABLES
+from rankview.pipeline.kubeflow._attempt import with_empty_outputs
 from rankview.pipeline.kubeflow._package import Package
 from rankview.pipeline.kubeflow._pods import Pod
 from rankview.pipeline.kubeflow._tfx_steps import UNCACHED, step_of
@@ -44,7 +45,10 @@ def vertex_job(pipeline: Pipeline, package: Package) -> str:
     for name, parameter in spec["root"]["inputDefinitions"]["parameters"].items():
         parameter["defaultValue"] = defaults[name]  # For a run that names only the others.
     tasks = spec["root"]["dag"]["tasks"]
+    executors = spec["deploymentSpec"]["executors"]
     for name, step in steps.items():
+        container = executors[f"{name}_executor"]["container"]
+        container["command"] = with_empty_outputs(container["command"])
         if retries := pods.retries_of(step):  # TFX has no call for this.
             tasks[name]["retryPolicy"] = {"maxRetryCount": retries, "backoffDuration": "60s"}
     for name in UNCACHED:
@@ -53,7 +57,7 @@ def vertex_job(pipeline: Pipeline, package: Package) -> str:
     if any(package.import_options.get(name) for name in OTHER_TABLES):
         tasks["ExampleGen"]["cachingOptions"] = {}
     # That check is a program. TFX's own is replaced by our driver.
-    importer = spec["deploymentSpec"]["executors"]["ExampleGen_executor"]["container"]
+    importer = executors["ExampleGen_executor"]["container"]
     importer["lifecycle"]["preCacheCheck"]["command"][-1] = "rankview.components._driver"
     return json.dumps(job, indent=2, sort_keys=True)
 

@@ -238,10 +238,11 @@ def local_metrics(data, tmp_path_factory):
 @pytest.mark.parametrize(
     ("target", "replay"), [("vertex", replay_v2), pytest.param("kfp-v1", replay_v1, marks=needs_v1)]
 )
-def test_whole_package_replays_to_the_model_of_a_local_run(
+def test_whole_package_replays_to_the_model_of_a_local_run_though_each_step_is_retried(
     data, local_metrics, tmp_path, target, replay
 ):
-    replay(compiled(data, tmp_path, target), tmp_path, os.environ["RANKVIEW_INSTALLED_PYTHON"])
+    python = os.environ["RANKVIEW_INSTALLED_PYTHON"]
+    replay(compiled(data, tmp_path, target), tmp_path, python, retry=True)
     (metrics,) = tmp_path.glob("root/Reporter/**/metrics.json")
     assert json.loads(metrics.read_text())["eval"] == pytest.approx(local_metrics["eval"], abs=1e-6)
     assert json.loads(metrics.read_text())["history"] == local_metrics["history"]
