@@ -12,6 +12,7 @@ from rankview import Feature, FeatureConfig
 from rankview.pipeline import compile_pipeline
 from tests.support.api_server import ApiServer
 from tests.support.environment import ROOT
+from tests.support.replay import ALL_POD_SETTINGS
 
 pytestmark = pytest.mark.slow
 
@@ -89,6 +90,12 @@ def test_pods_of_the_manuals_file_meet_a_quota_on_limits_too(server, tmp_path):
     assert {server.complaint(pod, "limits") for pod in pods_of(compiled)} == {""}
 
 
+def test_pods_with_every_setting_are_accepted(server, tmp_path):
+    compiled = workflow(tmp_path, pods=ALL_POD_SETTINGS)
+    assert server.complaint(compiled) == ""
+    assert {server.complaint(pod, "limits") for pod in pods_of(compiled)} == {""}
+
+
 def test_server_refuses_what_it_should(server, tmp_path):
     compiled = workflow(tmp_path, pods={"restricted": False})
     pod = next(pods_of(compiled))
@@ -107,3 +114,10 @@ def test_both_kserve_manifests_are_accepted(server):
     assert [server.complaint(manifest) for manifest in manifests] == ["", ""]
     manifests[0]["spec"]["predictor"]["containerz"] = []
     assert "unknown field" in server.complaint(manifests[0])
+
+
+def test_container_of_the_service_meets_a_quota_and_the_restricted_level(server):
+    (manifest,) = blocks_in("serving.md", "kserve-container")
+    spec = manifest["spec"]["predictor"]
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ranker"}, "spec": spec}
+    assert server.complaint(pod, "limits") == ""
