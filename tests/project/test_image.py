@@ -125,7 +125,7 @@ def test_whole_job_runs_as_the_ordinary_user(in_image, data):
 
 
 def test_compiled_step_runs_with_its_exact_command(in_image, data):
-    package = yaml.safe_load((data / "package").read_text())
+    package = next(yaml.safe_load_all((data / "package").read_text()))
     spec = package.get("pipelineSpec", package)
 
     def run_step(name, executor, output, **values):

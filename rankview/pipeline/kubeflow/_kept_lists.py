@@ -9,7 +9,7 @@ from rankview.pipeline.local._step_cache import KINDS_OF_DATA, StepCache
 
 _SECONDS_KEPT = 3 * 86_400  # After its last use. No run takes longer.
 _USES = "uses"
-_KINDS = (*KINDS_OF_DATA, "scanned")
+_KINDS = (*KINDS_OF_DATA, "scanned", "surveyed")
 
 
 class KeptLists(StepCache):

@@ -21,6 +21,7 @@ from rankview.features import to_yaml, with_inputs_of
 from rankview.options import OTHER_TABLES, ColumnOptions, decode_settings
 from rankview.pipeline.kubeflow._kept_lists import KeptLists
 from rankview.pipeline.kubeflow._kept_scans import scans_of
+from rankview.pipeline.kubeflow._kept_surveys import surveyed
 from rankview.pipeline.local._span_tables import span_keys
 from rankview.pipeline.local._splits import choose_division, ingest_spans, lists_of, splits_in
 from rankview.pipeline.local._staged import convert_tables, import_messages
@@ -110,9 +111,9 @@ def ingest(data: str, served: str, settings: str, lists_dir: str, dask: str = ""
     with cluster.using(dask or None):
         records = convert_tables(window, columns, served or None, cache, source["paths"])
         spans, keys = import_messages(records.spans, records.keys, config, served or None, cache)
-        groups = lists_of(spans, config, columns.transposed)
+        groups = surveyed(lists_of(spans, config, columns.transposed), keys, cache)
         division = choose_division(groups, config, columns.split_by)
-        folders = ingest_spans(spans, keys, division, config, columns.transposed, cache)
+        folders = ingest_spans(spans, keys, division, config, groups["train"], cache)
     cache.note_use()
     rule = division.sentence if division else None
     return json.dumps({"folders": list(folders.values()), SPLIT_RULE: rule})

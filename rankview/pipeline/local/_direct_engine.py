@@ -68,11 +68,9 @@ def split_lists(opened: Opened, division: Division | None) -> Splits:
         with step_line("Split"):
             splits = select_splits(opened.groups, division)
     else:
-        transposed = opened.job.columns.transposed
+        train = opened.groups["train"]
         splits = splits_in(
-            ingest_spans(
-                staged.spans, staged.keys, division, opened.config, transposed, opened.cache
-            )
+            ingest_spans(staged.spans, staged.keys, division, opened.config, train, opened.cache)
         )
     opened.cache.keep_only_used("ingested")
     return {name: lists.for_workers() for name, lists in splits.items()}

@@ -49,18 +49,21 @@ def ingest_spans(
     keys: SpanKeys,
     division: Division | None,
     config: FeatureConfig,
-    transposed: bool,
+    train: Lists,
     cache: StepCache,
 ) -> dict[Span, str]:
-    """Copies the record files of each span, and returns the folders that hold their splits."""
-    columns = ColumnOptions(transposed=transposed)
+    """Copies the record files of each span, and returns the folders that hold their splits.
+
+    `train` is the lists of that group in all these spans.
+    """
+    columns = ColumnOptions(transposed=train.transposed)
     folders = {}
     for span, groups in spans.items():
         # ELWC is copied as it is, so a new feature need not make it copy old spans again.
         own_config = splitting_config(config) if are_elwc(all_files(groups), config) else config
         own_division = division
         if division and division.rule.by == "time":  # Nor need a cut that has moved past them.
-            times = Lists.in_files(groups["train"], config, transposed).point_sample(division.rule)
+            times = train.of_span(span).point_sample(division.rule)
             own_division = division.for_times(times.ends)
         key = (keys[span], own_division, own_config, columns)
         work = functools.partial(ingest, groups, own_division, own_config, columns)

@@ -96,10 +96,13 @@ class Lists:
     def points(self, rule: Rule) -> np.ndarray:
         return np.concatenate([np.zeros(0), *(points for _, points in self.with_points(rule))])
 
+    def points_by_file(self, rule: Rule) -> Iterator[np.ndarray]:
+        work = functools.partial(Lists.points, rule=rule)
+        return cluster.map_shards(work, self._each_file(), "Reading")
+
     def point_sample(self, rule: Rule) -> PointSample:
         """Works like `points`, in bounded memory."""
-        work = functools.partial(Lists.points, rule=rule)
-        return PointSample.of(cluster.map_shards(work, self._each_file(), "Reading"))
+        return PointSample.of(self.points_by_file(rule))
 
     def count(self) -> int:
         return sum(cluster.map_shards(_count_in, self.shards(), "Counting"))

@@ -21,7 +21,7 @@ from rankview import ConfigError, Feature, FeatureConfig, UsageError
 from rankview.options import decode_settings, encode_settings
 from rankview.pipeline import compile_pipeline, run
 from tests.support.environment import ROOT
-from tests.support.event_logs import shown_documents
+from tests.support.event_logs import DAY, shown_documents
 from tests.support.messages import SHOP, shop_log
 from tests.support.replay import ALL_POD_SETTINGS, pod_environments, replay_native
 from tests.support.stores import keys, put, s3_server
@@ -371,3 +371,34 @@ def test_a_night_converts_and_checks_only_the_new_span_and_old_ones_go_after_som
         monkeypatch.setattr(_kept_lists, "time", in_four_days)
         assert night(3)[0] == third
         assert kept_spans() == 2
+
+
+def test_a_night_chooses_the_eval_lists_of_a_log_without_reading_the_old_spans(
+    tmp_path, monkeypatch
+):
+    from rankview.pipeline.kubeflow import _kfp_steps
+
+    def log_of(day):
+        return shown_documents(days=1, seed=day).eval(f"time = time + {day * DAY}")
+
+    config = rankview.convert(log_of(0), tmp_path / "first", time="time").config
+    settings = encode_settings(config=config, columns={})
+    monkeypatch.setattr("rankview.records.io._lists._LEAST_LIST_BYTES", 0)  # Counts, as if large.
+    days = {"train": [str(tmp_path / "day-{SPAN}.csv")]}
+
+    def night(lists_dir):
+        found = _kfp_steps.find_data_for(encode_settings(config=config), days, 5, "none", {})
+        return json.loads(_kfp_steps.ingest(found.data, "", settings, str(tmp_path / lists_dir)))
+
+    for day in range(1, 6):
+        log_of(day).to_csv(tmp_path / f"day-{day}.csv", index=False)
+    before = night("lists")
+    converted = sorted(tmp_path.glob("lists/converted/*/train/*.tfrecord"), key=os.path.getmtime)
+    assert len(converted) == 5
+    for shard in converted[:4]:  # Whatever read past their first record would fail.
+        os.truncate(shard, shard.stat().st_size - 1)
+
+    log_of(6).to_csv(tmp_path / "day-6.csv", index=False)
+    after = night("lists")
+    assert after["folders"][:3] == before["folders"][1:4]
+    assert after["split_rule"] == night("fresh")["split_rule"] != before["split_rule"]
