@@ -245,10 +245,10 @@ bench-service: setup
 LOCK := cd constraints && ../build/uv/bin/uv pip compile --quiet --no-annotate --no-header \
 	--python-version 3.10
 FULL := --python-platform x86_64-manylinux_2_39
-CURRENT_INPUTS := data-tools.in current-stack.in current-decoders.in current-kfp.in s3.in gcs.in serve.in tune.in onnx.in dask.in
+CURRENT_INPUTS := data-tools.in counting.in current-stack.in current-decoders.in current-kfp.in s3.in gcs.in serve.in tune.in onnx.in dask.in
 lock: setup
 	$(LOCK) --universal docs.in -o docs.txt
-	$(LOCK) $(FULL) data-tools.in full-stack.in s3.in gcs.in serve.in tune.in onnx.in dask.in -o full-stack.txt
+	$(LOCK) $(FULL) data-tools.in counting.in full-stack.in s3.in gcs.in serve.in tune.in onnx.in dask.in -o full-stack.txt
 	$(LOCK) $(FULL) development.in -c full-stack.txt -o development.txt
 	$(LOCK) --universal $(CURRENT_INPUTS) -o current-stack.txt
 	$(LOCK) --universal development.in -c current-stack.txt -o current-development.txt

@@ -39,6 +39,7 @@ CURRENT_WITH_TFX = (
 CURRENT = f'{CURRENT_WITH_TFX} or (sys_platform == "linux" and platform_machine == "aarch64")'
 
 TRAINING = [
+    *requirements("counting.in"),
     *marked("full-stack.in", FULL),
     *marked("gcs.in", FULL),  # Its TensorFlow reads gs:// too, and pipelines rely on that.
     *marked("current-stack.in", CURRENT),

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import importlib.util
 import os
 import tempfile
 import uuid
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from rankview.errors import UsageError
 from rankview.tables._values import Arrays, concatenated
 from rankview.threads import core_count
 
@@ -27,6 +29,11 @@ class Database:
     """Temporary tables, which last as long as `stack`. Users' text goes in only as values."""
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
+        if importlib.util.find_spec("duckdb") is None:
+            raise UsageError(
+                "Joining events and counting a history need DuckDB, which the scoring-only install "
+                "leaves out. Add it with `pip install duckdb`."
+            )
         import duckdb
 
         settings: dict[str, Any] = {

@@ -63,10 +63,10 @@ def test_scoring_only_install_scores_and_serves(tmp_path, source, version):
 
     run("pip", "install", "--no-cache-dir", ROOT if source == "path" else f"git+file://{ROOT}")
     run("pip", "check")
-    assert not re.search("tensorflow|tfx|lightgbm|matplotlib", run("pip", "list").stdout)
+    assert not re.search("tensorflow|tfx|lightgbm|matplotlib|duckdb", run("pip", "list").stdout)
     megabytes = sum(path.lstat().st_size for path in (tmp_path / "venv").rglob("*")) / 1e6
     print(f"The scoring-only install on Python {version} takes {megabytes:.0f} MB.")
-    assert megabytes < 400
+    assert megabytes < 450
 
     shop = push(shop_model(tmp_path, dated=True), tmp_path / "shop")
     expected = rankview.load_model(shop).score(DATED, CONTEXT).tolist()
@@ -81,6 +81,13 @@ def test_scoring_only_install_scores_and_serves(tmp_path, source, version):
     (tmp_path / "random").mkdir()
     push(random_blend(tmp_path / "random", seed=0), tmp_path / "blend")
     run("rankview", "score", "random/lists", "--model", "blend", "--out", "blend.csv", "--explain")
+
+    (tmp_path / "clicks.csv").write_text("qid,doc_id\n1,a\n")
+    (tmp_path / "shown.csv").write_text("qid,doc_id,price\n1,a,5\n1,b,7\n")
+    converting = ("rankview", "convert", "shown.csv", "--events", "clicks.csv", "--out", "lists")
+    assert re.fullmatch("error: .*pip install duckdb.*\n", run(*converting, status=2).stderr)
+    run("pip", "install", "duckdb")
+    run(*converting)
 
     for training in ("demo", "run --train shop.csv", "cv shop.csv", "cv shop.csv --learner trees"):
         refused = run("rankview", *training.split(), "--out", "trained", status=2)
