@@ -84,7 +84,7 @@ def test_scoring_only_install_scores_and_serves(tmp_path, source, version):
 
     (tmp_path / "clicks.csv").write_text("qid,doc_id\n1,a\n")
     (tmp_path / "shown.csv").write_text("qid,doc_id,price\n1,a,5\n1,b,7\n")
-    converting = ("rankview", "convert", "shown.csv", "--events", "clicks.csv", "--out", "lists")
+    converting = ("rankview", "convert", "shown.csv", "--events", "clicks.csv", "--out", "joined")
     assert re.fullmatch("error: .*pip install duckdb.*\n", run(*converting, status=2).stderr)
     run("pip", "install", "duckdb")
     run(*converting)
