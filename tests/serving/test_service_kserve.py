@@ -69,6 +69,9 @@ def check(value, kind, place):
         assert type(value) is list, f"{place} must be a list"
         for entry in value:
             check(entry, item[1], place)
+    elif item := re.fullmatch(r"[Dd]ict.str, (.*).", kind):
+        for key, inner in value.items():
+            check(inner, item[1], f"{place}.{key}")
     else:
         model = getattr(kserve.models, kind, None) or getattr(kubernetes.client, kind)
         names = {key: name for name, key in model.attribute_map.items()}
