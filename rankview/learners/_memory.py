@@ -18,7 +18,7 @@ def parse_bytes(name: str, amount: object) -> int:
         raise UsageError(f"{name} is written as in 8Gi or 500M, got {amount!r}.")
     number, unit, is_binary = match.groups()
     base = 1024 if is_binary else 1000
-    return int(float(number) * base ** (_UNITS.index(unit.upper()) + 1))
+    return round(float(number) * base ** (_UNITS.index(unit.upper()) + 1))
 
 
 def tree_bytes(asked: str | None, limit: int | None = None) -> int:

@@ -77,7 +77,9 @@ def test_wrong_setting_is_named(settings, words):
         Pods(settings, None, None)
 
 
-@pytest.mark.parametrize(("written", "expected"), [("8GB", "8G"), ("8 gib", "8Gi")])
+@pytest.mark.parametrize(
+    ("written", "expected"), [("8GB", "8G"), ("8 gib", "8Gi"), ("4.1G", "4100M")]
+)
 def test_size_is_spelled_as_kubernetes_needs_it(written, expected):
     assert Pods({"memory": written}, None, None).requests_of("train").memory == expected
 
